@@ -1,0 +1,39 @@
+"""Options shared by the tests and the benchmarks."""
+
+from pathlib import Path
+
+import pytest
+
+import rocmini
+
+
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also run the tests marked slow")
+    parser.addoption("--matrices", type=Path, help="a folder of Matrix Market files to use")
+    parser.addoption("--lds-limit", type=int, help="plan with at most this much LDS; AMD has 65536")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--slow"):
+        config.hook.pytest_deselected(items=[item for item in items if "slow" in item.keywords])
+        items[:] = [item for item in items if "slow" not in item.keywords]
+
+
+def pytest_generate_tests(metafunc):
+    if "matrix_file" in metafunc.fixturenames:
+        folder = metafunc.config.getoption("--matrices")
+        files = sorted(folder.glob("*.mtx*")) if folder else []
+        if folder and not files:
+            raise pytest.UsageError(f"--matrices: {folder} holds no .mtx files")
+        skipped = pytest.param(None, marks=pytest.mark.skip(reason="needs --matrices DIR"))
+        named = [pytest.param(file, id=file.name.partition(".mtx")[0]) for file in files]
+        metafunc.parametrize("matrix_file", named or [skipped])
+
+
+@pytest.fixture(scope="session", autouse=True)
+def lds_limit(request):
+    if limit := request.config.getoption("--lds-limit"):
+        with rocmini.limit_lds(limit):
+            yield
+    else:
+        yield

@@ -1,0 +1,29 @@
+"""`python -m rocmini`: checks each kernel family against SciPy, and times it."""
+
+import argparse
+import contextlib
+import sys
+
+from . import __version__, emulate
+from .runtime.target import TARGETS
+from .selfcheck import run_checks
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m rocmini", description=__doc__)
+    parser.add_argument(
+        "--emulate", choices=TARGETS, metavar="TARGET",
+        help=f"run the kernels on the CPU, planned for one of {', '.join(TARGETS)}",
+    )  # fmt: skip
+    parser.add_argument("--version", action="version", version=f"rocmini {__version__}")
+    target = parser.parse_args().emulate
+    try:
+        where = emulate(target) if target else contextlib.nullcontext()
+    except RuntimeError as error:
+        parser.exit(1, f"{parser.prog}: {error}\n")
+    with where:
+        return 0 if run_checks() else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

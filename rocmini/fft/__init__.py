@@ -1,0 +1,6 @@
+"""Fast Fourier transforms."""
+
+from .plan import Plan
+from .tables import twiddles
+
+__all__ = ["Plan", "twiddles"]

@@ -1,0 +1,37 @@
+"""The public view of the twiddle tables."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..runtime.integers import as_integers
+from ..twiddle.tables import checked_length, large_table, plain_table, radix_table
+from .geometry import default_radices
+
+
+def twiddles(
+    n: int, dtype: Any = np.complex128, *, layout: str = "plain", radices: Any = None
+) -> np.ndarray:
+    """A table of powers of `w(n) = exp(-2πi/n)`, as a NumPy array.
+
+    - `"plain"`: `T[k] = w(n)**k`.
+    - `"radix"`: `T[P-1 + k*(r-1) + j-1] = w(P*r)**(j*k)` for each of the `radices` r, where P is
+      the product of those before it. The default radices are the planner's for a contiguous row.
+    - `"large"`: `T[256*d + i] = w(n)**(i * 256**d)`, a factor for each byte of an exponent.
+    """
+    n, dtype = checked_length(n), np.dtype(dtype)
+    if dtype not in (np.complex64, np.complex128):
+        raise TypeError(f"dtype must be complex64 or complex128; got {dtype}")
+    if layout not in ("plain", "radix", "large"):
+        raise ValueError(f"layout must be 'plain', 'radix' or 'large'; got {layout!r}")
+    if layout != "radix":
+        if radices is not None:
+            raise ValueError(f"radices only applies to layout='radix'; got layout={layout!r}")
+        return (plain_table if layout == "plain" else large_table)(n, dtype)
+    if radices is None:
+        return radix_table(default_radices(n, dtype.itemsize), dtype)
+    radices = as_integers("radices", radices)
+    if math.prod(radices) != n or min(radices, default=2) < 2:
+        raise ValueError(f"radices must be at least 2 each and multiply to n={n}; got {radices}")
+    return radix_table(radices, dtype)

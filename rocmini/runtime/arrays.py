@@ -1,0 +1,99 @@
+"""Checks that make a caller's arrays safe to hand to a kernel."""
+
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from .dispatch import beside, is_cupy, is_gpu_array
+from .executor import HOST, Array, Place
+
+_OVERLAP_EFFORT = 10_000  # exact overlap is NP-complete; past this effort it is assumed
+
+
+def item_strides(array: Array) -> tuple[int, ...]:
+    itemsize = array.itemsize
+    return tuple([stride // itemsize for stride in array.strides])
+
+
+def is_aligned(place: Place, array: Array) -> bool:
+    """Whether every item starts at a multiple of its size, as a GPU needs."""
+    bits = place.address(array)
+    for stride in array.strides:
+        bits |= stride
+    return bits % array.itemsize == 0 or array.size == 0
+
+
+def readable(place: Place, array: Array) -> Array:
+    """The array itself, or a copy if its byte order or alignment would defeat a kernel."""
+    if not array.dtype.isnative:
+        return array.astype(array.dtype.newbyteorder("="))
+    return array if is_aligned(place, array) else place.aligned_copy(array)
+
+
+def _footprint(place: Place, array: Array) -> np.ndarray:
+    """A NumPy array at the same addresses. It is never read."""
+    interface = {
+        "version": 3,
+        "data": (place.address(array), True),
+        "shape": array.shape,
+        "strides": array.strides,
+        "typestr": f"|V{array.itemsize}",
+    }
+    return np.asarray(SimpleNamespace(__array_interface__=interface))
+
+
+def overlap(place: Place, a: Array, b: Array) -> bool:
+    if a.size == 0 or b.size == 0:
+        return False
+    if a.flags.c_contiguous and b.flags.c_contiguous:
+        return -b.nbytes < place.address(b) - place.address(a) < a.nbytes
+    try:
+        return np.shares_memory(_footprint(place, a), _footprint(place, b), _OVERLAP_EFFORT)
+    except np.exceptions.TooHardError:
+        return True
+
+
+def overlaps_itself(array: Array) -> bool:
+    """Conservative: true unless each axis steps over all the faster ones."""
+    if array.flags.c_contiguous or array.size == 0:
+        return False
+    reach = array.itemsize
+    for stride, length in sorted(zip(map(abs, array.strides), array.shape)):
+        if length > 1 and stride < reach:
+            return True
+        reach += stride * (length - 1)
+    return False
+
+
+def writable(place: Place, owner: str, name: str, value: Any, **inputs: Array) -> Array:
+    """Check an argument that will be written, and that it overlaps none of the `inputs`."""
+    if not isinstance(value, np.ndarray) and not is_cupy(value):
+        advice = "; wrap it with cupy.asarray to allow that" if is_gpu_array(value) else ""
+        raise TypeError(
+            f"{name} is written, so it must be a NumPy or CuPy array; "
+            f"got {type(value).__name__}{advice}"
+        )
+    array = beside(place, owner, name, value)
+    if not place.on_gpu and not array.flags.writeable:
+        raise ValueError(f"{name} is read-only")
+    if overlaps_itself(array):
+        raise ValueError(f"{name} overlaps itself: its strides are {array.strides}")
+    if place is not HOST and not is_aligned(place, array):
+        raise ValueError(f"{name} is not aligned to its {array.itemsize}-byte items")
+    for other_name, other in inputs.items():
+        if overlap(place, array, other):
+            raise ValueError(f"{name} overlaps {other_name} in memory")
+    return array
+
+
+def checked_out(
+    place: Place, owner: str, out: Any, shape: tuple[int, ...], dtype: np.dtype, **inputs: Array
+) -> Array:
+    """A caller's `out`, checked against the result's shape and dtype."""
+    array = writable(place, owner, "out", out, **inputs)
+    if array.shape != shape:
+        raise ValueError(f"out has shape {array.shape}, but the result has shape {shape}")
+    if array.dtype != dtype:
+        raise TypeError(f"out has dtype {array.dtype}, but the result has dtype {dtype}")
+    return array

@@ -1,0 +1,130 @@
+"""Places where work runs: the host, and the executors that launch kernels."""
+
+import contextlib
+import functools
+import operator
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .snippet import Elementwise, Reduction
+from .spec import Kernel, Step, Table
+from .target import MAX_THREADS, Target
+
+Array: TypeAlias = Any  # a NumPy or CuPy array; CuPy is optional, so its type cannot be named
+Launch: TypeAlias = Callable[[int, tuple[Any, ...]], None]  # (blocks, arguments)
+Program: TypeAlias = Callable[[dict[str, Any]], None]
+
+CACHED_TABLES = 128
+
+
+class Place:
+    """Where arrays live. On its own this is the host, which calls NumPy and SciPy."""
+
+    xp: Any = np
+    on_gpu = False
+    description = "the host (NumPy and SciPy)"
+
+    def scope(self) -> contextlib.AbstractContextManager[Any]:
+        """Makes this place's device current."""
+        return contextlib.nullcontext()
+
+    def empty(self, shape: int | tuple[int, ...], dtype: Any) -> Array:
+        return self.xp.empty(shape, dtype)
+
+    def upload(self, array: np.ndarray) -> Array:
+        return array
+
+    def download(self, array: Array) -> np.ndarray:
+        return array
+
+    def address(self, array: Array) -> int:
+        return array.ctypes.data
+
+    def aligned_copy(self, array: Array) -> Array:
+        return np.array(array, order="C")
+
+    def synchronize(self) -> None:
+        """Wait for the work on the current stream."""
+
+    def has_room_for(self, size: int) -> bool:
+        return size <= os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+HOST = Place()
+
+
+class Executor(Place, ABC):
+    """Runs kernels that were planned for `target`."""
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.launcher = functools.cache(self._checked_launcher)
+        self.table = functools.lru_cache(CACHED_TABLES)(self._load_table)
+
+    @abstractmethod
+    def _compile(self, kernel: Kernel) -> Launch: ...
+
+    @abstractmethod
+    def _keep(self, array: np.ndarray) -> Array:
+        """A copy that any stream may read at once, and for as long as it likes."""
+
+    @abstractmethod
+    def elementwise(self, snippet: Elementwise, *arguments: Any) -> None:
+        """Run a snippet on vectors and NumPy scalars: its inputs, then its outputs."""
+
+    @abstractmethod
+    def reduce(self, snippet: Reduction, *arguments: Array) -> None:
+        """Reduce equally shaped 1-D or 2-D inputs over their first axis, into the last argument."""
+
+    def _load_table(self, table: Table) -> Array:
+        return self._keep(table.build(*table.arguments))
+
+    def _checked_launcher(self, kernel: Kernel) -> Launch:
+        if kernel.lds_bytes > self.target.lds_bytes or kernel.threads > MAX_THREADS:
+            raise RuntimeError(
+                f"{kernel.name} needs {kernel.threads} threads and {kernel.lds_bytes} B of LDS; "
+                f"{self.target.name} allows {MAX_THREADS} and {self.target.lds_bytes} B"
+            )
+        return self._compile(kernel)
+
+    def launch(self, kernel: Kernel, blocks: int, *arguments: Any) -> None:
+        """Launch once. Arrays become pointers, Python integers `i64`, and None a null pointer."""
+        if blocks:
+            self._check_grid(kernel, blocks)
+            self.launcher(kernel)(blocks, arguments)
+
+    def striding_grid(self, kernel: Kernel, items: int) -> int:
+        """Blocks for a kernel that strides over `items`: a thread each, while the grid allows."""
+        return min(-(-items // kernel.threads), self.target.max_blocks(kernel.threads))
+
+    def _check_grid(self, kernel: Kernel, blocks: int) -> None:
+        limit = self.target.max_blocks(kernel.threads)
+        if blocks > limit:
+            raise ValueError(
+                f"the array is too large for {self.target.name}: {kernel.name} needs "
+                f"{blocks} blocks, and the limit is {limit}"
+            )
+
+    def bind(self, steps: Sequence[Step]) -> Program:
+        """Compile the steps and load their tables, so that a call only has to launch."""
+        for step in steps:
+            self._check_grid(step.kernel, step.blocks)
+        bound = [
+            (
+                self.launcher(step.kernel),
+                step.blocks,
+                operator.itemgetter(*step.slots),
+                tuple(self.table(item) if isinstance(item, Table) else item for item in step.fixed),
+            )
+            for step in steps
+        ]
+
+        def run(slots: dict[str, Any]) -> None:
+            for launch, blocks, pick, fixed in bound:
+                launch(blocks, pick(slots) + fixed)
+
+        return run

@@ -1,0 +1,37 @@
+"""Integer helpers for planners and argument checks."""
+
+import operator
+from typing import Any
+
+
+def ceil_div(a: int, b: int) -> int:
+    return -(-a // b)
+
+
+def is_power_of_two(n: int) -> bool:
+    return n > 0 and n & (n - 1) == 0
+
+
+def floor_power_of_two(n: int) -> int:
+    return 1 << (max(n, 1).bit_length() - 1)
+
+
+def ceil_power_of_two(n: int) -> int:
+    return 1 << (max(n, 1) - 1).bit_length()
+
+
+def as_integer(name: str, value: Any) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer; got {value!r}") from None
+
+
+def as_integers(name: str, values: Any) -> tuple[int, ...]:
+    """One integer or a sequence of them, as a tuple."""
+    try:
+        if hasattr(values, "__iter__") and getattr(values, "ndim", 1):
+            return tuple(operator.index(value) for value in values)
+        return (operator.index(values),)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer or integers; got {values!r}") from None

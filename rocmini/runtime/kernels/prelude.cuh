@@ -1,0 +1,138 @@
+// Comes first in every kernel. All that differs between HIP, CUDA and the emulator is here.
+
+typedef signed char i8;
+typedef short i16;
+typedef int i32;
+typedef long long i64;
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned int u32;
+typedef unsigned long long u64;
+
+#define DEVICE __device__ __forceinline__
+#define UNROLL _Pragma("unroll")
+#define NO_UNROLL _Pragma("unroll 1")
+
+// Without launch bounds gfx942 allows 128 registers and spills.
+#define KERNEL extern "C" __global__ void __launch_bounds__(THREADS) KERNEL_NAME
+
+#if defined(ROCMINI_EMULATOR) || defined(__HIPCC_RTC__) || defined(__HIPCC__)
+
+// HIP's second launch bound counts waves on a SIMD, not blocks, so it is left out.
+#define KERNEL_WITH_RESIDENT(blocks) KERNEL
+DEVICE u32 shuffle_word_down(u32 word, int lanes) { return __shfl_down(word, lanes); }
+DEVICE u32 shuffle_word(u32 word, int lane) { return __shfl(word, lane); }
+DEVICE u64 wave_ballot(bool vote) { return __ballot(vote); }
+template <class T> DEVICE T load_scalar_once(const T* from) {
+  return __builtin_nontemporal_load(from);
+}
+struct alignas(16) u128 {
+  u32 word[4];
+};
+template <class T> DEVICE void store_word(T* to, T word) { *to = word; }
+
+#else
+
+// Caps the registers so that this many blocks fit on a multiprocessor.
+#define KERNEL_WITH_RESIDENT(blocks) \
+  extern "C" __global__ void __launch_bounds__(THREADS, blocks) KERNEL_NAME
+DEVICE u32 shuffle_word_down(u32 word, int lanes) { return __shfl_down_sync(~0u, word, lanes); }
+DEVICE u32 shuffle_word(u32 word, int lane) { return __shfl_sync(~0u, word, lane); }
+DEVICE u64 wave_ballot(bool vote) { return __ballot_sync(~0u, vote); }
+template <class T> DEVICE T load_scalar_once(const T* from) { return __ldcs(from); }
+typedef uint4 u128;
+// NVRTC splits a plain store of 16 bytes that were gathered from LDS.
+template <class T> DEVICE void store_word(T* to, T word) {
+  if constexpr (sizeof(T) > 4) __stwb(to, word);
+  else *to = word;
+}
+
+#endif
+
+// The block's LDS, as the kernel's own struct. It is dynamic because CUDA caps static LDS at 48 KB.
+#ifdef ROCMINI_EMULATOR
+DEVICE void* lds_start() { return emulator::machine->lds; }
+#else
+extern __shared__ __attribute__((aligned(16))) u8 dynamic_lds[];
+DEVICE void* lds_start() { return dynamic_lds; }
+#endif
+
+template <class Type> DEVICE Type& lds_as() { return *static_cast<Type*>(lds_start()); }
+
+DEVICE i64 grid_thread(int threads) { return i64(blockIdx.x) * threads + threadIdx.x; }
+DEVICE i64 grid_threads(int threads) { return i64(gridDim.x) * threads; }
+
+template <class T> DEVICE constexpr T smaller(T a, T b) { return b < a ? b : a; }
+template <class T> DEVICE constexpr T larger(T a, T b) { return b > a ? b : a; }
+
+// HIP's float2 multiplies elementwise, so complex numbers get a type of their own.
+template <class R> struct alignas(2 * sizeof(R)) Complex {
+  R re, im;
+
+  Complex() = default;
+  DEVICE Complex(R re, R im = 0) : re(re), im(im) {}
+  template <class S> DEVICE explicit Complex(Complex<S> other) : re(other.re), im(other.im) {}
+
+  friend DEVICE Complex operator+(Complex a, Complex b) { return {a.re + b.re, a.im + b.im}; }
+  friend DEVICE Complex operator-(Complex a, Complex b) { return {a.re - b.re, a.im - b.im}; }
+  friend DEVICE Complex operator*(Complex a, R b) { return {a.re * b, a.im * b}; }
+  friend DEVICE Complex operator*(R a, Complex b) { return b * a; }
+  friend DEVICE Complex operator*(Complex a, Complex b) {
+    return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
+  }
+  friend DEVICE bool operator==(Complex a, Complex b) { return a.re == b.re && a.im == b.im; }
+};
+
+template <class R> DEVICE Complex<R> conjugate(Complex<R> z) { return {z.re, -z.im}; }
+template <class R> DEVICE R conjugate(R x) { return x; }
+
+// N items that move in one access.
+template <class T, int N> struct alignas(N * sizeof(T)) Pack {
+  T item[N];
+};
+
+// Data moves as integers, because CuPy flushes denormal floats.
+template <int BYTES> struct WordOf;
+template <> struct WordOf<1> { using Type = u8; };
+template <> struct WordOf<2> { using Type = u16; };
+template <> struct WordOf<4> { using Type = u32; };
+template <> struct WordOf<8> { using Type = u64; };
+template <> struct WordOf<16> { using Type = u128; };
+template <int BYTES> using Word = typename WordOf<BYTES>::Type;
+
+template <class To, class From> DEVICE To same_bits(From from) {
+  union Both {
+    DEVICE Both() : to() {}
+    From from;
+    To to;
+  } both;
+  both.from = from;
+  return both.to;
+}
+
+// A load of data that is read once, which should not push anything else out of the caches.
+template <class T> DEVICE T load_once(const T* from) {
+  if constexpr (sizeof(T) > 8) return *from;
+  else return same_bits<T>(load_scalar_once(reinterpret_cast<const Word<sizeof(T)>*>(from)));
+}
+
+// Every lane of the wave must reach a shuffle or a ballot.
+template <class T> DEVICE T shuffle_down(T value, int lanes) {
+  auto words = same_bits<Pack<u32, (sizeof(T) + 3) / 4>>(value);
+  UNROLL for (u32& word : words.item) word = shuffle_word_down(word, lanes);
+  return same_bits<T>(words);
+}
+
+// The sum over each group of `lanes` neighbours, a power of two, in the group's first lane.
+template <class T> DEVICE T sum_lanes(T value, int lanes) {
+  for (int step = lanes / 2; step > 0; step /= 2) value = value + shuffle_down(value, step);
+  return value;
+}
+
+// An argument of a snippet that runs as a plain kernel.
+template <class T> struct View {
+  T* start;
+  i64 row_stride, stride;
+  DEVICE T& at(i64 row, i64 i) const { return start[row * row_stride + i * stride]; }
+  DEVICE T& operator[](i64 i) const { return at(0, i); }
+};

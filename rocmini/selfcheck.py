@@ -1,0 +1,135 @@
+"""The checks behind `python -m rocmini`."""
+
+import statistics
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.fft
+import scipy.linalg.blas
+import scipy.sparse
+
+from . import __version__, fft, sparse, transpose_twiddle
+from .runtime.dispatch import default_place, gpu_module, why_no_gpu
+from .runtime.executor import HOST, Array, Place
+
+
+class Check(NamedTuple):
+    label: str
+    result: Array
+    expected: np.ndarray
+    ours: Callable[[], Any]
+    peer: Callable[[], Any] | None  # the same job in CuPy
+
+
+def _random(*shape: int) -> np.ndarray:
+    return np.random.default_rng(shape).standard_normal(shape)
+
+
+def _random_complex(rows: int, columns: int) -> np.ndarray:
+    return _random(rows, 2 * columns).astype(np.float32).view(np.complex64)
+
+
+def _transpose_twiddle(place: Place, side: int) -> Check:
+    a = _random_complex(side, side)
+    factors = np.exp(-2j * np.pi * np.outer(np.arange(side), np.arange(side)) / a.size)
+    given, given_factors = place.upload(a), place.upload(factors.astype(a.dtype))
+    return Check(
+        f"transpose_twiddle {side}x{side} complex64",
+        transpose_twiddle(given), (a * factors).T,
+        lambda: transpose_twiddle(given),
+        lambda: place.xp.ascontiguousarray((given * given_factors).T),
+    )  # fmt: skip
+
+
+def _fft(place: Place, rows: int, length: int, inverse: bool) -> Check:
+    x, name = _random_complex(rows, length), "ifft" if inverse else "fft"
+    given, plan = place.upload(x), fft.Plan(x.shape, x.dtype, axes=-1)
+    transform = plan.inverse if inverse else plan.forward
+    return Check(
+        f"{name} {rows}x{length} complex64",
+        transform(given), getattr(scipy.fft, name)(x.astype(complex)),
+        lambda: transform(given),
+        lambda: getattr(gpu_module().peer("fft"), name)(given),
+    )  # fmt: skip
+
+
+def _roti(place: Place, length: int) -> Check:
+    c, s, indices = 0.6, 0.8, np.arange(0, length, 4, dtype=np.int32)
+    x, y = _random(indices.size), _random(length)
+    x_val, x_ind, dense = (place.upload(array.copy()) for array in (x, indices, y))
+    x, y[indices] = scipy.linalg.blas.drot(x, y[indices], c, s)
+    sparse.roti(x_val, x_ind, dense, c, s)
+
+    def with_arrays() -> None:
+        old = dense[x_ind]
+        dense[x_ind], x_val[:] = c * old - s * x_val, c * x_val + s * old
+
+    return Check(
+        f"roti {indices.size} of {length} float64",
+        place.xp.concatenate([x_val, dense]), np.concatenate([x, y]),
+        lambda: sparse.roti(x_val, x_ind, dense, c, s, check=False), with_arrays,
+    )  # fmt: skip
+
+
+def _stencil(place: Place, side: int, job: str) -> Check:
+    line = scipy.sparse.diags_array([-1.0, 2.0, -1.0], offsets=[-1, 0, 1], shape=(side, side))
+    matrix, x = scipy.sparse.csr_array(scipy.sparse.kronsum(line, line)), _random(side * side)
+    csr, given = sparse.csr_array(matrix, device="gpu" if place.on_gpu else "cpu"), place.upload(x)
+    A = csr if job == "CSR @ x" else csr.toell()
+    label = f"{job}, 5-point stencil {side}x{side} float64"
+    if job == "csr2ell":
+        result = sparse.ell2csr(A.data, A.indices)[0]
+        return Check(label, result, matrix.data, csr.toell, None)
+    theirs = csr.to_cupy() if place.on_gpu else matrix
+    return Check(label, A @ given, matrix @ x, lambda: A @ given, lambda: theirs @ given)
+
+
+def _milliseconds(place: Place, job: Callable[[], Any]) -> float:
+    job()
+    calls, runs = 10 if place.on_gpu else 1, []
+    for _ in range(3):
+        place.synchronize()
+        start = time.perf_counter()
+        for _ in range(calls):
+            job()
+        place.synchronize()
+        runs.append((time.perf_counter() - start) / calls)
+    return 1e3 * statistics.median(runs)
+
+
+def _peer_time(place: Place, check: Check) -> str:
+    try:
+        return f"{_milliseconds(place, check.peer):.3f}" if check.peer else "-"
+    except Exception:  # CuPy's FFTs and sparse products are missing from some ROCm installations
+        return "n/a"
+
+
+def run_checks(side: int | None = None) -> bool:
+    """Print the table for arrays of `side`² items. True if every result is right."""
+    place = default_place()
+    side = side or (4096 if place.on_gpu else 256)
+    print(f"rocmini {__version__} on {place.description}")
+    if place is HOST:
+        print(f"No GPU: {why_no_gpu()}. To run the kernels on the CPU, add --emulate gfx942.")
+    makers: list[Callable[[], Check]] = [
+        lambda: _transpose_twiddle(place, side),
+        lambda: _fft(place, side * side // 1024, 1024, inverse=True),
+        lambda: _fft(place, max(1, side * side >> 18), min(side * side, 2**18), inverse=False),
+        lambda: _roti(place, side * side),
+        *(lambda job=job: _stencil(place, side // 2, job) for job in ("csr2ell", "ELL @ x", "CSR @ x")),  # type: ignore[misc]
+    ]
+    print(f"\n{'':48}{'error':>9}{'':7}{'ms':>8}" + (f"{'CuPy ms':>10}" if place.on_gpu else ""))
+    wrong = 0
+    for make in makers:
+        check = make()
+        result = place.download(check.result)
+        error = np.linalg.norm(result - check.expected) / np.linalg.norm(check.expected)
+        right = error <= 8 * np.finfo(result.dtype).eps
+        wrong += not right
+        line = f"{check.label:48}{error:9.1e} {'ok' if right else 'WRONG':6}"
+        line += f"{_milliseconds(place, check.ours):8.3f}"
+        print(line + (f"{_peer_time(place, check):>10}" if place.on_gpu else ""), flush=True)
+    print(f"\n{wrong} of {len(makers)} results are wrong." if wrong else "\nEvery result is right.")
+    return not wrong

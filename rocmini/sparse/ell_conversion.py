@@ -1,0 +1,205 @@
+"""CSR arrays to ELL arrays and back.
+
+ELL arrays have shape `(width, rows)`: slot p of row i is at `[p, i]`. Padding is index -1, value 0.
+"""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from ..runtime.arrays import readable
+from ..runtime.dispatch import locate
+from ..runtime.executor import Array, Executor, Place
+from ..runtime.integers import as_integer, ceil_div
+from ..runtime.snippet import Elementwise
+from ..runtime.spec import Kernel
+from .arguments import (
+    INT32,
+    INT64,
+    check_dimensions,
+    check_values,
+    checked_base,
+    index_array,
+    index_dtype,
+    survey,
+)
+from .row_lengths import longest_row
+
+_TILE_ITEMS = 2048
+_TILE_SLOTS = 31  # odd, like the pitch of a row in LDS
+_THREADS = 256
+
+COUNT_ENTRIES = Elementwise(
+    "ell_count_entries",
+    "raw I columns, int64 rows, int64 width",
+    "int64 count",
+    """
+    count = 0;
+    for (long long slot = 0; slot < width; slot++) count += columns[slot * rows + i] >= 0
+    """,
+)
+COLLECT_ENTRIES = Elementwise(
+    "ell_collect_entries",
+    "int64 start, raw T values, raw I columns, int64 rows, int64 width, int64 shift",
+    "raw T data, raw J indices",
+    """
+    long long next = start;
+    for (long long at = i; at < width * rows; at += rows) {
+        if (columns[at] < 0) continue;
+        data[next] = values[at];
+        indices[next++] = columns[at] + shift;
+    }
+    """,
+)
+
+
+def csr2ell(
+    data: Any, indices: Any, indptr: Any, width: int | None = None, *,
+    csr_base: int = 0, ell_base: int = 0,
+) -> tuple[Array, Array]:  # fmt: skip
+    """Returns `(ell_data, ell_indices)`, with each row's entries in their CSR order.
+
+    `width` defaults to the longest row, and may not be less. Waits for the device.
+    """
+    place, data = locate("data", data)
+    csr_base, ell_base = checked_base("csr_base", csr_base), checked_base("ell_base", ell_base)
+    check_dimensions("data", data)
+    check_values("data", data.dtype)
+    with place.scope():
+        data = readable(place, data)
+        indices = index_array(place, "data", "indices", indices)
+        indptr = index_array(place, "data", "indptr", indptr)
+        if data.size != indices.size:
+            raise ValueError(f"data has {data.size} items but indices has {indices.size}")
+        entries = stored_entries(indptr, data.size, csr_base)
+        longest = longest_row(place, indptr)
+        width = longest if width is None else as_integer("width", width)
+        if width < longest:
+            raise ValueError(f"width is {width}, but the longest row has {longest} entries")
+
+        shape = (width, indptr.size - 1)
+        _check_room(place, shape, data.itemsize + indices.itemsize)
+        ell = place.empty(shape, data.dtype), place.empty(shape, indices.dtype)
+        fill = _fill_on_device if isinstance(place, Executor) else _fill_on_host
+        csr = [place.xp.ascontiguousarray(a) for a in (data[:entries], indices[:entries], indptr)]
+        if ell[0].size and not fill(place, *csr, *ell, csr_base, ell_base):
+            high = np.iinfo(indices.dtype).max + min(0, csr_base - ell_base)
+            at = int(((csr[1] < csr_base) | (csr[1] > high)).argmax())
+            raise ValueError(
+                f"indices[{at}] is {int(indices[at])}, outside {csr_base} to {high} "
+                f"(csr_base is {csr_base})"
+            )
+    return ell
+
+
+def ell2csr(
+    ell_data: Any, ell_indices: Any, *, ell_base: int = 0, csr_base: int = 0
+) -> tuple[Array, Array, Array]:
+    """Returns `(data, indices, indptr)`. Padding may be in any slot; explicit zeros are kept."""
+    place, values = locate("ell_data", ell_data)
+    csr_base, ell_base = checked_base("csr_base", csr_base), checked_base("ell_base", ell_base)
+    check_dimensions("ell_data", values, 2)
+    check_values("ell_data", values.dtype)
+    xp = place.xp
+    with place.scope():
+        columns = index_array(place, "ell_data", "ell_indices", ell_indices, 2)
+        if values.shape != columns.shape:
+            raise ValueError(
+                f"ell_data has shape {values.shape} but ell_indices has shape {columns.shape}"
+            )
+        (width, rows), shift = values.shape, csr_base - ell_base
+        values, columns = readable(place, values).ravel(), columns.ravel()
+        _check_ell_indices(place, columns, rows, ell_base, shift)
+
+        counts = xp.zeros(rows + 1, INT64)
+        sizes = np.int64(rows), np.int64(width)
+        if not isinstance(place, Executor):
+            counts[1:] = (columns.reshape(width, rows) >= 0).sum(axis=0)
+        elif values.size:
+            place.elementwise(COUNT_ENTRIES, columns, *sizes, counts[1:])
+        starts = xp.cumsum(counts)
+        entries = int(starts[-1])
+        dtype = index_dtype(entries + csr_base, columns)
+        data, indices = place.empty(entries, values.dtype), place.empty(entries, dtype)
+        if not isinstance(place, Executor):
+            values, columns = values.reshape(width, rows).T, columns.reshape(width, rows).T
+            data[:], indices[:] = values[columns >= 0], columns[columns >= 0] + shift
+        elif entries:
+            place.elementwise(
+                COLLECT_ENTRIES, starts[:-1], values, columns, *sizes, np.int64(shift), data, indices
+            )
+        return data, indices, (starts + csr_base).astype(dtype)
+
+
+def stored_entries(indptr: Array, available: int, base: int = 0) -> int:
+    """How many entries `indptr` covers, after checking both of its ends."""
+    if indptr.size == 0:
+        raise ValueError("indptr must have one item more than there are rows; it is empty")
+    ends = indptr[:: max(1, indptr.size - 1)].tolist()
+    if ends[0] != base:
+        raise ValueError(f"indptr must start at the index base, {base}; got {ends[0]}")
+    if ends[-1] - base > available:
+        raise ValueError(f"indptr ends at {ends[-1]}, but indices has only {available} items")
+    return ends[-1] - base
+
+
+def _check_ell_indices(place: Place, columns: Array, rows: int, base: int, shift: int) -> None:
+    high = np.iinfo(columns.dtype).max - max(0, shift)
+    at = survey(place, columns, -1, min(high + 1, np.iinfo(INT64).max)).first_outside
+    if at is None and base == 1 and not columns.all():
+        at = int((columns == 0).argmax())
+    if at is not None:
+        raise ValueError(
+            f"ell_indices[{at // rows}, {at % rows}] is {int(columns[at])}; it must be -1 for "
+            f"padding, or from {base} to {high} (ell_base is {base})"
+        )
+
+
+def _check_room(place: Place, shape: tuple[int, int], slot_bytes: int) -> None:
+    size = shape[0] * shape[1] * slot_bytes
+    if not place.has_room_for(size):
+        raise MemoryError(
+            f"ELL pads all {shape[1]} rows to width {shape[0]}, which takes {size} bytes: more "
+            "than is free. A.optimize() picks a layout that suits uneven rows"
+        )
+
+
+def _fill_on_host(
+    _: Any, data: Array, indices: Array, indptr: Array, values: Array, columns: Array,
+    csr_base: int, ell_base: int,
+) -> bool:  # fmt: skip
+    used = np.arange(len(values)) < np.diff(indptr)[:, None]
+    moved = indices + (ell_base - csr_base)
+    values.fill(0)
+    columns.fill(-1)
+    values.T[used], columns.T[used] = data, moved
+    return not ((indices < csr_base) | (moved < 0)).any()
+
+
+@functools.cache
+def plan_csr2ell(value_bytes: int, index: np.dtype, pointer: np.dtype) -> Kernel:
+    return Kernel.of(
+        f"csr2ell_{value_bytes}b_{index.name}", "sparse/kernels/csr2ell.cu",
+        threads=_THREADS, lds_bytes=_TILE_ITEMS * (value_bytes + index.itemsize),
+        TILE=_TILE_ITEMS, VALUE_BYTES=value_bytes, Index=index, Pointer=pointer,
+    )  # fmt: skip
+
+
+def _fill_on_device(
+    executor: Any, data: Array, indices: Array, indptr: Array, values: Array, columns: Array,
+    csr_base: int, ell_base: int,
+) -> bool:  # fmt: skip
+    """False if an index is out of range. Checking that here saves a pass over the indices."""
+    width, rows = values.shape
+    strips = ceil_div(width, _TILE_SLOTS)
+    tile_slots = ceil_div(width, strips)
+    tile_rows = _TILE_ITEMS // (tile_slots | 1) // 64 * 64
+    failed = executor.xp.zeros((), INT32)
+    executor.launch(
+        plan_csr2ell(data.itemsize, indices.dtype, indptr.dtype),
+        ceil_div(rows, tile_rows) * strips,
+        data, indices, indptr, values, columns, failed,
+        rows, width, tile_rows, tile_slots, strips, csr_base, ell_base,
+    )  # fmt: skip
+    return not int(failed)

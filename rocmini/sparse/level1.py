@@ -1,0 +1,206 @@
+"""Level 1: a sparse vector `(x_val, x_ind)` against a dense `y`, with `j = x_ind[k] - base`.
+
+With `check=True` an index out of range, or a repeated one where y is written, raises before
+anything is written; that waits for the device. `check=False` never waits, and ignores indices that
+are out of range. Scalars are numbers, or 0-d device arrays that are read on the device.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ..runtime.arrays import readable, writable
+from ..runtime.dispatch import beside, locate
+from ..runtime.executor import Array, Executor, Place
+from . import level1_kernels as kernels
+from .arguments import (
+    check_dimensions,
+    checked_base,
+    index_array,
+    is_complex,
+    scalar,
+    scalar_as,
+    survey,
+)
+
+
+def roti(
+    x_val: Array, x_ind: Any, y: Array, c: Any, s: Any, *, base: int = 0, check: bool = True
+) -> None:
+    """Rotate in place, from the old values: `x[k] = c*x[k] + s*y[j]`, `y[j] = c*y[j] - s*x[k]`.
+
+    Nothing is touched when `(c, s) == (1, 0)`, even if the data hold NaN or infinity.
+    """
+    place, _ = locate("y", y)
+    with place.scope():
+        at = _Positions(place, x_ind, y, base, writes_y=True)
+        x = writable(place, "y", "x_val", x_val, y=at.y, x_ind=at.indices)
+        at.check_length(x)
+        if x.dtype != at.y.dtype:
+            raise TypeError(f"x_val is {x.dtype} but y is {at.y.dtype}; they must be the same")
+        c, s = _factors(place, at.y, x, c=c, s=s)
+        at.check_indices(check)
+        if isinstance(place, Executor):
+            at.run(place, kernels.ROTI, c, s, x, at.y)
+        elif not (c == 1 and s == 0):
+            k, j = at.on_host()
+            x[k], y[j] = c * x[k] + s * y[j], c * y[j] - s * x[k]
+
+
+def axpyi(
+    alpha: Any, x_val: Any, x_ind: Any, y: Array, *, base: int = 0, check: bool = True
+) -> None:
+    """`y[j] += alpha * x[k]`."""
+    place, _ = locate("y", y)
+    with place.scope():
+        at = _Positions(place, x_ind, y, base, writes_y=True)
+        x = at.values_for_y(x_val)
+        (alpha,) = _factors(place, at.y, x, alpha=alpha)
+        at.check_indices(check)
+        if isinstance(place, Executor):
+            at.run(place, kernels.AXPYI, alpha, x, at.y)
+        else:
+            k, j = at.on_host()
+            y[j] += alpha * x[k]
+
+
+def sctr(x_val: Any, x_ind: Any, y: Array, *, base: int = 0, check: bool = True) -> None:
+    """Scatter: `y[j] = x[k]`."""
+    place, _ = locate("y", y)
+    with place.scope():
+        at = _Positions(place, x_ind, y, base, writes_y=True)
+        x = at.values_for_y(x_val)
+        at.check_indices(check)
+        if isinstance(place, Executor):
+            at.run(place, kernels.SCTR, x, at.y)
+        else:
+            k, j = at.on_host()
+            y[j] = x[k]
+
+
+def gthr(y: Any, x_ind: Any, *, base: int = 0, check: bool = True) -> Array:
+    """Gather: returns `y[j]`. An index that `check=False` ignores gives 0."""
+    return _gather(y, x_ind, base, check, zero=False)
+
+
+def gthrz(y: Array, x_ind: Any, *, base: int = 0, check: bool = True) -> Array:
+    """Gather and zero: returns `y[j]`, and sets those items of y to 0."""
+    return _gather(y, x_ind, base, check, zero=True)
+
+
+def doti(x_val: Any, x_ind: Any, y: Any, *, base: int = 0, check: bool = True) -> Array:
+    """`Σ x[k] * y[j]` as a 0-d array, summed in the same order every time."""
+    return _dot(x_val, x_ind, y, base, check, conjugate=False)
+
+
+def dotci(x_val: Any, x_ind: Any, y: Any, *, base: int = 0, check: bool = True) -> Array:
+    """`Σ conj(x[k]) * y[j]` as a 0-d array, summed in the same order every time."""
+    return _dot(x_val, x_ind, y, base, check, conjugate=True)
+
+
+def _gather(y: Any, x_ind: Any, base: int, check: bool, zero: bool) -> Array:
+    place, _ = locate("y", y)
+    with place.scope():
+        at = _Positions(place, x_ind, y, base, writes_y=zero)
+        at.check_indices(check)
+        x = place.empty(at.indices.size, at.y.dtype)
+        if isinstance(place, Executor):
+            at.run(place, *((kernels.GTHRZ, x, at.y) if zero else (kernels.GTHR, at.y, x)))
+        else:
+            k, j = at.on_host()
+            x.fill(0)
+            x[k] = at.y[j]
+            if zero:
+                y[j] = 0
+    return x
+
+
+def _dot(x_val: Any, x_ind: Any, y: Any, base: int, check: bool, conjugate: bool) -> Array:
+    place, _ = locate("y", y)
+    with place.scope():
+        at = _Positions(place, x_ind, y, base, writes_y=False)
+        x = at.values(x_val)
+        x = x.astype(np.result_type(x.dtype, at.y.dtype), copy=False)
+        _check_floating("x_val", x)
+        at.check_indices(check)
+        if isinstance(place, Executor):
+            return kernels.dot(place, x, at.indices, at.y, at.base, conjugate)
+        k, j = at.on_host()
+        return np.asarray(((x.conj() if conjugate else x)[k] * at.y[j]).sum())
+
+
+def _check_floating(name: str, array: Array) -> None:
+    if array.dtype.char not in "fdFD" or not array.dtype.isnative:
+        raise TypeError(
+            f"{name} must be float32, float64, complex64 or complex128; got {array.dtype}"
+        )
+
+
+def _factors(place: Place, y: Array, x: Array, **given: Any) -> list[Any]:
+    """Scalars in y's precision. They stay real if they can, since 0j times infinity is NaN."""
+    values = {name: scalar(place, "y", name, value, x, y) for name, value in given.items()}
+    complex_names = [name for name, value in values.items() if is_complex(value)]
+    if complex_names and y.dtype.kind != "c":
+        raise TypeError(f"{complex_names[0]} is complex but y is {y.dtype}")
+    dtype = y.dtype if complex_names else np.dtype(y.dtype.char.lower())
+    return [scalar_as(value, dtype) for value in values.values()]
+
+
+class _Positions:
+    """A dense vector and positions in it."""
+
+    def __init__(self, place: Place, x_ind: Any, y: Any, base: int, writes_y: bool) -> None:
+        self.place, self.writes_y = place, writes_y
+        self.base = checked_base("base", base)
+        self.indices = index_array(place, "y", "x_ind", x_ind)
+        if writes_y:
+            self.y = writable(place, "y", "y", y, x_ind=self.indices)
+        else:
+            self.y = readable(*locate("y", y))
+        check_dimensions("y", self.y)
+        _check_floating("y", self.y)
+
+    def check_length(self, x: Array) -> None:
+        check_dimensions("x_val", x)
+        if x.size != self.indices.size:
+            raise ValueError(f"x_val has {x.size} items but x_ind has {self.indices.size}")
+
+    def values(self, x_val: Any) -> Array:
+        x = readable(self.place, beside(self.place, "y", "x_val", x_val))
+        self.check_length(x)
+        if x.dtype.kind not in "biufc":
+            raise TypeError(f"x_val must hold numbers; got {x.dtype}")
+        return x
+
+    def values_for_y(self, x_val: Any) -> Array:
+        x = self.values(x_val)
+        if not np.can_cast(x.dtype, self.y.dtype, "same_kind"):
+            raise TypeError(f"x_val is {x.dtype}, which y's {self.y.dtype} cannot hold")
+        writable(self.place, "y", "y", self.y, x_val=x)
+        return x.astype(self.y.dtype, copy=False)
+
+    def check_indices(self, wanted: bool) -> None:
+        if not wanted:
+            return
+        outside, increasing = survey(self.place, self.indices, self.base, self.y.size + self.base)
+        if outside is not None:
+            raise IndexError(
+                f"x_ind[{outside}] is {int(self.indices[outside])}, out of range for y of "
+                f"length {self.y.size} with base {self.base}"
+            )
+        if self.writes_y and not increasing:
+            ordered = self.place.xp.sort(self.indices)
+            if not survey(self.place, ordered, self.base, self.y.size + self.base).increasing:
+                repeated = int(ordered[(ordered[1:] == ordered[:-1]).argmax()])
+                raise ValueError(f"x_ind repeats the index {repeated}, where y is written")
+
+    def run(self, executor: Executor, snippet: Any, *arguments: Any) -> None:
+        if self.indices.size:
+            bounds = np.int64(self.base), np.int64(self.y.size)
+            executor.elementwise(snippet, self.indices, *bounds, *arguments)
+
+    def on_host(self) -> tuple[np.ndarray, np.ndarray]:
+        """The k whose j is in range, and those j."""
+        j = self.indices.astype(np.int64) - self.base
+        k = np.flatnonzero((j >= 0) & (j < self.y.size))
+        return k, j[k]

@@ -1,0 +1,1 @@
+"""Tables of roots of unity, shared by the transposes and the FFT."""

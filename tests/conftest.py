@@ -1,0 +1,46 @@
+import contextlib
+import zlib
+
+import numpy as np
+import pytest
+
+import rocmini
+from rocmini.runtime.dispatch import why_no_gpu
+
+from .support import Where
+
+EMULATED = ["gfx942", "gfx1100"]  # wave 64 and wave 32
+
+
+def _enter(name):
+    if name == "gpu" and (reason := why_no_gpu()):
+        pytest.skip(reason)
+    with rocmini.emulate(name) if name in EMULATED else contextlib.nullcontext():
+        yield Where(name)
+
+
+@pytest.fixture(params=["host", *EMULATED, "gpu"])
+def where(request):
+    """Every place that can compute."""
+    yield from _enter(request.param)
+
+
+@pytest.fixture(params=[*EMULATED, "gpu"])
+def kernels(request):
+    """Every place that runs kernels."""
+    yield from _enter(request.param)
+
+
+@pytest.fixture(params=["gpu"])
+def cupy(request):
+    if reason := why_no_gpu():
+        pytest.skip(reason)
+    import cupy
+
+    return cupy
+
+
+@pytest.fixture
+def rng(request):
+    """Seeded by the test's name, and the same in every place."""
+    return np.random.default_rng(zlib.crc32(request.node.originalname.encode()))
