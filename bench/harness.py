@@ -18,7 +18,7 @@ else:
 
     xp = np
 
-__all__ = ["ON_GPU", "Clock", "peer_fft", "peer_sparse", "random", "relative_error", "sized", "xp"]
+__all__ = ["peer_fft", "peer_sparse"]
 
 
 class Clock:
@@ -66,6 +66,12 @@ def random(shape, dtype):
     if dtype.kind == "f":
         return rng.standard_normal(shape, dtype=dtype)
     return (rng.random(shape, dtype="float32") * 250).astype(dtype)
+
+
+def one_pass(array):
+    """A job that copies the array. `array.copy()` is no floor: CuPy runs a slower kernel for it."""
+    target = xp.empty_like(array)
+    return lambda: xp.copyto(target, array)
 
 
 def relative_error(result, expected):

@@ -3,7 +3,7 @@ import pytest
 
 from rocmini.fft import Plan
 
-from .harness import peer_fft, random, sized
+from .harness import one_pass, peer_fft, random, sized
 
 CASES = [
     *(("fft", (2**25 // n, n), "complex64", (1,)) for n in (256, 4096, 16384, 2**20, 2**24)),
@@ -24,5 +24,5 @@ def test_plan(compare, name, shape, dtype, axes):
     ours, theirs = plan.forward if name == "fft" else plan.inverse, getattr(peer_fft, f"{name}n")
     compare(
         "FFT", f"{name} {x.shape} {dtype} {axes}", lambda: ours(x), lambda: theirs(x, axes=axes),
-        tolerance=10 * np.finfo(dtype).eps, floor=x.copy,
+        tolerance=10 * np.finfo(dtype).eps, floor=one_pass(x),
     )

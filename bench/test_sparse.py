@@ -4,7 +4,7 @@ import pytest
 from rocmini import sparse
 
 from . import matrices
-from .harness import peer_sparse, random, sized, xp
+from .harness import one_pass, peer_sparse, random, sized, xp
 
 precisions = pytest.mark.parametrize("dtype", ["float64", "float32"])
 
@@ -58,7 +58,7 @@ def test_csr2ell(compare, points):
     same_traffic = random((moved // 8,), "float32")
     compare(
         "csr2ell, beside a copy of as many bytes", f"{points}-point stencil",
-        lambda: sparse.csr2ell(data, indices, indptr), same_traffic.copy, tolerance=None,
+        lambda: sparse.csr2ell(data, indices, indptr), one_pass(same_traffic), tolerance=None,
     )
 
 

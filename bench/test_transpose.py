@@ -3,7 +3,7 @@ import pytest
 
 import rocmini
 
-from .harness import random, sized, xp
+from .harness import one_pass, random, sized, xp
 
 TARGETS = [
     ((8192, 8192), "float32", None),
@@ -36,7 +36,7 @@ def test_transpose(compare, shape, dtype, axes):
         f"{a.shape} {dtype} {axes or ''}",
         lambda: rocmini.transpose(a, axes),
         lambda: xp.ascontiguousarray(a.transpose(axes)),
-        floor=a.copy,
+        floor=one_pass(a),
     )
 
 
@@ -51,5 +51,5 @@ def test_transpose_twiddle(compare, shape, dtype):
         lambda: rocmini.transpose_twiddle(a),
         lambda: xp.ascontiguousarray((a * factors).T),
         tolerance=4 * np.finfo(dtype).eps,
-        floor=a.copy,
+        floor=one_pass(a),
     )

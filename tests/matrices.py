@@ -12,7 +12,7 @@ ROW_LENGTHS = {
     "power_law": lambda rng: np.minimum(rng.zipf(1.6, 1500) - 1, 5000),
     "one_huge": lambda rng: np.array([0, 3, 150_000, 0, 1]),
     "mostly_empty": lambda rng: np.bincount(rng.integers(9000, 30_000, 40), minlength=40_000),
-    "tile_sized": lambda rng: np.array([2048, 1920, 1920, 0, 1024, 960, 960]),
+    "tile_sized": lambda rng: np.array([1920, 0, 0, 1919, 1, 3840, 1, 0, 1919, 0]),
 }
 
 

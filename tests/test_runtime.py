@@ -39,8 +39,8 @@ def test_emulator_catches_a_missing_barrier(target):
 
 @pytest.mark.parametrize(("target", "wave"), [("gfx90a", 64), ("gfx1201", 32), ("sm_90", 32)])
 def test_lanes_meet_at_the_targets_wave_size(target, wave):
-    out = run_kernel(target, "out[threadIdx.x] = shuffle_word(threadIdx.x, 0);")
-    assert out.tolist() == [thread // wave * wave for thread in range(128)]
+    out = run_kernel(target, "out[threadIdx.x] = shuffle_up(threadIdx.x, 1);")
+    assert out.tolist() == [thread - (thread % wave > 0) for thread in range(128)]
 
 
 @emulated
@@ -53,7 +53,7 @@ def test_fresh_memory_is_poisoned(target):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"body": "if (threadIdx.x % 2) shuffle_word(0, 0);"}, "only part of a wave"),
+        ({"body": "if (threadIdx.x % 2) shuffle_up(0, 1);"}, "only part of a wave"),
         ({"body": "(&lds_as<i32>())[4] = 0;", "lds_bytes": 16}, "past the end of LDS"),
         ({"body": "", "lds_bytes": 65537}, "allows 1024 and 65536 B"),
         ({"body": "", "threads": 2048}, "needs 2048 threads"),
@@ -62,7 +62,7 @@ def test_fresh_memory_is_poisoned(target):
 def test_emulator_faults(target, options, message):
     with pytest.raises(RuntimeError, match=message):
         run_kernel(target, **options)
-    assert run_kernel(target, "out[threadIdx.x] = shuffle_word(threadIdx.x, 0);")[0] == 0
+    assert run_kernel(target, "out[threadIdx.x] = shuffle_down(threadIdx.x, 1);")[0] == 1
 
 
 def test_grid_limit_is_a_clear_error():

@@ -28,8 +28,7 @@ class Geometry(NamedTuple):
     split: bool = False  # exchange real and imaginary parts in turn, in half the LDS
     resident: int = 1  # blocks that should fit on a multiprocessor
     staged: bool = False  # rows too short to coalesce go through LDS on the way in and out
-    tw: int = 1
-    twt: bool = False
+    prefetch: int = 0
 
     @property
     def threads(self) -> int:
@@ -61,16 +60,26 @@ def _capacity(target: Target) -> int:
 
 
 def choose_geometry(n: int, itemsize: int, access: Access, target: Target) -> Geometry:
-    points = 32 if itemsize == 8 and n >= 8192 else 16
-    radices = power_of_two_radices(n, points)
+    across = any(access)
+    if across:
+        largest = 32 if itemsize == 8 else 16
+    else:
+        largest = 4 if n <= 64 else 8 if n == 128 else 32 if itemsize == 8 and n >= 8192 else 16
+    radices = power_of_two_radices(n, largest)
     lanes = n // max(radices)
-    lines = max(1, 128 // lanes)
-    if any(access):
-        lines = max(lines, min(128 // itemsize, max(64 * KIB // itemsize // n, 32 // itemsize)))
+    lines = max(1, (256 if n < 256 else 128) // lanes)
+    if across:
+        fitting = min(256 // itemsize, 64 * KIB // itemsize // n)
+        lines = max(lines, fitting, min(64 // itemsize, _capacity(target) // itemsize // n))
     lines = min(lines, MAX_THREADS // lanes)
-    split = lines * n * itemsize * 1.15 > target.lds_bytes
-    staged = not all(access) and lanes * itemsize < _SECTOR_BYTES and n > 1
-    return Geometry(radices, lanes, lines, split, 1, staged)
+    size = lines * n * itemsize
+    split = size * 1.15 > target.lds_bytes or (across and n >= 1024 and size >= 64 * KIB)
+    staged = not all(access) and lanes * itemsize <= _SECTOR_BYTES and n > 2
+    resident = max(1, 65536 // (lanes * lines) // max(64, max(radices) * itemsize // 2))
+    return Geometry(radices, lanes, lines, split, resident, staged, _PREFETCH if size > 64 * KIB else 0)
+
+
+_PREFETCH = 0
 
 
 class LdsLayout(NamedTuple):

@@ -178,12 +178,11 @@ def _step(sweep: Sweep, problem: Problem, index: int, count: int, target: Target
         UNIT_LOAD=sweep.strides[IN] == 1,
         UNIT_STORE=sweep.strides[OUT] == 1,
         TWIDDLE_DIGITS=digit_count(sweep.twiddle_length) if sweep.twiddle_length else 0,
-        TW=block.tw,
-        TWT=block.twt,
+        PREFETCH=block.prefetch,
     )
     line_count = math.prod(axis.length for axis in lines)
     # Odd sweeps run backwards, so that they begin on what the last one left in the cache.
-    job = by_value([line_count, *sweep.strides, index % 2 if _REVERSE else 0])
+    job = by_value([line_count, *sweep.strides, index % 2 if _REVERSE else 0, block.resident * target.compute_units * block.prefetch // 2 * block.lines])
     return Step(
         kernel,
         ceil_div(line_count, block.lines),
@@ -195,7 +194,7 @@ def _step(sweep: Sweep, problem: Problem, index: int, count: int, target: Target
         (
             job,
             pack_layout(lines, 3),
-            Table(_transposed_radix_table if block.twt else radix_table, (block.radices, dtype)) if len(block.radices) > 1 else None,
+            Table(_transposed_radix_table, (block.radices, dtype)) if len(block.radices) > 1 else None,
             Table(large_table, (sweep.twiddle_length, dtype)) if sweep.twiddle_length else None,
         ),
         f"{sweep.summary}, radices {'×'.join(map(str, block.radices))}",

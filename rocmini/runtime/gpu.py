@@ -47,8 +47,13 @@ def _target(properties: dict[str, Any]) -> Target:
 
 
 @functools.cache
-def _elementwise_kernel(snippet: Elementwise) -> Any:
-    return cupy.ElementwiseKernel(snippet.inputs, snippet.outputs, snippet.body, snippet.name)
+def _elementwise_kernel(snippet: Elementwise, scalar_dtypes: tuple[np.dtype | None, ...]) -> Any:
+    # CuPy takes a type letter from arrays only, so scalars get their types spelled out.
+    inputs = ", ".join(
+        text if dtype is None else f"{dtype.name} {parameter.name}"
+        for text, parameter, dtype in zip(snippet.inputs.split(","), snippet.parameters, scalar_dtypes)
+    )
+    return cupy.ElementwiseKernel(inputs, snippet.outputs, snippet.body, snippet.name)
 
 
 @functools.cache
@@ -124,7 +129,8 @@ class Gpu(Executor):
         return launch
 
     def elementwise(self, snippet: Elementwise, *arguments: Any) -> None:
-        _elementwise_kernel(snippet)(*arguments)
+        scalar_dtypes = tuple([None if isinstance(a, ndarray) else a.dtype for a in arguments])
+        _elementwise_kernel(snippet, scalar_dtypes)(*arguments)
 
     def reduce(self, snippet: Reduction, *arguments: Array) -> None:
         _reduction_kernel(snippet)(*arguments, axis=0)

@@ -44,7 +44,7 @@ class Snippet:
                 raise TypeError(f"{self.name}: {parameter.name} must be {types[parameter.type]}")
         views = ", ".join(f"View<{p.type}> {p.name}_view" for p in self.parameters)
         text = "\n".join([
-            *(f"using {name} = {c_type(dtype)};" for name, dtype in types.items()),
+            *(f"using {name} = {c_type(dtype)};" for name, dtype in types.items() if name != "bool"),
             f"KERNEL(i64 _depth, i64 _width, {views}) {{",
             "for (i64 i = grid_thread(THREADS); i < _width; i += grid_threads(THREADS)) {",
             self._loop_body(),

@@ -72,7 +72,7 @@ def _declaration(name: str, value: Constant) -> str:
     if isinstance(value, tuple):
         # A function, because CUDA cannot index a constexpr array inside an unrolled loop.
         cases = "".join(f"i == {i} ? {item:d} : " for i, item in enumerate(value))
-        return f"DEVICE constexpr int {name}(int i) {{ return {cases}0; }}"
+        return f"CONSTEXPR int {name}(int i) {{ return {cases}0; }}"
     return f"constexpr int {name} = {value:d};"
 
 

@@ -9,10 +9,9 @@ from ..runtime.dispatch import gpu_module, locate
 from ..runtime.executor import Array, Executor
 from .arguments import check_dimensions, check_values, index_array, index_dtype
 from .assembly import assemble, check_range, check_same_shape, is_canonical
-from .ell_conversion import stored_entries
 from .matrix import MatrixOperators, Operator, SparseMatrix, to_scipy
 from .products import CsrStructure, Update
-from .row_lengths import longest_row
+from .row_lengths import checked_rows
 from .snapshot import Snapshot
 
 if TYPE_CHECKING:
@@ -74,8 +73,7 @@ class csr_array(SparseMatrix):
                 raise ValueError(f"indptr has {indptr.size} items, but {rows} rows need {rows + 1}")
             if self._data.size != indices.size:
                 raise ValueError(f"data has {self._data.size} items but indices has {indices.size}")
-            entries = stored_entries(indptr, indices.size)
-            longest = longest_row(place, indptr)
+            entries, longest = checked_rows(place, indptr, indices.size)
             check_range(place, "indices", indices[:entries], columns, self.shape)
             dtype = index_dtype(max(rows, columns), indices, indptr)
             self._indices = place.xp.ascontiguousarray(indices, dtype)

@@ -15,7 +15,6 @@ from ..runtime.integers import as_integer, ceil_div
 from ..runtime.snippet import Elementwise
 from ..runtime.spec import Kernel
 from .arguments import (
-    INT32,
     INT64,
     check_dimensions,
     check_values,
@@ -24,9 +23,9 @@ from .arguments import (
     index_dtype,
     survey,
 )
-from .row_lengths import longest_row
+from .row_lengths import checked_rows
 
-_TILE_ITEMS = 2048
+_TILE_ITEMS = 1024
 _TILE_SLOTS = 31  # odd, like the pitch of a row in LDS
 _THREADS = 256
 
@@ -72,24 +71,20 @@ def csr2ell(
         indptr = index_array(place, "data", "indptr", indptr)
         if data.size != indices.size:
             raise ValueError(f"data has {data.size} items but indices has {indices.size}")
-        entries = stored_entries(indptr, data.size, csr_base)
-        longest = longest_row(place, indptr)
+        entries, longest = checked_rows(place, indptr, data.size, csr_base)
         width = longest if width is None else as_integer("width", width)
         if width < longest:
             raise ValueError(f"width is {width}, but the longest row has {longest} entries")
-
         shape = (width, indptr.size - 1)
         _check_room(place, shape, data.itemsize + indices.itemsize)
+
         ell = place.empty(shape, data.dtype), place.empty(shape, indices.dtype)
-        fill = _fill_on_device if isinstance(place, Executor) else _fill_on_host
-        csr = [place.xp.ascontiguousarray(a) for a in (data[:entries], indices[:entries], indptr)]
-        if ell[0].size and not fill(place, *csr, *ell, csr_base, ell_base):
-            high = np.iinfo(indices.dtype).max + min(0, csr_base - ell_base)
-            at = int(((csr[1] < csr_base) | (csr[1] > high)).argmax())
-            raise ValueError(
-                f"indices[{at}] is {int(indices[at])}, outside {csr_base} to {high} "
-                f"(csr_base is {csr_base})"
-            )
+        csr = [place.xp.ascontiguousarray(array) for array in (data, indices, indptr)]
+        if not isinstance(place, Executor):
+            _check_csr_indices(indices[:entries], csr_base, ell_base)
+            _fill_on_host(csr, *ell, ell_base - csr_base)
+        elif 0 not in shape and not _fill_on_device(place, csr, *ell, csr_base, ell_base):
+            _check_csr_indices(indices[:entries], csr_base, ell_base)
     return ell
 
 
@@ -132,16 +127,13 @@ def ell2csr(
         return data, indices, (starts + csr_base).astype(dtype)
 
 
-def stored_entries(indptr: Array, available: int, base: int = 0) -> int:
-    """How many entries `indptr` covers, after checking both of its ends."""
-    if indptr.size == 0:
-        raise ValueError("indptr must have one item more than there are rows; it is empty")
-    ends = indptr[:: max(1, indptr.size - 1)].tolist()
-    if ends[0] != base:
-        raise ValueError(f"indptr must start at the index base, {base}; got {ends[0]}")
-    if ends[-1] - base > available:
-        raise ValueError(f"indptr ends at {ends[-1]}, but indices has only {available} items")
-    return ends[-1] - base
+def _check_csr_indices(indices: Array, csr_base: int, ell_base: int) -> None:
+    high = np.iinfo(indices.dtype).max + min(0, csr_base - ell_base)
+    if (outside := (indices < csr_base) | (indices > high)).any():
+        at = int(outside.argmax())
+        raise ValueError(
+            f"indices[{at}] is {int(indices[at])}, outside {csr_base} to {high} (csr_base is {csr_base})"
+        )
 
 
 def _check_ell_indices(place: Place, columns: Array, rows: int, base: int, shift: int) -> None:
@@ -165,16 +157,12 @@ def _check_room(place: Place, shape: tuple[int, int], slot_bytes: int) -> None:
         )
 
 
-def _fill_on_host(
-    _: Any, data: Array, indices: Array, indptr: Array, values: Array, columns: Array,
-    csr_base: int, ell_base: int,
-) -> bool:  # fmt: skip
-    used = np.arange(len(values)) < np.diff(indptr)[:, None]
-    moved = indices + (ell_base - csr_base)
+def _fill_on_host(csr: list[Array], values: Array, columns: Array, shift: int) -> None:
+    data, indices, indptr = csr
+    used, entries = np.arange(len(values)) < np.diff(indptr)[:, None], indptr[-1] - indptr[0]
     values.fill(0)
     columns.fill(-1)
-    values.T[used], columns.T[used] = data, moved
-    return not ((indices < csr_base) | (moved < 0)).any()
+    values.T[used], columns.T[used] = data[:entries], indices[:entries] + shift
 
 
 @functools.cache
@@ -187,19 +175,19 @@ def plan_csr2ell(value_bytes: int, index: np.dtype, pointer: np.dtype) -> Kernel
 
 
 def _fill_on_device(
-    executor: Any, data: Array, indices: Array, indptr: Array, values: Array, columns: Array,
+    executor: Executor, csr: list[Array], values: Array, columns: Array,
     csr_base: int, ell_base: int,
 ) -> bool:  # fmt: skip
     """False if an index is out of range. Checking that here saves a pass over the indices."""
-    width, rows = values.shape
+    failed = executor.xp.zeros((), INT64)
+    (data, indices, indptr), (width, rows) = csr, values.shape
     strips = ceil_div(width, _TILE_SLOTS)
     tile_slots = ceil_div(width, strips)
-    tile_rows = _TILE_ITEMS // (tile_slots | 1) // 64 * 64
-    failed = executor.xp.zeros((), INT32)
+    tile_rows = _TILE_ITEMS // (tile_slots | 1) // 32 * 32
     executor.launch(
         plan_csr2ell(data.itemsize, indices.dtype, indptr.dtype),
         ceil_div(rows, tile_rows) * strips,
-        data, indices, indptr, values, columns, failed,
+        *csr, values, columns, failed,
         rows, width, tile_rows, tile_slots, strips, csr_base, ell_base,
     )  # fmt: skip
-    return not int(failed)
+    return not failed.item()

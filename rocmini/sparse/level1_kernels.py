@@ -30,7 +30,7 @@ def _at_index(name: str, inputs: str, outputs: str, body: str, otherwise: str = 
 ROTI = _at_index(
     "roti", ", S c, S s", "T x, raw T y",
     """
-    if (!(c == S(1) && s == S(0))) {
+    if (!(T(c) == T(1) && T(s) == T(0))) {
         const T old_x = x, old_y = y[j];
         x = c * old_x + s * old_y;
         y[j] = c * old_y - s * old_x;

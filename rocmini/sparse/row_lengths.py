@@ -1,41 +1,31 @@
-"""The longest row of a CSR matrix, by a reduction in two passes."""
+"""The longest row of a CSR matrix."""
 
-from typing import Any
+import functools
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..runtime.arrays import writable
+from ..runtime.arrays import item_strides, writable
 from ..runtime.dispatch import locate
 from ..runtime.executor import Array, Executor, Place
+from ..runtime.integers import ceil_div
 from ..runtime.snippet import Reduction
+from ..runtime.spec import Kernel
 from .arguments import INT32, INT64, index_array
 
 _PARTIAL_RESULTS = 16384  # enough blocks for the first pass, little work for the second
-_STREAMS = 4  # loads that a thread has in flight
+_THREADS = 256
 
-
-
-def _longest_of(lengths: list[str]) -> str:
-    # Unsigned, a negative length beats every other, so a bad indptr shows in the result.
-    first, *rest = (f"(unsigned long long)({length})" for length in lengths)
-    for other in rest:
-        first = f"max({first}, {other})"
-    return first
-
-
+# Unsigned, a negative length beats every other, so a bad indptr shows in the result.
+_LENGTH = "(unsigned long long)((long long)stop - start)"
 MANY_BLOCKS = Reduction(
-    "ell_width_blocks",
-    ", ".join(f"I start{i}, I stop{i}" for i in range(_STREAMS)),
-    "int64 longest",
-    _longest_of([f"(long long)stop{i} - start{i}" for i in range(_STREAMS)]),
-    "max(a, b)", "longest = a", "unsigned long long", "0",
+    "ell_width_blocks", "I start, I stop", "int64 longest",
+    _LENGTH, "max(a, b)", "longest = a", "unsigned long long", "0",
 )  # fmt: skip
 ONE_BLOCK = Reduction(
-    "ell_width_final",
-    "int64 longest, I start, I stop",
-    "W width",
-    _longest_of(["longest", "(long long)stop - start"]),
-    "max(a, b)", "width = (long long)a < 0 ? -1 : (long long)a", "unsigned long long", "0",
+    "ell_width_final", "int64 longest, I start, I stop", "W width",
+    f"max((unsigned long long)longest, {_LENGTH})", "max(a, b)",
+    "width = (long long)a < 0 ? -1 : (long long)a", "unsigned long long", "0",
 )  # fmt: skip
 
 
@@ -48,10 +38,11 @@ def ell_width(indptr: Any, *, out: Array | None = None) -> Any:
     place, _ = locate("indptr", indptr) if out is None else locate("out", out)
     with place.scope():
         indptr = index_array(place, "out", "indptr", indptr)
-        if indptr.size == 0:
-            raise ValueError("indptr must have one item more than there are rows; it is empty")
+        _check_not_empty(indptr)
         if out is None:
-            return longest_row(place, indptr)
+            width = place.empty((), INT64)
+            _reduce(place, indptr, width)
+            return _checked_width(width.item(), indptr)
         writable(place, "indptr", "out", out, indptr=indptr)
         if out.shape != ():
             raise ValueError(f"out must be 0-d; got shape {out.shape}")
@@ -61,11 +52,13 @@ def ell_width(indptr: Any, *, out: Array | None = None) -> Any:
     return out
 
 
-def longest_row(place: Place, indptr: Array) -> int:
-    """Waits for the device, and refuses an `indptr` that decreases."""
-    result = place.empty((), INT64)
-    _reduce(place, indptr, result)
-    if (width := int(result)) < 0:
+def _check_not_empty(indptr: Array) -> None:
+    if indptr.size == 0:
+        raise ValueError("indptr must have one item more than there are rows; it is empty")
+
+
+def _checked_width(width: int, indptr: Array) -> int:
+    if width < 0:
         row = int((indptr[1:] < indptr[:-1]).argmax())
         raise ValueError(
             f"indptr must not decrease, but goes from {int(indptr[row])} to "
@@ -80,15 +73,43 @@ def _reduce(place: Place, indptr: Array, out: Array) -> None:
         lengths = np.diff(indptr.astype(INT64)) if rows else np.zeros(1, INT64)
         out.fill(-1 if lengths.min() < 0 else lengths.max())
         return
-    # A row counted twice does no harm, so the streams may overlap, and the second pass takes the
-    # rows that do not fill a last line of the first.
+    # A row counted twice does no harm, so the second pass simply takes the last `width` rows too.
     width = min(rows, _PARTIAL_RESULTS)
-    lines = rows // width
-    depth = -(-lines // _STREAMS)
-    starts = indptr[: lines * width].reshape(lines, width)
-    stops = indptr[1 : lines * width + 1].reshape(lines, width)
-    firsts = [min(stream * depth, lines - depth) for stream in range(_STREAMS)]
-    streams = [ends[first : first + depth] for first in firsts for ends in (starts, stops)]
+    covered = rows - rows % width
     longest = place.empty(width, INT64)
-    place.reduce(MANY_BLOCKS, *streams, longest)
+    starts, stops = indptr[:covered].reshape(-1, width), indptr[1 : covered + 1].reshape(-1, width)
+    place.reduce(MANY_BLOCKS, starts, stops, longest)
     place.reduce(ONE_BLOCK, longest, indptr[-width - 1 : -1], indptr[-width:], out)
+
+
+class Rows(NamedTuple):
+    entries: int
+    longest: int
+
+
+@functools.cache
+def plan_row_survey(index: np.dtype, wave: int) -> Kernel:
+    return Kernel.of(
+        "survey_rows", "sparse/kernels/survey_rows.cu",
+        threads=_THREADS, lds_bytes=8 * _THREADS // wave, WAVE=wave, Index=index,
+    )  # fmt: skip
+
+
+def checked_rows(place: Place, indptr: Array, available: int, base: int = 0) -> Rows:
+    """Check all of `indptr` with one launch and one wait, which is quicker than `ell_width`."""
+    _check_not_empty(indptr)
+    if isinstance(place, Executor):
+        blocks = min(ceil_div(indptr.size, 8 * _THREADS), 8 * place.target.compute_units)
+        report = place.empty(2 + blocks, INT64)
+        kernel = plan_row_survey(indptr.dtype, place.target.wave)
+        place.launch(kernel, blocks, indptr, *item_strides(indptr), indptr.size - 1, report)
+        report = place.download(report)
+        (first, last), lengths = report[:2].tolist(), report[2:]
+    else:
+        first, last, lengths = int(indptr[0]), int(indptr[-1]), np.diff(indptr.astype(INT64))
+    if first != base:
+        raise ValueError(f"indptr must start at the index base, {base}; got {first}")
+    longest = _checked_width(int(lengths.view(np.uint64).max(initial=0).view(INT64)), indptr)
+    if last - base > available:
+        raise ValueError(f"indptr ends at {last}, but indices has only {available} items")
+    return Rows(last - base, longest)

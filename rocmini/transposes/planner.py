@@ -20,10 +20,8 @@ VECTOR_BYTES = 16
 
 _THREADS = 256
 _TILE_BYTES = 16384
-_LOAD_BYTES = 16
-_STORE_BYTES = 16
-_STORE_ITEMS = 4
-_WALK = OUT
+_TILE_ITEMS = 2048  # for items of a word or more, which a thread may have to load one by one
+_STORE_ITEMS = 8  # each is a read from LDS
 
 
 class Problem(NamedTuple):
@@ -42,7 +40,7 @@ def plan_transpose(problem: Problem) -> Step:
     check_rank(axes)
     if n is None:
         axes, itemsize = _widen_items(axes, itemsize, problem.misalignment)
-    extents = _choose_tile(axes, _TILE_BYTES // itemsize)
+    extents = _choose_tile(axes, min(_TILE_BYTES // itemsize, _TILE_ITEMS if itemsize >= 4 else _TILE_BYTES))
 
     # The kernel numbers the tile's axes in the source's order.
     tiled = [axis for axis in _fastest_first(axes, IN) if extents[axis] > 1] or [0]
@@ -50,7 +48,7 @@ def plan_transpose(problem: Problem) -> Step:
     tile = tuple(extents[axis] for axis in tiled)
     ragged = [axis for axis in tiled if axes[axis].length % extents[axis]]
     runs = [_contiguous_run(axes, extents, side) for side in (IN, OUT)]
-    widest = [_LOAD_BYTES // itemsize, min(_STORE_BYTES // itemsize, _STORE_ITEMS)]
+    widest = [VECTOR_BYTES // itemsize, min(VECTOR_BYTES // itemsize, _STORE_ITEMS)]
     vectors = [
         _vector_items(axes, extents, runs[side], side, problem.misalignment[side] // itemsize, most)
         for side, most in enumerate(widest)
@@ -197,7 +195,7 @@ def _tile_grid(axes: list[Axis], extents: list[int], ragged: list[int]) -> list[
         edges = [int(ragged[edge : edge + 1] == [axis]) for edge in range(2)]
         steps = (*strides[:2], *edges, *strides[2:])
         grid.append(Axis(ceil_div(length, extent), tuple(extent * step for step in steps)))
-    return merge_axes(grid, by=_WALK)
+    return merge_axes(grid, by=OUT)  # neighbouring blocks complete each other's partial writes
 
 
 def _tile_axis_of(counter: int, axes: list[Axis], tiled: list[int]) -> int:

@@ -71,6 +71,16 @@ KERNEL_WITH_RESIDENT(RESIDENT)(const Loaded* source, Z* out, Real sign, Real sca
   load<stage_load>(v, [&](u32 line) {
     return Loader{source + locate(line)[SOURCE], job.load_stride, sign};
   });
+  if constexpr (PREFETCH > 0) {
+    const i64 next = first_line + First::seat().line + (job.backwards ? -job.lookahead : job.lookahead);
+    if (u64(next) < u64(job.lines)) {
+      const i64 step = UNIT_LOAD ? 1 : job.load_stride;
+      const Loaded* line = source + layout.locate(next)[SOURCE];
+      First::for_butterflies(v, [&](Z*, u32 b) {
+        UNROLL for (u32 j = 0; j < First::R; j++) prefetch(line + b * step + j * First::BUTTERFLIES * step);
+      });
+    }
+  }
   transform(v, twiddles, stage_load);
   if constexpr (TWIDDLE_DIGITS > 0) {
     const u32 phase = locate(Last::seat().line)[PHASE];

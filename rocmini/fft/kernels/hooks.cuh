@@ -5,7 +5,7 @@
 enum Stream { SOURCE, OUT, PHASE };
 
 struct Job {
-  i64 lines, load_stride, store_stride, backwards;
+  i64 lines, load_stride, store_stride, backwards, lookahead;
 };
 
 // A position along a line is a thread's part plus a constant, so that addresses are cheap.

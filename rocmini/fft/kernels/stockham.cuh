@@ -12,7 +12,7 @@ struct Seat {
   }
 };
 
-DEVICE constexpr int radix_product(int passes) {
+CONSTEXPR int radix_product(int passes) {
   int product = 1;
   for (int pass = 0; pass < passes; pass++) product *= RADIX(pass);
   return product;
@@ -43,11 +43,11 @@ template <int PASS> struct Pass {
   DEVICE static void compute(Z (&v)[REGISTERS], const Z* __restrict__ twiddles) {
     for_butterflies(v, [&](Z* values, u32 b) {
       if constexpr (BEFORE > 1) {
-        const Z* row = twiddles + (BEFORE - 1) + b % BEFORE * (TWT ? 1 : R - 1);
-        Z w[R];
+        const Z* column = twiddles + (BEFORE - 1) + b % BEFORE;
+        Z w[R];  // products are cheaper than loads, so only the powers of two are loaded
         UNROLL for (u32 j = 1; j < R; j++) {
-          const u32 low = TW == 0 ? 0 : TW == 1 ? j % 4 : j & -j;
-          w[j] = low == 0 || low == j ? row[(j - 1) * (TWT ? BEFORE : 1)] : w[low] * w[j - low];
+          const u32 low = j & -j;
+          w[j] = low == j ? column[(j - 1) * BEFORE] : w[low] * w[j - low];
           values[j] = values[j] * w[j];
         }
       }

@@ -2,6 +2,7 @@
 
 #define ROCMINI_EMULATOR
 #define __global__
+#define __host__
 #define __device__
 #define __forceinline__ inline
 #define __launch_bounds__(...)
@@ -49,14 +50,12 @@ template <class... A> const int* argument_sizes(void (*)(A...)) {
 
 inline void __syncthreads() { emulator::machine->barrier(); }
 
-inline unsigned __shfl(unsigned word, int lane) {
-  return emulator::machine->meet(word)[lane % emulator::machine->wave];
-}
-
 inline unsigned __shfl_down(unsigned word, int lanes) {
   const unsigned wave = emulator::machine->wave, lane = threadIdx.x % wave;
-  return __shfl(word, lane + lanes < wave ? lane + lanes : lane);
+  return emulator::machine->meet(word)[lane + lanes < wave ? lane + lanes : lane];
 }
+
+inline unsigned __shfl_up(unsigned word, int lanes) { return __shfl_down(word, -lanes); }
 
 inline unsigned long long __ballot(int vote) {
   const unsigned* votes = emulator::machine->meet(vote != 0);
@@ -67,7 +66,7 @@ inline unsigned long long __ballot(int vote) {
 
 template <class T> T max(T a, T b) { return a > b ? a : b; }
 
-inline int __ffsll(long long mask) { return __builtin_ffsll(mask); }
+inline int __clzll(long long mask) { return mask ? __builtin_clzll(mask) : 64; }
 
 inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
   return (unsigned __int128)a * b >> 64;

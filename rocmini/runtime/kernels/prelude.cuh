@@ -10,6 +10,7 @@ typedef unsigned int u32;
 typedef unsigned long long u64;
 
 #define DEVICE __device__ __forceinline__
+#define CONSTEXPR __host__ __device__ constexpr  // HIP evaluates global constants as the host
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
 
@@ -20,8 +21,10 @@ typedef unsigned long long u64;
 
 // HIP's second launch bound counts waves on a SIMD, not blocks, so it is left out.
 #define KERNEL_WITH_RESIDENT(blocks) KERNEL
-DEVICE u32 shuffle_word_down(u32 word, int lanes) { return __shfl_down(word, lanes); }
-DEVICE u32 shuffle_word(u32 word, int lane) { return __shfl(word, lane); }
+DEVICE u32 shuffle_word(u32 word, int lanes, bool up) {
+  return up ? __shfl_up(word, lanes) : __shfl_down(word, lanes);
+}
+DEVICE void prefetch(const void*) {}
 DEVICE u64 wave_ballot(bool vote) { return __ballot(vote); }
 template <class T> DEVICE T load_scalar_once(const T* from) {
   return __builtin_nontemporal_load(from);
@@ -36,8 +39,10 @@ template <class T> DEVICE void store_word(T* to, T word) { *to = word; }
 // Caps the registers so that this many blocks fit on a multiprocessor.
 #define KERNEL_WITH_RESIDENT(blocks) \
   extern "C" __global__ void __launch_bounds__(THREADS, blocks) KERNEL_NAME
-DEVICE u32 shuffle_word_down(u32 word, int lanes) { return __shfl_down_sync(~0u, word, lanes); }
-DEVICE u32 shuffle_word(u32 word, int lane) { return __shfl_sync(~0u, word, lane); }
+DEVICE u32 shuffle_word(u32 word, int lanes, bool up) {
+  return up ? __shfl_up_sync(~0u, word, lanes) : __shfl_down_sync(~0u, word, lanes);
+}
+DEVICE void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 DEVICE u64 wave_ballot(bool vote) { return __ballot_sync(~0u, vote); }
 template <class T> DEVICE T load_scalar_once(const T* from) { return __ldcs(from); }
 typedef uint4 u128;
@@ -62,8 +67,8 @@ template <class Type> DEVICE Type& lds_as() { return *static_cast<Type*>(lds_sta
 DEVICE i64 grid_thread(int threads) { return i64(blockIdx.x) * threads + threadIdx.x; }
 DEVICE i64 grid_threads(int threads) { return i64(gridDim.x) * threads; }
 
-template <class T> DEVICE constexpr T smaller(T a, T b) { return b < a ? b : a; }
-template <class T> DEVICE constexpr T larger(T a, T b) { return b > a ? b : a; }
+template <class T> CONSTEXPR T smaller(T a, T b) { return b < a ? b : a; }
+template <class T> CONSTEXPR T larger(T a, T b) { return b > a ? b : a; }
 
 // HIP's float2 multiplies elementwise, so complex numbers get a type of their own.
 template <class R> struct alignas(2 * sizeof(R)) Complex {
@@ -117,11 +122,13 @@ template <class T> DEVICE T load_once(const T* from) {
 }
 
 // Every lane of the wave must reach a shuffle or a ballot.
-template <class T> DEVICE T shuffle_down(T value, int lanes) {
+template <class T> DEVICE T shuffle(T value, int lanes, bool up) {
   auto words = same_bits<Pack<u32, (sizeof(T) + 3) / 4>>(value);
-  UNROLL for (u32& word : words.item) word = shuffle_word_down(word, lanes);
+  UNROLL for (u32& word : words.item) word = shuffle_word(word, lanes, up);
   return same_bits<T>(words);
 }
+template <class T> DEVICE T shuffle_up(T value, int lanes) { return shuffle(value, lanes, true); }
+template <class T> DEVICE T shuffle_down(T value, int lanes) { return shuffle(value, lanes, false); }
 
 // The sum over each group of `lanes` neighbours, a power of two, in the group's first lane.
 template <class T> DEVICE T sum_lanes(T value, int lanes) {

@@ -17,8 +17,8 @@ struct SmallDivisor {
 
 KERNEL(const Value* __restrict__ data, const Index* __restrict__ indices,
        const Pointer* __restrict__ indptr, Value* __restrict__ values, Index* __restrict__ columns,
-       i32* failed, i64 rows, i64 width, i64 tile_rows, i64 tile_slots, i64 strips, i64 csr_base,
-       i64 ell_base) {
+       i64* failed, i64 rows, i64 width, i64 tile_rows, i64 tile_slots, i64 strips,
+       i64 csr_base, i64 ell_base) {
   auto& lds = lds_as<Staging>();
   const i64 first_row = blockIdx.x / u32(strips) * tile_rows;
   const i64 first_slot = blockIdx.x % u32(strips) * tile_slots;

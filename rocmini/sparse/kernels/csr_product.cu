@@ -1,90 +1,101 @@
-// y = alpha * A x + beta * y. Each block takes about TILE consecutive entries, whatever rows they
-// are in: it stages their products in LDS, then sums each row in a fixed order.
+// y = alpha * A x + beta * y. A block takes a window of consecutive entries, whatever rows they
+// are in, so its work does not depend on the row lengths, and neither does the order of any sum.
+//
+// The products go to LDS. Each thread turns its CHUNK of them into running sums that restart with
+// each row; a scan over the wave carries sums from chunk to chunk; rows then pick up their totals.
 #include "sparse/kernels/result.cuh"
 
-constexpr int ROUNDS = TILE / THREADS;
-constexpr int MOST_TERMS = 16;  // for one lane; a row that needs more is left to the whole wave
+constexpr int WINDOW = THREADS * CHUNK;  // CHUNK is odd, so that chunks start in different banks
+constexpr int EARLY_ROWS = 2;            // rows whose extents a thread loads before the barriers
 
-struct alignas(2 * sizeof(Index)) Boundary {
-  Index row, entry;
+struct alignas(2 * sizeof(Index)) Rows {
+  Index first, end;
 };
 
-DEVICE constexpr u32 slot(u32 entry) { return PAD_PERIOD ? entry + entry / PAD_PERIOD : entry; }
+struct Sums {
+  Sum within_chunk[WINDOW];  // since the start of the row or of the chunk
+  Sum within_wave[THREADS];  // to the end of a chunk, since the start of the row or of the wave
 
-struct Products {
-  Sum of[slot(TILE)];
-
-  DEVICE Sum sum(u32 from, u32 to, u32 step) const {
-    Sum total = 0;
-    for (u32 entry = from; entry < to; entry += step) total = total + of[slot(entry)];
-    return total;
+  DEVICE Sum of_entries(u32 from, u32 to) const {
+    const u32 last = from < to ? to - 1 : 0;
+    Sum sum = from < to ? within_chunk[last] : Sum(0);
+    NO_UNROLL for (u32 chunk = last / CHUNK; from < chunk * CHUNK; chunk = (chunk - 1) / WAVE * WAVE)
+      sum = sum + within_wave[chunk - 1];
+    return sum;
   }
 };
+
+DEVICE void multiply_entries(Sum (&products)[WINDOW], const Value* __restrict__ data,
+                             const Index* __restrict__ indices, const Sum* __restrict__ x,
+                             i64 x_stride, i64 entries) {
+  if (entries < WINDOW) {
+    NO_UNROLL for (int at = threadIdx.x; at < entries; at += THREADS)
+      products[at] = Coefficient(data[at]) * x[indices[at] * x_stride];
+    return;
+  }
+  data += threadIdx.x;
+  indices += threadIdx.x;
+  Index column[CHUNK];
+  Value value[CHUNK];
+  Sum factor[CHUNK];
+  UNROLL for (int i = 0; i < CHUNK; i++) column[i] = load_once(indices + i * THREADS);
+  UNROLL for (int i = 0; i < CHUNK; i++) value[i] = load_once(data + i * THREADS);
+  UNROLL for (int i = 0; i < CHUNK; i++) factor[i] = x[column[i] * x_stride];
+  UNROLL for (int i = 0; i < CHUNK; i++)
+    products[threadIdx.x + i * THREADS] = Coefficient(value[i]) * factor[i];
+}
+
+// Bit i of `row_starts` is set if entry i of this thread's chunk is the first of a row.
+DEVICE void accumulate(Sums& sums, u32 row_starts) {
+  Sum sum = sums.within_chunk[threadIdx.x * CHUNK];
+  UNROLL for (int i = 1; i < CHUNK; i++) {
+    Sum& product = sums.within_chunk[threadIdx.x * CHUNK + i];
+    product = sum = row_starts >> i & 1 ? product : Sum(sum + product);
+  }
+  const int lane = threadIdx.x % WAVE;
+  const int reach = __clzll((wave_ballot(row_starts != 0) | 1) << (63 - lane));
+  UNROLL for (int step = 1; step < WAVE; step *= 2) {
+    const Sum earlier = shuffle_up(sum, step);
+    if (step <= reach) sum = earlier + sum;
+  }
+  sums.within_wave[threadIdx.x] = sum;
+}
 
 KERNEL_WITH_RESIDENT(RESIDENT)(
     const Value* __restrict__ data, const Sum* __restrict__ x, Out* __restrict__ y,
     Sum* __restrict__ carries, i64 x_stride, i64 y_stride, const Sum* alpha_pointer,
     Sum alpha_value, const Sum* beta_pointer, Sum beta_value, const Index* __restrict__ indices,
-    const Index* __restrict__ indptr, const Boundary* __restrict__ boundaries, i64 matrix_rows) {
-  auto& products = lds_as<Products>();
-  const Boundary first = boundaries[blockIdx.x], last = boundaries[blockIdx.x + 1];
-  const u32 entries = last.entry - first.entry;
-  data += first.entry;
-  indices += first.entry;
-  indptr += first.row;
+    const Index* __restrict__ indptr, const Rows* __restrict__ tasks, const i64* __restrict__ helped,
+    const u16* __restrict__ row_starts, i64 entries, i64 windows, i64 step) {
+  auto& sums = lds_as<Sums>();
+  if (PLAIN) x_stride = y_stride = 1;
+  // Most blocks know their window without waiting for the table.
+  const u32 window = blockIdx.x < windows ? blockIdx.x : helped[blockIdx.x - windows];
+  const Index start = window * step;
+  const Rows task = tasks[blockIdx.x];
+  const u32 starts = row_starts[i64(window) * THREADS + threadIdx.x];
+  multiply_entries(sums.within_chunk, data + start, indices + start, x, x_stride, entries - start);
 
-  Index column[ROUNDS];
-  Value value[ROUNDS];
-  UNROLL for (int round = 0; round < ROUNDS; round++) {
-    const u32 entry = threadIdx.x + round * THREADS;
-    if (entry < entries) {
-      column[round] = STREAM ? load_once(indices + entry) : indices[entry];
-      value[round] = STREAM ? load_once(data + entry) : data[entry];
-    }
-  }
-
-  // The row that the next block finishes is summed like the others, into a carry.
-  const u32 finished = last.row - first.row, rows = finished + (carries && last.row < matrix_rows);
-  u32 shift = 0;
-  while (1 << shift < WAVE && rows << (shift + 1) <= THREADS) shift++;
-  const u32 lanes = 1 << shift, lane = threadIdx.x & (lanes - 1);
-  const auto row_end = [&](u32 row) -> u32 {
-    return larger(smaller(indptr[smaller(row, rows)], last.entry), first.entry) - first.entry;
-  };
-  u32 row = threadIdx.x >> shift, next_from = row_end(row), next_to = row_end(row + 1);
-
-  Sum gathered[ROUNDS];
-  UNROLL for (int round = 0; round < ROUNDS; round++)
-    if (threadIdx.x + round * THREADS < entries)
-      gathered[round] = x[UNIT_STRIDE ? column[round] : column[round] * x_stride];
-  UNROLL for (int round = 0; round < ROUNDS; round++) {
-    const u32 entry = threadIdx.x + round * THREADS;
-    if (entry < entries) products.of[slot(entry)] = Coefficient(value[round]) * gathered[round];
-  }
+  const u32 rows = task.end - task.first;
+  indptr += i64(task.first) + threadIdx.x;
+  y += task.first * y_stride;
+  Index early[EARLY_ROWS][2];
+  UNROLL for (int i = 0; i < EARLY_ROWS; i++)
+    if (threadIdx.x + i * THREADS < rows)
+      early[i][0] = indptr[i * THREADS], early[i][1] = indptr[i * THREADS + 1];
+  __syncthreads();
+  accumulate(sums, starts);
   __syncthreads();
 
-  const Sum alpha = scalar(alpha_pointer, alpha_value), beta = scalar(beta_pointer, beta_value);
-  const auto finish = [&](u32 row, Sum sum) {
-    if (row < finished) update(y[(i64(first.row) + row) * y_stride], alpha, sum, beta);
-    else if (row < rows) carries[blockIdx.x] = sum;
+  const Sum alpha = PLAIN ? Sum(1) : scalar(alpha_pointer, alpha_value);
+  const Sum beta = PLAIN ? Sum(0) : scalar(beta_pointer, beta_value);
+  const auto finish = [&](u32 row, Index from, Index to) {
+    const Sum sum = sums.of_entries(larger<Index>(from - start, 0), smaller<Index>(to - start, WINDOW));
+    if (to - start > WINDOW) carries[window] = sum;
+    else update(y[row * y_stride], alpha, sum, beta);
   };
-  const u32 wave_lane = threadIdx.x % WAVE;
-  for (u32 wave_row = (threadIdx.x - wave_lane) >> shift; wave_row < rows;
-       wave_row += THREADS >> shift, row += THREADS >> shift) {
-    const u32 from = next_from, to = next_to;
-    if (wave_row + (THREADS >> shift) < rows) {
-      next_from = row_end(row + (THREADS >> shift));
-      next_to = row_end(row + (THREADS >> shift) + 1);
-    }
-    const bool is_long = to - from > MOST_TERMS * lanes;
-    const Sum sum = sum_lanes(products.sum(from + lane, is_long ? 0 : to, lanes), lanes);
-    if (lane == 0 && !is_long) finish(row, sum);
-
-    for (u64 waiting = wave_ballot(is_long && lane == 0); waiting; waiting &= waiting - 1) {
-      const int owner = __ffsll(i64(waiting)) - 1;
-      const u32 long_from = shuffle_word(from, owner), long_to = shuffle_word(to, owner);
-      const Sum long_sum = sum_lanes(products.sum(long_from + wave_lane, long_to, WAVE), WAVE);
-      if (wave_lane == 0) finish(wave_row + (owner >> shift), long_sum);
-    }
-  }
+  UNROLL for (int i = 0; i < EARLY_ROWS; i++)
+    if (const u32 row = threadIdx.x + i * THREADS; row < rows) finish(row, early[i][0], early[i][1]);
+  NO_UNROLL for (u32 row = threadIdx.x + EARLY_ROWS * THREADS; row < rows; row += THREADS)
+    finish(row, indptr[row - threadIdx.x], indptr[row - threadIdx.x + 1]);
 }

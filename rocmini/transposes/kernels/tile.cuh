@@ -12,10 +12,10 @@ struct Box {
   i64 ragged_length[2];
 };
 
-DEVICE constexpr int axis_at(int side, int rank) { return side == LOAD ? rank : STORE_ORDER(rank); }
+CONSTEXPR int axis_at(int side, int rank) { return side == LOAD ? rank : STORE_ORDER(rank); }
 
 // The number of items in the first `ranks` axes of a side.
-DEVICE constexpr u32 items_in(int side, int ranks) {
+CONSTEXPR u32 items_in(int side, int ranks) {
   u32 items = 1;
   for (int rank = 0; rank < ranks; rank++) items *= EXTENT(axis_at(side, rank));
   return items;

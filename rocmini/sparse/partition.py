@@ -1,0 +1,70 @@
+"""Shares the entries and rows of a CSR matrix among blocks. Depends on the structure alone."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..runtime.executor import Array, Executor
+from ..runtime.integers import ceil_div
+from ..runtime.snippet import Elementwise
+from .arguments import INT64
+
+_ROWS_PER_THREAD = 16  # a window with more rows, mostly empty ones, is shared by several blocks
+
+PACK_ROW_STARTS = Elementwise(
+    "csr_pack_row_starts",
+    "raw bool is_start, int64 threads, int64 chunk, int64 step",
+    "uint16 bits",
+    """
+    const long long first = i / threads * step + i % threads * chunk;
+    bits = 0;
+    for (int k = 0; k < chunk; k++) bits |= is_start[first + k] << k
+    """,
+)
+
+
+class Partition(NamedTuple):
+    tasks: Array  # (first row, end row) for each block
+    helped: Array  # block i < windows has window i; these are the windows of the other blocks
+    row_starts: Array  # a bit for each entry of each window
+    windows: int
+    step: int  # entries from the start of one window to the next
+    cut_rows: Array  # (row, first carry, carries) for each row that crosses windows
+
+
+def partition(
+    executor: Executor, indptr: Array, entries: int, longest_row: int, threads: int, chunk: int
+) -> Partition:
+    xp, size = executor.xp, threads * chunk
+    # If every row is short, windows overlap by enough that each row lies wholly in one of them.
+    overlap = ceil_div(longest_row, 8) * 8 if longest_row <= size // 32 else 0
+    step = size - overlap
+    windows = max(1, ceil_div(entries - overlap, step))
+
+    is_start = xp.zeros(windows * step + overlap + 1, bool)
+    is_start[indptr] = True
+    row_starts = executor.empty(windows * threads, np.uint16)
+    executor.elementwise(PACK_ROW_STARTS, is_start, *map(np.int64, (threads, chunk, step)), row_starts)
+
+    # A row belongs to the first window that holds its last entry.
+    numbers = xp.arange(windows, dtype=INT64)
+    limits = xp.minimum(numbers * step + size, entries)
+    end_rows = xp.searchsorted(indptr[1:], limits.astype(indptr.dtype), side="right")
+    first_rows = xp.concatenate([xp.zeros(1, INT64), end_rows[:-1]])
+    cut = xp.flatnonzero((first_rows < end_rows) & (indptr[first_rows] < numbers * step))
+    first_carries = indptr[first_rows[cut]].astype(INT64) // step
+    cut_rows = xp.stack([first_rows[cut], first_carries, cut - first_carries], axis=1)
+    if not overlap:
+        end_rows = end_rows + (indptr[end_rows] < limits)  # the row that leaves a carry
+
+    most = threads * _ROWS_PER_THREAD
+    helpers = xp.cumsum(xp.maximum(end_rows - first_rows - 1, 0) // most)
+    helper = xp.arange(int(helpers[-1]), dtype=INT64)
+    helped = xp.searchsorted(helpers, helper, side="right")
+    window = xp.concatenate([numbers, helped])
+    firsts = first_rows[window] + most * xp.concatenate([0 * numbers, helpers[helped] - helper])
+    tasks = xp.stack([firsts, xp.minimum(firsts + most, end_rows[window])], axis=1)
+
+    tasks, cut_rows = xp.ascontiguousarray(tasks, indptr.dtype), xp.ascontiguousarray(cut_rows)
+    executor.synchronize()  # other streams may use the tables at once
+    return Partition(tasks, helped, row_starts, windows, step, cut_rows)
