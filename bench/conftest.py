@@ -40,6 +40,7 @@ def compare(request, benchmark):
 
 def pytest_terminal_summary(terminalreporter):
     write, peer = terminalreporter.write_line, "CuPy" if ON_GPU else "SciPy"
+    groups = defaultdict(list)
     for family, cases in TIMES.items():
         timed = {case: t for case, t in cases.items() if {"rocmini", "peer"} <= t.keys()}
         write(f"\n{family:50}{'µs':>9}{peer + ' µs':>10}{'speed-up':>10}{'passes':>8}")
@@ -51,3 +52,8 @@ def pytest_terminal_summary(terminalreporter):
         if len(ratios) > 1:
             mean = statistics.geometric_mean(ratios)
             write(f"  geometric mean {mean:.2f}, worst {min(ratios):.2f}")
+        groups[family.partition(":")[0]].append(ratios)
+    for group, families in groups.items():
+        if len(families) > 1 and (ratios := sum(families, [])):
+            mean = statistics.geometric_mean(ratios)
+            write(f"\n{group}, all families: geometric mean {mean:.2f}, worst {min(ratios):.2f}")

@@ -118,7 +118,7 @@ def test_description(target, shape, axes, passes, scratch):
     [
         ((8, "U1"), TypeError, "dtype must be"),
         (((8, -1), "complex64", 0), ValueError, "shape must not be negative"),
-        (((8, 0), "complex64"), ValueError, r"shape\[1\] must be from 1"),
+        (((8, 0), "complex64"), ValueError, "invalid number of data points"),
         ((2**33, "complex64"), ValueError, r"2\*\*32"),
         ((8.0, "complex64"), TypeError, "shape must be"),
         (((8, 8), "complex64", (1, -1)), ValueError, "axes"),

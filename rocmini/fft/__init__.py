@@ -1,6 +1,31 @@
-"""Fast Fourier transforms."""
+"""`scipy.fft` for CuPy arrays. The module is also a backend for `scipy.fft.set_backend`."""
 
-from .plan import Plan
+from typing import Any
+
+from scipy.fft import fhtoffset, next_fast_len, prev_fast_len
+
+from .cache import cache_clear, cache_info, set_cache_limit
+from .hankel import fht, ifht
+from .helpers import fftfreq, fftshift, ifftshift, rfftfreq
+from .plan import Plan, get_fft_plan
 from .tables import twiddles
+from .transforms import (
+    dct, dctn, dst, dstn, fft, fft2, fftn, hfft, hfft2, hfftn, idct, idctn, idst, idstn,
+    ifft, ifft2, ifftn, ihfft, ihfft2, ihfftn, irfft, irfft2, irfftn, rfft, rfft2, rfftn,
+)  # fmt: skip
 
-__all__ = ["Plan", "twiddles"]
+__all__ = [
+    "Plan", "cache_clear", "cache_info", "dct", "dctn", "dst", "dstn", "fft", "fft2", "fftfreq",
+    "fftn", "fftshift", "fht", "fhtoffset", "get_fft_plan", "hfft", "hfft2", "hfftn", "idct",
+    "idctn", "idst", "idstn", "ifft", "ifft2", "ifftn", "ifftshift", "ifht", "ihfft", "ihfft2",
+    "ihfftn", "irfft", "irfft2", "irfftn", "next_fast_len", "prev_fast_len", "rfft", "rfft2",
+    "rfftfreq", "rfftn", "set_cache_limit", "twiddles",
+]  # fmt: skip
+
+__ua_domain__ = "numpy.scipy.fft"
+
+
+def __ua_function__(method: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if method.__name__ not in __all__:
+        return NotImplemented
+    return globals()[method.__name__](*args, **kwargs)

@@ -1,145 +1,219 @@
-"""How one block computes its transforms: radices, threads, and the layout of LDS."""
+"""How one block computes its transforms: the radices, and how threads share the lines.
+
+Choices minimise a count of instructions for each point. No choice depends on the batch.
+"""
 
 import functools
 import math
 from typing import NamedTuple
 
-import numpy as np
-
-from ..runtime.banks import bank_cycles
-from ..runtime.integers import ceil_div
+from ..runtime.integers import ceil_div, floor_power_of_two
 from ..runtime.target import KIB, MAX_THREADS, Target
+from .factors import factorings, prime_factors, round_lengths
 
-_REGISTER_BYTES = 128 * KIB  # the data that one block may hold: half of a register file
-_SECTOR_BYTES = 32
+_REGISTER_FILE = 65536  # 32-bit registers that one block can count on
+_BLOCK_BYTES = 128 * KIB  # the data that it can hold in them
+_SHARED_BYTES = 64 * KIB  # up to here, two blocks share a multiprocessor
+_LARGEST_RADIX = {8: 32, 16: 19}  # by item size
+_MOST_VALUES = {8: 36, 16: 20}  # in one thread
+_STAGE = (32, 32)
 
 
 class Access(NamedTuple):
-    """Whether neighbouring threads take neighbouring lines (columns), when loading and storing."""
+    """What a sweep's memory asks of its block."""
 
-    load_across: bool = False
+    load_across: bool = False  # neighbouring threads must take neighbouring lines
     store_across: bool = False
+    gathers: bool = False  # the writer reads whole lines from LDS
+    may_stage: bool = True  # a thread can afford to locate a different line for each value
+    narrow: int = 0  # if so few columns lie side by side that a block can take whole rows of them
+
+    @property
+    def across(self) -> bool:
+        return self.load_across or self.store_across
+
+
+class Chain(NamedTuple):
+    """The passes that transform lines of one length."""
+
+    radices: tuple[int, ...]
+    lanes: int  # threads on one line
+    work: float  # instructions in one thread
+    lines: int = 1  # in one block
+
+    @property
+    def length(self) -> int:
+        return math.prod(self.radices)
+
+    @property
+    def values(self) -> int:
+        """Complex values that a thread holds."""
+        length = self.length
+        return max(ceil_div(length // radix, self.lanes) * radix for radix in self.radices)
 
 
 class Geometry(NamedTuple):
-    radices: tuple[int, ...]
-    lanes: int  # threads on one line
-    lines: int  # transforms in one block
-    split: bool = False  # exchange real and imaginary parts in turn, in half the LDS
-    resident: int = 1  # blocks that should fit on a multiprocessor
-    staged: bool = False  # rows too short to coalesce go through LDS on the way in and out
-    prefetch: int = 0
+    chains: tuple[Chain, ...]
+    items: int  # lines, or planes, in one block
+    itemsize: int
+    access: Access
+    convolves: bool = False  # the second chain undoes the first, after a filter
 
     @property
     def threads(self) -> int:
-        return self.lanes * self.lines
+        return max(chain.lanes * chain.lines for chain in self.chains)
 
     @property
-    def registers(self) -> int:
-        """Complex values that a thread holds."""
-        n = math.prod(self.radices)
-        return max(ceil_div(n // radix, self.lanes) * radix for radix in self.radices)
+    def values(self) -> int:
+        return max(chain.values for chain in self.chains)
+
+    @property
+    def data_bytes(self) -> int:
+        return self.chains[0].lines * self.chains[0].length * self.itemsize
+
+    @property
+    def run_bytes(self) -> int:
+        """How much neighbouring memory neighbouring threads touch, across columns."""
+        narrow = self.access.narrow
+        return self.itemsize * (self.threads if self.items == narrow else min(self.items, narrow or self.items))
+
+    @property
+    def work_per_point(self) -> float:
+        first = self.chains[0]
+        return self.threads * sum(chain.work for chain in self.chains) / first.lines / first.length
+
+    @property
+    def resident(self) -> int:
+        """Blocks that should fit on a multiprocessor, which caps their registers."""
+        return max(1, min(16, _REGISTER_FILE // (_whole_waves(self.threads) * _wanted(self))))
+
+    @property
+    def is_alone(self) -> bool:
+        return self.resident == 1 and self.data_bytes > _SHARED_BYTES
+
+    @property
+    def stages(self) -> tuple[bool, bool]:
+        """Whether loads, and stores, go through LDS because their runs are too short to coalesce."""
+        first, last, access = self.chains[0], self.chains[-1], self.access
+        if not access.may_stage or self.convolves:
+            return False, False
+        return (
+            not access.load_across and _is_scattered(first, self.itemsize, _STAGE[0]),
+            not access.store_across and _is_scattered(last, self.itemsize, _STAGE[1]),
+        )
 
 
-def power_of_two_radices(n: int, largest: int) -> tuple[int, ...]:
-    """The fewest radices of at most `largest`, as even as they can be, the larger first."""
-    bits = n.bit_length() - 1
-    passes = max(1, ceil_div(bits, largest.bit_length() - 1))
-    return tuple(1 << ceil_div(bits - i, passes) for i in range(passes))
+def _is_scattered(chain: Chain, itemsize: int, limit: int) -> bool:
+    run = chain.lanes * itemsize
+    return chain.length * itemsize > 16 and (run <= 32 or (run < limit and run % 32 != 0))
 
 
-def longest_line(itemsize: int, access: Access, target: Target) -> int:
-    """The longest transform that one block can do."""
-    lines = _SECTOR_BYTES // itemsize if any(access) else 1
-    return _capacity(target) // itemsize // lines
+def _whole_waves(threads: int) -> int:
+    return ceil_div(threads, 32) * 32
 
 
-def _capacity(target: Target) -> int:
-    # A split exchange takes half of the data's size, and padding a little more.
-    return _REGISTER_BYTES if target.lds_bytes > 0.6 * _REGISTER_BYTES else _REGISTER_BYTES // 2
+def _wanted(geometry: Geometry) -> int:
+    """Registers with which a thread does not spill."""
+    words = geometry.values * geometry.itemsize // 4
+    largest_prime = max(max(prime_factors(chain.length), default=1) for chain in geometry.chains)
+    spare = max(24, min(words, 56)) + (largest_prime * geometry.itemsize // 8 if largest_prime > 7 else 0)
+    return ceil_div(words + spare + 8 * geometry.convolves, 8) * 8
 
 
-def choose_geometry(n: int, itemsize: int, access: Access, target: Target) -> Geometry:
-    across = any(access)
-    if across:
-        largest = 32 if itemsize == 8 else 16
-    else:
-        largest = 4 if n <= 64 else 8 if n == 128 else 32 if itemsize == 8 and n >= 8192 else 16
-    radices = power_of_two_radices(n, largest)
-    lanes = n // max(radices)
-    lines = max(1, (256 if n < 256 else 128) // lanes)
-    if across:
-        fitting = min(256 // itemsize, 64 * KIB // itemsize // n)
-        lines = max(lines, fitting, min(64 // itemsize, _capacity(target) // itemsize // n))
-    lines = min(lines, MAX_THREADS // lanes)
-    size = lines * n * itemsize
-    split = size * 1.15 > target.lds_bytes or (across and n >= 1024 and size >= 64 * KIB)
-    staged = not all(access) and lanes * itemsize <= _SECTOR_BYTES and n > 2
-    resident = max(1, 65536 // (lanes * lines) // max(64, max(radices) * itemsize // 2))
-    return Geometry(radices, lanes, lines, split, resident, staged, _PREFETCH if size > 64 * KIB else 0)
+def _fits(geometry: Geometry, target: Target) -> bool:
+    staged = geometry.access.gathers or any(geometry.stages)
+    needed = geometry.values * geometry.itemsize // 4 + 28
+    return (
+        geometry.threads <= MAX_THREADS
+        and _whole_waves(geometry.threads) * needed <= _REGISTER_FILE
+        and geometry.data_bytes <= _BLOCK_BYTES
+        and geometry.data_bytes * (1 if staged else 0.55) <= target.lds_bytes
+    )
 
 
-_PREFETCH = 0
+def is_smooth(n: int, itemsize: int) -> bool:
+    """Whether butterflies cover every prime factor."""
+    return max(prime_factors(n), default=1) <= _LARGEST_RADIX[itemsize]
 
 
-class LdsLayout(NamedTuple):
-    pitch: int  # slots from one line to the next
-    pads: tuple[int, ...]  # slots left free after each finished sub-transform, by exchange
-    slot_bytes: int
+@functools.lru_cache(1024)
+def _chains(n: int, itemsize: int) -> tuple[Chain, ...]:
+    """The ways to transform length n in the fewest passes, or one more."""
+    if n == 1:
+        return (Chain((1,), 1, 8),)
+    largest, chains = _LARGEST_RADIX[itemsize], []
+    fewest = next(count for count in range(1, 33) if factorings(n, count, largest))
+    for radices in factorings(n, fewest, largest) + factorings(n, fewest + 1, largest):
+        costs = [
+            radix * (sum(2.5 if p == 2 else p + 3 for p in prime_factors(radix)) + (13 if i else 8))
+            for i, radix in enumerate(radices)
+        ]
+        for lanes in {ceil_div(n // radix, rounds) for radix in radices for rounds in (1, 2, 3)}:
+            rounds = [ceil_div(n // radix, lanes) for radix in radices]
+            if max(map(math.prod, zip(rounds, radices))) <= _MOST_VALUES[itemsize]:
+                chains.append(Chain(radices, lanes, 30 + sum(map(math.prod, zip(rounds, costs)))))
+    return tuple(sorted(chains, key=lambda chain: chain.lanes * chain.work)[:24])
 
 
-@functools.cache
-def lds_layout(geometry: Geometry, itemsize: int, access: Access) -> LdsLayout:
-    """The padding with the fewest bank conflicts, found by trying it on one wave's accesses."""
-    radices, n = geometry.radices, math.prod(geometry.radices)
-    slot_bytes = itemsize // 2 if geometry.split else itemsize
-    banks = 128 // slot_bytes
-    threads = np.arange(min(32, geometry.threads))
-    seats = {
-        False: np.divmod(threads, geometry.lanes),
-        True: np.divmod(threads, geometry.lines)[::-1],
-    }
-    middle = [any(access)] * max(0, len(radices) - 2)
-    across = [access.load_across, *middle, access.store_across]
-
-    def exchange_cycles(index: int, pitch: int, pad: int) -> int:
-        before = math.prod(radices[:index])
-        done = before * radices[index]
-        line, lane = seats[across[index]]
-        written = line * pitch + lane // before * (done + pad) + lane % before
-        line, lane = seats[across[index + 1]]
-        read = line * pitch + lane + lane // done * pad
-        return bank_cycles(written, slot_bytes) + bank_cycles(read, slot_bytes)
-
-    def layout_with(residue: int) -> tuple[int, int, tuple[int, ...]]:
-        cycles, pads, longest = 0, [], n
-        for index in range(len(radices) - 1):
-            before = math.prod(radices[:index])
-            done = before * radices[index]
-            aligning = (before - done) % banks  # the next sub-transform starts in the next bank
-            tried = [pad for pad in {0, 1, aligning} if pad * 4 <= done or pad == 0]
-            cost, pad = min((exchange_cycles(index, banks * n + residue, p), p) for p in tried)
-            cycles += cost
-            pads.append(pad)
-            longest = max(longest, n + n // done * pad)
-        pitch = longest + (residue - longest) % banks
-        if geometry.staged:
-            line, lane = seats[False]
-            cycles += 2 * bank_cycles(line * pitch + lane, slot_bytes)
-        return cycles, pitch, tuple(pads)
-
-    residues = {0, 1, 2, 4, 8, geometry.lanes, n | 1} if geometry.lines > 1 else {0}
-    _, pitch, pads = min(map(layout_with, residues))
-    return LdsLayout(pitch, pads, slot_bytes)
+def _score(geometry: Geometry) -> float:
+    # Registers cost occupancy, unless the block is so large that its data limits that anyway.
+    is_large = geometry.access.across or geometry.data_bytes >= 48 * KIB
+    crowding = (0.003 if is_large else 0.012) * max(0, _wanted(geometry) - 64) / 2
+    idle = _whole_waves(geometry.threads) / geometry.threads
+    score = (geometry.work_per_point * idle + 12 * sum(geometry.stages)) * (1 + crowding)
+    if geometry.access.across:
+        score += 1600 / min(128, geometry.run_bytes)
+    if not geometry.access.may_stage and not (geometry.access.load_across and geometry.access.store_across):
+        score += 1600 / min(128, geometry.chains[-1].lanes * geometry.itemsize)
+    return score + (15 if geometry.resident == 1 else 0)
 
 
-def default_radices(n: int, itemsize: int) -> tuple[int, ...]:
-    """The radices of a contiguous row. Odd prime factors follow the powers of two."""
-    twos = n & -n
-    radices = list(power_of_two_radices(twos, 32 if itemsize == 8 and n >= 8192 else 16))
-    rest = n // twos
-    for prime in range(3, math.isqrt(rest) + 1, 2):
-        while rest % prime == 0:
-            radices.append(prime)
-            rest //= prime
-    return tuple(radix for radix in (*radices, rest) if radix > 1)
+def _line_counts(chain: Chain, itemsize: int, access: Access) -> list[int]:
+    if not access.across:
+        fewest = max(1, 96 // chain.lanes)
+        return [max(range(fewest, 2 * fewest + 1), key=lambda n: (-n * chain.lanes % 32 == 0, -n))
+                if chain.lanes < 96 else 1]  # fmt: skip
+    # Runs of 256 bytes if two blocks still fit on a multiprocessor, else shorter ones.
+    fitting = floor_power_of_two(_SHARED_BYTES // itemsize // chain.length)
+    most = max(min(256 // itemsize, fitting), 64 // itemsize, floor_power_of_two(128 // chain.lanes))
+    counts = [most, most // 2, most // 4]
+    return [*counts, access.narrow * max(1, 64 // chain.lanes // access.narrow)] if access.narrow else counts
+
+
+@functools.lru_cache(1024)
+def line_geometry(
+    n: int, itemsize: int, access: Access, target: Target, convolves: bool = False
+) -> Geometry | None:
+    """For lines of length n. None if no block can hold them."""
+    if n * itemsize > _BLOCK_BYTES or not is_smooth(n, itemsize):
+        return None
+    choices = []
+    for chain in _chains(n, itemsize):
+        for lines in _line_counts(chain, itemsize, access):
+            first = chain._replace(lines=lines)
+            chains = (first, first._replace(radices=first.radices[::-1])) if convolves else (first,)
+            choices.append(Geometry(chains, lines, itemsize, access, convolves))
+    return min((c for c in choices if _fits(c, target)), key=_score, default=None)
+
+
+@functools.lru_cache(1024)
+def bluestein_geometry(n: int, itemsize: int, access: Access, target: Target) -> Geometry | None:
+    """For lines of any length n, as a convolution inside one block."""
+    choices = [line_geometry(m, itemsize, access, target, True) for m in round_lengths(2 * n - 1)]
+    return min(filter(None, choices), key=lambda c: c.chains[0].length * _score(c), default=None)
+
+
+@functools.lru_cache(256)
+def plane_geometry(
+    rows: int, columns: int, itemsize: int, may_stage: bool, target: Target
+) -> Geometry | None:
+    """For whole planes: first their columns, then their rows."""
+    if rows * columns * itemsize > _BLOCK_BYTES or not is_smooth(rows * columns, itemsize):
+        return None
+    choices = []
+    for down in _chains(rows, itemsize)[:8]:
+        for along in _chains(columns, itemsize)[:8]:
+            planes = max(1, 128 // max(down.lanes * columns, along.lanes * rows))
+            chains = down._replace(lines=planes * columns), along._replace(lines=planes * rows)
+            choices.append(Geometry(chains, planes, itemsize, Access(True, False, False, may_stage)))
+    return min((c for c in choices if _fits(c, target)), key=_score, default=None)

@@ -1,59 +1,106 @@
-"""The public `Plan`."""
+"""Plans: a transform settled once, which holds its own tables."""
 
-import functools
-import math
-from typing import Any
+import sys
+import threading
+from typing import Any, Self
 
 import numpy as np
-import scipy.fft
-from numpy.lib.array_utils import normalize_axis_tuple
 
-from ..runtime.arrays import checked_out, item_strides, readable
 from ..runtime.dispatch import default_place, locate
-from ..runtime.executor import Array, Executor, Program
-from ..runtime.integers import as_integers, is_power_of_two
-from ..runtime.layout import c_strides
-from ..twiddle.tables import MAX_LENGTH
-from .planner import Problem, plan_fft
+from ..runtime.executor import Array, Executor
+from ..runtime.integers import as_integers
+from .cache import SHARED, Cache
+from .execution import check_limits, execute, schedule_for
+from .forms import Form
+from .request import Kind, Request, along_axes, axes_and_lengths, floating_dtype, integers
 
-# The power of the length that divides a forward transform.
-_FORWARD_SCALING = {None: 0.0, "backward": 0.0, "ortho": 0.5, "forward": 1.0}
+
+class _Entered(threading.local):
+    plans: tuple["Plan", ...] = ()
+
+
+_entered = _Entered()
 
 
 class Plan:
-    """A complex transform over `axes` (default: all) of arrays of one shape and dtype.
+    """A transform over `axes` (default: all) of arrays of one shape and dtype.
 
-    It serves both directions, every `norm`, any strides, and several threads and streams at once.
-    `passes`, `scratch_bytes` and `print(plan)` describe it for C-ordered arrays, on the device or
-    emulated target that is current when it is made.
+    A complex dtype means `fftn` and `ifftn`; a real one means `rfftn` and `irfftn`. A plan serves
+    both directions, every `norm`, any strides, and several threads and streams at once. `passes`,
+    `scratch_bytes` and `print(plan)` describe `forward` on C-ordered arrays, for the device or
+    emulated target that is current when the plan is made.
     """
 
     def __init__(self, shape: Any, dtype: Any, axes: Any = None) -> None:
         self.shape, self.dtype = as_integers("shape", shape), np.dtype(dtype)
         if min(self.shape, default=0) < 0:
             raise ValueError(f"shape must not be negative; got {self.shape}")
-        if self.dtype not in (np.complex64, np.complex128):
-            raise TypeError(f"dtype must be complex64 or complex128; got {self.dtype}")
-        rank = len(self.shape)
-        axes = range(rank) if axes is None else axes
-        self.axes = normalize_axis_tuple(as_integers("axes", axes), rank, "axes")
-        for axis in self.axes:
-            if not 1 <= (length := self.shape[axis]) <= MAX_LENGTH:
-                raise ValueError(f"shape[{axis}] must be from 1 to 2**32 to transform; got {length}")
-            if not is_power_of_two(length):
-                raise ValueError(f"shape[{axis}] must be a power of two to transform; got {length}")
-        self._points = math.prod(self.shape[axis] for axis in self.axes)
-        self._strides = c_strides(self.shape)
+        if self.dtype.char not in "fdFD" or not self.dtype.isnative:
+            raise TypeError(
+                f"dtype must be float32, float64, complex64 or complex128; got {self.dtype}"
+            )
+        self.axes, self._lengths = axes_and_lengths(self.shape, None, integers("axes", axes))
+        names = ("fftn", "ifftn") if self.dtype.kind == "c" else ("rfftn", "irfftn")
+        self._kinds = Kind(names[0]), Kind(names[1])
+        request = along_axes(self._kinds[0], self.shape, self.dtype, None, self.axes, None)
+        check_limits(request)
+        self._spectrum = request.out_shape, request.out_dtype
+        self._cache = Cache(sys.maxsize)
 
         place = default_place()
         self.scratch_bytes = 0
         kernels = [f"axis {axis}, length {self.shape[axis]}: scipy.fft" for axis in self.axes]
         if isinstance(place, Executor):
-            problem = Problem(self.shape, self.dtype, self.axes, self._strides, self._strides)
-            steps, scratch_items = plan_fft(problem, place.target)
-            kernels, self.scratch_bytes = list(map(str, steps)), scratch_items * self.dtype.itemsize
+            steps, scratch = schedule_for(request, place.target)
+            kernels, self.scratch_bytes = list(map(str, steps)), sum(size for _, size in scratch)
         self.passes = len(kernels)
         self._description = "\n  ".join([f"{self!r} on {place.description}", *kernels])
+
+    def forward(self, x: Any, *, norm: str | None = None, out: Array | None = None) -> Array:
+        """`fftn` or `rfftn` of x. `out` must not overlap it."""
+        return self._transform(self._kinds[0], "x", x, self.shape, self.dtype, norm, out)
+
+    def inverse(self, y: Any, *, norm: str | None = None, out: Array | None = None) -> Array:
+        """`ifftn` or `irfftn` of y. `out` must not overlap it."""
+        return self._transform(self._kinds[1], "y", y, *self._spectrum, norm, out)
+
+    def _transform(
+        self, kind: Kind, name: str, given: Any, shape: tuple[int, ...], dtype: np.dtype,
+        norm: str | None, out: Array | None,
+    ) -> Array:  # fmt: skip
+        place, x = locate(name, given)
+        if x.shape != shape:
+            raise ValueError(f"{name} has shape {x.shape}, but the plan takes {shape}")
+        if x.dtype != dtype:
+            # Integers and lists take the plan's precision; other arrays must have it already.
+            real, is_free = dtype.char.lower(), x.dtype.kind in "biu" or not hasattr(given, "dtype")
+            if not np.can_cast(x.dtype, dtype, "same_kind") or not (is_free or x.dtype.char.lower() == real):
+                raise TypeError(f"{name} has dtype {x.dtype}, but the plan takes {dtype}")
+            dtype = np.dtype(real) if x.dtype.kind != "c" and self.axes else dtype
+        request = along_axes(kind, shape, dtype, self._lengths, self.axes, norm)
+        return execute(place, request, x, out, name=name, cache=self._cache)
+
+    def _serves(self, request: Request) -> bool:
+        shape = list(request.shape)
+        for axis, line in request.lines:
+            shape[axis] = line.n
+        is_real = request.kind.last_form != Form.COMPLEX
+        return (
+            not request.kind.is_trigonometric
+            and (tuple(shape), sorted(request.axes)) == (self.shape, sorted(self.axes))
+            and self.dtype.char == (str.lower if is_real else str.upper)(request.dtype.char)
+        )
+
+    def __enter__(self) -> Self:
+        """In this thread, functions whose transform is this one use the plan's tables."""
+        _entered.plans += (self,)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        _entered.plans = _entered.plans[:-1]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.shape, self.dtype.name, self.axes)
 
     def __repr__(self) -> str:
         return f"Plan({self.shape}, {self.dtype.name!r}, axes={self.axes})"
@@ -61,59 +108,40 @@ class Plan:
     def __str__(self) -> str:
         return self._description
 
-    def forward(self, x: Any, *, norm: str | None = None, out: Array | None = None) -> Array:
-        """`scipy.fft.fftn(x, axes=self.axes, norm=norm)`. `out` must not overlap x."""
-        return self._transform("x", x, 1, norm, out)
 
-    def inverse(self, y: Any, *, norm: str | None = None, out: Array | None = None) -> Array:
-        """`scipy.fft.ifftn(y, axes=self.axes, norm=norm)`. `out` must not overlap y."""
-        return self._transform("y", y, -1, norm, out)
-
-    def _transform(self, name: str, given: Any, sign: int, norm: str | None, out: Array) -> Array:
-        if not isinstance(norm, str | None) or norm not in _FORWARD_SCALING:
-            raise ValueError(f"norm must be 'backward', 'ortho' or 'forward'; got {norm!r}")
-        place, x = locate(name, given)
-        if x.shape != self.shape:
-            raise ValueError(f"{name} has shape {x.shape}, but the plan is for {self.shape}")
-        with place.scope():
-            if out is None:
-                out = place.empty(self.shape, self.dtype)
-            else:
-                checked_out(place, name, out, self.shape, self.dtype, **{name: x})
-            x = readable(place, x)
-            if x.dtype != self.dtype:
-                x = self._in_precision(name, x, typed=hasattr(given, "dtype"))
-            if not isinstance(place, Executor):
-                transform = scipy.fft.fftn if sign > 0 else scipy.fft.ifftn
-                out[...] = transform(x, axes=self.axes, norm=norm)
-                return out
-            problem = Problem(
-                self.shape, self.dtype, self.axes, item_strides(x), item_strides(out),
-                x.dtype.kind == "f",
-            )  # fmt: skip
-            run, scratch_items = _program(place, problem)
-            scratch = place.empty(scratch_items, self.dtype) if scratch_items else None
-            scalars = _scalars(self.dtype, self._points, sign, norm)
-            run({"source": x, "out": out, "scratch": scratch, **scalars})
-        return out
-
-    def _in_precision(self, name: str, x: Array, typed: bool) -> Array:
-        """Integers and lists take the plan's precision; other arrays must have it already."""
-        real = np.dtype(self.dtype.char.lower())
-        if x.dtype.kind in "biu" or x.dtype == real or (not typed and x.dtype.kind in "fc"):
-            return x.astype(self.dtype if x.dtype.kind == "c" else real, copy=False)
-        raise TypeError(f"{name} has dtype {x.dtype}, but the plan is for {self.dtype}")
+def cache_for(request: Request, plan: Plan | None) -> Cache:
+    """Where a call keeps its tables: in the plan that it was given or is inside, if any."""
+    if plan is None:
+        for entered in _entered.plans:
+            if entered._serves(request):
+                return entered._cache
+        return SHARED
+    if not isinstance(plan, Plan):
+        raise TypeError(f"plan must be a rocmini.fft.Plan, as from get_fft_plan; got {plan!r}")
+    if not plan._serves(request):
+        raise ValueError(
+            f"plan is {plan!r}, but this is {request.kind.name} of {request.dtype} with shape "
+            f"{request.shape}, s={request.lengths} and axes={request.axes}"
+        )
+    return plan._cache
 
 
-@functools.lru_cache(256)
-def _scalars(dtype: np.dtype, points: int, sign: int, norm: str | None) -> dict[str, Any]:
-    power = _FORWARD_SCALING[norm]
-    real, scale = np.finfo(dtype).dtype.type, points ** -(power if sign > 0 else 1 - power)
-    values = {"one": 1, "sign": sign, "scale": scale, "signed_scale": sign * scale}
-    return {name: real(value) for name, value in values.items()}
+def get_fft_plan(a: Any, shape: Any = None, axes: Any = None, value_type: str = "C2C") -> Plan:
+    """A plan for transforms of `a`, as in `cupyx.scipy.fft`: for `plan=`, or for `with plan:`.
 
-
-@functools.lru_cache(128)
-def _program(executor: Executor, problem: Problem) -> tuple[Program, int]:
-    schedule = plan_fft(problem, executor.target)
-    return executor.bind(schedule.steps), schedule.scratch_items
+    `shape` gives the lengths along `axes`, like `s`. `value_type` is "C2C", "R2C" or "C2R".
+    """
+    names = {"C2C": "fftn", "R2C": "rfftn", "C2R": "irfftn"}
+    if value_type not in names:
+        raise ValueError(f"value_type must be 'C2C', 'R2C' or 'C2R'; got {value_type!r}")
+    _, a = locate("a", a)
+    request = along_axes(
+        Kind(names[value_type]), a.shape, a.dtype, integers("shape", shape), integers("axes", axes), None
+    )
+    lengths = dict(zip(request.axes, request.lengths))
+    char = floating_dtype(a.dtype).char
+    return Plan(
+        [lengths.get(axis, n) for axis, n in enumerate(a.shape)],
+        char.upper() if value_type == "C2C" else char.lower(),
+        request.axes,
+    )

@@ -1,201 +1,148 @@
 """Turns a transform of strided arrays into kernel launches. Pure: it needs no device."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ..runtime.integers import ceil_div
-from ..runtime.layout import Axis, by_value, c_strides, merge_axes, pack_layout
-from ..runtime.spec import Kernel, Step, Table
+from ..runtime.spec import Step
 from ..runtime.target import Target
-from ..twiddle.tables import digit_count, large_table, radix_table
-from . import geometry
-from .butterflies import butterflies
-from .geometry import Access
-
-IN, OUT, PHASE = range(3)  # the strides of an axis of lines
-_REVERSE = True
+from . import sweeps
+from .forms import Form, Line
+from .splitting import Split, split_length
+from .steps import Numbers, block_of, plan_step
+from .sweeps import Buffer, Route, Sweep
 
 
 class Problem(NamedTuple):
-    shape: tuple[int, ...]
-    dtype: np.dtype
-    axes: tuple[int, ...]
-    source_strides: tuple[int, ...]
-    out_strides: tuple[int, ...]
-    real_source: bool = False
+    """`lines` pairs each transformed axis with its transform. At most one is real."""
+
+    shape: tuple[int, ...]  # of the source
+    dtype: np.dtype  # complex64 or complex128: the precision
+    lines: tuple[tuple[int, Line], ...]
+    source: Buffer
+    out: Buffer  # has the source's name if the transform is in place
+    scale: float = 1.0
+    edge: float = 1.0
+
+    @classmethod
+    def of_vector(cls, n: int, dtype: np.dtype, scale: float) -> "Problem":
+        lines = ((0, Line(Form.COMPLEX, n)),)
+        return cls((n,), dtype, lines, Buffer("source", (1,)), Buffer("out", (1,)), scale)
 
 
 class Schedule(NamedTuple):
     steps: tuple[Step, ...]
-    scratch_items: int
-
-
-class Buffer(NamedTuple):
-    name: str
-    strides: tuple[int, ...]
-
-
-class Sweep(NamedTuple):
-    """One trip through memory: transforms of length `n` along many lines."""
-
-    n: int
-    source: str
-    out: str
-    strides: tuple[int, int]  # along a line
-    lines: tuple[Axis, ...]
-    twiddle_length: int  # if not 0, output k of a line is multiplied by w(this)**(k * phase)
-    summary: str
+    scratch: tuple[tuple[str, int], ...]  # the name of each buffer, and its bytes
 
 
 def plan_fft(problem: Problem, target: Target) -> Schedule:
-    shape = problem.shape
-    if 0 in shape:
-        return Schedule((), 0)
-    source, out = Buffer("source", problem.source_strides), Buffer("out", problem.out_strides)
-    scratch = Buffer("scratch", c_strides(shape))
-
-    def factors(axis: int, source: Buffer) -> tuple[int, ...]:
-        whole = _sweeps(shape, axis, (shape[axis],), source, out, out)[0]
-        return split_length(shape[axis], problem.dtype.itemsize, _arrange(whole)[1], target)
-
-    # A split transform cannot work in place, so one goes first, straight from source to out.
-    axes = [axis for axis in problem.axes if shape[axis] > 1]
-    axes.sort(key=lambda axis: (len(factors(axis, out)) == 1, abs(source.strides[axis])))
-    sweeps: list[Sweep] = []
-    for axis in axes:
-        work = scratch if source is out else out
-        sweeps += _sweeps(shape, axis, factors(axis, source), source, work, out)
-        source = out
-    if not sweeps:  # nothing to transform: a copy
-        lines = tuple(Axis(n, (*pair, 0)) for n, *pair in zip(shape, source.strides, out.strides))
-        sweeps = [Sweep(1, "source", "out", (1, 1), lines, 0, "copy")]
-    steps = [_step(sweep, problem, index, len(sweeps), target) for index, sweep in enumerate(sweeps)]
-    uses_scratch = any(sweep.out == "scratch" for sweep in sweeps)
-    return Schedule(tuple(steps), math.prod(shape) if uses_scratch else 0)
+    planner = _Planner(problem, target)
+    found = planner.sweeps()
+    steps = [
+        # Odd sweeps run backwards, so that they begin on what the last one left in the cache.
+        plan_step(
+            sweep, problem.dtype, Numbers(problem.scale if i == len(found) - 1 else 1, problem.edge),
+            i % 2 == 1, target,
+        )
+        for i, sweep in enumerate(found)
+    ]  # fmt: skip
+    return Schedule(tuple(steps), tuple(planner.scratch.items()))
 
 
-def split_length(n: int, itemsize: int, access: Access, target: Target) -> tuple[int, ...]:
-    """The lengths of the sweeps that make up a transform of length n."""
-    if n <= geometry.longest_line(itemsize, access, target):
-        return (n,)
-    return geometry.power_of_two_radices(n, 2048)
+class _Planner:
+    def __init__(self, problem: Problem, target: Target) -> None:
+        self.problem, self.target, self.itemsize = problem, target, problem.dtype.itemsize
+        self.scratch: dict[str, int] = {}
+        # Cropping only shortens what is read. Padding happens as each axis is transformed, so the
+        # axes before it skip the lines that would be all zeros.
+        self.shape = list(problem.shape)
+        for axis, line in problem.lines:
+            self.shape[axis] = min(self.shape[axis], line.items_in)
 
+    def sweeps(self) -> list[Sweep]:
+        problem = self.problem
+        lines = dict(problem.lines)
+        if any(length == 0 for axis, length in enumerate(self.shape) if axis not in lines):
+            return []
+        first = [axis for axis in lines if lines[axis].form == Form.FROM_REAL]
+        last = [axis for axis in lines if lines[axis].form == Form.TO_REAL]
+        middle = [axis for axis in lines if axis not in first + last]
+        needed = [a for a in middle if lines[a].form != Form.COMPLEX or lines[a].n > 1 or not self.shape[a]]
+        middle = needed if needed or first or last else middle[:1]
 
-def _sweeps(
-    shape: tuple[int, ...], axis: int, factors: tuple[int, ...],
-    source: Buffer, work: Buffer, out: Buffer,
-) -> list[Sweep]:  # fmt: skip
-    """Stockham's passes again, now through memory.
+        source, found = problem.source, []
+        for axis in first:
+            found += self._along(axis, lines[axis], source, problem.out)
+            source = problem.out
+        out = problem.out
+        if middle and last:  # the complex axes need a place, since the input is never changed
+            shape = [lines[a].n if a in middle else n for a, n in enumerate(self.shape)]
+            out = self._scratch("spectrum", shape, problem.out)
+        while middle:
+            found += self._next_of(middle, lines, source, out)
+            source = out
+        for axis in last:
+            found += self._along(axis, lines[axis], source, problem.out)
+        return found
 
-    The first sweep transforms columns, multiplies by the twiddles and stores transposed. That
-    leaves every later digit of the index where its output belongs, so the rest work in place.
-    """
-    n, sweeps = shape[axis], []
-    for index, factor in enumerate(factors):
-        reads = work if index else source
-        writes = out if index == len(factors) - 1 else work
-        before, after = math.prod(factors[:index]), math.prod(factors[index + 1 :])
-        step_in, step_out = reads.strides[axis], writes.strides[axis]
-        lines = [
-            Axis(length, (stride_in, stride_out, 0))
-            for other, (length, stride_in, stride_out) in enumerate(
-                zip(shape, reads.strides, writes.strides)
-            )
-            if other != axis
-        ]
-        lines.append(Axis(before, (step_in, step_out, 0)))
-        for later in range(index + 1, len(factors)):
-            place, weight = math.prod(factors[:later]), math.prod(factors[later + 1 :])
-            stride_in = (place if index else weight) * step_in
-            lines.append(Axis(factors[later], (stride_in, place * step_out, weight)))
-        summary = f"axis {axis}, length {factor}" + (f" of {n}" if factor < n else "")
-        sweeps.append(
-            Sweep(
-                factor, reads.name, writes.name,
-                ((before if index else after) * step_in, before * step_out),
-                tuple(lines), factor * after if after > 1 else 0, summary,
-            )
-        )  # fmt: skip
-    return sweeps
+    def _next_of(self, axes: list[int], lines: dict[int, Line], source: Buffer, out: Buffer) -> list[Sweep]:
+        """Transform one of the axes, or a plane of two, and take it off the list."""
+        axes.sort(key=lambda axis: abs(source.strides[axis]))
+        if len(axes) > 1 and (plane := self._plane(axes[1], axes[0], lines, source, out)):
+            del axes[:2]
+            return [plane]
+        axis = axes[0]
+        if source.name != out.name:
+            # A split cannot work in place, so now is when one needs no scratch.
+            routes = [Route(lines[a], a, tuple(self.shape), source, out) for a in axes]
+            axis = next((r.axis for r in routes if len(self._split(r).factors) > 1), axis)
+        axes.remove(axis)
+        return self._along(axis, lines[axis], source, out)
 
+    def _plane(
+        self, axis: int, rows_axis: int, lines: dict[int, Line], source: Buffer, out: Buffer
+    ) -> Sweep | None:
+        if any(lines[a].form != Form.COMPLEX or lines[a].n != self.shape[a] for a in (axis, rows_axis)):
+            return None
+        for buffer in (source, out):
+            others = (abs(s) for s, n in zip(buffer.strides, self.shape) if n > 1)
+            if abs(buffer.strides[rows_axis]) > min(others):
+                return None
+        sweep = sweeps.planes(Route(lines[axis], axis, tuple(self.shape), source, out), rows_axis)
+        return sweep if block_of(sweep, self.itemsize, self.target) else None
 
-def _arrange(sweep: Sweep) -> tuple[list[Axis], Access]:
-    """Order the lines so that neighbouring threads touch neighbouring memory on both sides."""
-    lines = [axis for axis in sweep.lines if axis.length > 1]
-    columnar = [
-        any(0 < abs(axis.strides[side]) < abs(sweep.strides[side]) for axis in lines)
-        for side in (IN, OUT)
-    ]
-    lines = merge_axes(lines, by=IN if columnar[IN] and not columnar[OUT] else OUT)
-    across = [
-        bool(lines) and columnar[side] and abs(lines[0].strides[side]) < abs(sweep.strides[side])
-        for side in (IN, OUT)
-    ]
-    return lines, Access(*across)
+    def _split(self, route: Route) -> Split:
+        access = sweeps.arrange(sweeps.whole(route))[1]
+        return split_length(route.line.points, self.itemsize, access, self.target)
 
+    def _along(self, axis: int, line: Line, source: Buffer, out: Buffer) -> list[Sweep]:
+        route = Route(line, axis, tuple(self.shape), source, out)
+        split = self._split(route)
+        self.shape[axis] = line.items_out
+        if len(split.factors) == 1:
+            return [sweeps.whole(route)]
+        if source.name != out.name and not split.convolves and not line.gathers:
+            if line.form == Form.COMPLEX:
+                return sweeps.factored(route, split.factors, out)
+            if line.packed and (pairs := self._as_pairs(out, axis)):
+                return sweeps.factored(route, split.factors, pairs)
+        shape = [*self.shape[:axis], math.prod(split.factors), *self.shape[axis + 1 :]]
+        work = self._scratch("scratch", shape, out)
+        return (sweeps.convolved if split.convolves else sweeps.factored)(route, split.factors, work)
 
-def _transposed_radix_table(radices: tuple[int, ...], dtype: Any) -> np.ndarray:
-    table, before = radix_table(radices, dtype), 1
-    for radix in radices:
-        part = table[before - 1 : before * radix - 1]
-        part[:] = part.reshape(before, radix - 1).T.flatten()
-        before *= radix
-    return table
+    def _as_pairs(self, real: Buffer, axis: int) -> Buffer | None:
+        """The same memory as complex numbers, if it allows that."""
+        others = [s for a, s in enumerate(real.strides) if a != axis and self.shape[a] > 1]
+        if real.strides[axis] != 1 or not real.pairs_align or any(s % 2 for s in others):
+            return None
+        return Buffer(real.name, tuple(1 if a == axis else s // 2 for a, s in enumerate(real.strides)))
 
-
-def _step(sweep: Sweep, problem: Problem, index: int, count: int, target: Target) -> Step:
-    dtype = problem.dtype
-    lines, access = _arrange(sweep)
-    block = geometry.choose_geometry(sweep.n, dtype.itemsize, access, target)
-    if len(lines) > 1:
-        block = block._replace(staged=False)
-    lds = geometry.lds_layout(block, dtype.itemsize, access)
-    uses_lds = len(block.radices) > 1 or block.staged
-    sides = "".join("c" if across else "r" for across in access)
-    kernel = Kernel.of(
-        f"fft_{dtype.name}_{sweep.n}_{sides}{'_twiddle' if sweep.twiddle_length else ''}",
-        "fft/kernels/fft.cu",
-        threads=block.threads,
-        lds_bytes=ceil_div(block.lines * lds.pitch * lds.slot_bytes, 16) * 16 if uses_lds else 0,
-        generated=butterflies(block.radices),
-        Real=np.finfo(dtype).dtype,
-        Loaded=np.finfo(dtype).dtype if problem.real_source and index == 0 else dtype,
-        N=sweep.n,
-        PASSES=len(block.radices),
-        RADIX=block.radices,
-        LANES=block.lanes,
-        LINES=block.lines,
-        REGISTERS=block.registers,
-        RESIDENT=block.resident,
-        SPLIT=block.split,
-        STAGED=block.staged,
-        PITCH=lds.pitch,
-        PAD=lds.pads,
-        LOAD_ACROSS=access.load_across,
-        STORE_ACROSS=access.store_across,
-        UNIT_LOAD=sweep.strides[IN] == 1,
-        UNIT_STORE=sweep.strides[OUT] == 1,
-        TWIDDLE_DIGITS=digit_count(sweep.twiddle_length) if sweep.twiddle_length else 0,
-        PREFETCH=block.prefetch,
-    )
-    line_count = math.prod(axis.length for axis in lines)
-    # Odd sweeps run backwards, so that they begin on what the last one left in the cache.
-    job = by_value([line_count, *sweep.strides, index % 2 if _REVERSE else 0, block.resident * target.compute_units * block.prefetch // 2 * block.lines])
-    return Step(
-        kernel,
-        ceil_div(line_count, block.lines),
-        (
-            sweep.source, sweep.out,
-            "sign" if index == 0 else "one",
-            *(("scale", "signed_scale") if index == count - 1 else ("one", "one")),
-        ),
-        (
-            job,
-            pack_layout(lines, 3),
-            Table(_transposed_radix_table, (block.radices, dtype)) if len(block.radices) > 1 else None,
-            Table(large_table, (sweep.twiddle_length, dtype)) if sweep.twiddle_length else None,
-        ),
-        f"{sweep.summary}, radices {'×'.join(map(str, block.radices))}",
-    )  # fmt: skip
+    def _scratch(self, name: str, shape: list[int], like: Buffer) -> Buffer:
+        """A dense buffer with its axes in the order of another's."""
+        strides, size = [0] * len(shape), 1
+        for axis in sorted(range(len(shape)), key=lambda a: (abs(like.strides[a]), -a)):
+            strides[axis] = size
+            size *= shape[axis]
+        self.scratch[name] = max(size * self.itemsize, self.scratch.get(name, 0))
+        return Buffer(name, tuple(strides))

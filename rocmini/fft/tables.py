@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from ..runtime.integers import as_integers
+from ..runtime.target import TARGETS
 from ..twiddle.tables import checked_length, large_table, plain_table, radix_table
-from .geometry import default_radices
+from .factors import prime_factors
+from .geometry import Access, line_geometry
 
 
 def twiddles(
@@ -17,7 +19,8 @@ def twiddles(
 
     - `"plain"`: `T[k] = w(n)**k`.
     - `"radix"`: `T[P-1 + k*(r-1) + j-1] = w(P*r)**(j*k)` for each of the `radices` r, where P is
-      the product of those before it. The default radices are the planner's for a contiguous row.
+      the product of those before it. The default radices are the planner's for a contiguous row,
+      or n's prime factors if no single chain of passes covers n.
     - `"large"`: `T[256*d + i] = w(n)**(i * 256**d)`, a factor for each byte of an exponent.
     """
     n, dtype = checked_length(n), np.dtype(dtype)
@@ -30,8 +33,13 @@ def twiddles(
             raise ValueError(f"radices only applies to layout='radix'; got layout={layout!r}")
         return (plain_table if layout == "plain" else large_table)(n, dtype)
     if radices is None:
-        return radix_table(default_radices(n, dtype.itemsize), dtype)
+        return radix_table(_default_radices(n, dtype.itemsize), dtype)
     radices = as_integers("radices", radices)
     if math.prod(radices) != n or min(radices, default=2) < 2:
         raise ValueError(f"radices must be at least 2 each and multiply to n={n}; got {radices}")
     return radix_table(radices, dtype)
+
+
+def _default_radices(n: int, itemsize: int) -> tuple[int, ...]:
+    geometry = line_geometry(n, itemsize, Access(), TARGETS["sm_90"]) if n > 1 else None
+    return geometry.chains[0].radices if geometry else prime_factors(n)

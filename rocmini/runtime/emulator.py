@@ -58,7 +58,7 @@ class Emulator(Executor):
         array.reshape(-1).view(np.uint8).fill(0xFF)  # NaN, so that unwritten items show
         return array
 
-    def _keep(self, array: np.ndarray) -> Array:
+    def _keep(self, array: Array) -> Array:
         return np.ascontiguousarray(array)
 
     def _compile(self, kernel: Kernel) -> Launch:

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import operator
 import os
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
@@ -16,9 +17,8 @@ from .target import MAX_THREADS, Target
 
 Array: TypeAlias = Any  # a NumPy or CuPy array; CuPy is optional, so its type cannot be named
 Launch: TypeAlias = Callable[[int, tuple[Any, ...]], None]  # (blocks, arguments)
-Program: TypeAlias = Callable[[dict[str, Any]], None]
 
-CACHED_TABLES = 128
+NO_CHANGE = contextlib.nullcontext()
 
 
 class Place:
@@ -30,7 +30,7 @@ class Place:
 
     def scope(self) -> contextlib.AbstractContextManager[Any]:
         """Makes this place's device current."""
-        return contextlib.nullcontext()
+        return NO_CHANGE
 
     def empty(self, shape: int | tuple[int, ...], dtype: Any) -> Array:
         return self.xp.empty(shape, dtype)
@@ -57,19 +57,36 @@ class Place:
 HOST = Place()
 
 
+class Program:
+    """Steps that are ready to launch. Call it with a value for each slot."""
+
+    def __init__(self, launches: list[tuple[Launch, int, Any, tuple[Any, ...]]]) -> None:
+        self._launches = launches
+
+    def __call__(self, slots: dict[str, Any]) -> None:
+        for launch, blocks, pick, fixed in self._launches:
+            launch(blocks, pick(slots) + fixed)
+
+    @property
+    def nbytes(self) -> int:
+        """Of its tables and descriptors."""
+        held = {id(item): item for *_, fixed in self._launches for item in fixed}
+        return sum(getattr(item, "nbytes", 0) for item in held.values())
+
+
 class Executor(Place, ABC):
     """Runs kernels that were planned for `target`."""
 
     def __init__(self, target: Target) -> None:
         self.target = target
         self.launcher = functools.cache(self._checked_launcher)
-        self.table = functools.lru_cache(CACHED_TABLES)(self._load_table)
+        self._tables: weakref.WeakValueDictionary[Table, Array] = weakref.WeakValueDictionary()
 
     @abstractmethod
     def _compile(self, kernel: Kernel) -> Launch: ...
 
     @abstractmethod
-    def _keep(self, array: np.ndarray) -> Array:
+    def _keep(self, array: Array) -> Array:
         """A copy that any stream may read at once, and for as long as it likes."""
 
     @abstractmethod
@@ -80,8 +97,13 @@ class Executor(Place, ABC):
     def reduce(self, snippet: Reduction, *arguments: Array) -> None:
         """Reduce equally shaped 1-D or 2-D inputs over their first axis, into the last argument."""
 
-    def _load_table(self, table: Table) -> Array:
-        return self._keep(table.build(*table.arguments))
+    def _table(self, table: Table) -> Array:
+        """Programs share a table, and it lives as long as one of them does."""
+        array = self._tables.get(table)
+        if array is None:
+            arguments = (self, *table.arguments) if table.on_device else table.arguments
+            array = self._tables[table] = self._keep(table.build(*arguments))
+        return array
 
     def _checked_launcher(self, kernel: Kernel) -> Launch:
         if kernel.lds_bytes > self.target.lds_bytes or kernel.threads > MAX_THREADS:
@@ -113,18 +135,12 @@ class Executor(Place, ABC):
         """Compile the steps and load their tables, so that a call only has to launch."""
         for step in steps:
             self._check_grid(step.kernel, step.blocks)
-        bound = [
+        return Program([
             (
                 self.launcher(step.kernel),
                 step.blocks,
                 operator.itemgetter(*step.slots),
-                tuple(self.table(item) if isinstance(item, Table) else item for item in step.fixed),
+                tuple(self._table(item) if isinstance(item, Table) else item for item in step.fixed),
             )
             for step in steps
-        ]
-
-        def run(slots: dict[str, Any]) -> None:
-            for launch, blocks, pick, fixed in bound:
-                launch(blocks, pick(slots) + fixed)
-
-        return run
+        ])  # fmt: skip

@@ -7,7 +7,7 @@ from typing import Any
 import cupy
 import numpy as np
 
-from .executor import Array, Executor, Launch
+from .executor import NO_CHANGE, Array, Executor, Launch
 from .snippet import Elementwise, Reduction
 from .spec import Kernel
 from .target import KIB, Target
@@ -79,7 +79,8 @@ class Gpu(Executor):
         self.description = f"GPU {device}: {properties['name'].decode()} ({target.name})"
 
     def scope(self) -> Any:
-        return cupy.cuda.Device(self.device)
+        is_current = cupy.cuda.runtime.getDevice() == self.device
+        return NO_CHANGE if is_current else cupy.cuda.Device(self.device)
 
     def empty(self, shape: int | tuple[int, ...], dtype: Any) -> Array:
         return ndarray(shape, dtype)
@@ -108,11 +109,11 @@ class Gpu(Executor):
         missing = size - pool.free_bytes()
         return missing <= 0 or missing <= cupy.cuda.runtime.memGetInfo()[0]
 
-    def _keep(self, array: np.ndarray) -> Array:
+    def _keep(self, array: Array) -> Array:
         # Outside the pool, which would hand a dropped table out again while another stream reads it.
         memory = cupy.cuda.MemoryPointer(cupy.cuda.Memory(array.nbytes), 0)
         kept = ndarray(array.shape, array.dtype, memory)
-        kept.set(np.ascontiguousarray(array))
+        cupy.copyto(kept, cupy.asarray(array))
         self.synchronize()
         return kept
 

@@ -99,8 +99,9 @@ def _with_includes(file: str, included: set[str]) -> str:
 class Table:
     """A read-only array, named by the call that computes it. Executors upload and share it."""
 
-    build: Callable[..., np.ndarray]
+    build: Callable[..., Any]
     arguments: tuple[Hashable, ...]
+    on_device: bool = False  # `build` takes the executor first, and returns an array of its kind
 
 
 @dataclass(frozen=True, eq=False)

@@ -51,7 +51,7 @@ def digit_count(n: int) -> int:
     return max(1, ceil_div((n - 1).bit_length(), DIGIT_BITS))
 
 
-def large_table(n: int, dtype: Any) -> np.ndarray:
+def large_table(n: int, dtype: Any, digits: int = 0) -> np.ndarray:
     """`T[256*d + i] = w(n)**(i * 256**d)`: one factor for each byte of an exponent."""
-    shifts = DIGIT_BITS * np.arange(digit_count(n), dtype=np.int64)
+    shifts = DIGIT_BITS * np.arange(digits or digit_count(n), dtype=np.int64)
     return roots(np.arange(1 << DIGIT_BITS) << shifts[:, None], n, dtype).ravel()

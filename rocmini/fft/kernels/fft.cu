@@ -1,94 +1,182 @@
-// Transforms LINES lines of length N in each block. `source` may be `out`.
-#include "fft/kernels/hooks.cuh"
+// One sweep through memory: each block reads some lines, transforms them and writes them.
+// `source` may be `out`.
+//
+// The passes may form two chains. With a filter between them they are a circular convolution, which
+// chirps turn into Bluestein's algorithm. Without one they are the columns, then the rows, of planes.
+#include "fft/kernels/reader.cuh"
+#include "fft/kernels/writer.cuh"
 #include "fft/kernels/stockham.cuh"
 
 using First = Pass<0>;
 using Last = Pass<PASSES - 1>;
 
-struct Staging {
-  Z slot[LINES * PITCH];
-};
+enum Chirp { NO_CHIRP, OF_SWEEP, OF_LINE };  // whose positions index the chirp
 
-// Calls visit(round, line, position) with the block's items dealt out to threads in memory order.
-template <class Visit> DEVICE void for_items_in_order(Visit visit) {
-  UNROLL for (int round = 0; round < REGISTERS; round++) {
+// The block's lines, dealt out to its threads in memory order: visit(round, line, position).
+template <class Lines, class Visit> DEVICE void for_items_in_order(Visit visit) {
+  constexpr u32 ITEMS = Lines::LINES * Lines::N;
+  UNROLL for (u32 round = 0; round * THREADS < ITEMS; round++) {
     const u32 item = threadIdx.x + round * THREADS;
-    if ((round + 1) * LANES <= N || item < LINES * N) visit(round, item / N, item % N);
+    if ((round + 1) * THREADS <= ITEMS || item < ITEMS) visit(round, item / Lines::N, item % Lines::N);
   }
 }
 
-template <bool STAGE, class LoaderOf> DEVICE void load(Z (&v)[REGISTERS], LoaderOf loader_of) {
-  if constexpr (STAGE) {
-    auto& lds = lds_as<Staging>();
-    for_items_in_order([&](int round, u32 line, u32 at) { v[round] = loader_of(line)(at, 0); });
-    for_items_in_order([&](int round, u32 line, u32 at) { lds.slot[line * PITCH + at] = v[round]; });
-    __syncthreads();
-    First::for_butterflies(v, [&](Z* values, u32 b) {
-      UNROLL for (u32 j = 0; j < First::R; j++)
-        values[j] = lds.slot[First::seat().line * PITCH + b + j * First::BUTTERFLIES];
-    });
-  } else {
-    const Loader loader = loader_of(First::seat().line);
-    First::for_butterflies(v, [&](Z* values, u32 b) {
-      UNROLL for (u32 j = 0; j < First::R; j++) values[j] = loader(b, j * First::BUTTERFLIES);
-    });
+// values[j] *= w^(phase * (first + j * step)), from few lookups: j is split into two digits.
+template <int R>
+DEVICE void apply_twiddles(Z* values, const Z* __restrict__ table, u32 phase, u32 first, u32 step) {
+  const auto power = [&](u32 k) { return large_twiddle<TWIDDLE_DIGITS>(table, phase * k); };
+  constexpr int LOW = smaller(R, 4);
+  Z low[LOW];
+  low[0] = power(first);
+  UNROLL for (int j = 1; j < LOW; j++) low[j] = low[0] * power(j * step);
+  UNROLL for (int high = 0; high < R; high += LOW) {
+    const Z factor = high ? power(high * step) : Z(1);
+    UNROLL for (int j = 0; j < LOW && high + j < R; j++)
+      values[high + j] = values[high + j] * (high ? low[j] * factor : low[j]);
   }
 }
 
-template <bool STAGE, class StorerOf>
-DEVICE void store(Z (&v)[REGISTERS], u32 lines, StorerOf storer_of) {
-  if constexpr (STAGE) {
-    auto& lds = lds_as<Staging>();
-    __syncthreads();
-    Last::for_butterflies(v, [&](Z* values, u32 b) {
-      UNROLL for (u32 j = 0; j < Last::R; j++)
-        lds.slot[Last::seat().line * PITCH + b + j * Last::BEFORE] = values[j];
-    });
-    __syncthreads();
-    for_items_in_order([&](int, u32 line, u32 at) {
-      if (line < lines) storer_of(line)(at, 0, lds.slot[line * PITCH + at]);
-    });
-  } else if (Last::seat().line < lines) {
-    const Storer storer = storer_of(Last::seat().line);
-    Last::for_butterflies(v, [&](Z* values, u32 b) {
-      UNROLL for (u32 j = 0; j < Last::R; j++) storer(b, j * Last::BEFORE, values[j]);
-    });
+struct Block {
+  const Loaded* source;
+  Stored* out;
+  const Job& job;
+  const Layout<STREAMS>& layout;
+  Roots roots;
+  const Z* chirp;
+  i64 first_item;  // lines, or planes
+  u32 items;
+
+  // Seats past the end redo the last item, and store nothing.
+  DEVICE Offsets<STREAMS> locate(u32 item) const {
+    return layout.locate<STAGE_LOAD || STAGE_STORE>(first_item + smaller(item, items - 1));
   }
-}
 
-KERNEL_WITH_RESIDENT(RESIDENT)(const Loaded* source, Z* out, Real sign, Real scale,
-                               Real signed_scale, Job job, Layout<3> layout,
-                               const Z* __restrict__ twiddles, const Z* __restrict__ large) {
-  const i64 first_line = i64(job.backwards ? gridDim.x - 1 - blockIdx.x : blockIdx.x) * LINES;
-  const u32 lines = smaller<i64>(job.lines - first_line, LINES);
-  // Seats past the end redo the last line and store nothing.
-  const auto locate = [&](u32 line) {
-    return layout.locate<STAGED>(first_line + smaller(line, lines - 1));
-  };
-  constexpr bool stage_load = STAGED && !LOAD_ACROSS, stage_store = STAGED && !STORE_ACROSS;
+  DEVICE Offsets<STREAMS> locate_load(u32 line) const {
+    constexpr u32 columns = First::LINES / ITEMS;
+    Offsets<STREAMS> at = locate(line / columns);
+    at.of[SOURCE] += line % columns * job.column_stride;
+    return at;
+  }
 
-  Z v[REGISTERS];
-  load<stage_load>(v, [&](u32 line) {
-    return Loader{source + locate(line)[SOURCE], job.load_stride, sign};
-  });
-  if constexpr (PREFETCH > 0) {
-    const i64 next = first_line + First::seat().line + (job.backwards ? -job.lookahead : job.lookahead);
-    if (u64(next) < u64(job.lines)) {
-      const i64 step = UNIT_LOAD ? 1 : job.load_stride;
-      const Loaded* line = source + layout.locate(next)[SOURCE];
-      First::for_butterflies(v, [&](Z*, u32 b) {
-        UNROLL for (u32 j = 0; j < First::R; j++) prefetch(line + b * step + j * First::BUTTERFLIES * step);
+  DEVICE Offsets<STREAMS> locate_store(u32 line) const {
+    constexpr u32 rows = Last::LINES / ITEMS;
+    Offsets<STREAMS> at = locate(line / rows);
+    at.of[OUT] += line % rows * job.row_stride;
+    return at;
+  }
+
+  DEVICE bool stores(u32 line) const { return line < items * (Last::LINES / ITEMS); }
+
+  DEVICE Z read(const Offsets<STREAMS>& at, u32 position) const {
+    const Reader reader = {source + at[SOURCE], job, roots};
+    const auto on_line = [&](u32 n) { return PART_OF_LOAD ? u32(at[LOAD_POSITION]) + n * u32(job.load_step) : n; };
+    if constexpr (LOAD_CHIRP == NO_CHIRP) {
+      return reader(on_line(position));
+    } else {
+      if (LOAD_CHIRP == OF_SWEEP && 2 * position >= First::N) return 0;
+      // Loads are clamped, not skipped, so that no branch keeps them from being in flight together.
+      const u32 wanted = LOAD_CHIRP == OF_LINE ? on_line(position) : position;
+      const u32 n = smaller<u32>(wanted, job.chirp_length - 1);
+      const Z z = reader(LOAD_CHIRP == OF_LINE ? n : on_line(n)) * chirp[n];
+      return n == wanted ? z : Z(0);
+    }
+  }
+
+  DEVICE u32 store_position(const Offsets<STREAMS>& at, u32 position) const {
+    return PART_OF_STORE ? u32(at[STORE_POSITION]) + position * u32(job.store_step) : position;
+  }
+
+  // The chirp's index for an output, which is dropped from chirp_length on.
+  DEVICE u32 chirp_index(const Offsets<STREAMS>& at, u32 position) const {
+    return STORE_CHIRP == OF_LINE ? store_position(at, position) : position;
+  }
+
+  DEVICE bool is_kept(const Offsets<STREAMS>& at, u32 position) const {
+    if (STORE_CHIRP == OF_SWEEP && 2 * position >= Last::N) return false;
+    return STORE_CHIRP == NO_CHIRP || chirp_index(at, position) < u32(job.chirp_length);
+  }
+
+  template <bool STAGED> DEVICE void load(Z (&v)[REGISTERS]) const {
+    if constexpr (STAGED) {
+      auto& lds = lds_as<Z[First::LINES * STAGE_PITCH]>();
+      for_items_in_order<First>([&](u32 i, u32 line, u32 n) { v[i] = read(locate_load(line), n); });
+      for_items_in_order<First>([&](u32 i, u32 line, u32 n) { lds[line * STAGE_PITCH + n] = v[i]; });
+      __syncthreads();
+      First::for_values(v, [&](Z& z, u32 n) { z = lds[First::seat().line * STAGE_PITCH + n]; });
+    } else {
+      const Offsets<STREAMS> at = locate_load(First::seat().line);
+      First::for_values(v, [&](Z& z, u32 n) { z = read(at, n); });
+    }
+  }
+
+  // A block that has a multiprocessor to itself leaves memory idle while it computes, so it asks
+  // for the lines of a later block.
+  DEVICE void prefetch_lines(Z (&v)[REGISTERS]) const {
+    const i64 next = first_item + First::seat().line + job.lookahead;
+    if (u64(next) >= u64(job.lines)) return;
+    const Reader reader = {source + layout.locate(next)[SOURCE], job, roots};
+    First::for_values(v, [&](Z&, u32 n) { prefetch(reader.address(PACKED ? 2 * n : n)); });
+  }
+
+  template <bool THROUGH_LDS> DEVICE void store(Z (&v)[REGISTERS], const Offsets<STREAMS>& at) const {
+    const u32 own_line = Last::seat().line;
+    const Writer own = {out + at[OUT], job, roots};
+    if constexpr (THROUGH_LDS) {
+      auto& lds = lds_as<Z[Last::LINES * STAGE_PITCH]>();
+      if (PASSES > 1 || STAGE_LOAD) __syncthreads();
+      Last::for_values(v, [&](Z& z, u32 k) {
+        if (is_kept(at, k)) lds[own_line * STAGE_PITCH + k] = z;
+      });
+      __syncthreads();
+      const auto write = [&](const Offsets<STREAMS>& at, u32 line, u32 k) {
+        const Writer writer = {out + at[OUT], job, roots};
+        const u32 start = line * STAGE_PITCH;
+        if (stores(line) && is_kept(at, k))
+          writer(store_position(at, k), lds[start + writer.first(k)], lds[start + writer.second(k)]);
+      };
+      if (STAGE_STORE) for_items_in_order<Last>([&](u32, u32 line, u32 k) { write(locate_store(line), line, k); });
+      else Last::for_values(v, [&](Z&, u32 k) { write(at, own_line, k); });
+    } else if (stores(own_line)) {
+      Last::for_values(v, [&](Z& z, u32 k) {
+        if (is_kept(at, k)) own(store_position(at, k), z, z);
       });
     }
   }
-  transform(v, twiddles, stage_load);
-  if constexpr (TWIDDLE_DIGITS > 0) {
-    const u32 phase = locate(Last::seat().line)[PHASE];
-    Last::for_butterflies(v, [&](Z* values, u32 b) {
-      apply_twiddles<Last::R>(values, large, phase, b, Last::BEFORE);
+};
+
+KERNEL_WITH_RESIDENT(RESIDENT)(const Loaded* source, Stored* out, Job job, Layout<STREAMS> layout,
+                               const Z* __restrict__ turns, const Z* __restrict__ shifts,
+                               const Z* __restrict__ twiddles, const Z* __restrict__ large,
+                               const Z* __restrict__ chirp, const Z* __restrict__ filter) {
+  const i64 first = i64(job.backwards ? gridDim.x - 1 - blockIdx.x : blockIdx.x) * ITEMS;
+  const u32 items = ITEMS == 1 ? 1 : smaller<i64>(job.lines - first, ITEMS);
+  const Block block = {source, out, job, layout, {job, turns, shifts}, chirp, first, items};
+
+  Z v[REGISTERS];
+  block.load<STAGE_LOAD>(v);
+  if (PREFETCH) block.prefetch_lines(v);
+  if constexpr (FILTER_AT == 0) {
+    transform<0, PASSES>(v, twiddles, STAGE_LOAD);
+  } else {
+    // A chain ends with the values where the reversed chain begins, so nothing moves in between.
+    using Middle = Pass<FILTER_AT>;
+    transform<0, FILTER_AT>(v, twiddles, STAGE_LOAD);
+    if (LOAD_CHIRP == NO_CHIRP) filter += block.locate(Middle::seat().line)[FILTER];
+    Middle::for_values(v, [&](Z& z, u32 k) { z = conjugate(z * filter[k]); });
+    transform<FILTER_AT, PASSES>(v, twiddles, true);
+  }
+
+  const Offsets<STREAMS> at = block.locate_store(Last::seat().line);
+  if constexpr (STORE_CHIRP != NO_CHIRP) {
+    Last::for_values(v, [&](Z& z, u32 k) {
+      z = conjugate(z) * chirp[smaller<u32>(block.chirp_index(at, k), job.chirp_length - 1)];
     });
   }
-  store<stage_store>(v, lines, [&](u32 line) {
-    return Storer{out + locate(line)[OUT], job.store_stride, scale, signed_scale};
-  });
+  if constexpr (TWIDDLE_DIGITS > 0) {
+    Last::for_butterflies(v, [&](Z* values, u32 b) {
+      apply_twiddles<Last::R>(values, large, at[PHASE], block.store_position(at, b),
+                              Last::BEFORE * (PART_OF_STORE ? u32(job.store_step) : 1));
+    });
+  }
+  block.store<STAGE_STORE || GATHERS>(v, at);
 }

@@ -1,0 +1,153 @@
+"""Runs a `Request` on arrays: through SciPy on the host, else through planned kernels."""
+
+from typing import Any
+
+import numpy as np
+import scipy.fft
+
+from ..runtime.arrays import checked_out, is_aligned, item_strides, overlaps_itself, readable
+from ..runtime.executor import Array, Executor, Place
+from ..runtime.layout import c_strides
+from ..runtime.target import Target
+from ..twiddle.tables import MAX_LENGTH
+from .cache import SHARED, Cache, Prepared
+from .forms import Form, Line
+from .geometry import is_smooth
+from .planner import Problem, Schedule, plan_fft
+from .request import Request
+from .sweeps import Buffer
+
+MAX_OTHER_LENGTH = 2**28  # for lengths with a large prime factor, and for DCTs and DSTs
+
+
+def can_overwrite(place: Place, request: Request, x: Array) -> bool:
+    """Whether the result can take x's place."""
+    return (
+        x.shape == request.out_shape
+        and x.dtype == request.out_dtype
+        and (place.on_gpu or x.flags.writeable)
+        and not overlaps_itself(x)
+    )
+
+
+def execute(
+    place: Place, request: Request, x: Array, out: Array | None, *,
+    name: str = "x", in_place: bool = False, cache: Cache = SHARED,
+) -> Array:  # fmt: skip
+    """`in_place` puts the result in x, which `can_overwrite` must have allowed."""
+    with place.scope():
+        if out is not None:
+            checked_out(place, name, out, request.out_shape, request.out_dtype, **{name: x})
+        if isinstance(place, Executor) and request.lines:
+            if not in_place:
+                return _launch(place, request, x, out, cache)
+            if is_aligned(place, x):
+                return _launch(place, request, x, x, cache)
+            if place.on_gpu:
+                raise ValueError(f"{name} is not aligned to its items, so it cannot be overwritten")
+            result = _launch(place, request, x, None, cache)
+        elif request.lines:
+            result = _on_host(request, x)
+        else:
+            result = x.astype(request.out_dtype)
+        out = x if in_place else out
+        if out is None:
+            return result
+        out[...] = result
+        return out
+
+
+def _on_host(request: Request, x: np.ndarray) -> np.ndarray:
+    kind, x = request.kind, x.astype(request.dtype, copy=False)
+    options: dict[str, Any] = {"s": request.lengths, "axes": request.axes, "norm": request.norm}
+    transform = getattr(scipy.fft, kind.name)
+    with scipy.fft.set_backend("scipy", only=True):  # rocmini may itself be the backend
+        if not kind.is_trigonometric:
+            return transform(x, **options)
+        options |= {"type": kind.type, "orthogonalize": kind.orthogonalize}
+        if x.dtype.kind != "c":
+            return transform(x, **options)
+        # SciPy ignores `orthogonalize` for complex input.
+        result = np.empty(request.out_shape, request.out_dtype)
+        result.real, result.imag = transform(x.real, **options), transform(x.imag, **options)
+        return result
+
+
+def _launch(executor: Executor, request: Request, x: Array, out: Array | None, cache: Cache) -> Array:
+    key = _key(executor, request, x, out)
+    prepared = cache.get(key)
+    if prepared is None:
+        check_limits(request)
+        if x.dtype != request.dtype or not is_aligned(executor, x):
+            clean = readable(executor, x).astype(request.dtype, copy=False)
+            return _launch(executor, request, clean, out, cache)
+        schedule = schedule_for(request, executor.target, _buffer(executor, x), _buffer(executor, out), out is x)
+        program = executor.bind(schedule.steps)
+        prepared = Prepared(program, schedule.scratch, program.nbytes)
+        cache.add(key, prepared)
+    if out is None:
+        out = executor.empty(request.out_shape, request.out_dtype)
+    slots = {"source": x, "out": out}
+    for name, size in prepared.scratch:
+        slots[name] = executor.empty(size, np.uint8)
+    prepared.program(slots)
+    return out
+
+
+def _key(executor: Executor, request: Request, x: Array, out: Array | None) -> tuple[Any, ...]:
+    output = None if out is None else (out is x, out.strides, executor.address(out) % 16)
+    return request, executor, x.dtype, x.strides, executor.address(x) % 16, output
+
+
+Storage = tuple[tuple[int, ...], bool]  # strides in items; whether the address suits a pair of them
+
+
+def _buffer(executor: Executor, array: Array | None) -> Storage | None:
+    if array is None:
+        return None
+    return item_strides(array), executor.address(array) % (2 * array.itemsize) == 0
+
+
+def check_limits(request: Request) -> None:
+    if request.dtype.char in "gG":
+        raise TypeError(f"x is {request.dtype}, but GPUs have no long double; convert it to double")
+    for axis, line in request.lines:
+        if line.n > (limit := _longest(line, 2 * np.finfo(request.dtype).dtype.itemsize)):
+            raise ValueError(
+                f"the length {line.n} of axis {axis} is over the limit of 2**{limit.bit_length() - 1}"
+                " (2**32 for complex transforms, 2**31 for real ones, and 2**28 for DCTs, DSTs and"
+                " lengths with a large prime factor)"
+            )
+
+
+def _longest(line: Line, itemsize: int) -> int:
+    limit = {Form.COMPLEX: MAX_LENGTH, Form.FROM_REAL: 2**31, Form.TO_REAL: 2**31}.get(line.form)
+    if limit is None or (MAX_OTHER_LENGTH < line.n <= limit and not is_smooth(line.n, itemsize)):
+        return MAX_OTHER_LENGTH
+    return limit
+
+
+def schedule_for(
+    request: Request, target: Target,
+    source: Storage | None = None, out: Storage | None = None, in_place: bool = False,
+) -> Schedule:  # fmt: skip
+    """Storage that is not given is a new C-ordered array."""
+    # A complex DCT is two real ones, along one more axis.
+    has_parts = request.kind.is_trigonometric and request.dtype.kind == "c"
+
+    def buffer(name: str, storage: Storage | None, shape: tuple[int, ...], dtype: np.dtype) -> Buffer:
+        strides, pairs_align = storage or (c_strides(shape), True)
+        if has_parts:
+            return Buffer(name, (*(2 * stride for stride in strides), 1), True)
+        return Buffer(name, strides, dtype.kind == "f", pairs_align)
+
+    problem = Problem(
+        (*request.shape, 2) if has_parts else request.shape,
+        np.dtype(request.dtype.char.upper()),
+        request.lines,
+        buffer("out" if in_place else "source", source, request.shape, request.dtype),
+        buffer("out", out, request.out_shape, request.out_dtype),
+        request.scale,
+        request.edge,
+    )
+    return plan_fft(problem, target)

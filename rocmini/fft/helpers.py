@@ -1,0 +1,51 @@
+"""Shifts and sample frequencies."""
+
+from typing import Any
+
+import numpy as np
+import scipy.fft
+
+from ..runtime.dispatch import default_place, locate
+from ..runtime.executor import Array
+from ..runtime.integers import as_integers
+
+
+def fftshift(x: Any, axes: Any = None) -> Array:
+    """Move the zero frequency to the centre, along `axes` (default: all)."""
+    return _shift(x, axes, 1)
+
+
+def ifftshift(x: Any, axes: Any = None) -> Array:
+    """The inverse of `fftshift`."""
+    return _shift(x, axes, -1)
+
+
+def _shift(x: Any, axes: Any, direction: int) -> Array:
+    place, x = locate("x", x)
+    axes = tuple(range(x.ndim)) if axes is None else as_integers("axes", axes)
+    for axis in axes:
+        if not -x.ndim <= axis < x.ndim:
+            raise np.exceptions.AxisError(axis, x.ndim, "axes")
+    with place.scope():
+        if not axes:
+            return x.copy()
+        return place.xp.roll(x, [direction * (x.shape[axis] // 2) for axis in axes], axes)
+
+
+def fftfreq(n: int, d: Any = 1.0, *, xp: Any = None, device: Any = None) -> Array:
+    """The frequencies of `fft`'s bins: on the GPU if there is one, unless `device="cpu"`.
+
+    With `xp`, the result is an array of that library, and `device` is that library's.
+    """
+    return _frequencies("fftfreq", n, d, xp, device)
+
+
+def rfftfreq(n: int, d: Any = 1.0, *, xp: Any = None, device: Any = None) -> Array:
+    """The frequencies of `rfft`'s bins, placed as by `fftfreq`."""
+    return _frequencies("rfftfreq", n, d, xp, device)
+
+
+def _frequencies(name: str, n: int, d: Any, xp: Any, device: Any) -> Array:
+    if xp is not None:
+        return getattr(scipy.fft, name)(n, d, xp=xp, device=device)
+    return getattr(default_place(device).xp.fft, name)(n, d)

@@ -1,0 +1,90 @@
+"""Chooses how many sweeps a length takes, and their lengths, from their cost in passes."""
+
+import functools
+import math
+from typing import NamedTuple
+
+from ..runtime.integers import ceil_div
+from ..runtime.target import Target
+from .factors import divisors, prime_factors, round_lengths
+from .geometry import Access, Geometry, bluestein_geometry, is_smooth, line_geometry
+
+_COLUMNS = Access(True, True, may_stage=False)
+_FIRST_COLUMNS = Access(True, False, may_stage=False)
+_FREE_WORK = 100  # instructions for each point that hide behind a trip through memory
+_TRIED = 5  # factors at each level of a split
+
+
+class Split(NamedTuple):
+    cost: float
+    factors: tuple[int, ...]
+    convolves: bool = False  # Bluestein through memory: the factors make up the padded length
+
+
+def sweep_geometry(n: int, itemsize: int, access: Access, target: Target) -> Geometry | None:
+    choose = line_geometry if is_smooth(n, itemsize) else bluestein_geometry
+    return choose(n, itemsize, access, target)
+
+
+def _cost(n: int, geometry: Geometry | None) -> float:
+    if geometry is None:
+        return math.inf
+    length = geometry.chains[0].length
+    cost = max(1.05, geometry.work_per_point * length / n / _FREE_WORK)
+    if geometry.access.across:  # the longer the columns, the fewer and the shorter the runs
+        cost += length / 4750 + max(0, 32 / geometry.run_bytes - 1)
+    return cost
+
+
+@functools.lru_cache(1024)
+def _columns(n: int, count: int, itemsize: int, target: Target) -> Split:
+    """The cheapest way to cover n with `count` sweeps over columns."""
+    if count == 1:
+        short = 0.5 if n < 16 else 0  # a transposed store of so few items does not coalesce
+        fits = sweep_geometry(n, itemsize, _FIRST_COLUMNS, target) is not None
+        cost = _cost(n, sweep_geometry(n, itemsize, _COLUMNS, target)) if fits else math.inf
+        return Split(cost + short, (n,))
+    even = n ** (1 / count)
+    tried = sorted((d for d in divisors(n) if even <= d < n), key=lambda d: d)[:_TRIED]
+    if tried and not is_smooth(n, itemsize):
+        tried.append(prime_factors(n)[-1])
+    choices = [Split(math.inf, ())]
+    for factor in tried:
+        if (first := _columns(factor, 1, itemsize, target)).cost < math.inf:
+            rest = _columns(n // factor, count - 1, itemsize, target)
+            choices.append(Split(first.cost + rest.cost, (factor, *rest.factors)))
+    return min(choices)
+
+
+def _cheapest_columns(n: int, fewest: int, itemsize: int, target: Target, bound: float) -> Split:
+    best = Split(bound, ())
+    for count in range(fewest, 6):
+        if count * 1.05 < best.cost and n <= 8192**count:
+            best = min(best, _columns(n, count, itemsize, target))
+    return best if best.factors else Split(math.inf, ())
+
+
+def _convolution(n: int, itemsize: int, across: bool, target: Target) -> Split:
+    """Columns, then rows that are transformed, filtered and transformed back, then columns."""
+    rows = 256 if across else 32768 // itemsize
+    while 2 * n < 16 * rows:
+        rows //= 2
+    choices = []
+    for length in round_lengths(ceil_div(2 * n - 1, rows)):
+        columns = _cheapest_columns(length, 1, itemsize, target, math.inf)
+        cost = (2 * columns.cost + 1) * length * rows / n
+        choices.append(Split(cost, (*columns.factors, rows), True))
+    return min(choices)
+
+
+@functools.lru_cache(1024)
+def split_length(n: int, itemsize: int, access: Access, target: Target) -> Split:
+    whole = Split(_cost(n, sweep_geometry(n, itemsize, access, target)), (n,))
+    extra = 1.05 * access.gathers  # a writer that gathers then needs a sweep of its own
+    cost, factors, _ = _cheapest_columns(n, 2, itemsize, target, whole.cost - extra)
+    # The first length becomes the stride of the others, so it should be the best aligned.
+    best = min(whole, Split(cost + extra, tuple(sorted(factors, key=lambda f: (-(f & -f), f)))))
+    if best.cost > 5 and not is_smooth(n, itemsize):
+        convolution = _convolution(n, itemsize, access.across, target)
+        best = min(best, convolution._replace(cost=convolution.cost + extra))
+    return best

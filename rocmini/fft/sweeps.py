@@ -1,0 +1,190 @@
+"""Breaks the transform along one axis into sweeps: trips through memory, one kernel each."""
+
+import math
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+from ..runtime.layout import Axis, merge_axes
+from .forms import Form, Line
+from .geometry import Access
+
+SOURCE, OUT, PHASE, LOAD_POSITION, STORE_POSITION, FILTER = range(6)  # the streams of job.cuh
+STREAMS = 6
+
+
+class Chirp(IntEnum):  # as in fft.cu
+    NONE = 0
+    OF_SWEEP = 1
+    OF_LINE = 2
+
+
+class Buffer(NamedTuple):
+    name: str
+    strides: tuple[int, ...]  # in items
+    is_real: bool = False
+    pairs_align: bool = True  # whether its address suits a complex number
+
+
+class Route(NamedTuple):
+    """One axis's transform, from one buffer to another."""
+
+    line: Line
+    axis: int
+    shape: tuple[int, ...]  # the part of the source that is read
+    source: Buffer
+    out: Buffer
+
+
+class Sweep(NamedTuple):
+    """Transforms of length `n` along many lines, or of whole planes."""
+
+    route: Route
+    n: int
+    source: Buffer
+    out: Buffer
+    steps: tuple[int, int]  # positions on the axis from one point to the next, on load and store
+    lines: tuple[Axis, ...]
+    opens: bool = True  # has the route's reader
+    closes: bool = True  # has its writer
+    twiddle_length: int = 0  # if not 0, output k is multiplied by w(this)**(k * phase)
+    convolution: tuple[int, ...] = ()  # the factors of a Bluestein length, if this is part of one
+    load_chirp: bool = False
+    store_chirp: bool = False
+    filters: bool = False
+    counts_store_position: bool = False  # the twiddle's k is a position on a longer line
+    rows_axis: int | None = None  # for planes: the axis of their second transform
+    only_writes: bool = False  # no transform: a writer that gathers
+
+    @property
+    def strides(self) -> tuple[int, int]:
+        """In memory, from one point to the next."""
+        axis = self.route.axis
+        return self.steps[0] * self.source.strides[axis], self.steps[1] * self.out.strides[axis]
+
+
+def _lines(
+    route: Route, source: Buffer, out: Buffer, digits: Sequence[tuple[int, ...]] = (),
+    skip: int | None = None,
+) -> tuple[Axis, ...]:  # fmt: skip
+    """The other axes, and digits of this one: (length, load position, store position, phase, filter)."""
+    lines = [
+        Axis(length, (source.strides[axis], out.strides[axis], 0, 0, 0, 0))
+        for axis, length in enumerate(route.shape)
+        if axis not in (route.axis, skip)
+    ]
+    for length, load, store, phase, filter_ in digits:
+        strides = load * source.strides[route.axis], store * out.strides[route.axis]
+        lines.append(Axis(length, (*strides, phase, load, store, filter_)))
+    return tuple(lines)
+
+
+def whole(route: Route) -> Sweep:
+    lines = _lines(route, route.source, route.out)
+    return Sweep(route, route.line.points, route.source, route.out, (1, 1), lines)
+
+
+def planes(route: Route, rows_axis: int) -> Sweep:
+    lines = _lines(route, route.source, route.out, skip=rows_axis)
+    return whole(route)._replace(lines=lines, rows_axis=rows_axis)
+
+
+def factored(route: Route, factors: tuple[int, ...], work: Buffer) -> list[Sweep]:
+    """Stockham's passes again, now through memory.
+
+    The first sweep transforms columns, multiplies by the twiddles and stores transposed. That
+    leaves every later digit of the index where its output belongs, so the rest work in place.
+    """
+    sweeps = []
+    for i, factor in enumerate(factors):
+        closes = i == len(factors) - 1 and not route.line.gathers
+        source, out = work if i else route.source, route.out if closes else work
+        before, after = math.prod(factors[:i]), math.prod(factors[i + 1 :])
+        digits = [(before, 1, 1, 0, 0)]
+        for later in range(i + 1, len(factors)):
+            place, weight = math.prod(factors[:later]), math.prod(factors[later + 1 :])
+            digits.append((factors[later], place if i else weight, place, weight, 0))
+        sweeps.append(
+            Sweep(
+                route, factor, source, out, (before if i else after, before),
+                _lines(route, source, out, digits), opens=i == 0, closes=closes,
+                twiddle_length=factor * after if after > 1 else 0,
+            )
+        )  # fmt: skip
+    return sweeps + _gathering(route, work)
+
+
+def convolved(route: Route, factors: tuple[int, ...], work: Buffer) -> list[Sweep]:
+    """Bluestein's convolution, down the digits of the index and back up, with no transposes.
+
+    The spectrum stays in digit-reversed order, and so does the filter.
+    """
+    last, sweeps = len(factors) - 1, []
+    weights = [math.prod(factors[i + 1 :]) for i in range(len(factors))]
+    for turn, i in enumerate([*range(last + 1), *range(last - 1, -1, -1)]):
+        rising, is_first, is_last = turn >= last, turn == 0, turn == 2 * last
+        closes = is_last and not route.line.gathers
+        source, out = route.source if is_first else work, route.out if closes else work
+        digits = [(math.prod(factors[: max(0, i - 1)]), *[weights[i - 2] if i > 1 else 0] * 2, 0, 0)]
+        if i:  # on the way up, this digit's twiddles follow the transforms of all later ones
+            digits.append((factors[i - 1], weights[i - 1], weights[i - 1], int(rising), 0))
+        digits.append((weights[i], 1, 1, int(not rising), 0))
+        if i == last:
+            digits = [(n, load, store, phase, load) for n, load, store, phase, _ in digits]
+        lines = _lines(route, source, out, digits)
+        if rising and i:  # k counts from the start of the sub-transform that is complete
+            lines = (*(_without(axis, STORE_POSITION) for axis in lines[:-1]), lines[-1])
+        level = i - 1 if rising else i
+        sweeps.append(
+            Sweep(
+                route, factors[i], source, out, (weights[i], weights[i]), lines,
+                opens=is_first, closes=closes,
+                twiddle_length=0 if is_last else factors[level] * weights[level],
+                convolution=factors, load_chirp=is_first, store_chirp=is_last, filters=i == last,
+                counts_store_position=rising and 0 < i < last,
+            )
+        )  # fmt: skip
+    return sweeps + _gathering(route, work)
+
+
+def _gathering(route: Route, work: Buffer) -> list[Sweep]:
+    if not route.line.gathers:
+        return []
+    lines = _lines(route, work, route.out, [((route.line.points + 1) // 2, 1, 1, 0, 0)])
+    return [Sweep(route, 1, work, route.out, (1, 1), lines, opens=False, only_writes=True)]
+
+
+def _without(axis: Axis, *streams: int) -> Axis:
+    return Axis(axis.length, tuple(0 if s in streams else v for s, v in enumerate(axis.strides)))
+
+
+def uses_positions(sweep: Sweep) -> tuple[bool, bool]:
+    """Whether the hooks must know where on the whole line a point lies, on load and on store."""
+    line = sweep.route.line
+    if sweep.n == line.points and sweep.opens and sweep.closes and not sweep.convolution:
+        return False, False
+    is_plain = line.form == Form.COMPLEX
+    is_padded = sweep.route.shape[sweep.route.axis] < line.items_in
+    return (
+        sweep.load_chirp or (sweep.opens and (is_padded or not is_plain)),
+        sweep.store_chirp or sweep.counts_store_position or (sweep.closes and not is_plain),
+    )
+
+
+def arrange(sweep: Sweep) -> tuple[list[Axis], Access]:
+    """Order the lines so that neighbouring threads touch neighbouring memory on both sides."""
+    unused = [s for s, used in zip((LOAD_POSITION, STORE_POSITION), uses_positions(sweep)) if not used]
+    lines = [_without(axis, *unused) for axis in sweep.lines if axis.length > 1]
+    columnar = [
+        any(0 < abs(axis.strides[side]) < abs(sweep.strides[side]) for axis in lines)
+        for side in (SOURCE, OUT)
+    ]
+    lines = merge_axes(lines, by=SOURCE if columnar[SOURCE] and not columnar[OUT] else OUT)
+    load, store = (
+        columnar[side] and abs(lines[0].strides[side]) < abs(sweep.strides[side])
+        for side in (SOURCE, OUT)
+    )
+    width, side = lines[0].length if lines else 0, OUT if store else SOURCE
+    is_narrow = (load or store) and width < 16 and sweep.strides[side] == width * lines[0].strides[side]
+    gathers = sweep.closes and sweep.route.line.gathers
+    return lines, Access(load, store, gathers, len(lines) <= 1, width if is_narrow else 0)
