@@ -61,8 +61,8 @@ def sized(shape):
 
 def random(shape, dtype):
     dtype, rng = np.dtype(dtype), xp.random.default_rng(0)
-    if dtype.kind == "c":
-        return random((*shape, 2), dtype.char.lower()).view(dtype).reshape(shape)
+    if dtype.kind == "c":  # copied, because CuPy would copy a view in each of its FFTs
+        return random((*shape, 2), dtype.char.lower()).view(dtype).reshape(shape).copy()
     if dtype.kind == "f":
         return rng.standard_normal(shape, dtype=dtype)
     return (rng.random(shape, dtype="float32") * 250).astype(dtype)

@@ -71,7 +71,7 @@ def compare_transforms(compare, family, name, shape, dtype, options, **timing):
     case = f"{name} {x.shape} {x.dtype}{' axis=0' if 'axis' in options else ''}"
     compare(
         family, case, lambda: ours(x, **options), lambda: theirs(x, **options),
-        tolerance=40 * np.finfo(dtype).eps, **{"floor": one_pass(x), "calls": 10, **timing},
+        tolerance=40 * np.finfo(dtype).eps, **{"floor": one_pass(x), **timing},
     )  # fmt: skip
 
 

@@ -79,5 +79,5 @@ def pytest_collection_modifyitems(config, items):
 
 
 def pytest_report_collectionfinish(config):
-    reasons = config.deselected_for
+    reasons = getattr(config, "deselected_for", [])
     return [f"deselected for {reason}: {reasons.count(reason)}" for reason in sorted(set(reasons))]

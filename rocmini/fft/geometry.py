@@ -7,7 +7,7 @@ import functools
 import math
 from typing import NamedTuple
 
-from ..runtime.integers import ceil_div, floor_power_of_two
+from ..runtime.integers import ceil_div, floor_power_of_two, is_power_of_two
 from ..runtime.target import KIB, MAX_THREADS, Target
 from .factors import factorings, prime_factors, round_lengths
 
@@ -16,7 +16,8 @@ _BLOCK_BYTES = 128 * KIB  # the data that it can hold in them
 _SHARED_BYTES = 64 * KIB  # up to here, two blocks share a multiprocessor
 _LARGEST_RADIX = {8: 32, 16: 19}  # by item size
 _MOST_VALUES = {8: 36, 16: 20}  # in one thread
-_STAGE = (32, 32)
+SECTOR_BYTES = 32  # the unit in which memory is written
+_K = dict(wide=0, small=48, gather=0.012, threads=128, stage_gather=256, stage_load=32)
 
 
 class Access(NamedTuple):
@@ -27,6 +28,7 @@ class Access(NamedTuple):
     gathers: bool = False  # the writer reads whole lines from LDS
     may_stage: bool = True  # a thread can afford to locate a different line for each value
     narrow: int = 0  # if so few columns lie side by side that a block can take whole rows of them
+    misaligned: bool = False  # stores across columns split a sector at each end of every run
 
     @property
     def across(self) -> bool:
@@ -85,7 +87,10 @@ class Geometry(NamedTuple):
     @property
     def resident(self) -> int:
         """Blocks that should fit on a multiprocessor, which caps their registers."""
-        return max(1, min(16, _REGISTER_FILE // (_whole_waves(self.threads) * _wanted(self))))
+        roomy = _blocks_within(self.threads, _registers(self, tight=False))
+        # Going from one block to two, or two to three, is worth crowding the registers.
+        tight = _blocks_within(self.threads, _registers(self, tight=True))
+        return max(1, min(16, roomy if roomy > 2 else min(tight, roomy + 1)))
 
     @property
     def is_alone(self) -> bool:
@@ -97,37 +102,44 @@ class Geometry(NamedTuple):
         first, last, access = self.chains[0], self.chains[-1], self.access
         if not access.may_stage or self.convolves:
             return False, False
+        load_run, store_run = first.lanes * self.itemsize, last.lanes * self.itemsize
+        # The cache mends short loads, but each partly written sector costs a trip to memory.
+        splits_sectors = store_run % SECTOR_BYTES or last.length * self.itemsize % SECTOR_BYTES
+        shortest_store = _K["stage_gather"] if access.gathers else 128 if splits_sectors else 64
+        is_tiny = last.length * self.itemsize <= 16
         return (
-            not access.load_across and _is_scattered(first, self.itemsize, _STAGE[0]),
-            not access.store_across and _is_scattered(last, self.itemsize, _STAGE[1]),
+            not (access.load_across or is_tiny) and load_run < _K["stage_load"],
+            not (access.store_across or is_tiny) and store_run < shortest_store,
         )
-
-
-def _is_scattered(chain: Chain, itemsize: int, limit: int) -> bool:
-    run = chain.lanes * itemsize
-    return chain.length * itemsize > 16 and (run <= 32 or (run < limit and run % 32 != 0))
 
 
 def _whole_waves(threads: int) -> int:
     return ceil_div(threads, 32) * 32
 
 
-def _wanted(geometry: Geometry) -> int:
-    """Registers with which a thread does not spill."""
+def _blocks_within(threads: int, registers: int) -> int:
+    waves = 4 * (_REGISTER_FILE // 4 // 32 // registers)  # each of four schedulers has a quarter
+    return waves // ceil_div(threads, 32)
+
+
+def _registers(geometry: Geometry, tight: bool) -> int:
+    """What a thread needs so as not to spill: just, or with room to keep loads in flight."""
     words = geometry.values * geometry.itemsize // 4
-    largest_prime = max(max(prime_factors(chain.length), default=1) for chain in geometry.chains)
-    spare = max(24, min(words, 56)) + (largest_prime * geometry.itemsize // 8 if largest_prime > 7 else 0)
-    return ceil_div(words + spare + 8 * geometry.convolves, 8) * 8
+    prime = max(max(prime_factors(chain.length), default=1) for chain in geometry.chains)
+    spare = 22 + (8 if geometry.itemsize > 8 else 0) + (16 if words > 54 else 0)
+    spare += 8 * any(geometry.stages) + (prime * geometry.itemsize // 8 if prime > 7 else 0)
+    if not tight:
+        spare = max(spare, min(words, 56)) + 8 * (geometry.convolves or geometry.access.gathers)
+    return ceil_div(words + spare, 8) * 8
 
 
 def _fits(geometry: Geometry, target: Target) -> bool:
     staged = geometry.access.gathers or any(geometry.stages)
-    needed = geometry.values * geometry.itemsize // 4 + 28
     return (
         geometry.threads <= MAX_THREADS
-        and _whole_waves(geometry.threads) * needed <= _REGISTER_FILE
         and geometry.data_bytes <= _BLOCK_BYTES
         and geometry.data_bytes * (1 if staged else 0.55) <= target.lds_bytes
+        and _blocks_within(geometry.threads, _registers(geometry, tight=True)) > 0
     )
 
 
@@ -151,33 +163,37 @@ def _chains(n: int, itemsize: int) -> tuple[Chain, ...]:
         for lanes in {ceil_div(n // radix, rounds) for radix in radices for rounds in (1, 2, 3)}:
             rounds = [ceil_div(n // radix, lanes) for radix in radices]
             if max(map(math.prod, zip(rounds, radices))) <= _MOST_VALUES[itemsize]:
-                chains.append(Chain(radices, lanes, 30 + sum(map(math.prod, zip(rounds, costs)))))
-    return tuple(sorted(chains, key=lambda chain: chain.lanes * chain.work)[:24])
+                work = 20 + sum(map(math.prod, zip(rounds, costs)))
+                chains.append(Chain(radices, lanes, work + 0.1 * (radices[0] - radices[-1])))
+    return tuple(sorted(chains, key=lambda chain: chain.lanes * chain.work)[:16])
 
 
 def _score(geometry: Geometry) -> float:
+    access, resident = geometry.access, geometry.resident
     # Registers cost occupancy, unless the block is so large that its data limits that anyway.
-    is_large = geometry.access.across or geometry.data_bytes >= 48 * KIB
-    crowding = (0.003 if is_large else 0.012) * max(0, _wanted(geometry) - 64) / 2
+    is_large = access.across or geometry.data_bytes >= 48 * KIB
+    crowding = (0.0015 if is_large else _K["gather"] if access.gathers else 0.006) * max(0, _registers(geometry, tight=False) - _K["small"])
     idle = _whole_waves(geometry.threads) / geometry.threads
-    score = (geometry.work_per_point * idle + 12 * sum(geometry.stages)) * (1 + crowding)
-    if geometry.access.across:
-        score += 1600 / min(128, geometry.run_bytes)
-    if not geometry.access.may_stage and not (geometry.access.load_across and geometry.access.store_across):
+    score = (geometry.work_per_point * idle + 8 * sum(geometry.stages)) * (1 + crowding)
+    if access.across:
+        score += (6400 if access.misaligned else 1600 + _K["wide"]) / min(512, geometry.run_bytes)
+    if not access.may_stage and not (access.load_across and access.store_across):
         score += 1600 / min(128, geometry.chains[-1].lanes * geometry.itemsize)
-    return score + (15 if geometry.resident == 1 else 0)
+    return score + (20 if resident == 1 else 0)
 
 
 def _line_counts(chain: Chain, itemsize: int, access: Access) -> list[int]:
     if not access.across:
-        fewest = max(1, 96 // chain.lanes)
-        return [max(range(fewest, 2 * fewest + 1), key=lambda n: (-n * chain.lanes % 32 == 0, -n))
-                if chain.lanes < 96 else 1]  # fmt: skip
-    # Runs of 256 bytes if two blocks still fit on a multiprocessor, else shorter ones.
-    fitting = floor_power_of_two(_SHARED_BYTES // itemsize // chain.length)
-    most = max(min(256 // itemsize, fitting), 64 // itemsize, floor_power_of_two(128 // chain.lanes))
-    counts = [most, most // 2, most // 4]
-    return [*counts, access.narrow * max(1, 64 // chain.lanes // access.narrow)] if access.narrow else counts
+        fewest = max(1, _K["threads"] // chain.lanes)
+        counts = range(fewest, fewest + 1 + fewest // 2 + (chain.lanes < 128))
+        return [min(counts, key=lambda n: round(_whole_waves(n * chain.lanes) / n / chain.lanes, 1))]
+    fitting = floor_power_of_two(_BLOCK_BYTES // itemsize // chain.length)
+    wanted = (512 if access.misaligned else 256) // itemsize
+    most = max(min(wanted, fitting), floor_power_of_two(128 // chain.lanes))
+    counts = [most >> halvings for halvings in range(3) if most >> halvings]
+    if access.narrow:
+        counts.append(access.narrow * max(1, 64 // chain.lanes // access.narrow))
+    return counts
 
 
 @functools.lru_cache(1024)
@@ -199,8 +215,16 @@ def line_geometry(
 @functools.lru_cache(1024)
 def bluestein_geometry(n: int, itemsize: int, access: Access, target: Target) -> Geometry | None:
     """For lines of any length n, as a convolution inside one block."""
-    choices = [line_geometry(m, itemsize, access, target, True) for m in round_lengths(2 * n - 1)]
-    return min(filter(None, choices), key=lambda c: c.chains[0].length * _score(c), default=None)
+    lengths = sorted(round_lengths(2 * n - 1))
+    lengths = [m for m in lengths if m < 1.25 * lengths[0] or is_power_of_two(m)]
+    choices = filter(None, (line_geometry(m, itemsize, access, target, True) for m in lengths))
+    return min(choices, key=_convolution_cost, default=None)
+
+
+def _convolution_cost(geometry: Geometry) -> float:
+    # Arithmetic is the limit here, so the dearer indexing of other lengths shows.
+    length = geometry.chains[0].length
+    return length * _score(geometry) * (1 if is_power_of_two(length) else 1.1)
 
 
 @functools.lru_cache(256)

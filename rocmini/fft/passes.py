@@ -83,7 +83,8 @@ def pass_constants(geometry: Geometry, room: int) -> tuple[dict[str, Any], int]:
     stage_load, stage_store = geometry.stages
     staged = stage_load or stage_store or geometry.access.gathers
     # Columns gain from the cache that a split exchange leaves free.
-    split = 1.15 * size > room or (geometry.access.across and size >= 65536 and not staged and geometry.chains[0].length >= 1024)
+    is_long_column = geometry.access.across and geometry.chains[0].length > 512 and not staged
+    split = 1.15 * size * min(geometry.resident, 1 + 2 * (room > 65536)) > room or (is_long_column and size > 60000)
     slot_bytes = itemsize // 2 if split else itemsize
     filter_at = len(geometry.chains[0].radices) if geometry.convolves else 0
     exchanges = [

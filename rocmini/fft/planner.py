@@ -113,7 +113,7 @@ class _Planner:
         return sweep if block_of(sweep, self.itemsize, self.target) else None
 
     def _split(self, route: Route) -> Split:
-        access = sweeps.arrange(sweeps.whole(route))[1]
+        access = sweeps.arrange(sweeps.whole(route), self.itemsize)[1]
         return split_length(route.line.points, self.itemsize, access, self.target)
 
     def _along(self, axis: int, line: Line, source: Buffer, out: Buffer) -> list[Sweep]:
@@ -143,6 +143,8 @@ class _Planner:
         strides, size = [0] * len(shape), 1
         for axis in sorted(range(len(shape)), key=lambda a: (abs(like.strides[a]), -a)):
             strides[axis] = size
-            size *= shape[axis]
+            # Columns are slow to store unless rows start on a sector, which is worth a little room.
+            is_long_row = size == 1 and shape[axis] >= 256 and name == "spectrum"
+            size *= shape[axis] + (-shape[axis] % (64 // self.itemsize) if is_long_row else 0)
         self.scratch[name] = max(size * self.itemsize, self.scratch.get(name, 0))
         return Buffer(name, tuple(strides))

@@ -7,12 +7,10 @@ from typing import NamedTuple
 from ..runtime.integers import ceil_div
 from ..runtime.target import Target
 from .factors import divisors, prime_factors, round_lengths
-from .geometry import Access, Geometry, bluestein_geometry, is_smooth, line_geometry
+from .geometry import SECTOR_BYTES, Access, Geometry, bluestein_geometry, is_smooth, line_geometry
 
-_COLUMNS = Access(True, True, may_stage=False)
-_FIRST_COLUMNS = Access(True, False, may_stage=False)
 _FREE_WORK = 100  # instructions for each point that hide behind a trip through memory
-_TRIED = 5  # factors at each level of a split
+_TRIED = 4  # factors at each level of a split
 
 
 class Split(NamedTuple):
@@ -31,36 +29,39 @@ def _cost(n: int, geometry: Geometry | None) -> float:
         return math.inf
     length = geometry.chains[0].length
     cost = max(1.05, geometry.work_per_point * length / n / _FREE_WORK)
-    if geometry.access.across:  # the longer the columns, the fewer and the shorter the runs
-        cost += length / 4750 + max(0, 32 / geometry.run_bytes - 1)
+    if geometry.resident == 1:  # nothing overlaps its arithmetic
+        cost *= 1.25
+    if geometry.access.across:
+        run = geometry.run_bytes
+        cost += (64 / run if geometry.access.misaligned else 0) + 4 / run + (24 / run) ** 2
     return cost
 
 
-@functools.lru_cache(1024)
-def _columns(n: int, count: int, itemsize: int, target: Target) -> Split:
+@functools.lru_cache(4096)
+def _columns(n: int, count: int, itemsize: int, misaligned: bool, target: Target) -> Split:
     """The cheapest way to cover n with `count` sweeps over columns."""
     if count == 1:
+        access = Access(True, True, may_stage=False, misaligned=misaligned)
         short = 0.5 if n < 16 else 0  # a transposed store of so few items does not coalesce
-        fits = sweep_geometry(n, itemsize, _FIRST_COLUMNS, target) is not None
-        cost = _cost(n, sweep_geometry(n, itemsize, _COLUMNS, target)) if fits else math.inf
-        return Split(cost + short, (n,))
+        return Split(_cost(n, sweep_geometry(n, itemsize, access, target)) + short, (n,))
     even = n ** (1 / count)
-    tried = sorted((d for d in divisors(n) if even <= d < n), key=lambda d: d)[:_TRIED]
+    tried = sorted(d for d in divisors(n) if even <= d < n)[:_TRIED]
     if tried and not is_smooth(n, itemsize):
         tried.append(prime_factors(n)[-1])
-    choices = [Split(math.inf, ())]
+    best = Split(math.inf, ())
     for factor in tried:
-        if (first := _columns(factor, 1, itemsize, target)).cost < math.inf:
-            rest = _columns(n // factor, count - 1, itemsize, target)
-            choices.append(Split(first.cost + rest.cost, (factor, *rest.factors)))
-    return min(choices)
+        first = _columns(factor, 1, itemsize, misaligned, target)
+        if first.cost + 1.05 * (count - 1) < best.cost:
+            rest = _columns(n // factor, count - 1, itemsize, misaligned, target)
+            best = min(best, Split(first.cost + rest.cost, (factor, *rest.factors)))
+    return best
 
 
-def _cheapest_columns(n: int, fewest: int, itemsize: int, target: Target, bound: float) -> Split:
+def _cheapest_columns(n: int, fewest: int, itemsize: int, misaligned: bool, target: Target, bound: float) -> Split:
     best = Split(bound, ())
     for count in range(fewest, 6):
         if count * 1.05 < best.cost and n <= 8192**count:
-            best = min(best, _columns(n, count, itemsize, target))
+            best = min(best, _columns(n, count, itemsize, misaligned, target))
     return best if best.factors else Split(math.inf, ())
 
 
@@ -71,7 +72,7 @@ def _convolution(n: int, itemsize: int, across: bool, target: Target) -> Split:
         rows //= 2
     choices = []
     for length in round_lengths(ceil_div(2 * n - 1, rows)):
-        columns = _cheapest_columns(length, 1, itemsize, target, math.inf)
+        columns = _cheapest_columns(length, 1, itemsize, False, target, math.inf)
         cost = (2 * columns.cost + 1) * length * rows / n
         choices.append(Split(cost, (*columns.factors, rows), True))
     return min(choices)
@@ -81,7 +82,8 @@ def _convolution(n: int, itemsize: int, across: bool, target: Target) -> Split:
 def split_length(n: int, itemsize: int, access: Access, target: Target) -> Split:
     whole = Split(_cost(n, sweep_geometry(n, itemsize, access, target)), (n,))
     extra = 1.05 * access.gathers  # a writer that gathers then needs a sweep of its own
-    cost, factors, _ = _cheapest_columns(n, 2, itemsize, target, whole.cost - extra)
+    misaligned = access.misaligned if access.store_across else n * itemsize % SECTOR_BYTES != 0
+    cost, factors, _ = _cheapest_columns(n, 2, itemsize, misaligned, target, whole.cost - extra)
     # The first length becomes the stride of the others, so it should be the best aligned.
     best = min(whole, Split(cost + extra, tuple(sorted(factors, key=lambda f: (-(f & -f), f)))))
     if best.cost > 5 and not is_smooth(n, itemsize):

@@ -31,6 +31,7 @@ from .sweeps import (
 
 _GATHER_THREADS, _GATHER_ROUNDS = 256, 2
 _LOOKAHEAD = 2
+_PREFETCH_TWO = False
 
 
 class Numbers(NamedTuple):
@@ -39,7 +40,7 @@ class Numbers(NamedTuple):
 
 
 def block_of(sweep: Sweep, itemsize: int, target: Target) -> Geometry | None:
-    access = arrange(sweep)[1]
+    access = arrange(sweep, itemsize)[1]
     if sweep.rows_axis is not None:
         columns = sweep.route.shape[sweep.rows_axis]
         return plane_geometry(sweep.n, columns, itemsize, access.may_stage, target)
@@ -50,7 +51,7 @@ def block_of(sweep: Sweep, itemsize: int, target: Target) -> Geometry | None:
 
 def plan_step(sweep: Sweep, dtype: np.dtype, numbers: Numbers, backwards: bool, target: Target) -> Step:
     route, line, real = sweep.route, sweep.route.line, np.finfo(dtype).dtype
-    lines, access = arrange(sweep)
+    lines, access = arrange(sweep, dtype.itemsize)
     block = None if sweep.only_writes else block_of(sweep, dtype.itemsize, target)
     is_bluestein = block is not None and block.convolves and not sweep.filters
     is_whole = sweep.opens and sweep.closes
@@ -96,6 +97,10 @@ def plan_step(sweep: Sweep, dtype: np.dtype, numbers: Numbers, backwards: bool, 
         "PAIRED_LOAD": packed and not padded and _has_pairs(sweep.source, strides, lines, SOURCE),
         "PAIRED_STORE": packed and _has_pairs(sweep.out, strides, lines, OUT),
     }
+    width = 0
+    if block and access.across and not access.misaligned and len(lines) > 1 and lines[0].length > 4 * block.items:
+        width, strides_of_first = lines[0]
+        lines[0] = Axis(ceil_div(width, block.items) * block.items, strides_of_first)
     line_count = math.prod(axis.length for axis in lines)
     chirp_length = sweep.n if is_bluestein else line.points
     lookahead = (-1 if backwards else 1) * target.compute_units // _LOOKAHEAD * (block.items if block else 0)
@@ -108,7 +113,7 @@ def plan_step(sweep: Sweep, dtype: np.dtype, numbers: Numbers, backwards: bool, 
         1 / numbers.edge,
     ]
     job = by_value([
-        line_count, backwards, lookahead, *strides, *plane_strides, *sweep.steps,
+        line_count, width, backwards, lookahead, *strides, *plane_strides, *sweep.steps,
         line.points, extent, chirp_length, roots.shift_step, roots.shift_offset,
         *np.array(reals, real).view(f"u{real.itemsize}").tolist(),
     ])  # fmt: skip
@@ -140,7 +145,7 @@ def plan_step(sweep: Sweep, dtype: np.dtype, numbers: Numbers, backwards: bool, 
         PART_OF_LOAD=part_of_load, PART_OF_STORE=part_of_store,
         LOAD_CHIRP=int(load_chirp), STORE_CHIRP=int(store_chirp),
         TWIDDLE_DIGITS=digit_count(sweep.twiddle_length) if sweep.twiddle_length else 0,
-        PREFETCH=block.is_alone and is_simple and sweep.rows_axis is None
+        PREFETCH=(block.is_alone or (_PREFETCH_TWO and block.resident == 2)) and is_simple and sweep.rows_axis is None
         and (not block.access.load_across or block.items * dtype.itemsize >= 64),
         **constants, **passes,
     )  # fmt: skip

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..runtime.layout import Axis, merge_axes
 from .forms import Form, Line
-from .geometry import Access
+from .geometry import SECTOR_BYTES, Access
 
 SOURCE, OUT, PHASE, LOAD_POSITION, STORE_POSITION, FILTER = range(6)  # the streams of job.cuh
 STREAMS = 6
@@ -171,7 +171,7 @@ def uses_positions(sweep: Sweep) -> tuple[bool, bool]:
     )
 
 
-def arrange(sweep: Sweep) -> tuple[list[Axis], Access]:
+def arrange(sweep: Sweep, itemsize: int) -> tuple[list[Axis], Access]:
     """Order the lines so that neighbouring threads touch neighbouring memory on both sides."""
     unused = [s for s, used in zip((LOAD_POSITION, STORE_POSITION), uses_positions(sweep)) if not used]
     lines = [_without(axis, *unused) for axis in sweep.lines if axis.length > 1]
@@ -187,4 +187,6 @@ def arrange(sweep: Sweep) -> tuple[list[Axis], Access]:
     width, side = lines[0].length if lines else 0, OUT if store else SOURCE
     is_narrow = (load or store) and width < 16 and sweep.strides[side] == width * lines[0].strides[side]
     gathers = sweep.closes and sweep.route.line.gathers
-    return lines, Access(load, store, gathers, len(lines) <= 1, width if is_narrow else 0)
+    stored_bytes = itemsize // 2 if sweep.out.is_real else itemsize
+    misaligned = store and not is_narrow and sweep.strides[OUT] * stored_bytes % SECTOR_BYTES != 0
+    return lines, Access(load, store, gathers, len(lines) <= 1, width if is_narrow else 0, misaligned)

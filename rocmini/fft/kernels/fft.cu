@@ -12,14 +12,23 @@ using Last = Pass<PASSES - 1>;
 
 enum Chirp { NO_CHIRP, OF_SWEEP, OF_LINE };  // whose positions index the chirp
 
-// The block's lines, dealt out to its threads in memory order: visit(round, line, position).
-template <class Lines, class Visit> DEVICE void for_items_in_order(Visit visit) {
-  constexpr u32 ITEMS = Lines::LINES * Lines::N;
-  UNROLL for (u32 round = 0; round * THREADS < ITEMS; round++) {
-    const u32 item = threadIdx.x + round * THREADS;
-    if ((round + 1) * THREADS <= ITEMS || item < ITEMS) visit(round, item / Lines::N, item % Lines::N);
+// The block's lines, dealt out to its threads in memory order. A thread keeps its position from one
+// line to the next, so that addresses are cheap.
+template <class Lines> struct InOrder {
+  static constexpr u32 PIECES = (Lines::N + THREADS - 1) / THREADS;
+  static constexpr u32 WIDTH = smaller<u32>(Lines::N, THREADS), TOGETHER = THREADS / WIDTH;
+  static constexpr u32 ROUNDS = (Lines::LINES + TOGETHER - 1) / TOGETHER * PIECES;
+
+  // Calls visit(round, line, position). The last round may pass the last line.
+  template <class Visit> DEVICE static void for_items(Visit visit) {
+    if (THREADS % WIDTH && threadIdx.x >= TOGETHER * WIDTH) return;
+    UNROLL for (u32 round = 0; round < ROUNDS; round++) {
+      const u32 line = threadIdx.x / WIDTH + round / PIECES * TOGETHER;
+      const u32 position = threadIdx.x % WIDTH + round % PIECES * WIDTH;
+      if (position < Lines::N) visit(round, line, position);
+    }
   }
-}
+};
 
 // values[j] *= w^(phase * (first + j * step)), from few lookups: j is split into two digits.
 template <int R>
@@ -46,14 +55,19 @@ struct Block {
   i64 first_item;  // lines, or planes
   u32 items;
 
-  // Seats past the end redo the last item, and store nothing.
+  // Staging locates many lines in each thread, and is planned only for lines along one axis.
   DEVICE Offsets<STREAMS> locate(u32 item) const {
-    return layout.locate<STAGE_LOAD || STAGE_STORE>(first_item + smaller(item, items - 1));
+    if (!STAGE_LOAD && !STAGE_STORE) return layout.locate(first_item + smaller(item, items - 1));
+    Offsets<STREAMS> at;
+    UNROLL for (int s = 0; s < STREAMS; s++)
+      at.of[s] = first_item * layout.axis[0].stride[s] + item * layout.axis[0].stride[s];
+    return at;
   }
 
+  // Seats past the end redo the last item, and store nothing.
   DEVICE Offsets<STREAMS> locate_load(u32 line) const {
     constexpr u32 columns = First::LINES / ITEMS;
-    Offsets<STREAMS> at = locate(line / columns);
+    Offsets<STREAMS> at = locate(smaller(line / columns, items - 1));
     at.of[SOURCE] += line % columns * job.column_stride;
     return at;
   }
@@ -99,8 +113,12 @@ struct Block {
   template <bool STAGED> DEVICE void load(Z (&v)[REGISTERS]) const {
     if constexpr (STAGED) {
       auto& lds = lds_as<Z[First::LINES * STAGE_PITCH]>();
-      for_items_in_order<First>([&](u32 i, u32 line, u32 n) { v[i] = read(locate_load(line), n); });
-      for_items_in_order<First>([&](u32 i, u32 line, u32 n) { lds[line * STAGE_PITCH + n] = v[i]; });
+      using Items = InOrder<First>;
+      Z held[Items::ROUNDS];
+      Items::for_items([&](u32 i, u32 line, u32 n) { held[i] = read(locate_load(line), n); });
+      Items::for_items([&](u32 i, u32 line, u32 n) {
+        if (line < First::LINES) lds[line * STAGE_PITCH + n] = held[i];
+      });
       __syncthreads();
       First::for_values(v, [&](Z& z, u32 n) { z = lds[First::seat().line * STAGE_PITCH + n]; });
     } else {
@@ -134,8 +152,10 @@ struct Block {
         if (stores(line) && is_kept(at, k))
           writer(store_position(at, k), lds[start + writer.first(k)], lds[start + writer.second(k)]);
       };
-      if (STAGE_STORE) for_items_in_order<Last>([&](u32, u32 line, u32 k) { write(locate_store(line), line, k); });
-      else Last::for_values(v, [&](Z&, u32 k) { write(at, own_line, k); });
+      if (STAGE_STORE)
+        InOrder<Last>::for_items([&](u32, u32 line, u32 k) { write(locate_store(line), line, k); });
+      else
+        Last::for_values(v, [&](Z&, u32 k) { write(at, own_line, k); });
     } else if (stores(own_line)) {
       Last::for_values(v, [&](Z& z, u32 k) {
         if (is_kept(at, k)) own(store_position(at, k), z, z);
@@ -149,7 +169,9 @@ KERNEL_WITH_RESIDENT(RESIDENT)(const Loaded* source, Stored* out, Job job, Layou
                                const Z* __restrict__ twiddles, const Z* __restrict__ large,
                                const Z* __restrict__ chirp, const Z* __restrict__ filter) {
   const i64 first = i64(job.backwards ? gridDim.x - 1 - blockIdx.x : blockIdx.x) * ITEMS;
-  const u32 items = ITEMS == 1 ? 1 : smaller<i64>(job.lines - first, ITEMS);
+  // The first axis may be padded to whole blocks, so that each block starts where memory is aligned.
+  const i64 left = job.width ? job.width - layout.axis[0].length.remainder(first) : job.lines - first;
+  const u32 items = ITEMS == 1 ? 1 : smaller<i64>(left, ITEMS);
   const Block block = {source, out, job, layout, {job, turns, shifts}, chirp, first, items};
 
   Z v[REGISTERS];
@@ -161,7 +183,7 @@ KERNEL_WITH_RESIDENT(RESIDENT)(const Loaded* source, Stored* out, Job job, Layou
     // A chain ends with the values where the reversed chain begins, so nothing moves in between.
     using Middle = Pass<FILTER_AT>;
     transform<0, FILTER_AT>(v, twiddles, STAGE_LOAD);
-    if (LOAD_CHIRP == NO_CHIRP) filter += block.locate(Middle::seat().line)[FILTER];
+    if (LOAD_CHIRP == NO_CHIRP) filter += block.locate_load(Middle::seat().line)[FILTER];
     Middle::for_values(v, [&](Z& z, u32 k) { z = conjugate(z * filter[k]); });
     transform<FILTER_AT, PASSES>(v, twiddles, true);
   }

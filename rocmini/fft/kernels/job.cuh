@@ -15,7 +15,7 @@ struct alignas(8) Number {
 };
 
 struct Job {
-  i64 lines, backwards, lookahead;
+  i64 lines, width, backwards, lookahead;
   i64 load_stride, store_stride;          // from one item of a line to the next
   i64 column_stride, row_stride;          // between the lines of a plane, on load and on store
   i64 load_step, store_step;              // from one position of this sweep to the next

@@ -21,10 +21,10 @@ template <int STREAMS> struct Layout {
   } axis[16];
 
   // Where item `index` lies in each stream. The first axis varies fastest.
-  template <bool ONE_AXIS = false> DEVICE Offsets<STREAMS> locate(u64 index) const {
+  DEVICE Offsets<STREAMS> locate(u64 index) const {
     Offsets<STREAMS> offsets = {};
     int d = 0;
-    NO_UNROLL for (; !ONE_AXIS && d + 1 < int(rank); d++) {
+    NO_UNROLL for (; d + 1 < int(rank); d++) {
       const u64 rest = axis[d].length.quotient(index);
       const i64 digit = index - rest * axis[d].length.value;
       UNROLL for (int s = 0; s < STREAMS; s++) offsets.of[s] += digit * axis[d].stride[s];
