@@ -9,6 +9,7 @@ import rocmini
 
 def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run the tests marked slow")
+    parser.addoption("--require-gate", action="store_true", help="fail if the AMD gate cannot run")
     parser.addoption("--matrices", type=Path, help="a folder of Matrix Market files to use")
     parser.addoption("--lds-limit", type=int, help="plan with at most this much LDS; AMD has 65536")
 

@@ -18,7 +18,7 @@ class Where:
         array = np.asarray(array)
         low, high = byte_bounds(array) if array.size else (array.ctypes.data,) * 2
         low -= low % 16
-        offset, memory = array.ctypes.data - low, np.zeros(high - low + 16, np.uint8)
+        offset, memory = array.ctypes.data - low, np.zeros(max(1, high - low), np.uint8)
         copy = np.ndarray(array.shape, array.dtype, memory, offset, array.strides)
         copy[...] = array
         if not self.on_gpu:

@@ -10,7 +10,7 @@ from ..runtime.executor import Array, Executor, Place
 from ..runtime.layout import c_strides
 from ..runtime.target import Target
 from ..twiddle.tables import MAX_LENGTH
-from .cache import SHARED, Cache, Prepared
+from .cache import Cache, Prepared
 from .forms import Form, Line
 from .geometry import is_smooth
 from .planner import Problem, Schedule, plan_fft
@@ -31,8 +31,8 @@ def can_overwrite(place: Place, request: Request, x: Array) -> bool:
 
 
 def execute(
-    place: Place, request: Request, x: Array, out: Array | None, *,
-    name: str = "x", in_place: bool = False, cache: Cache = SHARED,
+    place: Place, request: Request, x: Array, out: Array | None, cache: Cache,
+    in_place: bool = False, name: str = "x",
 ) -> Array:  # fmt: skip
     """`in_place` puts the result in x, which `can_overwrite` must have allowed."""
     with place.scope():
@@ -96,7 +96,7 @@ def _launch(executor: Executor, request: Request, x: Array, out: Array | None, c
 
 def _key(executor: Executor, request: Request, x: Array, out: Array | None) -> tuple[Any, ...]:
     output = None if out is None else (out is x, out.strides, executor.address(out) % 16)
-    return request, executor, x.dtype, x.strides, executor.address(x) % 16, output
+    return request.key, executor, x.dtype, x.strides, executor.address(x) % 16, output
 
 
 Storage = tuple[tuple[int, ...], bool]  # strides in items; whether the address suits a pair of them

@@ -13,11 +13,10 @@ from .factors import factorings, prime_factors, round_lengths
 
 _REGISTER_FILE = 65536  # 32-bit registers that one block can count on
 _BLOCK_BYTES = 128 * KIB  # the data that it can hold in them
-_SHARED_BYTES = 64 * KIB  # up to here, two blocks share a multiprocessor
 _LARGEST_RADIX = {8: 32, 16: 19}  # by item size
 _MOST_VALUES = {8: 36, 16: 20}  # in one thread
 SECTOR_BYTES = 32  # the unit in which memory is written
-_K = dict(wide=0, small=48, gather=0.012, threads=128, stage_gather=256, stage_load=32)
+_ROW_THREADS = 64  # small blocks finish out of step, which keeps memory busy
 
 
 class Access(NamedTuple):
@@ -29,6 +28,7 @@ class Access(NamedTuple):
     may_stage: bool = True  # a thread can afford to locate a different line for each value
     narrow: int = 0  # if so few columns lie side by side that a block can take whole rows of them
     misaligned: bool = False  # stores across columns split a sector at each end of every run
+    busy_reader: bool = False  # each point takes several loads, which all need registers
 
     @property
     def across(self) -> bool:
@@ -93,8 +93,11 @@ class Geometry(NamedTuple):
         return max(1, min(16, roomy if roomy > 2 else min(tight, roomy + 1)))
 
     @property
-    def is_alone(self) -> bool:
-        return self.resident == 1 and self.data_bytes > _SHARED_BYTES
+    def prefetches(self) -> bool:
+        """Whether so few blocks share a multiprocessor that memory would idle while they compute."""
+        if not self.access.load_across:
+            return self.resident == 1 and self.data_bytes > _BLOCK_BYTES // 2
+        return self.run_bytes >= 64 and self.resident <= (2 if self.run_bytes == 64 else 1)
 
     @property
     def stages(self) -> tuple[bool, bool]:
@@ -105,10 +108,10 @@ class Geometry(NamedTuple):
         load_run, store_run = first.lanes * self.itemsize, last.lanes * self.itemsize
         # The cache mends short loads, but each partly written sector costs a trip to memory.
         splits_sectors = store_run % SECTOR_BYTES or last.length * self.itemsize % SECTOR_BYTES
-        shortest_store = _K["stage_gather"] if access.gathers else 128 if splits_sectors else 64
+        shortest_store = 256 if access.gathers else 128 if splits_sectors else 64
         is_tiny = last.length * self.itemsize <= 16
         return (
-            not (access.load_across or is_tiny) and load_run < _K["stage_load"],
+            not (access.load_across or is_tiny) and load_run < SECTOR_BYTES,
             not (access.store_across or is_tiny) and store_run < shortest_store,
         )
 
@@ -172,20 +175,25 @@ def _score(geometry: Geometry) -> float:
     access, resident = geometry.access, geometry.resident
     # Registers cost occupancy, unless the block is so large that its data limits that anyway.
     is_large = access.across or geometry.data_bytes >= 48 * KIB
-    crowding = (0.0015 if is_large else _K["gather"] if access.gathers else 0.006) * max(0, _registers(geometry, tight=False) - _K["small"])
+    per_register = 0.0015 if is_large else 0.012 if access.gathers else 0.006
+    crowding = per_register * max(0, _registers(geometry, tight=False) - 48)
+    only_columns = access.load_across and access.store_across
     idle = _whole_waves(geometry.threads) / geometry.threads
     score = (geometry.work_per_point * idle + 8 * sum(geometry.stages)) * (1 + crowding)
+    if access.busy_reader:
+        score += 3 * max(0, geometry.values * geometry.itemsize // 4 - 32)
     if access.across:
-        score += (6400 if access.misaligned else 1600 + _K["wide"]) / min(512, geometry.run_bytes)
-    if not access.may_stage and not (access.load_across and access.store_across):
+        short_runs = 6400 if access.misaligned else 3400 if only_columns else 1600
+        score += short_runs / min(512, geometry.run_bytes)
+    if not (access.may_stage or only_columns):
         score += 1600 / min(128, geometry.chains[-1].lanes * geometry.itemsize)
     return score + (20 if resident == 1 else 0)
 
 
 def _line_counts(chain: Chain, itemsize: int, access: Access) -> list[int]:
     if not access.across:
-        fewest = max(1, _K["threads"] // chain.lanes)
-        counts = range(fewest, fewest + 1 + fewest // 2 + (chain.lanes < 128))
+        fewest = max(1, _ROW_THREADS // chain.lanes)
+        counts = range(fewest, fewest + 1 + fewest // 2 + (chain.lanes < _ROW_THREADS))
         return [min(counts, key=lambda n: round(_whole_waves(n * chain.lanes) / n / chain.lanes, 1))]
     fitting = floor_power_of_two(_BLOCK_BYTES // itemsize // chain.length)
     wanted = (512 if access.misaligned else 256) // itemsize

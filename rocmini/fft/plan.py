@@ -78,7 +78,7 @@ class Plan:
                 raise TypeError(f"{name} has dtype {x.dtype}, but the plan takes {dtype}")
             dtype = np.dtype(real) if x.dtype.kind != "c" and self.axes else dtype
         request = along_axes(kind, shape, dtype, self._lengths, self.axes, norm)
-        return execute(place, request, x, out, name=name, cache=self._cache)
+        return execute(place, request, x, out, self._cache, name=name)
 
     def _serves(self, request: Request) -> bool:
         shape = list(request.shape)

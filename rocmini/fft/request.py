@@ -34,7 +34,7 @@ class Kind(NamedTuple):
         return not self.name.endswith("fftn")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Request:
     """A transform of arrays of one shape and dtype, wherever and however they are stored."""
 
@@ -47,11 +47,9 @@ class Request:
     out_dtype: np.dtype
 
     @functools.cached_property
-    def _hash(self) -> int:
-        return hash((self.kind, self.shape, self.dtype, self.lines, self.norm))
-
-    def __hash__(self) -> int:
-        return self._hash
+    def key(self) -> str:
+        """Equal for equal requests. A string, because it remembers its hash."""
+        return repr((self.kind, self.shape, self.dtype, self.lines, self.norm))
 
     @property
     def axes(self) -> tuple[int, ...]:

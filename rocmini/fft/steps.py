@@ -30,8 +30,6 @@ from .sweeps import (
 )
 
 _GATHER_THREADS, _GATHER_ROUNDS = 256, 2
-_LOOKAHEAD = 2
-_PREFETCH_TWO = False
 
 
 class Numbers(NamedTuple):
@@ -103,7 +101,7 @@ def plan_step(sweep: Sweep, dtype: np.dtype, numbers: Numbers, backwards: bool, 
         lines[0] = Axis(ceil_div(width, block.items) * block.items, strides_of_first)
     line_count = math.prod(axis.length for axis in lines)
     chirp_length = sweep.n if is_bluestein else line.points
-    lookahead = (-1 if backwards else 1) * target.compute_units // _LOOKAHEAD * (block.items if block else 0)
+    lookahead = (-1 if backwards else 1) * target.compute_units // 2 * (block.items if block else 0)
     scale = numbers.scale if sweep.closes else 1
     reals = [
         -1 if sweep.opens and line.conjugate_in else 1,
@@ -145,8 +143,8 @@ def plan_step(sweep: Sweep, dtype: np.dtype, numbers: Numbers, backwards: bool, 
         PART_OF_LOAD=part_of_load, PART_OF_STORE=part_of_store,
         LOAD_CHIRP=int(load_chirp), STORE_CHIRP=int(store_chirp),
         TWIDDLE_DIGITS=digit_count(sweep.twiddle_length) if sweep.twiddle_length else 0,
-        PREFETCH=(block.is_alone or (_PREFETCH_TWO and block.resident == 2)) and is_simple and sweep.rows_axis is None
-        and (not block.access.load_across or block.items * dtype.itemsize >= 64),
+        LOADS_IN_TURN=(2 if roots.digits else 8) if access.busy_reader else 0,
+        PREFETCH=block.prefetches and is_simple and sweep.rows_axis is None,
         **constants, **passes,
     )  # fmt: skip
     factors = sweep.convolution or (block.chains[0].length,)

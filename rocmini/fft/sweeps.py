@@ -189,4 +189,6 @@ def arrange(sweep: Sweep, itemsize: int) -> tuple[list[Axis], Access]:
     gathers = sweep.closes and sweep.route.line.gathers
     stored_bytes = itemsize // 2 if sweep.out.is_real else itemsize
     misaligned = store and not is_narrow and sweep.strides[OUT] * stored_bytes % SECTOR_BYTES != 0
-    return lines, Access(load, store, gathers, len(lines) <= 1, width if is_narrow else 0, misaligned)
+    busy_reader = sweep.opens and sweep.route.line.form in (Form.TO_REAL, Form.DCT3, Form.DCT4)
+    narrow = width if is_narrow else 0
+    return lines, Access(load, store, gathers, len(lines) <= 1, narrow, misaligned, busy_reader)

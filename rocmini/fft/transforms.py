@@ -37,7 +37,7 @@ def _run(
         and can_overwrite(place, request, x)
     )
     cache = cache_for(request, plan)
-    return execute(place, request, x, None if in_place else out, in_place=in_place, cache=cache)
+    return execute(place, request, x, None if in_place else out, cache, in_place)
 
 
 def _one_axis(kind: Kind, x: Array, n: Any, axis: Any, norm: str | None) -> Request:

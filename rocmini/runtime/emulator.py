@@ -43,7 +43,7 @@ def _packed(argument: Any) -> np.ndarray:
     """An argument's bytes, packed by its own type as CuPy does."""
     if argument is None:
         return np.array(0, np.uintp)
-    if isinstance(argument, np.ndarray) and argument.dtype.names is None:
+    if isinstance(argument, np.ndarray):
         return np.array(argument.ctypes.data, np.uintp)
     return np.asarray(argument)
 

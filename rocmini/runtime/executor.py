@@ -5,7 +5,7 @@ import functools
 import operator
 import os
 import weakref
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -74,8 +74,8 @@ class Program:
         return sum(getattr(item, "nbytes", 0) for item in held.values())
 
 
-class Executor(Place, ABC):
-    """Runs kernels that were planned for `target`."""
+class Executor(Place):
+    """Runs kernels that were planned for `target`. Not an ABC, whose isinstance is slow."""
 
     def __init__(self, target: Target) -> None:
         self.target = target

@@ -30,8 +30,8 @@ def as_integer(name: str, value: Any) -> int:
 def as_integers(name: str, values: Any) -> tuple[int, ...]:
     """One integer or a sequence of them, as a tuple."""
     try:
-        if hasattr(values, "__iter__") and getattr(values, "ndim", 1):
-            return tuple(operator.index(value) for value in values)
+        if type(values) is tuple or (hasattr(values, "__iter__") and getattr(values, "ndim", 1)):
+            return tuple(map(operator.index, values))
         return (operator.index(values),)
     except TypeError:
         raise TypeError(f"{name} must be an integer or integers; got {values!r}") from None

@@ -46,10 +46,10 @@ def check_rank(axes: Sequence[Axis]) -> None:
         )
 
 
-def by_value(words: Iterable[int]) -> np.ndarray:
-    """A struct of 64-bit words. CuPy copies a one-element NumPy array into the arguments."""
+def by_value(words: Iterable[int]) -> np.void:
+    """A struct of 64-bit words. As a scalar CuPy packs it ten times faster than as an array."""
     array = np.array([word % 2**64 for word in words], np.uint64)
-    return array.view([("words", np.uint64, array.shape)])
+    return array.view([("words", np.uint64, array.shape)])[0]
 
 
 def divisor_words(value: int) -> tuple[int, int, int]:
@@ -58,7 +58,7 @@ def divisor_words(value: int) -> tuple[int, int, int]:
     return value, -(-(1 << (63 + shift)) // value), shift
 
 
-def pack_layout(axes: Sequence[Axis], streams: int) -> np.ndarray:
+def pack_layout(axes: Sequence[Axis], streams: int) -> np.void:
     """A `Layout<streams>` of these axes, the fastest first."""
     check_rank(axes)
     words = [len(axes)]

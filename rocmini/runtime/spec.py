@@ -43,6 +43,13 @@ class Kernel:
     constants: tuple[tuple[str, Constant], ...] = ()
     generated: str = ""
 
+    @functools.cached_property
+    def _hash(self) -> int:
+        return hash((self.name, self.threads, self.constants, self.generated))
+
+    def __hash__(self) -> int:
+        return self._hash  # looked up at every launch
+
     @classmethod
     def of(
         cls, name: str, file: str, *, threads: int, lds_bytes: int = 0, generated: str = "",

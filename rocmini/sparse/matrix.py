@@ -1,20 +1,21 @@
 """What every sparse format shares: its place, its live arrays, and products with vectors."""
 
-from abc import ABC, abstractmethod
+import functools
+from abc import abstractmethod
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse
 
-from ..runtime.arrays import readable, writable
-from ..runtime.dispatch import beside, is_gpu_array, locate
+from ..runtime.arrays import is_aligned, readable, writable
+from ..runtime.dispatch import beside, is_cupy, is_gpu_array, locate
 from ..runtime.executor import Array, Executor, Place
 from .arguments import check_values, scalar, scalar_as
 from .assembly import moved
 from .products import Update
 
 
-class Operator(ABC):
+class Operator:
     """Something that multiplies vectors. On the GPU it also takes and returns NumPy vectors."""
 
     ndim = 2
@@ -51,13 +52,22 @@ class Operator(ABC):
         return "gpu" if self._place().on_gpu else "cpu"
 
     def __matmul__(self, x: Any) -> Array:
+        place, (rows, columns) = self._place(), self._shape
+        if is_cupy(x) and x.shape == (columns,) and x.dtype == self.dtype:
+            # What solvers do in their loops, so it skips the general checks.
+            found, _ = locate("x", x)
+            if found is place and isinstance(place, Executor) and is_aligned(place, x):
+                with place.scope():
+                    y = place.empty(rows, x.dtype)
+                    self._launch(place, Update(x, y, *_one_and_zero(x.dtype)))
+                return y
         return _product(self, x, None, 1, 0)
 
     def dot(self, x: Any) -> Array:
-        return _product(self, x, None, 1, 0)
+        return self @ x
 
     def matvec(self, x: Any) -> Array:
-        return _product(self, x, None, 1, 0)
+        return self @ x
 
 
 class SparseMatrix(Operator):
@@ -151,6 +161,11 @@ def spmv(A: Operator, x: Any, y: Array | None = None, *, alpha: Any = 1, beta: A
     if not isinstance(A, Operator):
         raise TypeError(f"A must be a rocmini.sparse matrix; got {type(A).__name__}")
     return _product(A, x, y, alpha, beta)
+
+
+@functools.cache
+def _one_and_zero(dtype: np.dtype) -> tuple[Any, Any]:
+    return dtype.type(1), dtype.type(0)
 
 
 def _product(A: Operator, x: Any, y: Array | None, alpha: Any, beta: Any) -> Array:

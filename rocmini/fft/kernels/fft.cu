@@ -123,7 +123,10 @@ struct Block {
       First::for_values(v, [&](Z& z, u32 n) { z = lds[First::seat().line * STAGE_PITCH + n]; });
     } else {
       const Offsets<STREAMS> at = locate_load(First::seat().line);
-      First::for_values(v, [&](Z& z, u32 n) { z = read(at, n); });
+      First::for_values(v, [&](Z& z, u32 n) {
+        z = read(at, n);
+        if (LOADS_IN_TURN && (&z - v + 1) % LOADS_IN_TURN == 0) finish_loads();
+      });
     }
   }
 

@@ -66,8 +66,6 @@ inline unsigned long long __ballot(int vote) {
 
 template <class T> T max(T a, T b) { return a > b ? a : b; }
 
-inline int __clzll(long long mask) { return mask ? __builtin_clzll(mask) : 64; }
-
 inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
   return (unsigned __int128)a * b >> 64;
 }

@@ -25,13 +25,18 @@ DEVICE u32 shuffle_word(u32 word, int lanes, bool up) {
   return up ? __shfl_up(word, lanes) : __shfl_down(word, lanes);
 }
 DEVICE void prefetch(const void*) {}
+// Keeps AMD's scheduler from starting later loads early, which can take more registers than exist.
+DEVICE void finish_loads() {
+#if __has_builtin(__builtin_amdgcn_sched_barrier)
+  __builtin_amdgcn_sched_barrier(0);
+#endif
+}
 DEVICE u64 wave_ballot(bool vote) { return __ballot(vote); }
 template <class T> DEVICE T load_scalar_once(const T* from) {
   return __builtin_nontemporal_load(from);
 }
-struct alignas(16) u128 {
-  u32 word[4];
-};
+DEVICE int leading_zeros(u64 nonzero) { return __builtin_clzll(nonzero); }
+typedef u32 u128 __attribute__((vector_size(16)));  // arrays of a struct would go to scratch
 template <class T> DEVICE void store_word(T* to, T word) { *to = word; }
 
 #else
@@ -43,8 +48,10 @@ DEVICE u32 shuffle_word(u32 word, int lanes, bool up) {
   return up ? __shfl_up_sync(~0u, word, lanes) : __shfl_down_sync(~0u, word, lanes);
 }
 DEVICE void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+DEVICE void finish_loads() {}
 DEVICE u64 wave_ballot(bool vote) { return __ballot_sync(~0u, vote); }
 template <class T> DEVICE T load_scalar_once(const T* from) { return __ldcs(from); }
+DEVICE int leading_zeros(u64 nonzero) { return __clzll(nonzero); }
 typedef uint4 u128;
 // NVRTC splits a plain store of 16 bytes that were gathered from LDS.
 template <class T> DEVICE void store_word(T* to, T word) {

@@ -53,7 +53,7 @@ DEVICE void accumulate(Sums& sums, u32 row_starts) {
     product = sum = row_starts >> i & 1 ? product : Sum(sum + product);
   }
   const int lane = threadIdx.x % WAVE;
-  const int reach = __clzll((wave_ballot(row_starts != 0) | 1) << (63 - lane));
+  const int reach = leading_zeros((wave_ballot(row_starts != 0) | 1) << (63 - lane));
   UNROLL for (int step = 1; step < WAVE; step *= 2) {
     const Sum earlier = shuffle_up(sum, step);
     if (step <= reach) sum = earlier + sum;

@@ -74,15 +74,21 @@ template <int SIDE> struct Index {
 template <int SIDE, int EDGES> struct Sweep {
   static constexpr int WIDTH = VECTOR(SIDE), STEP = THREADS * WIDTH;
   static constexpr int ROUNDS = (VOLUME + STEP - 1) / STEP;
+  // Rounds that are unrolled together. At an edge each keeps a mask in AMD's few scalar registers.
+  static constexpr int BATCH = EDGES ? smaller(ROUNDS, 16) : ROUNDS;
 
-  // Calls visit(round, index) for each of this thread's vectors that lies in the array.
-  template <class Visit> DEVICE static void run(const u32 (&limit)[2], Visit visit) {
-    UNROLL for (int round = 0; round < ROUNDS; round++) {
-      const Index<SIDE> index = {threadIdx.x % THREADS * WIDTH, u32(round * STEP)};
-      bool inside = (round + 1) * STEP <= VOLUME || index.thread + index.constant < VOLUME;
+  template <class Run> DEVICE static void for_batches(Run run) {
+    NO_UNROLL for (u32 first = 0; first < ROUNDS; first += BATCH) run(first);
+  }
+
+  // Calls visit(i, index) for each of this thread's vectors in the batch that lies in the array.
+  template <class Visit> DEVICE static void run(u32 first, const u32 (&limit)[2], Visit visit) {
+    UNROLL for (int i = 0; i < BATCH; i++) {
+      const Index<SIDE> index = {threadIdx.x % THREADS * WIDTH + first * STEP, u32(i * STEP)};
+      bool inside = VOLUME % (BATCH * STEP) == 0 || index.thread + index.constant < VOLUME;
       UNROLL for (int edge = 0; edge < EDGES; edge++)
         inside &= index.coordinate(RAGGED(edge)) < limit[edge];
-      if (inside) visit(round, index);
+      if (inside) visit(i, index);
     }
   }
 };
@@ -95,21 +101,25 @@ DEVICE void move_items(const Item* __restrict__ source, Item* __restrict__ out, 
   using Store = Sweep<STORE, EDGES>;
   using Loaded = Word<ITEM_BYTES * Load::WIDTH>;
   using Stored = Word<ITEM_BYTES * Store::WIDTH>;
-  Loaded held[Load::ROUNDS];  // so that every load is in flight before the first is needed
-  Load::run(limit, [&](int round, Index<LOAD> index) {
-    held[round] = *reinterpret_cast<const Loaded*>(source + index.offset(box));
-  });
-  while_loading();
-  Load::run(limit, [&](int round, Index<LOAD> index) {
-    *reinterpret_cast<Loaded*>(&tile[index.slot()]) = held[round];
+  Load::for_batches([&](u32 first) {
+    Loaded held[Load::BATCH];  // so that every load is in flight before the first is needed
+    Load::run(first, limit, [&](int i, Index<LOAD> index) {
+      held[i] = *reinterpret_cast<const Loaded*>(source + index.offset(box));
+    });
+    if (first == 0) while_loading();
+    Load::run(first, limit, [&](int i, Index<LOAD> index) {
+      *reinterpret_cast<Loaded*>(&tile[index.slot()]) = held[i];
+    });
   });
   __syncthreads();
-  Store::run(limit, [&](int, Index<STORE> index) {
-    Pack<Item, Store::WIDTH> stored;
-    UNROLL for (int i = 0; i < Store::WIDTH; i++, index.constant++)
-      stored.item[i] = finish(tile[index.slot()], index);
-    index.constant -= Store::WIDTH;
-    store_word(reinterpret_cast<Stored*>(out + index.offset(box)), same_bits<Stored>(stored));
+  Store::for_batches([&](u32 first) {
+    Store::run(first, limit, [&](int, Index<STORE> index) {
+      Stored* to = reinterpret_cast<Stored*>(out + index.offset(box));
+      Pack<Item, Store::WIDTH> stored;
+      UNROLL for (int i = 0; i < Store::WIDTH; i++, index.constant++)
+        stored.item[i] = finish(tile[index.slot()], index);
+      store_word(to, same_bits<Stored>(stored));
+    });
   });
 }
 

@@ -1,0 +1,111 @@
+"""The kernels that the gate compiles: what the planners make of their most demanding problems."""
+
+import importlib
+import pkgutil
+
+import numpy as np
+
+import rocmini
+from rocmini.fft.execution import schedule_for
+from rocmini.fft.request import Kind, along_axes
+from rocmini.runtime.layout import c_strides
+from rocmini.runtime.snippet import Snippet
+from rocmini.sparse.ell_conversion import plan_csr2ell
+from rocmini.sparse.level1_kernels import plan_dot
+from rocmini.sparse.products import Types, plan_carries, plan_csr, plan_ell
+from rocmini.sparse.row_lengths import plan_row_survey
+from rocmini.transposes.planner import Problem, plan_transpose
+
+BOOL, I32, I64, F32, F64, C64, C128 = map(np.dtype, "?iqfdFD")
+
+# name: (shape, axes, item size, twiddle length)
+TRANSPOSES = {
+    "float32": ((4096, 4096), (1, 0), 4, None),
+    "bytes": ((4096, 4096), (1, 0), 1, None),
+    "ragged bytes": ((4099, 4097), (1, 0), 1, None),
+    "skinny ragged bytes": ((99991, 7), (1, 0), 1, None),
+    "many axes": ((3,) * 12, tuple(range(11, -1, -1)), 16, None),
+    "twiddle complex64": ((4096, 4096), (1, 0), 8, 2**24),
+    "ragged twiddle complex128": ((4099, 4097), (1, 0), 16, 2**32),
+}
+
+# name: (SciPy's function, DCT type, shape, dtype, axes, lengths)
+TRANSFORMS = {
+    "1024": ("fftn", 0, (99, 1024), C64, (1,), None),
+    "4096": ("fftn", 0, (99, 4096), C64, (1,), None),
+    "4096 double": ("fftn", 0, (99, 4096), C128, (1,), None),
+    "longest row": ("fftn", 0, (99, 16384), C64, (1,), None),
+    "longest mixed row": ("fftn", 0, (99, 14400), C64, (1,), None),
+    "longest double row": ("fftn", 0, (99, 7200), C128, (1,), None),
+    "radix 31": ("fftn", 0, (99, 961), C64, (1,), None),
+    "radix 19 double": ("fftn", 0, (99, 6859), C128, (1,), None),
+    "staged": ("fftn", 0, (99, 30), C64, (1,), None),
+    "columns": ("fftn", 0, (1024, 4096), C64, (0,), None),
+    "padded misaligned columns": ("fftn", 0, (900, 4097), C128, (0,), (1000,)),
+    "plane": ("fftn", 0, (99, 120, 120), C64, (1, 2), None),
+    "2**20": ("fftn", 0, (9, 2**20), C64, (1,), None),
+    "2**32 double": ("fftn", 0, (2**32,), C128, (0,), None),
+    "Bluestein 1009": ("fftn", 0, (99, 1009), C64, (1,), None),
+    "Bluestein 6007": ("fftn", 0, (99, 6007), C64, (1,), None),
+    "Bluestein double columns": ("fftn", 0, (1009, 4096), C128, (0,), None),
+    "long Bluestein": ("fftn", 0, (2**28 - 57,), C64, (0,), None),
+    "long Bluestein real": ("irfftn", 0, (3, 1000004), C128, (1,), (2000006,)),
+    "rfft 1024": ("rfftn", 0, (99, 1024), F32, (1,), None),
+    "rfft 16384": ("rfftn", 0, (99, 16384), F32, (1,), None),
+    "irfft 16384": ("irfftn", 0, (99, 8193), C64, (1,), None),
+    "long rfft": ("rfftn", 0, (9, 2**21), F64, (1,), None),
+    "odd irfft": ("irfftn", 0, (99, 1688), C64, (1,), (3375,)),
+    "dct1": ("dctn", 1, (99, 8193), F32, (1,), None),
+    "dst1 Bluestein": ("dstn", 1, (99, 1008), F64, (1,), None),
+    "dct2 columns": ("dctn", 2, (2048, 4096), F32, (0,), None),
+    "dct3": ("dctn", 3, (99, 8192), F64, (1,), None),
+    "staged dst3": ("dstn", 3, (99, 32), F64, (1,), None),
+    "long dct3": ("dctn", 3, (9, 2**21), F32, (1,), None),
+    "dst4": ("dstn", 4, (99, 16384), F32, (1,), None),
+}
+
+
+def _transpose(shape, axes, itemsize, n):
+    def plan(target):
+        turned = tuple(shape[axis] for axis in axes)
+        strides = tuple(c_strides(shape)[axis] for axis in axes), c_strides(turned)
+        return [plan_transpose(Problem(turned, strides, itemsize, twiddle_length=n)).kernel]
+
+    return plan
+
+
+def _transform(name, type_, shape, dtype, axes, lengths):
+    request = along_axes(Kind(name, type_), shape, dtype, lengths, axes, None)
+    return lambda target: [step.kernel for step in schedule_for(request, target).steps]
+
+
+def _products(types, plain):
+    return lambda target: [plan_csr(types, plain, target.wave), plan_carries(types), plan_ell(types)]
+
+
+def _snippet(snippet):
+    """In the widest types that it may be given."""
+    widest = {"T": C128, "S": C128, "I": I64, "J": I64, "W": I64}
+    dtypes = tuple(widest.get(p.type) or np.dtype(p.type) for p in snippet.parameters)
+    return lambda target: [snippet.as_kernel(dtypes)]
+
+
+def snippets():
+    """Found by searching the package, so that none can be left out."""
+    names = [module.name for module in pkgutil.walk_packages(rocmini.__path__, "rocmini.")]
+    modules = [importlib.import_module(name) for name in names if name != "rocmini.runtime.gpu"]
+    return {v.name: v for module in modules for v in vars(module).values() if isinstance(v, Snippet)}
+
+
+# name: a function from a target to kernels
+CATALOGUE = {
+    **{f"transpose {name}": _transpose(*problem) for name, problem in TRANSPOSES.items()},
+    **{f"fft {name}": _transform(*problem) for name, problem in TRANSFORMS.items()},
+    "products float64": _products(Types(F64, I32, F64, F64), True),
+    "products complex128": _products(Types(C128, I64, C128, C64), False),
+    "products bool": _products(Types(BOOL, I64, BOOL, BOOL), False),
+    "csr2ell": lambda target: [plan_csr2ell(8, I32, I32), plan_csr2ell(16, I64, I64)],
+    "row survey": lambda target: [plan_row_survey(I64, target.wave)],
+    "doti": lambda target: [plan_dot((C128, I64, C64), target.wave)],
+    **{f"snippet {name}": _snippet(snippet) for name, snippet in snippets().items()},
+}

@@ -1,0 +1,62 @@
+"""Every kernel family compiles to AMD machine code that spills nothing and fits its target."""
+
+from dataclasses import replace
+
+import pytest
+
+from rocmini.runtime.spec import PACKAGE, Kernel
+from rocmini.runtime.target import TARGETS
+
+from .catalogue import CATALOGUE
+from .compiler import MISSING, GateError, check
+
+AMD = {name: target for name, target in TARGETS.items() if target.is_amd}
+
+
+@pytest.fixture
+def toolchain(request):
+    if MISSING:
+        stop = pytest.fail if request.config.getoption("--require-gate") else pytest.skip
+        stop('the AMD compile gate needs: pip install ".[amd-check]"')
+
+
+@pytest.mark.parametrize("target", AMD)
+def test_every_kernel_file_is_in_the_catalogue(target):
+    planned = {kernel.file for plan in CATALOGUE.values() for kernel in plan(AMD[target])}
+    assert planned - {None} == {path.relative_to(PACKAGE).as_posix() for path in PACKAGE.rglob("*.cu")}
+
+
+@pytest.mark.parametrize("target", AMD)
+@pytest.mark.parametrize("name", CATALOGUE)
+def test_compiles(toolchain, name, target):
+    for kernel in set(CATALOGUE[name](AMD[target])):
+        check(kernel, AMD[target])
+
+
+def planted(body, **fields):
+    return replace(Kernel("planted", None, 1024, generated=f"KERNEL(float* x) {{ {body} }}"), **fields)
+
+
+SPILL = """
+    float held[300];
+    UNROLL for (int i = 0; i < 300; i++) held[i] = x[threadIdx.x + 1024 * i];
+    __syncthreads();
+    UNROLL for (int i = 0; i < 300; i++) x[threadIdx.x + 1024 * (299 - i)] = held[i];
+"""
+
+
+@pytest.mark.parametrize("target", ["gfx942", "gfx1100"])
+@pytest.mark.parametrize(
+    ("kernel", "message"),
+    [
+        (planted(SPILL), "spills registers"),
+        (planted("x[0] = __ldcs(x + 1);"), "does not compile(.|\n)*__ldcs"),
+        (planted("x[0] = __shfl_down_sync(~0u, x[1], 1);"), "does not compile"),
+        (planted("", lds_bytes=65540), "too much LDS"),
+        (planted("", constants=(("WAVE", 16),)), "wrong wave size"),
+    ],
+    ids=["spill", "cuda-intrinsic", "32-bit-mask", "lds", "wave"],
+)
+def test_the_gate_fails_on_a_planted_fault(toolchain, kernel, message, target):
+    with pytest.raises(GateError, match=message):
+        check(kernel, AMD[target])
