@@ -54,6 +54,6 @@ def pytest_terminal_summary(terminalreporter):
             write(f"  geometric mean {mean:.2f}, worst {min(ratios):.2f}")
         groups[family.partition(":")[0]].append(ratios)
     for group, families in groups.items():
-        if len(families) > 1 and (ratios := sum(families, [])):
+        if len(families) > 1 and (ratios := [ratio for family in families for ratio in family]):
             mean = statistics.geometric_mean(ratios)
             write(f"\n{group}, all families: geometric mean {mean:.2f}, worst {min(ratios):.2f}")

@@ -23,7 +23,10 @@ def stencil(points, dtype):
     columns, inside = 0, True
     for axis, move in enumerate(xp.asarray(moves, "int32").T):
         coordinate = cells // side ** (rank - 1 - axis) % side + move
-        columns, inside = columns * side + coordinate, inside & (coordinate >= 0) & (coordinate < side)
+        columns, inside = (
+            columns * side + coordinate,
+            inside & (coordinate >= 0) & (coordinate < side),
+        )
     return _csr(columns[inside], inside.sum(axis=1), cells.size, dtype)
 
 
@@ -31,7 +34,9 @@ def along_the_diagonal(file, dtype):
     block = scipy.sparse.csr_array(scipy.io.mmread(file))
     copies, columns = max(1, ENTRIES // block.nnz), block.shape[1]
     indices = (xp.asarray(block.indices) + columns * xp.arange(copies)[:, None]).ravel()
-    return _csr(indices, xp.tile(xp.asarray(np.diff(block.indptr)), copies), copies * columns, dtype)
+    return _csr(
+        indices, xp.tile(xp.asarray(np.diff(block.indptr)), copies), copies * columns, dtype
+    )
 
 
 def power_law(dtype):

@@ -55,7 +55,9 @@ def drawn_at_random(count, seed):
             lengths[-1] = lengths[-1] // 2 + 1
         batch = max(1, 2**28 // np.dtype(dtype).itemsize // math.prod(lengths))
         if rank > 1:
-            cases.append((f"{name}n", (batch, *lengths), dtype, {"axes": tuple(range(1, rank + 1))}))
+            cases.append(
+                (f"{name}n", (batch, *lengths), dtype, {"axes": tuple(range(1, rank + 1))})
+            )
         elif rng.random() < 0.25:
             cases.append((name, (*lengths, batch), dtype, {"axis": 0}))
         else:
@@ -70,9 +72,13 @@ def compare_transforms(compare, family, name, shape, dtype, options, **timing):
         x = getattr(rocmini.fft, name[1:])(ours(x, **options), **options)
     case = f"{name} {x.shape} {x.dtype}{' axis=0' if 'axis' in options else ''}"
     compare(
-        family, case, lambda: ours(x, **options), lambda: theirs(x, **options),
-        tolerance=40 * np.finfo(dtype).eps, **{"floor": one_pass(x), **timing},
-    )  # fmt: skip
+        family,
+        case,
+        lambda: ours(x, **options),
+        lambda: theirs(x, **options),
+        tolerance=40 * np.finfo(dtype).eps,
+        **{"floor": one_pass(x), **timing},
+    )
 
 
 @pytest.mark.parametrize(
@@ -87,6 +93,8 @@ def test_random_shapes(compare, case):
     compare_transforms(compare, "FFT of random shapes", *case)
 
 
-@pytest.mark.parametrize(("name", "shape"), [("fft", (1024,)), ("ifft", (1024,)), ("fft2", (64, 64))], ids=str)
+@pytest.mark.parametrize(
+    ("name", "shape"), [("fft", (1024,)), ("ifft", (1024,)), ("fft2", (64, 64))], ids=str
+)
 def test_small_calls(compare, name, shape):
     compare_transforms(compare, "small calls", name, shape, "F", {}, floor=None, calls=500)

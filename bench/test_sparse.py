@@ -45,7 +45,13 @@ def test_ell_product(compare, points):
     arrays, shape = matrices.stencil(points, "float64")
     ours, theirs = sparse.ell_array(arrays, shape), peer_sparse.csr_matrix(arrays, shape)
     x = random(shape[1:], "float64")
-    compare("ELL A @ x", f"{points}-point stencil", lambda: ours @ x, lambda: theirs @ x, tolerance=1e-14)
+    compare(
+        "ELL A @ x",
+        f"{points}-point stencil",
+        lambda: ours @ x,
+        lambda: theirs @ x,
+        tolerance=1e-14,
+    )
 
 
 @pytest.mark.parametrize("points", [5, 27])
@@ -57,16 +63,21 @@ def test_csr2ell(compare, points):
     moved = sum(array.nbytes for array in (data, indices, indptr, values, columns))
     same_traffic = random((moved // 8,), "float32")
     compare(
-        "csr2ell, beside a copy of as many bytes", f"{points}-point stencil",
-        lambda: sparse.csr2ell(data, indices, indptr), one_pass(same_traffic), tolerance=None,
+        "csr2ell, beside a copy of as many bytes",
+        f"{points}-point stencil",
+        lambda: sparse.csr2ell(data, indices, indptr),
+        one_pass(same_traffic),
+        tolerance=None,
     )
 
 
 def test_ell_width(compare):
     indptr = xp.cumsum(random(sized([2**26 + 1]), "int32") % 16).astype("int32")
     compare(
-        "level 1 and ell_width", f"ell_width, {indptr.size - 1} rows",
-        lambda: sparse.ell_width(indptr), lambda: int(xp.diff(indptr).max()),
+        "level 1 and ell_width",
+        f"ell_width, {indptr.size - 1} rows",
+        lambda: sparse.ell_width(indptr),
+        lambda: int(xp.diff(indptr).max()),
     )
 
 
@@ -74,8 +85,10 @@ def test_ell_width_on_the_device(compare):
     indptr = xp.cumsum(random(sized([2**26 + 1]), "int32") % 16).astype("int32")
     out = xp.empty((), "int32")
     compare(
-        "level 1 and ell_width", f"ell_width with out=, {indptr.size - 1} rows",
-        lambda: sparse.ell_width(indptr, out=out), lambda: xp.diff(indptr).max(),
+        "level 1 and ell_width",
+        f"ell_width with out=, {indptr.size - 1} rows",
+        lambda: sparse.ell_width(indptr, out=out),
+        lambda: xp.diff(indptr).max(),
     )
 
 

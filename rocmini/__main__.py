@@ -12,9 +12,11 @@ from .selfcheck import run_checks
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m rocmini", description=__doc__)
     parser.add_argument(
-        "--emulate", choices=TARGETS, metavar="TARGET",
+        "--emulate",
+        choices=TARGETS,
+        metavar="TARGET",
         help=f"run the kernels on the CPU, planned for one of {', '.join(TARGETS)}",
-    )  # fmt: skip
+    )
     parser.add_argument("--version", action="version", version=f"rocmini {__version__}")
     target = parser.parse_args().emulate
     try:

@@ -37,22 +37,25 @@ def _transpose_twiddle(place: Place, side: int) -> Check:
     given, given_factors = place.upload(a), place.upload(factors.astype(a.dtype))
     return Check(
         f"transpose_twiddle {side}x{side} complex64",
-        transpose_twiddle(given), (a * factors).T,
+        transpose_twiddle(given),
+        (a * factors).T,
         lambda: transpose_twiddle(given),
         lambda: place.xp.ascontiguousarray((given * given_factors).T),
-    )  # fmt: skip
+    )
 
 
-def _fft(place: Place, rows: int, length: int, inverse: bool) -> Check:
-    x, name = _random_complex(rows, length), "ifft" if inverse else "fft"
+def _fft(place: Place, rows: int, length: int, name: str) -> Check:
+    x = _random_complex(rows, length)
+    x = x.real.copy() if name == "rfft" else x
     given, plan = place.upload(x), fft.Plan(x.shape, x.dtype, axes=-1)
-    transform = plan.inverse if inverse else plan.forward
+    transform = plan.inverse if name == "ifft" else plan.forward
     return Check(
-        f"{name} {rows}x{length} complex64",
-        transform(given), getattr(scipy.fft, name)(x.astype(complex)),
+        f"{name} {rows}x{length} {x.dtype}",
+        transform(given),
+        getattr(scipy.fft, name)(x.astype(np.promote_types(x.dtype, float))),
         lambda: transform(given),
         lambda: getattr(gpu_module().peer("fft"), name)(given),
-    )  # fmt: skip
+    )
 
 
 def _roti(place: Place, length: int) -> Check:
@@ -68,9 +71,11 @@ def _roti(place: Place, length: int) -> Check:
 
     return Check(
         f"roti {indices.size} of {length} float64",
-        place.xp.concatenate([x_val, dense]), np.concatenate([x, y]),
-        lambda: sparse.roti(x_val, x_ind, dense, c, s, check=False), with_arrays,
-    )  # fmt: skip
+        place.xp.concatenate([x_val, dense]),
+        np.concatenate([x, y]),
+        lambda: sparse.roti(x_val, x_ind, dense, c, s, check=False),
+        with_arrays,
+    )
 
 
 def _stencil(place: Place, side: int, job: str) -> Check:
@@ -115,10 +120,14 @@ def run_checks(side: int | None = None) -> bool:
         print(f"No GPU: {why_no_gpu()}. To run the kernels on the CPU, add --emulate gfx942.")
     makers: list[Callable[[], Check]] = [
         lambda: _transpose_twiddle(place, side),
-        lambda: _fft(place, side * side // 1024, 1024, inverse=True),
-        lambda: _fft(place, max(1, side * side >> 18), min(side * side, 2**18), inverse=False),
+        lambda: _fft(place, side * side // 1024, 1024, "ifft"),
+        lambda: _fft(place, max(1, side * side >> 18), min(side * side, 2**18), "fft"),
+        lambda: _fft(place, side * side // 1009, 1009, "fft"),
+        lambda: _fft(place, side * side // 1000, 1000, "rfft"),
         lambda: _roti(place, side * side),
-        *(lambda job=job: _stencil(place, side // 2, job) for job in ("csr2ell", "ELL @ x", "CSR @ x")),  # type: ignore[misc]
+        lambda: _stencil(place, side // 2, "csr2ell"),
+        lambda: _stencil(place, side // 2, "ELL @ x"),
+        lambda: _stencil(place, side // 2, "CSR @ x"),
     ]
     print(f"\n{'':48}{'error':>9}{'':7}{'ms':>8}" + (f"{'CuPy ms':>10}" if place.on_gpu else ""))
     wrong = 0

@@ -18,7 +18,9 @@ import scipy.fft
 import rocmini
 from rocmini.runtime.dispatch import default_place
 
-DISPATCHED = [name for name in rocmini.fft.__all__ if re.fullmatch(r"i?(\w?fft|dct|dst|fht)[2n]?", name)]
+DISPATCHED = [
+    name for name in rocmini.fft.__all__ if re.fullmatch(r"i?(\w?fft|dct|dst|fht)[2n]?", name)
+]
 LONG_DOUBLE = re.compile(r"long_?double|float128|complex256", re.IGNORECASE)
 PROCESS_POOLS = ("test_multiprocess", "test_mixed_threads_processes")
 
@@ -55,8 +57,12 @@ def pytest_make_collect_report(collector):
     """Some modules import private functions that skip dispatch: give them the public ones."""
     private = re.compile(r"scipy\.fft\._(pocket|ducc)fft(\.realtransforms)?")
     with pytest.MonkeyPatch.context() as patch:
-        if isinstance(collector, pytest.Module) and re.search(r"_(pocket|ducc)fft", str(collector.path)):
-            for module in [module for name, module in sys.modules.items() if private.fullmatch(name)]:
+        if isinstance(collector, pytest.Module) and re.search(
+            r"_(pocket|ducc)fft", str(collector.path)
+        ):
+            for module in [
+                module for name, module in sys.modules.items() if private.fullmatch(name)
+            ]:
                 for name in set(DISPATCHED) & set(vars(module)):
                     patch.setattr(module, name, getattr(scipy.fft, name))
         return (yield)

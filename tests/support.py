@@ -25,7 +25,9 @@ class Where:
             return copy
         import cupy
 
-        return cupy.ndarray(array.shape, array.dtype, cupy.asarray(memory).data + offset, copy.strides)
+        return cupy.ndarray(
+            array.shape, array.dtype, cupy.asarray(memory).data + offset, copy.strides
+        )
 
     def get(self, array):
         """As NumPy, after checking that the result is in the right place."""
@@ -38,7 +40,9 @@ def random(rng, shape, dtype):
     if dtype.kind in "biu":
         return rng.integers(0, 2 if dtype.kind == "b" else 10, shape).astype(dtype)
     values = rng.standard_normal(shape)
-    return np.asarray(values + 1j * rng.standard_normal(shape) if dtype.kind == "c" else values, dtype)
+    return np.asarray(
+        values + 1j * rng.standard_normal(shape) if dtype.kind == "c" else values, dtype
+    )
 
 
 def random_view(rng, shape, dtype):

@@ -1,5 +1,6 @@
 """What only a real device can show: streams, other libraries' arrays, and very large arrays."""
 
+import itertools
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,6 +10,7 @@ import scipy.sparse
 import rocmini
 from rocmini import sparse
 from rocmini.fft import Plan
+from rocmini.fft.factors import prime_factors
 
 from .matrices import example
 
@@ -35,7 +37,11 @@ def test_matrices_default_to_the_device(cupy):
 @pytest.mark.parametrize("protocol", ["dlpack", "interface"])
 def test_other_libraries_arrays(cupy, protocol):
     a = cupy.arange(6.0).reshape(2, 3)
-    names = ["__dlpack__", "__dlpack_device__"] if protocol == "dlpack" else ["__cuda_array_interface__"]
+    names = (
+        ["__dlpack__", "__dlpack_device__"]
+        if protocol == "dlpack"
+        else ["__cuda_array_interface__"]
+    )
     foreign = type("Foreign", (), {name: getattr(a, name) for name in names})()
     assert rocmini.transpose(foreign).tolist() == a.T.tolist()
     with pytest.raises(TypeError, match="cupy.asarray"):
@@ -62,16 +68,19 @@ def test_interchange_with_cupy(cupy):
 
 
 def test_one_plan_on_several_threads_and_streams(cupy):
-    plan = Plan(2**17, "complex64")
+    plan = Plan(2**20, "complex64")
+
+    def in_place(x):  # which takes scratch
+        return rocmini.fft.fft(x.copy(), overwrite_x=True, plan=plan)
 
     def work(value):
         with cupy.cuda.Stream(non_blocking=True):
-            x = cupy.full(2**17, value, "complex64")
-            results = [plan.forward(x)[:1] for _ in range(10)]
+            x = cupy.full(2**20, value, "complex64")
+            results = [transform(x)[:1] for transform in (plan.forward, in_place) * 3]
             return {complex(result.get()[0]) for result in results}
 
     with ThreadPoolExecutor(3) as pool:
-        assert list(pool.map(work, [1, 2, 3])) == [{2**17}, {2**18}, {3 * 2**17}]
+        assert list(pool.map(work, [1, 2, 3])) == [{2**20}, {2**21}, {3 * 2**20}]
 
 
 @pytest.fixture
@@ -97,6 +106,30 @@ def test_huge_batch(cupy, much_memory):
 
 
 @pytest.mark.slow
+def test_huge_real_batch(cupy, much_memory):
+    assert bool((rocmini.fft.rfft(cupy.ones((180_000, 1152)))[:, 0] == 1152).all())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("n", [2**27 - 39, 3**17, 2 * 4099 * 4093])
+def test_long_awkward_lengths(cupy, much_memory, n):
+    x, k = cupy.zeros(n, "complex64"), np.array([1, 12345, n // 2, n - 1])
+    x[n - 3] = 1
+    np.testing.assert_allclose(rocmini.fft.fft(x)[k].get(), np.exp(6j * np.pi * k / n), atol=3e-6)
+
+
+@pytest.mark.slow
+def test_cached_plans_hold_only_tables(cupy):
+    pool = cupy.get_default_memory_pool()
+    before = pool.used_bytes()
+    primes = (n for n in range(120_001, 131_072) if len(prime_factors(n)) == 1)
+    for n in itertools.islice(primes, 200):
+        rocmini.fft.fft(cupy.ones(n, "complex64"))
+    assert pool.used_bytes() == before
+    assert rocmini.fft.cache_info().bytes <= rocmini.fft.cache_info().limit
+
+
+@pytest.mark.slow
 def test_huge_length(cupy, much_memory):
     x = cupy.zeros(2**31, "complex64")
     x[3] = 1
@@ -107,10 +140,10 @@ def test_huge_length(cupy, much_memory):
 
 @pytest.mark.slow
 def test_two_long_axes_use_scratch(cupy, much_memory):
-    x = cupy.zeros((2**13, 2**15), "complex64")
+    x = cupy.zeros((2**14, 2**15), "complex64")
     x[5, 9] = 1
     plan = Plan(x.shape, x.dtype)
     assert plan.scratch_bytes == x.nbytes
     row, column = np.array([1, 777, 8191]), np.array([32767, 4099, 2])
-    expected = np.exp(-2j * np.pi * (5 * row / 2**13 + 9 * column / 2**15))
+    expected = np.exp(-2j * np.pi * (5 * row / 2**14 + 9 * column / 2**15))
     np.testing.assert_allclose(plan.forward(x)[row, column].get(), expected, atol=1e-6)

@@ -84,7 +84,11 @@ def test_width_into_out(where):
         ({"csr_base": 1}, ValueError, "indptr must start at the index base, 1"),
         ({"ell_base": -1}, ValueError, "ell_base must be 0 or 1"),
         ({"indices": [0, -1, 1]}, ValueError, r"indices\[1\] is -1"),
-        ({"indices": [1, 0, 1], "indptr": [1, 3, 4], "csr_base": 1}, ValueError, r"indices\[1\] is 0"),
+        (
+            {"indices": [1, 0, 1], "indptr": [1, 3, 4], "csr_base": 1},
+            ValueError,
+            r"indices\[1\] is 0",
+        ),
         ({"indices": [0, 1]}, ValueError, "data has 3 items but indices has 2"),
         ({"indices": [0.0, 1.0, 1.0]}, TypeError, "indices must hold integers"),
         ({"width": 2**50}, MemoryError, r"width \d+, which takes \d+ bytes.*optimize\(\)"),

@@ -21,7 +21,9 @@ def test_rows(where, rng, n, dtype):
     check(where, "ifft", x, norm="ortho")
 
 
-@pytest.mark.parametrize("shape", [(31, 70), (300, 37), (127, 19), (1000, 3), (6000, 17), (9001, 16)])
+@pytest.mark.parametrize(
+    "shape", [(31, 70), (300, 37), (127, 19), (1000, 3), (6000, 17), (9001, 16)]
+)
 def test_columns(where, rng, shape):
     check(where, "fft", random(rng, shape, "complex64"), axis=0)
 
@@ -60,6 +62,7 @@ def test_real_input(where, rng):
 )
 def test_deep_splits_on_short_lines(kernels, rng, monkeypatch, n, split):
     """The sweeps and the tables that only lengths of many millions would otherwise reach."""
+
     def forced(length, *arguments):
         return split if length == n else splitting.split_length(length, *arguments)
 

@@ -10,7 +10,11 @@ from .support import assert_close, random, random_view, widened
 
 @pytest.mark.parametrize(
     ("n", "dtype"),
-    [*((n, "float32") for n in (1, 2, 9, 37, 74, 1024, 40000, 30375)), (15, "float64"), (200, "float64")],
+    [
+        *((n, "float32") for n in (1, 2, 9, 37, 74, 1024, 40000, 30375)),
+        (15, "float64"),
+        (200, "float64"),
+    ],
 )
 def test_real_and_hermitian(where, rng, n, dtype):
     x, half = random(rng, (5, n), dtype), random(rng, (5, n // 2 + 1), np.result_type(dtype, "F"))
@@ -47,7 +51,14 @@ def test_cosines_and_sines(where, rng, name, type_, n):
 
 @pytest.mark.parametrize(
     ("name", "type_", "n"),
-    [("dct", 2, 1), ("dst", 3, 74), ("dct", 4, 37), ("dct", 2, 40000), ("dst", 3, 30375), ("dst", 1, 39999)],
+    [
+        ("dct", 2, 1),
+        ("dst", 3, 74),
+        ("dct", 4, 37),
+        ("dct", 2, 40000),
+        ("dst", 3, 30375),
+        ("dst", 1, 39999),
+    ],
 )
 def test_cosines_and_sines_of_awkward_lengths(where, rng, name, type_, n):
     check(where, name, random(rng, (3, n), "float32"), type=type_)

@@ -12,7 +12,9 @@ def test_roti(where, rng, dtype, index, base):
     j = rng.permutation(1000)[:333]
     x, y = random(rng, 333, dtype), random(rng, 1000, dtype)
     x_given, y_given = where.put(x), where.put(y)
-    result = sparse.roti(x_given, where.put((j + base).astype(index)), y_given, 0.6, -0.8, base=base)
+    result = sparse.roti(
+        x_given, where.put((j + base).astype(index)), y_given, 0.6, -0.8, base=base
+    )
     assert result is None
     expected = widened(y)
     expected[j] = 0.6 * widened(y[j]) + 0.8 * widened(x)

@@ -36,7 +36,12 @@ def test_every_source(where, kind):
 
 def test_ell_arrays(where):
     E = sparse.csr_matrix(example(), device=where.device).toell()
-    assert (type(E), type(E.tocsr()), E.width, E.nnz) == (sparse.ell_matrix, sparse.csr_matrix, 2, 3)
+    assert (type(E), type(E.tocsr()), E.width, E.nnz) == (
+        sparse.ell_matrix,
+        sparse.csr_matrix,
+        2,
+        3,
+    )
     assert where.get(E.data).tolist() == [[1, 0, 3], [2, 0, 0]]
     assert where.get(E.indices).tolist() == [[0, -1, 1], [2, -1, -1]]
     again = sparse.ell_array((E.data, E.indices), device=where.device)

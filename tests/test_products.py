@@ -13,6 +13,7 @@ formats = pytest.mark.parametrize("kind", [sparse.csr_array, sparse.ell_array], 
 
 def assert_product(result, matrix, x, alpha=1, added=0):
     """Each row within a few roundings of its own terms, so that no row hides behind another."""
+
     def with_data(data):
         return scipy.sparse.csr_array((data, matrix.indices, matrix.indptr), matrix.shape)
 
@@ -47,10 +48,18 @@ def test_random_structures_exactly(where, seed):
 @formats
 @pytest.mark.parametrize(
     "dtypes",
-    [*zip(FLOATING, FLOATING), ("float32", "complex128"), ("complex64", "float64"), ("int8", "float32")],
+    [
+        *zip(FLOATING, FLOATING),
+        ("float32", "complex128"),
+        ("complex64", "float64"),
+        ("int8", "float32"),
+    ],
 )
 def test_dtypes(where, rng, kind, dtypes):
-    matrix, x = with_row_lengths(rng, rng.integers(0, 30, 300), dtypes[0]), random(rng, 500, dtypes[1])
+    matrix, x = (
+        with_row_lengths(rng, rng.integers(0, 30, 300), dtypes[0]),
+        random(rng, 500, dtypes[1]),
+    )
     A = kind(matrix, device=where.device)
     result = where.get(A @ where.put(x))
     assert (A.dtype, result.dtype) == (dtypes[0], np.result_type(*dtypes))
@@ -59,13 +68,17 @@ def test_dtypes(where, rng, kind, dtypes):
 
 def test_bool_products_are_logical(where, rng):
     matrix, x = with_row_lengths(rng, [0, 1, 1, 2, 256, 5000], "bool"), random(rng, 500, "bool")
-    assert_same_bits(where.get(sparse.csr_array(matrix, device=where.device) @ where.put(x)), matrix @ x)
+    assert_same_bits(
+        where.get(sparse.csr_array(matrix, device=where.device) @ where.put(x)), matrix @ x
+    )
 
 
 def test_public_matrices(where, rng, matrix_file):
     matrix = scipy.sparse.csr_array(scipy.io.mmread(matrix_file))
     x = random(rng, matrix.shape[1], "float64")
-    assert_product(where.get(sparse.csr_array(matrix, device=where.device) @ where.put(x)), matrix, x)
+    assert_product(
+        where.get(sparse.csr_array(matrix, device=where.device) @ where.put(x)), matrix, x
+    )
 
 
 @formats
@@ -120,7 +133,9 @@ def test_numpy_vectors_come_back_as_numpy(where, kind):
 
 def test_scipy_solvers_accept_the_matrix(where):
     matrix = scipy.sparse.diags_array([-1.0, 4, -1], offsets=[-1, 0, 1], shape=(50, 50))
-    solution, info = scipy.sparse.linalg.cg(sparse.csr_array(matrix, device=where.device), np.ones(50))
+    solution, info = scipy.sparse.linalg.cg(
+        sparse.csr_array(matrix, device=where.device), np.ones(50)
+    )
     assert info == 0
     np.testing.assert_allclose(matrix @ solution, 1, atol=1e-4)
 

@@ -111,7 +111,10 @@ def test_broken_cupy_warns_once_with_its_reason(tmp_path):
     """
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}
     done = subprocess.run(
-        [sys.executable, "-S", "-Walways", "-c", script], env=environment, capture_output=True, text=True
+        [sys.executable, "-S", "-Walways", "-c", script],
+        env=environment,
+        capture_output=True,
+        text=True,
     )
     assert done.stdout == "['cpu', 'cpu']\n", done.stderr
     assert done.stderr.startswith("emulated")

@@ -37,7 +37,9 @@ def sanitized(*arguments):
         "LD_PRELOAD": f"{library('libasan.so')} {library('libstdc++.so')}",
     }
     command = [sys.executable, *arguments]
-    return subprocess.run(command, env=environment, capture_output=True, text=True, cwd=Path(__file__).parents[1])
+    return subprocess.run(
+        command, env=environment, capture_output=True, text=True, cwd=Path(__file__).parents[1]
+    )
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -61,7 +61,9 @@ def test_random_views(where, seed):
 
 def test_broadcast_and_misaligned_inputs(where, rng):
     check(where, np.broadcast_to(random(rng, 384, "float32"), (256, 384)))
-    check(where, random_bits(rng, 2 * 256 * 384 + 1, "float32")[1:].view("complex64").reshape(256, -1))
+    check(
+        where, random_bits(rng, 2 * 256 * 384 + 1, "float32")[1:].view("complex64").reshape(256, -1)
+    )
 
 
 def test_out_leaves_its_gaps_alone(where, rng):
@@ -77,7 +79,9 @@ def test_lists():
 
 def test_only_ragged_shapes_check_edges():
     def kernel(*shape):
-        return plan_transpose(Problem(shape, (c_strides(shape[::-1])[::-1], c_strides(shape)), 4)).kernel
+        return plan_transpose(
+            Problem(shape, (c_strides(shape[::-1])[::-1], c_strides(shape)), 4)
+        ).kernel
 
     assert dict(kernel(1024, 2048).constants)["RAGGED_AXES"] == 0
     assert dict(kernel(1001, 2047).constants)["RAGGED_AXES"] == 2

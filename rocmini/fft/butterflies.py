@@ -48,7 +48,9 @@ class _Writer:
         columns = [self.dft(x[j::b]) for j in range(b)]
         result = [""] * (a * b)
         for k in range(a):
-            result[k::a] = self.dft([self.times_root(columns[j][k], j * k, a * b) for j in range(b)])
+            result[k::a] = self.dft(
+                [self.times_root(columns[j][k], j * k, a * b) for j in range(b)]
+            )
         return result
 
     def _coprime(self, x: list[str], a: int, b: int) -> list[str]:

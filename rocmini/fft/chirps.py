@@ -60,11 +60,15 @@ def _spectrum_on_host(n: int, factors: tuple[int, ...], dtype: np.dtype) -> np.n
     length = math.prod(factors)
     wrapped = np.zeros(length, np.complex128 if dtype == np.complex64 else np.clongdouble)
     with scipy.fft.set_backend("scipy", only=True):
-        transformed = scipy.fft.fft(_wrap(_chirp_on_host(n, np.dtype(complex)), wrapped), norm="forward")
+        transformed = scipy.fft.fft(
+            _wrap(_chirp_on_host(n, np.dtype(complex)), wrapped), norm="forward"
+        )
     return transformed.reshape(factors[::-1]).T.astype(dtype, order="C")
 
 
-def _spectrum_on_device(executor: Executor, n: int, factors: tuple[int, ...], dtype: np.dtype) -> Array:
+def _spectrum_on_device(
+    executor: Executor, n: int, factors: tuple[int, ...], dtype: np.dtype
+) -> Array:
     from .planner import Problem, plan_fft  # which needs this module for other lengths
 
     length, double = math.prod(factors), np.dtype(complex)

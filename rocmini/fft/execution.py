@@ -31,9 +31,14 @@ def can_overwrite(place: Place, request: Request, x: Array) -> bool:
 
 
 def execute(
-    place: Place, request: Request, x: Array, out: Array | None, cache: Cache,
-    in_place: bool = False, name: str = "x",
-) -> Array:  # fmt: skip
+    place: Place,
+    request: Request,
+    x: Array,
+    out: Array | None,
+    cache: Cache,
+    in_place: bool = False,
+    name: str = "x",
+) -> Array:
     """`in_place` puts the result in x, which `can_overwrite` must have allowed."""
     with place.scope():
         if out is not None:
@@ -73,7 +78,9 @@ def _on_host(request: Request, x: np.ndarray) -> np.ndarray:
         return result
 
 
-def _launch(executor: Executor, request: Request, x: Array, out: Array | None, cache: Cache) -> Array:
+def _launch(
+    executor: Executor, request: Request, x: Array, out: Array | None, cache: Cache
+) -> Array:
     key = _key(executor, request, x, out)
     prepared = cache.get(key)
     if prepared is None:
@@ -81,7 +88,9 @@ def _launch(executor: Executor, request: Request, x: Array, out: Array | None, c
         if x.dtype != request.dtype or not is_aligned(executor, x):
             clean = readable(executor, x).astype(request.dtype, copy=False)
             return _launch(executor, request, clean, out, cache)
-        schedule = schedule_for(request, executor.target, _buffer(executor, x), _buffer(executor, out), out is x)
+        schedule = schedule_for(
+            request, executor.target, _buffer(executor, x), _buffer(executor, out), out is x
+        )
         program = executor.bind(schedule.steps)
         prepared = Prepared(program, schedule.scratch, program.nbytes)
         cache.add(key, prepared)
@@ -114,7 +123,7 @@ def check_limits(request: Request) -> None:
     for axis, line in request.lines:
         if line.n > (limit := _longest(line, 2 * np.finfo(request.dtype).dtype.itemsize)):
             raise ValueError(
-                f"the length {line.n} of axis {axis} is over the limit of 2**{limit.bit_length() - 1}"
+                f"the length {line.n} of axis {axis} is over the limit of {limit}"
                 " (2**32 for complex transforms, 2**31 for real ones, and 2**28 for DCTs, DSTs and"
                 " lengths with a large prime factor)"
             )
@@ -128,14 +137,19 @@ def _longest(line: Line, itemsize: int) -> int:
 
 
 def schedule_for(
-    request: Request, target: Target,
-    source: Storage | None = None, out: Storage | None = None, in_place: bool = False,
-) -> Schedule:  # fmt: skip
+    request: Request,
+    target: Target,
+    source: Storage | None = None,
+    out: Storage | None = None,
+    in_place: bool = False,
+) -> Schedule:
     """Storage that is not given is a new C-ordered array."""
     # A complex DCT is two real ones, along one more axis.
     has_parts = request.kind.is_trigonometric and request.dtype.kind == "c"
 
-    def buffer(name: str, storage: Storage | None, shape: tuple[int, ...], dtype: np.dtype) -> Buffer:
+    def buffer(
+        name: str, storage: Storage | None, shape: tuple[int, ...], dtype: np.dtype
+    ) -> Buffer:
         strides, pairs_align = storage or (c_strides(shape), True)
         if has_parts:
             return Buffer(name, (*(2 * stride for stride in strides), 1), True)

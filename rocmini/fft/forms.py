@@ -86,7 +86,9 @@ def root_tables(line: Line, dtype: np.dtype, is_long: bool) -> RootTables:
             return Table(large_table, (order, dtype, digits))
         return Table(_powers, (order, line.points + 1, step, offset, dtype)) if order else None
 
-    return RootTables(table(turn_order, 1, 0), table(shift_order, step, offset), digits, step, offset)
+    return RootTables(
+        table(turn_order, 1, 0), table(shift_order, step, offset), digits, step, offset
+    )
 
 
 def _powers(order: int, count: int, step: int, offset: int, dtype: np.dtype) -> np.ndarray:

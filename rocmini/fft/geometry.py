@@ -77,7 +77,9 @@ class Geometry(NamedTuple):
     def run_bytes(self) -> int:
         """How much neighbouring memory neighbouring threads touch, across columns."""
         narrow = self.access.narrow
-        return self.itemsize * (self.threads if self.items == narrow else min(self.items, narrow or self.items))
+        return self.itemsize * (
+            self.threads if self.items == narrow else min(self.items, narrow or self.items)
+        )
 
     @property
     def work_per_point(self) -> float:
@@ -94,14 +96,14 @@ class Geometry(NamedTuple):
 
     @property
     def prefetches(self) -> bool:
-        """Whether so few blocks share a multiprocessor that memory would idle while they compute."""
+        """Whether so few blocks share a multiprocessor that memory idles while they compute."""
         if not self.access.load_across:
             return self.resident == 1 and self.data_bytes > _BLOCK_BYTES // 2
         return self.run_bytes >= 64 and self.resident <= (2 if self.run_bytes == 64 else 1)
 
     @property
     def stages(self) -> tuple[bool, bool]:
-        """Whether loads, and stores, go through LDS because their runs are too short to coalesce."""
+        """Whether loads, and stores, go through LDS, their runs being too short to coalesce."""
         first, last, access = self.chains[0], self.chains[-1], self.access
         if not access.may_stage or self.convolves:
             return False, False
@@ -193,8 +195,8 @@ def _score(geometry: Geometry) -> float:
 def _line_counts(chain: Chain, itemsize: int, access: Access) -> list[int]:
     if not access.across:
         fewest = max(1, _ROW_THREADS // chain.lanes)
-        counts = range(fewest, fewest + 1 + fewest // 2 + (chain.lanes < _ROW_THREADS))
-        return [min(counts, key=lambda n: round(_whole_waves(n * chain.lanes) / n / chain.lanes, 1))]
+        tried = range(fewest, fewest + 1 + fewest // 2 + (chain.lanes < _ROW_THREADS))
+        return [min(tried, key=lambda n: round(_whole_waves(n * chain.lanes) / n / chain.lanes, 1))]
     fitting = floor_power_of_two(_BLOCK_BYTES // itemsize // chain.length)
     wanted = (512 if access.misaligned else 256) // itemsize
     most = max(min(wanted, fitting), floor_power_of_two(128 // chain.lanes))
@@ -247,5 +249,7 @@ def plane_geometry(
         for along in _chains(columns, itemsize)[:8]:
             planes = max(1, 128 // max(down.lanes * columns, along.lanes * rows))
             chains = down._replace(lines=planes * columns), along._replace(lines=planes * rows)
-            choices.append(Geometry(chains, planes, itemsize, Access(True, False, False, may_stage)))
+            choices.append(
+                Geometry(chains, planes, itemsize, Access(True, False, False, may_stage))
+            )
     return min((c for c in choices if _fits(c, target)), key=_score, default=None)

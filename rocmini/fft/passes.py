@@ -1,6 +1,7 @@
 """Lays a block's passes out: who sits where, the twiddle table, and the padding of LDS."""
 
 import functools
+import itertools
 import math
 from typing import Any, NamedTuple
 
@@ -66,13 +67,17 @@ def _exchange_layout(writes: _Pass, reads: _Pass, slot_bytes: int, room: int) ->
     aligning = (writes.before - done) % (128 // slot_bytes)  # the next one starts in the next bank
     choices = []
     for pad in {0} if turns else {pad for pad in (0, 1, aligning) if 4 * pad <= done}:
-        for pitch in _pitches(n + n // done * pad, reads.chain.lanes, reads.chain.lines, slot_bytes, room):
+        for pitch in _pitches(
+            n + n // done * pad, reads.chain.lanes, reads.chain.lines, slot_bytes, room
+        ):
             if turns:
                 written = (line // n * writes.chain.length + lane) * pitch + line % n
             else:
                 written = line * pitch + lane // writes.before * (done + pad) + lane % writes.before
             read = read_line * pitch + read_lane + read_lane // done * pad
-            choices.append((bank_cycles(written, slot_bytes) + bank_cycles(read, slot_bytes), pitch, pad))
+            choices.append(
+                (bank_cycles(written, slot_bytes) + bank_cycles(read, slot_bytes), pitch, pad)
+            )
     return min(choices)[1:]
 
 
@@ -84,12 +89,14 @@ def pass_constants(geometry: Geometry, room: int) -> tuple[dict[str, Any], int]:
     staged = stage_load or stage_store or geometry.access.gathers
     # Columns gain from the cache that a split exchange leaves free.
     is_long_column = geometry.access.across and geometry.chains[0].length > 512 and not staged
-    split = 1.15 * size * min(geometry.resident, 1 + 2 * (room > 65536)) > room or (is_long_column and size > 60000)
+    split = 1.15 * size * min(geometry.resident, 1 + 2 * (room > 65536)) > room or (
+        is_long_column and size > 60000
+    )
     slot_bytes = itemsize // 2 if split else itemsize
     filter_at = len(geometry.chains[0].radices) if geometry.convolves else 0
     exchanges = [
         (0, 0) if i + 1 == filter_at else _exchange_layout(writes, reads, slot_bytes, room)
-        for i, (writes, reads) in enumerate(zip(passes, passes[1:]))
+        for i, (writes, reads) in enumerate(itertools.pairwise(passes))
     ]
     sizes = [pitch * p.chain.lines * slot_bytes for (pitch, _), p in zip(exchanges, passes[1:])]
 

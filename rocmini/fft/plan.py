@@ -65,16 +65,24 @@ class Plan:
         return self._transform(self._kinds[1], "y", y, *self._spectrum, norm, out)
 
     def _transform(
-        self, kind: Kind, name: str, given: Any, shape: tuple[int, ...], dtype: np.dtype,
-        norm: str | None, out: Array | None,
-    ) -> Array:  # fmt: skip
+        self,
+        kind: Kind,
+        name: str,
+        given: Any,
+        shape: tuple[int, ...],
+        dtype: np.dtype,
+        norm: str | None,
+        out: Array | None,
+    ) -> Array:
         place, x = locate(name, given)
         if x.shape != shape:
             raise ValueError(f"{name} has shape {x.shape}, but the plan takes {shape}")
         if x.dtype != dtype:
             # Integers and lists take the plan's precision; other arrays must have it already.
             real, is_free = dtype.char.lower(), x.dtype.kind in "biu" or not hasattr(given, "dtype")
-            if not np.can_cast(x.dtype, dtype, "same_kind") or not (is_free or x.dtype.char.lower() == real):
+            if not np.can_cast(x.dtype, dtype, "same_kind") or not (
+                is_free or x.dtype.char.lower() == real
+            ):
                 raise TypeError(f"{name} has dtype {x.dtype}, but the plan takes {dtype}")
             dtype = np.dtype(real) if x.dtype.kind != "c" and self.axes else dtype
         request = along_axes(kind, shape, dtype, self._lengths, self.axes, norm)
@@ -136,7 +144,12 @@ def get_fft_plan(a: Any, shape: Any = None, axes: Any = None, value_type: str = 
         raise ValueError(f"value_type must be 'C2C', 'R2C' or 'C2R'; got {value_type!r}")
     _, a = locate("a", a)
     request = along_axes(
-        Kind(names[value_type]), a.shape, a.dtype, integers("shape", shape), integers("axes", axes), None
+        Kind(names[value_type]),
+        a.shape,
+        a.dtype,
+        integers("shape", shape),
+        integers("axes", axes),
+        None,
     )
     lengths = dict(zip(request.axes, request.lengths))
     char = floating_dtype(a.dtype).char

@@ -10,7 +10,7 @@ from ..runtime.target import Target
 from . import sweeps
 from .forms import Form, Line
 from .splitting import Split, split_length
-from .steps import Numbers, block_of, plan_step
+from .steps import Settings, block_of, plan_step
 from .sweeps import Buffer, Route, Sweep
 
 
@@ -39,14 +39,13 @@ class Schedule(NamedTuple):
 def plan_fft(problem: Problem, target: Target) -> Schedule:
     planner = _Planner(problem, target)
     found = planner.sweeps()
-    steps = [
+    steps = []
+    for i, sweep in enumerate(found):
+        scale = problem.scale if i == len(found) - 1 else 1
         # Odd sweeps run backwards, so that they begin on what the last one left in the cache.
-        plan_step(
-            sweep, problem.dtype, Numbers(problem.scale if i == len(found) - 1 else 1, problem.edge),
-            i % 2 == 1, target,
+        steps.append(
+            plan_step(sweep, Settings(problem.dtype, scale, problem.edge, i % 2 == 1), target)
         )
-        for i, sweep in enumerate(found)
-    ]  # fmt: skip
     return Schedule(tuple(steps), tuple(planner.scratch.items()))
 
 
@@ -68,7 +67,11 @@ class _Planner:
         first = [axis for axis in lines if lines[axis].form == Form.FROM_REAL]
         last = [axis for axis in lines if lines[axis].form == Form.TO_REAL]
         middle = [axis for axis in lines if axis not in first + last]
-        needed = [a for a in middle if lines[a].form != Form.COMPLEX or lines[a].n > 1 or not self.shape[a]]
+        needed = [
+            a
+            for a in middle
+            if lines[a].form != Form.COMPLEX or lines[a].n > 1 or not self.shape[a]
+        ]
         middle = needed if needed or first or last else middle[:1]
 
         source, found = problem.source, []
@@ -86,7 +89,9 @@ class _Planner:
             found += self._along(axis, lines[axis], source, problem.out)
         return found
 
-    def _next_of(self, axes: list[int], lines: dict[int, Line], source: Buffer, out: Buffer) -> list[Sweep]:
+    def _next_of(
+        self, axes: list[int], lines: dict[int, Line], source: Buffer, out: Buffer
+    ) -> list[Sweep]:
         """Transform one of the axes, or a plane of two, and take it off the list."""
         axes.sort(key=lambda axis: abs(source.strides[axis]))
         if len(axes) > 1 and (plane := self._plane(axes[1], axes[0], lines, source, out)):
@@ -103,7 +108,9 @@ class _Planner:
     def _plane(
         self, axis: int, rows_axis: int, lines: dict[int, Line], source: Buffer, out: Buffer
     ) -> Sweep | None:
-        if any(lines[a].form != Form.COMPLEX or lines[a].n != self.shape[a] for a in (axis, rows_axis)):
+        if any(
+            lines[a].form != Form.COMPLEX or lines[a].n != self.shape[a] for a in (axis, rows_axis)
+        ):
             return None
         for buffer in (source, out):
             others = (abs(s) for s, n in zip(buffer.strides, self.shape) if n > 1)
@@ -129,14 +136,18 @@ class _Planner:
                 return sweeps.factored(route, split.factors, pairs)
         shape = [*self.shape[:axis], math.prod(split.factors), *self.shape[axis + 1 :]]
         work = self._scratch("scratch", shape, out)
-        return (sweeps.convolved if split.convolves else sweeps.factored)(route, split.factors, work)
+        return (sweeps.convolved if split.convolves else sweeps.factored)(
+            route, split.factors, work
+        )
 
     def _as_pairs(self, real: Buffer, axis: int) -> Buffer | None:
         """The same memory as complex numbers, if it allows that."""
         others = [s for a, s in enumerate(real.strides) if a != axis and self.shape[a] > 1]
         if real.strides[axis] != 1 or not real.pairs_align or any(s % 2 for s in others):
             return None
-        return Buffer(real.name, tuple(1 if a == axis else s // 2 for a, s in enumerate(real.strides)))
+        return Buffer(
+            real.name, tuple(1 if a == axis else s // 2 for a, s in enumerate(real.strides))
+        )
 
     def _scratch(self, name: str, shape: list[int], like: Buffer) -> Buffer:
         """A dense buffer with its axes in the order of another's."""

@@ -75,7 +75,9 @@ def integers(name: str, values: Any) -> tuple[int, ...] | None:
     try:
         return None if values is None else as_integers(name, values)
     except TypeError:
-        raise ValueError(f"{name} must be a scalar or iterable of integers; got {values!r}") from None
+        raise ValueError(
+            f"{name} must be a scalar or iterable of integers; got {values!r}"
+        ) from None
 
 
 def floating_dtype(dtype: np.dtype) -> np.dtype:
@@ -124,9 +126,13 @@ def along_one_axis(
 
 @functools.lru_cache(1024)
 def along_axes(
-    kind: Kind, shape: tuple[int, ...], dtype: np.dtype,
-    s: tuple[int, ...] | None, axes: tuple[int, ...] | None, norm: str | None,
-) -> Request:  # fmt: skip
+    kind: Kind,
+    shape: tuple[int, ...],
+    dtype: np.dtype,
+    s: tuple[int, ...] | None,
+    axes: tuple[int, ...] | None,
+    norm: str | None,
+) -> Request:
     if norm not in _FORWARD_SCALING:
         raise ValueError(f'Invalid norm value {norm!r}, should be "backward", "ortho" or "forward"')
     dtype, form = floating_dtype(dtype), kind.last_form
@@ -144,9 +150,14 @@ def along_axes(
         out_shape[axis] = line.items_out
     out_dtype = np.dtype(dtype.char.lower() if form == Form.TO_REAL else dtype.char.upper())
     return Request(
-        kind, shape, dtype, tuple(zip(axes, lines)), norm, tuple(out_shape),
+        kind,
+        shape,
+        dtype,
+        tuple(zip(axes, lines)),
+        norm,
+        tuple(out_shape),
         dtype if kind.is_trigonometric or not axes else out_dtype,
-    )  # fmt: skip
+    )
 
 
 def _line(kind: Kind, n: int, is_last: bool) -> Line:

@@ -57,7 +57,9 @@ def _columns(n: int, count: int, itemsize: int, misaligned: bool, target: Target
     return best
 
 
-def _cheapest_columns(n: int, fewest: int, itemsize: int, misaligned: bool, target: Target, bound: float) -> Split:
+def _cheapest_columns(
+    n: int, fewest: int, itemsize: int, misaligned: bool, target: Target, bound: float
+) -> Split:
     best = Split(bound, ())
     for count in range(fewest, 6):
         if count * 1.05 < best.cost and n <= 8192**count:

@@ -22,7 +22,6 @@ from .sweeps import (
     SOURCE,
     STORE_POSITION,
     STREAMS,
-    Buffer,
     Chirp,
     Sweep,
     arrange,
@@ -32,9 +31,13 @@ from .sweeps import (
 _GATHER_THREADS, _GATHER_ROUNDS = 256, 2
 
 
-class Numbers(NamedTuple):
+class Settings(NamedTuple):
+    """What a launch needs to know beyond its sweep."""
+
+    dtype: np.dtype
     scale: float
     edge: float  # the weight of a DCT's end points
+    backwards: bool  # blocks run from the last line to the first
 
 
 def block_of(sweep: Sweep, itemsize: int, target: Target) -> Geometry | None:
@@ -47,127 +50,188 @@ def block_of(sweep: Sweep, itemsize: int, target: Target) -> Geometry | None:
     return sweep_geometry(sweep.n, itemsize, access, target)
 
 
-def plan_step(sweep: Sweep, dtype: np.dtype, numbers: Numbers, backwards: bool, target: Target) -> Step:
-    route, line, real = sweep.route, sweep.route.line, np.finfo(dtype).dtype
-    lines, access = arrange(sweep, dtype.itemsize)
-    block = None if sweep.only_writes else block_of(sweep, dtype.itemsize, target)
-    is_bluestein = block is not None and block.convolves and not sweep.filters
-    is_whole = sweep.opens and sweep.closes
-    part_of_load, part_of_store = uses_positions(sweep)
-    part_of_load = part_of_load and not sweep.only_writes
+def plan_step(sweep: Sweep, settings: Settings, target: Target) -> Step:
+    launch = _Launch(sweep, settings)
+    if sweep.only_writes:
+        return launch.gather()
+    block = block_of(sweep, settings.dtype.itemsize, target)
+    assert block is not None, "the split only holds lengths that fit"
+    return launch.transform(block, target)
 
-    # Where a hook is given positions, it finds the address from them itself.
-    strides = list(sweep.strides)
-    for side, position, buffer, used in [
-        (SOURCE, LOAD_POSITION, sweep.source, part_of_load or sweep.only_writes),
-        (OUT, STORE_POSITION, sweep.out, part_of_store),
-    ]:
-        if used:
-            strides[side] = buffer.strides[route.axis]
-            source = STORE_POSITION if sweep.only_writes else position
-            lines = [_moved(axis, side, -axis.strides[source] * strides[side]) for axis in lines]
-    plane_strides = [0, 0]
-    if sweep.rows_axis is not None:
-        plane_strides = [sweep.source.strides[sweep.rows_axis], strides[OUT]]
-        strides[OUT] = sweep.out.strides[sweep.rows_axis]
 
-    reads = line.form if sweep.opens else Form.COMPLEX
-    writes = line.form if sweep.closes else Form.COMPLEX
-    is_hooked = reads != Form.COMPLEX or writes != Form.COMPLEX
-    roots = root_tables(line if is_hooked else line._replace(form=Form.COMPLEX), dtype, not is_whole)
-    extent = route.shape[route.axis]
-    padded = sweep.opens and extent < line.items_in
-    packed = is_hooked and line.packed
-    constants: dict[str, Any] = {
-        "Real": real,
-        "Loaded": real if sweep.source.is_real else dtype,
-        "Stored": real if sweep.out.is_real else dtype,
-        "READS": int(reads),
-        "WRITES": int(writes),
-        "PACKED": packed,
-        "SINE": is_hooked and line.sine,
-        "GATHERS": access.gathers,
-        "PADDED": padded,
-        "KNOWN_POINTS": line.points if is_whole and is_hooked and not is_bluestein else 0,
-        "ROOT_DIGITS": roots.digits,
-        "UNIT_LOAD": strides[SOURCE] == 1,
-        "UNIT_STORE": strides[OUT] == 1,
-        "PAIRED_LOAD": packed and not padded and _has_pairs(sweep.source, strides, lines, SOURCE),
-        "PAIRED_STORE": packed and _has_pairs(sweep.out, strides, lines, OUT),
-    }
-    width = 0
-    if block and access.across and not access.misaligned and len(lines) > 1 and lines[0].length > 4 * block.items:
-        width, strides_of_first = lines[0]
-        lines[0] = Axis(ceil_div(width, block.items) * block.items, strides_of_first)
-    line_count = math.prod(axis.length for axis in lines)
-    chirp_length = sweep.n if is_bluestein else line.points
-    lookahead = (-1 if backwards else 1) * target.compute_units // 2 * (block.items if block else 0)
-    scale = numbers.scale if sweep.closes else 1
-    reals = [
-        -1 if sweep.opens and line.conjugate_in else 1,
-        scale,
-        -scale if sweep.closes and line.conjugate_out else scale,
-        numbers.edge,
-        1 / numbers.edge,
-    ]
-    job = by_value([
-        line_count, width, backwards, lookahead, *strides, *plane_strides, *sweep.steps,
-        line.points, extent, chirp_length, roots.shift_step, roots.shift_offset,
-        *np.array(reals, real).view(f"u{real.itemsize}").tolist(),
-    ])  # fmt: skip
-    slots = sweep.source.name, sweep.out.name
-    fixed = job, pack_layout(lines, STREAMS), roots.turns, roots.shifts
-    form = line.form.name.lower().replace("dct", "dst" if line.sine else "dct")
-    name = f"{'fft' if line.form == Form.COMPLEX or not is_hooked else form}_{dtype.name}"
-    summary = f"axis {route.axis}"
-    if block is None:
+class _Launch:
+    def __init__(self, sweep: Sweep, settings: Settings) -> None:
+        self.sweep, self.settings, self.dtype = sweep, settings, settings.dtype
+        self.line, self.axis = sweep.route.line, sweep.route.axis
+        self.lines, self.access = arrange(sweep, self.dtype.itemsize)
+        self.reads = self.line.form if sweep.opens else Form.COMPLEX
+        self.writes = self.line.form if sweep.closes else Form.COMPLEX
+        self.form = max(self.reads, self.writes)  # COMPLEX unless one of the hooks is at work
+        self.is_whole = sweep.opens and sweep.closes
+        self.roots = root_tables(self.line._replace(form=self.form), self.dtype, not self.is_whole)
+        self.extent = sweep.route.shape[self.axis]
+        self.padded = sweep.opens and self.extent < self.line.items_in
+
+        self.strides, self.plane_strides = list(sweep.strides), [0, 0]
+        self.part_of_load, self.part_of_store = uses_positions(sweep)
+        if self.part_of_load or sweep.only_writes:
+            self._address_by(SOURCE, STORE_POSITION if sweep.only_writes else LOAD_POSITION)
+        if self.part_of_store:
+            self._address_by(OUT, STORE_POSITION)
+        if sweep.rows_axis is not None:
+            self.plane_strides = [sweep.source.strides[sweep.rows_axis], self.strides[OUT]]
+            self.strides[OUT] = sweep.out.strides[sweep.rows_axis]
+
+    def _address_by(self, side: int, position: int) -> None:
+        """A hook that is given positions finds addresses from them, so the layout must not."""
+        stride = self.strides[side] = (self.sweep.source, self.sweep.out)[side].strides[self.axis]
+        for i, (length, strides) in enumerate(self.lines):
+            moved = list(strides)
+            moved[side] -= strides[position] * stride
+            self.lines[i] = Axis(length, tuple(moved))
+
+    @property
+    def line_count(self) -> int:
+        return math.prod(axis.length for axis in self.lines)
+
+    @property
+    def name(self) -> str:
+        form = self.form.name.lower().replace("complex", "fft")
+        return f"{form.replace('dct', 'dst') if self.line.sine else form}_{self.dtype.name}"
+
+    def gather(self) -> Step:
         kernel = Kernel.of(
-            f"{name}_gather", "fft/kernels/gather.cu",
-            threads=_GATHER_THREADS, ROUNDS=_GATHER_ROUNDS, **constants,
-        )  # fmt: skip
-        blocks = ceil_div(line_count, _GATHER_THREADS * _GATHER_ROUNDS)
-        return Step(kernel, blocks, slots, fixed, f"{summary}, unpacking")
+            f"{self.name}_gather",
+            "fft/kernels/gather.cu",
+            threads=_GATHER_THREADS,
+            ROUNDS=_GATHER_ROUNDS,
+            **self._hook_constants(False),
+        )
+        blocks = ceil_div(self.line_count, _GATHER_THREADS * _GATHER_ROUNDS)
+        return self._step(kernel, blocks, self._job(), (), f"axis {self.axis}, unpacking")
 
-    load_chirp, store_chirp = (
-        Chirp.OF_SWEEP if is_bluestein else Chirp.OF_LINE if chirped else Chirp.NONE
-        for chirped in (sweep.load_chirp, sweep.store_chirp)
-    )
-    radices = tuple(chain.radices for chain in block.chains)
-    passes, lds_bytes = pass_constants(block, target.lds_bytes)
-    is_simple = reads <= Form.FROM_REAL and not (padded or load_chirp or part_of_load)
-    kernel = Kernel.of(
-        f"{name}_{'_'.join(str(chain.length) for chain in block.chains)}_"
-        + "".join("c" if across else "r" for across in block.access[:2]),
-        "fft/kernels/fft.cu",
-        threads=block.threads, lds_bytes=lds_bytes, generated=butterflies(sum(radices, ())),
-        PART_OF_LOAD=part_of_load, PART_OF_STORE=part_of_store,
-        LOAD_CHIRP=int(load_chirp), STORE_CHIRP=int(store_chirp),
-        TWIDDLE_DIGITS=digit_count(sweep.twiddle_length) if sweep.twiddle_length else 0,
-        LOADS_IN_TURN=(2 if roots.digits else 8) if access.busy_reader else 0,
-        PREFETCH=block.prefetches and is_simple and sweep.rows_axis is None,
-        **constants, **passes,
-    )  # fmt: skip
-    factors = sweep.convolution or (block.chains[0].length,)
-    tables = (
-        Table(pass_twiddles, (radices, dtype)) if max(map(len, radices)) > 1 else None,
-        Table(large_table, (sweep.twiddle_length, dtype)) if sweep.twiddle_length else None,
-        chirps.chirp(chirp_length, dtype) if load_chirp or store_chirp else None,
-        chirps.spectrum(chirp_length, factors, dtype) if block.convolves else None,
-    )
-    if sweep.rows_axis is not None:
-        summary = f"axes {route.axis} and {sweep.rows_axis}"
-    summary += ", Bluestein" if is_bluestein or sweep.convolution else ""
-    summary += ", radices " + " then ".join("×".join(map(str, chain)) for chain in radices)
-    return Step(kernel, ceil_div(line_count, block.items), slots, fixed + tables, summary)
+    def transform(self, block: Geometry, target: Target) -> Step:
+        sweep, dtype = self.sweep, self.dtype
+        is_bluestein = block.convolves and not sweep.filters
+        load_chirp, store_chirp = (
+            Chirp.OF_SWEEP if is_bluestein else Chirp.OF_LINE if is_chirped else Chirp.NONE
+            for is_chirped in (sweep.load_chirp, sweep.store_chirp)
+        )
+        reads_in_order = (
+            self.reads <= Form.FROM_REAL
+            and sweep.rows_axis is None
+            and not (self.padded or load_chirp or self.part_of_load)
+        )
+        radices = tuple(chain.radices for chain in block.chains)
+        passes, lds_bytes = pass_constants(block, target.lds_bytes)
+        lengths = "_".join(str(chain.length) for chain in block.chains)
+        sides = "".join("c" if across else "r" for across in block.access[:2])  # columns or rows
+        kernel = Kernel.of(
+            f"{self.name}_{lengths}_{sides}",
+            "fft/kernels/fft.cu",
+            threads=block.threads,
+            lds_bytes=lds_bytes,
+            generated=butterflies(sum(radices, ())),
+            PART_OF_LOAD=self.part_of_load,
+            PART_OF_STORE=self.part_of_store,
+            LOAD_CHIRP=int(load_chirp),
+            STORE_CHIRP=int(store_chirp),
+            TWIDDLE_DIGITS=digit_count(sweep.twiddle_length) if sweep.twiddle_length else 0,
+            PREFETCH=block.prefetches and reads_in_order,
+            **self._hook_constants(self.is_whole and not is_bluestein),
+            **passes,
+        )
 
+        chirp_length = sweep.n if is_bluestein else self.line.points
+        factors = sweep.convolution or (block.chains[0].length,)
+        tables = (
+            Table(pass_twiddles, (radices, dtype)) if max(map(len, radices)) > 1 else None,
+            Table(large_table, (sweep.twiddle_length, dtype)) if sweep.twiddle_length else None,
+            chirps.chirp(chirp_length, dtype) if load_chirp or store_chirp else None,
+            chirps.spectrum(chirp_length, factors, dtype) if block.convolves else None,
+        )
+        width = self._start_blocks_aligned(block.items)
+        job = self._job(width, target.compute_units // 2 * block.items, chirp_length)
+        summary = ", ".join(
+            [
+                f"axis {self.axis}"
+                if sweep.rows_axis is None
+                else f"axes {self.axis} and {sweep.rows_axis}",
+                *["Bluestein"] * bool(is_bluestein or sweep.convolution),
+                "radices " + " then ".join("×".join(map(str, chain)) for chain in radices),
+            ]
+        )
+        return self._step(kernel, ceil_div(self.line_count, block.items), job, tables, summary)
 
-def _moved(axis: Axis, stream: int, change: int) -> Axis:
-    strides = list(axis.strides)
-    strides[stream] += change
-    return Axis(axis.length, tuple(strides))
+    def _start_blocks_aligned(self, items: int) -> int:
+        """Pad a long first axis of columns to whole blocks. Returns its true length, or else 0."""
+        access = self.access
+        if not access.across or access.misaligned or len(self.lines) < 2:
+            return 0
+        width, strides = self.lines[0]
+        if width <= 4 * items:
+            return 0
+        self.lines[0] = Axis(ceil_div(width, items) * items, strides)
+        return width
 
+    def _has_pairs(self, side: int) -> bool:
+        """Whether each even item and the next can move as one complex number."""
+        buffer = (self.sweep.source, self.sweep.out)[side]
+        lines_align = all(axis.strides[side] % 2 == 0 for axis in self.lines)
+        return buffer.is_real and buffer.pairs_align and self.strides[side] == 1 and lines_align
 
-def _has_pairs(buffer: Buffer, strides: list[int], lines: list[Axis], side: int) -> bool:
-    """Whether each even item and the next can move as one complex number."""
-    lines_align = all(axis.strides[side] % 2 == 0 for axis in lines)
-    return buffer.is_real and buffer.pairs_align and strides[side] == 1 and lines_align
+    def _hook_constants(self, length_is_fixed: bool) -> dict[str, Any]:
+        real, is_hooked = np.finfo(self.dtype).dtype, self.form != Form.COMPLEX
+        packed = is_hooked and self.line.packed
+        return {
+            "Real": real,
+            "Loaded": real if self.sweep.source.is_real else self.dtype,
+            "Stored": real if self.sweep.out.is_real else self.dtype,
+            "READS": int(self.reads),
+            "WRITES": int(self.writes),
+            "PACKED": packed,
+            "SINE": is_hooked and self.line.sine,
+            "GATHERS": self.access.gathers,
+            "PADDED": self.padded,
+            "KNOWN_POINTS": self.line.points if length_is_fixed and is_hooked else 0,
+            "ROOT_DIGITS": self.roots.digits,
+            "UNIT_LOAD": self.strides[SOURCE] == 1,
+            "UNIT_STORE": self.strides[OUT] == 1,
+            "PAIRED_LOAD": packed and not self.padded and self._has_pairs(SOURCE),
+            "PAIRED_STORE": packed and self._has_pairs(OUT),
+        }
+
+    def _job(self, width: int = 0, lookahead: int = 0, chirp_length: int = 0) -> np.void:
+        """The `Job` of job.cuh."""
+        sweep, line, (dtype, scale, edge, backwards) = self.sweep, self.line, self.settings
+        sign = -1 if sweep.opens and line.conjugate_in else 1
+        signed_scale = -scale if sweep.closes and line.conjugate_out else scale
+        numbers = np.array([sign, scale, signed_scale, edge, 1 / edge], np.finfo(dtype).dtype)
+        return by_value(
+            [
+                self.line_count,
+                width,
+                backwards,
+                -lookahead if backwards else lookahead,
+                *self.strides,
+                *self.plane_strides,
+                *sweep.steps,
+                line.points,
+                self.extent,
+                chirp_length,
+                self.roots.shift_step,
+                self.roots.shift_offset,
+                *numbers.view(f"u{numbers.itemsize}").tolist(),
+            ]
+        )
+
+    def _step(
+        self,
+        kernel: Kernel,
+        blocks: int,
+        job: np.void,
+        tables: tuple[Table | None, ...],
+        summary: str,
+    ) -> Step:
+        fixed = job, pack_layout(self.lines, STREAMS), self.roots.turns, self.roots.shifts, *tables
+        return Step(kernel, blocks, (self.sweep.source.name, self.sweep.out.name), fixed, summary)

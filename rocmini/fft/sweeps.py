@@ -64,10 +64,13 @@ class Sweep(NamedTuple):
 
 
 def _lines(
-    route: Route, source: Buffer, out: Buffer, digits: Sequence[tuple[int, ...]] = (),
+    route: Route,
+    source: Buffer,
+    out: Buffer,
+    digits: Sequence[tuple[int, ...]] = (),
     skip: int | None = None,
-) -> tuple[Axis, ...]:  # fmt: skip
-    """The other axes, and digits of this one: (length, load position, store position, phase, filter)."""
+) -> tuple[Axis, ...]:
+    """The other axes, and this one's digits: (length, load and store position, phase, filter)."""
     lines = [
         Axis(length, (source.strides[axis], out.strides[axis], 0, 0, 0, 0))
         for axis, length in enumerate(route.shape)
@@ -106,11 +109,17 @@ def factored(route: Route, factors: tuple[int, ...], work: Buffer) -> list[Sweep
             digits.append((factors[later], place if i else weight, place, weight, 0))
         sweeps.append(
             Sweep(
-                route, factor, source, out, (before if i else after, before),
-                _lines(route, source, out, digits), opens=i == 0, closes=closes,
+                route,
+                factor,
+                source,
+                out,
+                (before if i else after, before),
+                _lines(route, source, out, digits),
+                opens=i == 0,
+                closes=closes,
                 twiddle_length=factor * after if after > 1 else 0,
             )
-        )  # fmt: skip
+        )
     return sweeps + _gathering(route, work)
 
 
@@ -125,7 +134,9 @@ def convolved(route: Route, factors: tuple[int, ...], work: Buffer) -> list[Swee
         rising, is_first, is_last = turn >= last, turn == 0, turn == 2 * last
         closes = is_last and not route.line.gathers
         source, out = route.source if is_first else work, route.out if closes else work
-        digits = [(math.prod(factors[: max(0, i - 1)]), *[weights[i - 2] if i > 1 else 0] * 2, 0, 0)]
+        digits = [
+            (math.prod(factors[: max(0, i - 1)]), *[weights[i - 2] if i > 1 else 0] * 2, 0, 0)
+        ]
         if i:  # on the way up, this digit's twiddles follow the transforms of all later ones
             digits.append((factors[i - 1], weights[i - 1], weights[i - 1], int(rising), 0))
         digits.append((weights[i], 1, 1, int(not rising), 0))
@@ -137,13 +148,22 @@ def convolved(route: Route, factors: tuple[int, ...], work: Buffer) -> list[Swee
         level = i - 1 if rising else i
         sweeps.append(
             Sweep(
-                route, factors[i], source, out, (weights[i], weights[i]), lines,
-                opens=is_first, closes=closes,
+                route,
+                factors[i],
+                source,
+                out,
+                (weights[i], weights[i]),
+                lines,
+                opens=is_first,
+                closes=closes,
                 twiddle_length=0 if is_last else factors[level] * weights[level],
-                convolution=factors, load_chirp=is_first, store_chirp=is_last, filters=i == last,
+                convolution=factors,
+                load_chirp=is_first,
+                store_chirp=is_last,
+                filters=i == last,
                 counts_store_position=rising and 0 < i < last,
             )
-        )  # fmt: skip
+        )
     return sweeps + _gathering(route, work)
 
 
@@ -173,7 +193,9 @@ def uses_positions(sweep: Sweep) -> tuple[bool, bool]:
 
 def arrange(sweep: Sweep, itemsize: int) -> tuple[list[Axis], Access]:
     """Order the lines so that neighbouring threads touch neighbouring memory on both sides."""
-    unused = [s for s, used in zip((LOAD_POSITION, STORE_POSITION), uses_positions(sweep)) if not used]
+    unused = [
+        s for s, used in zip((LOAD_POSITION, STORE_POSITION), uses_positions(sweep)) if not used
+    ]
     lines = [_without(axis, *unused) for axis in sweep.lines if axis.length > 1]
     columnar = [
         any(0 < abs(axis.strides[side]) < abs(sweep.strides[side]) for axis in lines)
@@ -185,7 +207,9 @@ def arrange(sweep: Sweep, itemsize: int) -> tuple[list[Axis], Access]:
         for side in (SOURCE, OUT)
     )
     width, side = lines[0].length if lines else 0, OUT if store else SOURCE
-    is_narrow = (load or store) and width < 16 and sweep.strides[side] == width * lines[0].strides[side]
+    is_narrow = (
+        (load or store) and width < 16 and sweep.strides[side] == width * lines[0].strides[side]
+    )
     gathers = sweep.closes and sweep.route.line.gathers
     stored_bytes = itemsize // 2 if sweep.out.is_real else itemsize
     misaligned = store and not is_narrow and sweep.strides[OUT] * stored_bytes % SECTOR_BYTES != 0

@@ -22,9 +22,15 @@ _NOTES = """
 
 
 def _run(
-    place: Place, request: Request, given: Any, x: Array,
-    overwrite_x: bool, workers: int | None, plan: Plan | None, out: Array | None,
-) -> Array:  # fmt: skip
+    place: Place,
+    request: Request,
+    given: Any,
+    x: Array,
+    overwrite_x: bool,
+    workers: int | None,
+    plan: Plan | None,
+    out: Array | None,
+) -> Array:
     if workers is not None:
         with scipy.fft.set_workers(workers):  # checks the number; only the host uses it
             return _run(place, request, given, x, overwrite_x, None, plan, out)
@@ -60,20 +66,32 @@ def _fourier(name: str, summary: str) -> tuple[Callable[..., Array], ...]:
     kind = Kind(f"{name}n")
 
     def along_one(
-        x: Any, n: int | None = None, axis: int = -1, norm: str | None = None,
-        overwrite_x: bool = False, workers: int | None = None, *,
-        plan: Plan | None = None, out: Array | None = None,
-    ) -> Array:  # fmt: skip
+        x: Any,
+        n: int | None = None,
+        axis: int = -1,
+        norm: str | None = None,
+        overwrite_x: bool = False,
+        workers: int | None = None,
+        *,
+        plan: Plan | None = None,
+        out: Array | None = None,
+    ) -> Array:
         place, array = locate("x", x)
         request = _one_axis(kind, array, n, axis, norm)
         return _run(place, request, x, array, overwrite_x, workers, plan, out)
 
     def with_default(default_axes: tuple[int, int] | None) -> Callable[..., Array]:
         def along_many(
-            x: Any, s: Any = None, axes: Any = default_axes, norm: str | None = None,
-            overwrite_x: bool = False, workers: int | None = None, *,
-            plan: Plan | None = None, out: Array | None = None,
-        ) -> Array:  # fmt: skip
+            x: Any,
+            s: Any = None,
+            axes: Any = default_axes,
+            norm: str | None = None,
+            overwrite_x: bool = False,
+            workers: int | None = None,
+            *,
+            plan: Plan | None = None,
+            out: Array | None = None,
+        ) -> Array:
             place, array = locate("x", x)
             request = _many_axes(kind, array, s, axes, norm)
             return _run(place, request, x, array, overwrite_x, workers, plan, out)
@@ -89,20 +107,34 @@ def _fourier(name: str, summary: str) -> tuple[Callable[..., Array], ...]:
 
 def _trigonometric(name: str, summary: str) -> tuple[Callable[..., Array], ...]:
     def along_one(
-        x: Any, type: int = 2, n: int | None = None, axis: int = -1, norm: str | None = None,
-        overwrite_x: bool = False, workers: int | None = None, orthogonalize: bool | None = None,
-        *, out: Array | None = None,
-    ) -> Array:  # fmt: skip
+        x: Any,
+        type: int = 2,
+        n: int | None = None,
+        axis: int = -1,
+        norm: str | None = None,
+        overwrite_x: bool = False,
+        workers: int | None = None,
+        orthogonalize: bool | None = None,
+        *,
+        out: Array | None = None,
+    ) -> Array:
         place, array = locate("x", x)
         kind = Kind(f"{name}n", as_integer("type", type), orthogonalize)
         request = _one_axis(kind, array, n, axis, norm)
         return _run(place, request, x, array, overwrite_x, workers, None, out)
 
     def along_many(
-        x: Any, type: int = 2, s: Any = None, axes: Any = None, norm: str | None = None,
-        overwrite_x: bool = False, workers: int | None = None, orthogonalize: bool | None = None,
-        *, out: Array | None = None,
-    ) -> Array:  # fmt: skip
+        x: Any,
+        type: int = 2,
+        s: Any = None,
+        axes: Any = None,
+        norm: str | None = None,
+        overwrite_x: bool = False,
+        workers: int | None = None,
+        orthogonalize: bool | None = None,
+        *,
+        out: Array | None = None,
+    ) -> Array:
         place, array = locate("x", x)
         kind = Kind(f"{name}n", as_integer("type", type), orthogonalize)
         request = _many_axes(kind, array, s, axes, norm)

@@ -8,7 +8,7 @@ import numpy as np
 from .dispatch import beside, is_cupy, is_gpu_array
 from .executor import HOST, Array, Place
 
-_OVERLAP_EFFORT = 10_000  # exact overlap is NP-complete; past this effort it is assumed
+_OVERLAP_EFFORT: Any = 10_000  # exact overlap is NP-complete; past this effort it is assumed
 
 
 def item_strides(array: Array) -> tuple[int, ...]:

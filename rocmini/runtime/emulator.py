@@ -91,7 +91,9 @@ class Emulator(Executor):
 
     def _run_snippet(self, snippet: Snippet, depth: int, width: int, arrays: list[Array]) -> None:
         views = [
-            by_value([array.ctypes.data, *(s // array.itemsize for s in (0, 0, *array.strides)[-2:])])
+            by_value(
+                [array.ctypes.data, *(s // array.itemsize for s in (0, 0, *array.strides)[-2:])]
+            )
             for array in arrays
         ]
         kernel = snippet.as_kernel(tuple(array.dtype for array in arrays))

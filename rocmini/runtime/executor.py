@@ -135,12 +135,17 @@ class Executor(Place):
         """Compile the steps and load their tables, so that a call only has to launch."""
         for step in steps:
             self._check_grid(step.kernel, step.blocks)
-        return Program([
-            (
-                self.launcher(step.kernel),
-                step.blocks,
-                operator.itemgetter(*step.slots),
-                tuple(self._table(item) if isinstance(item, Table) else item for item in step.fixed),
-            )
-            for step in steps
-        ])  # fmt: skip
+        return Program(
+            [
+                (
+                    self.launcher(step.kernel),
+                    step.blocks,
+                    operator.itemgetter(*step.slots),
+                    tuple(
+                        self._table(item) if isinstance(item, Table) else item
+                        for item in step.fixed
+                    ),
+                )
+                for step in steps
+            ]
+        )

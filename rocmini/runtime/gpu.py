@@ -51,7 +51,9 @@ def _elementwise_kernel(snippet: Elementwise, scalar_dtypes: tuple[np.dtype | No
     # CuPy takes a type letter from arrays only, so scalars get their types spelled out.
     inputs = ", ".join(
         text if dtype is None else f"{dtype.name} {parameter.name}"
-        for text, parameter, dtype in zip(snippet.inputs.split(","), snippet.parameters, scalar_dtypes)
+        for text, parameter, dtype in zip(
+            snippet.inputs.split(","), snippet.parameters, scalar_dtypes
+        )
     )
     return cupy.ElementwiseKernel(inputs, snippet.outputs, snippet.body, snippet.name)
 
@@ -59,9 +61,15 @@ def _elementwise_kernel(snippet: Elementwise, scalar_dtypes: tuple[np.dtype | No
 @functools.cache
 def _reduction_kernel(snippet: Reduction) -> Any:
     return cupy.ReductionKernel(
-        snippet.inputs, snippet.outputs, snippet.mapped, snippet.combined, snippet.finish,
-        snippet.identity, snippet.name, reduce_type=snippet.accumulator,
-    )  # fmt: skip
+        snippet.inputs,
+        snippet.outputs,
+        snippet.mapped,
+        snippet.combined,
+        snippet.finish,
+        snippet.identity,
+        snippet.name,
+        reduce_type=snippet.accumulator,
+    )
 
 
 class Gpu(Executor):
@@ -110,7 +118,7 @@ class Gpu(Executor):
         return missing <= 0 or missing <= cupy.cuda.runtime.memGetInfo()[0]
 
     def _keep(self, array: Array) -> Array:
-        # Outside the pool, which would hand a dropped table out again while another stream reads it.
+        # Outside the pool, which would reuse a dropped table while another stream reads it.
         memory = cupy.cuda.MemoryPointer(cupy.cuda.Memory(array.nbytes), 0)
         kept = ndarray(array.shape, array.dtype, memory)
         cupy.copyto(kept, cupy.asarray(array))

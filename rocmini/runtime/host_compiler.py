@@ -11,10 +11,24 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-_FLAGS = ("-std=c++17", "-shared", "-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing",
-          "-fwrapv", "-fno-exceptions", "-fno-rtti", "-pipe", "-w")  # fmt: skip
-_SANITIZE = ("-DROCMINI_SANITIZE", "-g", "-fsanitize=address,bounds,alignment",
-             "-fno-sanitize-recover=all")  # fmt: skip
+_FLAGS = (
+    "-std=c++17",
+    "-shared",
+    "-fPIC",
+    "-fvisibility=hidden",
+    "-fno-strict-aliasing",
+    "-fwrapv",
+    "-fno-exceptions",
+    "-fno-rtti",
+    "-pipe",
+    "-w",
+)
+_SANITIZE = (
+    "-DROCMINI_SANITIZE",
+    "-g",
+    "-fsanitize=address,bounds,alignment",
+    "-fno-sanitize-recover=all",
+)
 
 
 def compiler_command() -> tuple[str, ...]:
@@ -51,8 +65,10 @@ def load_library(source: str, optimize: str) -> ctypes.CDLL:
             built = Path(folder, path.name)
             done = subprocess.run(
                 [*command, "-x", "c++", "-", "-o", built],
-                input=source, capture_output=True, text=True,
-            )  # fmt: skip
+                input=source,
+                capture_output=True,
+                text=True,
+            )
             if done.returncode:
                 raise RuntimeError(f"{compiler[0]} failed on an emulated kernel:\n{done.stderr}")
             built.replace(path)

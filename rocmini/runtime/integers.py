@@ -30,7 +30,9 @@ def as_integer(name: str, value: Any) -> int:
 def as_integers(name: str, values: Any) -> tuple[int, ...]:
     """One integer or a sequence of them, as a tuple."""
     try:
-        if type(values) is tuple or (hasattr(values, "__iter__") and getattr(values, "ndim", 1)):
+        if type(values) is tuple or (
+            hasattr(values, "__iter__") and getattr(values, "ndim", 1) > 0
+        ):
             return tuple(map(operator.index, values))
         return (operator.index(values),)
     except TypeError:

@@ -43,13 +43,19 @@ class Snippet:
             if types.setdefault(parameter.type, wanted) != dtype:
                 raise TypeError(f"{self.name}: {parameter.name} must be {types[parameter.type]}")
         views = ", ".join(f"View<{p.type}> {p.name}_view" for p in self.parameters)
-        text = "\n".join([
-            *(f"using {name} = {c_type(dtype)};" for name, dtype in types.items() if name != "bool"),
-            f"KERNEL(i64 _depth, i64 _width, {views}) {{",
-            "for (i64 i = grid_thread(THREADS); i < _width; i += grid_threads(THREADS)) {",
-            self._loop_body(),
-            "}}",
-        ])  # fmt: skip
+        text = "\n".join(
+            [
+                *(
+                    f"using {name} = {c_type(dtype)};"
+                    for name, dtype in types.items()
+                    if name != "bool"
+                ),
+                f"KERNEL(i64 _depth, i64 _width, {views}) {{",
+                "for (i64 i = grid_thread(THREADS); i < _width; i += grid_threads(THREADS)) {",
+                self._loop_body(),
+                "}}",
+            ]
+        )
         return Kernel(self.name, None, WRAPPER_THREADS, generated=text)
 
     def _loop_body(self) -> str:

@@ -52,23 +52,31 @@ class Kernel:
 
     @classmethod
     def of(
-        cls, name: str, file: str, *, threads: int, lds_bytes: int = 0, generated: str = "",
+        cls,
+        name: str,
+        file: str,
+        *,
+        threads: int,
+        lds_bytes: int = 0,
+        generated: str = "",
         **constants: Constant,
-    ) -> "Kernel":  # fmt: skip
+    ) -> "Kernel":
         return cls(name, file, threads, lds_bytes, tuple(constants.items()), generated)
 
     def source(self) -> str:
         """The whole translation unit, the same for HIP, CUDA and the emulator."""
         included: set[str] = set()
         constants = (("THREADS", self.threads), ("LDS_BYTES", self.lds_bytes), *self.constants)
-        return "\n".join([
-            _with_includes("runtime/kernels/prelude.cuh", included),
-            '#line 1 "generated"',
-            f"#define KERNEL_NAME {self.name}",
-            *(_declaration(name, value) for name, value in constants),
-            self.generated,
-            _with_includes(self.file, included) if self.file else "",
-        ])  # fmt: skip
+        return "\n".join(
+            [
+                _with_includes("runtime/kernels/prelude.cuh", included),
+                '#line 1 "generated"',
+                f"#define KERNEL_NAME {self.name}",
+                *(_declaration(name, value) for name, value in constants),
+                self.generated,
+                _with_includes(self.file, included) if self.file else "",
+            ]
+        )
 
 
 def _declaration(name: str, value: Constant) -> str:

@@ -61,7 +61,9 @@ def values_in(place: Place, value: Any, dtype: Any, copy: bool = False) -> Array
     return data.astype(dtype, copy=False)
 
 
-def indices_in(place: Place, name: str, value: Any, copy: bool = False, dimensions: int = 1) -> Array:
+def indices_in(
+    place: Place, name: str, value: Any, copy: bool = False, dimensions: int = 1
+) -> Array:
     return index_array(place, "data", name, moved(place, name, value, copy), dimensions)
 
 
@@ -82,7 +84,9 @@ def assemble(arg1: Any, shape: Any, dtype: Any, copy: bool, device: str | None) 
         csr = arg1.tocsr()
         # SciPy sorts in place, which would change shared structure behind our back.
         copy = copy or not scipy.sparse.csr_array(csr).has_canonical_format
-        result = _from_compressed((csr.data, csr.indices, csr.indptr), csr.shape, dtype, copy, device)
+        result = _from_compressed(
+            (csr.data, csr.indices, csr.indptr), csr.shape, dtype, copy, device
+        )
     elif is_cupy_sparse(arg1):
         result = _from_cupy(arg1, dtype, copy, device)
     else:
@@ -111,7 +115,11 @@ def inferred_length(name: str, indices: Array) -> int:
 
 
 def _from_compressed(
-    parts: tuple[Any, ...], shape: tuple[int, int] | None, dtype: Any, copy: bool, device: str | None
+    parts: tuple[Any, ...],
+    shape: tuple[int, int] | None,
+    dtype: Any,
+    copy: bool,
+    device: str | None,
 ) -> CsrArrays:
     place = destination(device, *parts)
     with place.scope():
@@ -140,7 +148,9 @@ def _from_cupy(matrix: Any, dtype: Any, copy: bool, device: str | None) -> CsrAr
     with place.scope():
         if matrix.format == "csr":
             copy = copy or not is_canonical(place, matrix.indices, matrix.indptr)
-            return _from_compressed((data, matrix.indices, matrix.indptr), shape, dtype, copy, device)
+            return _from_compressed(
+                (data, matrix.indices, matrix.indptr), shape, dtype, copy, device
+            )
         if matrix.format == "coo":
             row, column = matrix.row, matrix.col
         elif matrix.format == "csc":
@@ -165,16 +175,14 @@ def _from_triplets(
         data = values_in(place, arg1[0], dtype)
         check_dimensions("data", data)
         row, column = (indices_in(place, name, a) for name, a in zip(("row", "col"), arg1[1]))
-        if not data.size == row.size == column.size:
-            raise ValueError(
-                f"data, row and col must be equally long; got {data.size}, {row.size}, {column.size}"
-            )
+        if len(set(sizes := (data.size, row.size, column.size))) > 1:
+            raise ValueError(f"data, row and col must be equally long; got {sizes}")
         shape = shape or (inferred_length("row", row), inferred_length("col", column))
         check_range(place, "row", row, shape[0], shape)
         check_range(place, "col", column, shape[1], shape)
         if not isinstance(place, Executor):
             csr = scipy.sparse.csr_array((data, (row, column)), shape)
-            return _compress(place, csr.data, *csr.tocoo().coords, shape)
+            return _compress(place, csr.data, csr.tocoo().row, csr.indices, shape)
 
         if shape[0] * shape[1] < 2**63:
             order = xp.argsort(row.astype(INT64) * shape[1] + column, kind="stable")

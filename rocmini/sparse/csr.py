@@ -32,9 +32,14 @@ class csr_array(SparseMatrix):
     format = "csr"
 
     def __init__(
-        self, arg1: Any, shape: Any = None, dtype: Any = None, copy: bool = False, *,
+        self,
+        arg1: Any,
+        shape: Any = None,
+        dtype: Any = None,
+        copy: bool = False,
+        *,
         device: str | None = None,
-    ) -> None:  # fmt: skip
+    ) -> None:
         if isinstance(arg1, SparseMatrix):
             check_same_shape(shape, arg1.shape)
             arg1, shape = arg1.tocsr()._arrays(), arg1.shape
@@ -102,7 +107,7 @@ class csr_array(SparseMatrix):
         return to_scipy(tuple(arrays), self.shape, self._is_matrix)
 
     def to_cupy(self) -> Any:
-        """The `cupyx.scipy.sparse` matrix. It shares memory if the columns are sorted and unique."""
+        """The `cupyx.scipy.sparse` matrix. It shares memory if each row's columns rise."""
         if self.dtype.kind in "iu":
             raise TypeError(f"CuPy's matrices cannot hold {self.dtype}; use astype(float) first")
         matrix = self if self.device == "gpu" else type(self)(self, device="gpu")

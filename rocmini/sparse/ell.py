@@ -28,9 +28,14 @@ class ell_array(SparseMatrix):
     format = "ell"
 
     def __init__(
-        self, arg1: Any, shape: Any = None, dtype: Any = None, copy: bool = False, *,
+        self,
+        arg1: Any,
+        shape: Any = None,
+        dtype: Any = None,
+        copy: bool = False,
+        *,
         device: str | None = None,
-    ) -> None:  # fmt: skip
+    ) -> None:
         if isinstance(arg1, ell_array):
             check_same_shape(shape, arg1.shape)
             arg1, shape = (arg1.data, arg1.indices), arg1.shape

@@ -54,9 +54,14 @@ COLLECT_ENTRIES = Elementwise(
 
 
 def csr2ell(
-    data: Any, indices: Any, indptr: Any, width: int | None = None, *,
-    csr_base: int = 0, ell_base: int = 0,
-) -> tuple[Array, Array]:  # fmt: skip
+    data: Any,
+    indices: Any,
+    indptr: Any,
+    width: int | None = None,
+    *,
+    csr_base: int = 0,
+    ell_base: int = 0,
+) -> tuple[Array, Array]:
     """Returns `(ell_data, ell_indices)`, with each row's entries in their CSR order.
 
     `width` defaults to the longest row, and may not be less. Waits for the device.
@@ -122,7 +127,14 @@ def ell2csr(
             data[:], indices[:] = values[columns >= 0], columns[columns >= 0] + shift
         elif entries:
             place.elementwise(
-                COLLECT_ENTRIES, starts[:-1], values, columns, *sizes, np.int64(shift), data, indices
+                COLLECT_ENTRIES,
+                starts[:-1],
+                values,
+                columns,
+                *sizes,
+                np.int64(shift),
+                data,
+                indices,
             )
         return data, indices, (starts + csr_base).astype(dtype)
 
@@ -132,7 +144,8 @@ def _check_csr_indices(indices: Array, csr_base: int, ell_base: int) -> None:
     if (outside := (indices < csr_base) | (indices > high)).any():
         at = int(outside.argmax())
         raise ValueError(
-            f"indices[{at}] is {int(indices[at])}, outside {csr_base} to {high} (csr_base is {csr_base})"
+            f"indices[{at}] is {int(indices[at])}, outside {csr_base} to {high} "
+            f"(csr_base is {csr_base})"
         )
 
 
@@ -168,16 +181,25 @@ def _fill_on_host(csr: list[Array], values: Array, columns: Array, shift: int) -
 @functools.cache
 def plan_csr2ell(value_bytes: int, index: np.dtype, pointer: np.dtype) -> Kernel:
     return Kernel.of(
-        f"csr2ell_{value_bytes}b_{index.name}", "sparse/kernels/csr2ell.cu",
-        threads=_THREADS, lds_bytes=_TILE_ITEMS * (value_bytes + index.itemsize),
-        TILE=_TILE_ITEMS, VALUE_BYTES=value_bytes, Index=index, Pointer=pointer,
-    )  # fmt: skip
+        f"csr2ell_{value_bytes}b_{index.name}",
+        "sparse/kernels/csr2ell.cu",
+        threads=_THREADS,
+        lds_bytes=_TILE_ITEMS * (value_bytes + index.itemsize),
+        TILE=_TILE_ITEMS,
+        VALUE_BYTES=value_bytes,
+        Index=index,
+        Pointer=pointer,
+    )
 
 
 def _fill_on_device(
-    executor: Executor, csr: list[Array], values: Array, columns: Array,
-    csr_base: int, ell_base: int,
-) -> bool:  # fmt: skip
+    executor: Executor,
+    csr: list[Array],
+    values: Array,
+    columns: Array,
+    csr_base: int,
+    ell_base: int,
+) -> bool:
     """False if an index is out of range. Checking that here saves a pass over the indices."""
     failed = executor.xp.zeros((), INT64)
     (data, indices, indptr), (width, rows) = csr, values.shape
@@ -187,7 +209,16 @@ def _fill_on_device(
     executor.launch(
         plan_csr2ell(data.itemsize, indices.dtype, indptr.dtype),
         ceil_div(rows, tile_rows) * strips,
-        *csr, values, columns, failed,
-        rows, width, tile_rows, tile_slots, strips, csr_base, ell_base,
-    )  # fmt: skip
+        *csr,
+        values,
+        columns,
+        failed,
+        rows,
+        width,
+        tile_rows,
+        tile_slots,
+        strips,
+        csr_base,
+        ell_base,
+    )
     return not failed.item()

@@ -28,7 +28,9 @@ def _at_index(name: str, inputs: str, outputs: str, body: str, otherwise: str = 
 
 
 ROTI = _at_index(
-    "roti", ", S c, S s", "T x, raw T y",
+    "roti",
+    ", S c, S s",
+    "T x, raw T y",
     """
     if (!(T(c) == T(1) && T(s) == T(0))) {
         const T old_x = x, old_y = y[j];
@@ -36,7 +38,7 @@ ROTI = _at_index(
         y[j] = c * old_y - s * old_x;
     }
     """,
-)  # fmt: skip
+)
 AXPYI = _at_index("axpyi", ", S alpha, T x", "raw T y", "y[j] = y[j] + alpha * x;")
 SCTR = _at_index("sctr", ", T x", "raw T y", "y[j] = x;")
 GTHR = _at_index("gthr", ", raw T y", "T x", "x = y[j];", "x = T(0);")
@@ -48,13 +50,20 @@ def plan_dot(dtypes: tuple[np.dtype, np.dtype, np.dtype], wave: int) -> Kernel:
     """For the dtypes of x, which is also the result's, of the indices and of y."""
     value, index, dense = dtypes
     return Kernel.of(
-        f"doti_{value.name}", "sparse/kernels/dot.cu",
-        threads=_DOT_THREADS, lds_bytes=_DOT_THREADS // wave * value.itemsize,
-        WAVE=wave, Value=value, Index=index, Dense=dense,
-    )  # fmt: skip
+        f"doti_{value.name}",
+        "sparse/kernels/dot.cu",
+        threads=_DOT_THREADS,
+        lds_bytes=_DOT_THREADS // wave * value.itemsize,
+        WAVE=wave,
+        Value=value,
+        Index=index,
+        Dense=dense,
+    )
 
 
-def dot(executor: Executor, x: Array, indices: Array, y: Array, base: int, conjugate: bool) -> Array:
+def dot(
+    executor: Executor, x: Array, indices: Array, y: Array, base: int, conjugate: bool
+) -> Array:
     target = executor.target
     kernel = plan_dot((x.dtype, indices.dtype, y.dtype), target.wave)
     blocks = min(ceil_div(x.size, 4 * kernel.threads), _DOT_BLOCKS_PER_UNIT * target.compute_units)

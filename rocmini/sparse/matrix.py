@@ -111,9 +111,14 @@ class SparseMatrix(Operator):
 
     @abstractmethod
     def __init__(
-        self, arg1: Any, shape: Any = None, dtype: Any = None, copy: bool = False, *,
+        self,
+        arg1: Any,
+        shape: Any = None,
+        dtype: Any = None,
+        copy: bool = False,
+        *,
         device: str | None = None,
-    ) -> None: ...  # fmt: skip
+    ) -> None: ...
 
     @abstractmethod
     def tocsr(self) -> Any: ...
@@ -196,7 +201,11 @@ def _product(A: Operator, x: Any, y: Array | None, alpha: Any, beta: Any) -> Arr
         else:
             raise TypeError(f"y is {y.dtype}, which cannot hold a {dtype} result")
 
-        x, alpha, beta = x.astype(dtype, copy=False), scalar_as(alpha, dtype), scalar_as(beta, dtype)
+        x, alpha, beta = (
+            x.astype(dtype, copy=False),
+            scalar_as(alpha, dtype),
+            scalar_as(beta, dtype),
+        )
         if not isinstance(place, Executor):
             result = A._host_product(x) if alpha == 1 else alpha * A._host_product(x)
             y[...] = result if beta == 0 else result + beta * y
@@ -235,7 +244,9 @@ def _checked_y(A: Operator, place: Place, x: Array, y: Array, shape: tuple[int, 
 
 def _sum_dtype(matrix: np.dtype, x: np.dtype, alpha: Any, beta: Any) -> np.dtype:
     dtype = np.promote_types(matrix, x)
-    factors = [getattr(f, "dtype", f) for f in (alpha, beta) if type(f) is not int or f not in (0, 1)]
+    factors = [
+        getattr(f, "dtype", f) for f in (alpha, beta) if type(f) is not int or f not in (0, 1)
+    ]
     if factors:
         dtype = np.result_type(dtype, *factors)
     dtype = np.dtype(np.float32) if dtype == np.float16 else dtype

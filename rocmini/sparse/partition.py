@@ -44,7 +44,9 @@ def partition(
     is_start = xp.zeros(windows * step + overlap + 1, bool)
     is_start[indptr] = True
     row_starts = executor.empty(windows * threads, np.uint16)
-    executor.elementwise(PACK_ROW_STARTS, is_start, *map(np.int64, (threads, chunk, step)), row_starts)
+    executor.elementwise(
+        PACK_ROW_STARTS, is_start, *map(np.int64, (threads, chunk, step)), row_starts
+    )
 
     # A row belongs to the first window that holds its last entry.
     numbers = xp.arange(windows, dtype=INT64)

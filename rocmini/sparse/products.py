@@ -18,7 +18,7 @@ _PLAIN = (1, 1, None, 1, None, 0)  # the kernel arguments of `A @ x` on contiguo
 
 class Types(NamedTuple):
     value: np.dtype
-    index: np.dtype
+    indices: np.dtype
     sum: np.dtype  # also x's
     out: np.dtype
 
@@ -26,8 +26,13 @@ class Types(NamedTuple):
         # A real matrix stays real beside a complex x: half the multiplications, and no 0 × inf.
         real = self.sum.kind == "c" and self.value.kind != "c"
         coefficient = np.dtype(self.sum.char.lower()) if real else self.sum
-        return {"Value": self.value, "Index": self.index, "Sum": self.sum, "Out": self.out,
-                "Coefficient": coefficient}  # fmt: skip
+        return {
+            "Value": self.value,
+            "Index": self.indices,
+            "Sum": self.sum,
+            "Out": self.out,
+            "Coefficient": coefficient,
+        }
 
 
 class Update(NamedTuple):
@@ -42,37 +47,47 @@ class Update(NamedTuple):
         """Both strides, then each scalar as (pointer, value)."""
         x, y, alpha, beta = self
         return (
-            x.strides[0] // x.itemsize, y.strides[0] // y.itemsize,
+            x.strides[0] // x.itemsize,
+            y.strides[0] // y.itemsize,
             *((None, alpha) if isinstance(alpha, np.generic) else (alpha, x.dtype.type(0))),
             *((None, beta) if isinstance(beta, np.generic) else (beta, x.dtype.type(0))),
-        )  # fmt: skip
+        )
 
 
 @functools.cache
 def plan_csr(types: Types, plain: bool, wave: int) -> Kernel:
     return Kernel.of(
-        f"csr_product_{types.sum.name}", "sparse/kernels/csr_product.cu",
-        threads=_CSR_THREADS, lds_bytes=_CSR_THREADS * (_CHUNK + 1) * types.sum.itemsize,
-        WAVE=wave, CHUNK=_CHUNK, PLAIN=plain,
+        f"csr_product_{types.sum.name}",
+        "sparse/kernels/csr_product.cu",
+        threads=_CSR_THREADS,
+        lds_bytes=_CSR_THREADS * (_CHUNK + 1) * types.sum.itemsize,
+        WAVE=wave,
+        CHUNK=_CHUNK,
+        PLAIN=plain,
         RESIDENT=6 if types.value.itemsize + types.sum.itemsize <= 16 else 3,
         **types.constants(),
-    )  # fmt: skip
+    )
 
 
 @functools.cache
 def plan_carries(types: Types) -> Kernel:
     return Kernel.of(
-        f"csr_carries_{types.sum.name}", "sparse/kernels/csr_carries.cu",
-        threads=_THREADS, Sum=types.sum, Out=types.out,
-    )  # fmt: skip
+        f"csr_carries_{types.sum.name}",
+        "sparse/kernels/csr_carries.cu",
+        threads=_THREADS,
+        Sum=types.sum,
+        Out=types.out,
+    )
 
 
 @functools.cache
 def plan_ell(types: Types) -> Kernel:
     return Kernel.of(
-        f"ell_product_{types.sum.name}", "sparse/kernels/ell_product.cu",
-        threads=_THREADS, **types.constants(),
-    )  # fmt: skip
+        f"ell_product_{types.sum.name}",
+        "sparse/kernels/ell_product.cu",
+        threads=_THREADS,
+        **types.constants(),
+    )
 
 
 class CsrStructure:
@@ -95,21 +110,47 @@ class CsrStructure:
         carries = executor.empty(windows, x.dtype) if cuts else None
         plain = arguments[2] is arguments[4] is None and arguments == _PLAIN
         executor.launch(
-            plan_csr(types, plain, wave), len(tasks), data, x, y, carries, *arguments,
-            self.indices, self.indptr, tasks, helped, row_starts, self.entries, windows, step,
-        )  # fmt: skip
+            plan_csr(types, plain, wave),
+            len(tasks),
+            data,
+            x,
+            y,
+            carries,
+            *arguments,
+            self.indices,
+            self.indptr,
+            tasks,
+            helped,
+            row_starts,
+            self.entries,
+            windows,
+            step,
+        )
         if cuts:
             lane_bits = min(self.longest_row // (8 * step), wave - 1).bit_length()
             executor.launch(
-                plan_carries(types), ceil_div(cuts << lane_bits, _THREADS),
-                carries, y, *arguments[1:4], cut_rows, cuts, lane_bits,
-            )  # fmt: skip
+                plan_carries(types),
+                ceil_div(cuts << lane_bits, _THREADS),
+                carries,
+                y,
+                *arguments[1:4],
+                cut_rows,
+                cuts,
+                lane_bits,
+            )
 
 
 def multiply_ell(executor: Executor, values: Array, columns: Array, update: Update) -> None:
     kernel = plan_ell(Types(values.dtype, columns.dtype, update.x.dtype, update.y.dtype))
     width, rows = values.shape
     executor.launch(
-        kernel, executor.striding_grid(kernel, rows),
-        values, update.x, update.y, *update.kernel_arguments(), columns, rows, width,
-    )  # fmt: skip
+        kernel,
+        executor.striding_grid(kernel, rows),
+        values,
+        update.x,
+        update.y,
+        *update.kernel_arguments(),
+        columns,
+        rows,
+        width,
+    )

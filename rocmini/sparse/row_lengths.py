@@ -19,14 +19,25 @@ _THREADS = 256
 # Unsigned, a negative length beats every other, so a bad indptr shows in the result.
 _LENGTH = "(unsigned long long)((long long)stop - start)"
 MANY_BLOCKS = Reduction(
-    "ell_width_blocks", "I start, I stop", "int64 longest",
-    _LENGTH, "max(a, b)", "longest = a", "unsigned long long", "0",
-)  # fmt: skip
+    "ell_width_blocks",
+    "I start, I stop",
+    "int64 longest",
+    _LENGTH,
+    "max(a, b)",
+    "longest = a",
+    "unsigned long long",
+    "0",
+)
 ONE_BLOCK = Reduction(
-    "ell_width_final", "int64 longest, I start, I stop", "W width",
-    f"max((unsigned long long)longest, {_LENGTH})", "max(a, b)",
-    "width = (long long)a < 0 ? -1 : (long long)a", "unsigned long long", "0",
-)  # fmt: skip
+    "ell_width_final",
+    "int64 longest, I start, I stop",
+    "W width",
+    f"max((unsigned long long)longest, {_LENGTH})",
+    "max(a, b)",
+    "width = (long long)a < 0 ? -1 : (long long)a",
+    "unsigned long long",
+    "0",
+)
 
 
 def ell_width(indptr: Any, *, out: Array | None = None) -> Any:
@@ -90,9 +101,13 @@ class Rows(NamedTuple):
 @functools.cache
 def plan_row_survey(index: np.dtype, wave: int) -> Kernel:
     return Kernel.of(
-        "survey_rows", "sparse/kernels/survey_rows.cu",
-        threads=_THREADS, lds_bytes=8 * _THREADS // wave, WAVE=wave, Index=index,
-    )  # fmt: skip
+        "survey_rows",
+        "sparse/kernels/survey_rows.cu",
+        threads=_THREADS,
+        lds_bytes=8 * _THREADS // wave,
+        WAVE=wave,
+        Index=index,
+    )
 
 
 def checked_rows(place: Place, indptr: Array, available: int, base: int = 0) -> Rows:

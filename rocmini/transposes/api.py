@@ -78,7 +78,9 @@ def _permutation(axes: Any, rank: int) -> tuple[int, ...]:
     return order
 
 
-def _run(executor: Executor, source: Array, out: Array, n: int | None, inverse: bool = False) -> None:
+def _run(
+    executor: Executor, source: Array, out: Array, n: int | None, inverse: bool = False
+) -> None:
     problem = Problem(
         out.shape,
         (item_strides(source), item_strides(out)),

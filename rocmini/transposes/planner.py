@@ -40,7 +40,9 @@ def plan_transpose(problem: Problem) -> Step:
     check_rank(axes)
     if n is None:
         axes, itemsize = _widen_items(axes, itemsize, problem.misalignment)
-    extents = _choose_tile(axes, min(_TILE_BYTES // itemsize, _TILE_ITEMS if itemsize >= 4 else _TILE_BYTES))
+    extents = _choose_tile(
+        axes, min(_TILE_BYTES // itemsize, _TILE_ITEMS if itemsize >= 4 else _TILE_BYTES)
+    )
 
     # The kernel numbers the tile's axes in the source's order.
     tiled = [axis for axis in _fastest_first(axes, IN) if extents[axis] > 1] or [0]
@@ -99,7 +101,7 @@ def plan_transpose(problem: Problem) -> Step:
 
 
 def _merged_axes(problem: Problem) -> list[Axis]:
-    strides = list(zip(*problem.strides))
+    strides: list[tuple[int, ...]] = list(zip(*problem.strides))
     if problem.twiddle_length is not None:
         counters = [(0, 0)] * (len(strides) - 2) + [(0, 1), (1, 0)]
         strides = [(*pair, *counter) for pair, counter in zip(strides, counters)]

@@ -80,7 +80,11 @@ def _transform(name, type_, shape, dtype, axes, lengths):
 
 
 def _products(types, plain):
-    return lambda target: [plan_csr(types, plain, target.wave), plan_carries(types), plan_ell(types)]
+    return lambda target: [
+        plan_csr(types, plain, target.wave),
+        plan_carries(types),
+        plan_ell(types),
+    ]
 
 
 def _snippet(snippet):
@@ -94,7 +98,9 @@ def snippets():
     """Found by searching the package, so that none can be left out."""
     names = [module.name for module in pkgutil.walk_packages(rocmini.__path__, "rocmini.")]
     modules = [importlib.import_module(name) for name in names if name != "rocmini.runtime.gpu"]
-    return {v.name: v for module in modules for v in vars(module).values() if isinstance(v, Snippet)}
+    return {
+        v.name: v for module in modules for v in vars(module).values() if isinstance(v, Snippet)
+    }
 
 
 # name: a function from a target to kernels

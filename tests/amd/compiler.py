@@ -54,20 +54,39 @@ def measure(kernel, target):
         Path(folder, "kernel.hip").write_text(INDEX_FUNCTIONS + kernel.source(), "utf-8")
         commands = [
             [
-                "clang", "-x", "hip", "-std=c++17", "-O3", f"--offload-arch={target.name}",
-                "--offload-device-only", "--no-gpu-bundle-output", "-nogpuinc", "-nogpulib",
-                "-fgpu-flush-denormals-to-zero", "-D__HIPCC_RTC__", "-D__HIP_PLATFORM_AMD__",
-                "-DHIP_VERSION=70200000", "-include", header,
-                "-S", "-Xclang", "-emit-obj",  # with -c, clang would look for a linker of its own
-                "kernel.hip", "-o", "kernel.o",
+                "clang",
+                "-x",
+                "hip",
+                "-std=c++17",
+                "-O3",
+                f"--offload-arch={target.name}",
+                "--offload-device-only",
+                "--no-gpu-bundle-output",
+                "-nogpuinc",
+                "-nogpulib",
+                "-fgpu-flush-denormals-to-zero",
+                "-D__HIPCC_RTC__",
+                "-D__HIP_PLATFORM_AMD__",
+                "-DHIP_VERSION=70200000",
+                "-include",
+                header,
+                "-S",
+                "-Xclang",
+                "-emit-obj",  # with -c, clang would look for a linker of its own
+                "kernel.hip",
+                "-o",
+                "kernel.o",
             ],
             ["ld.lld", "-shared", "--no-undefined", "kernel.o", "-o", "kernel.so"],
-        ]  # fmt: skip
+        ]
         for command in commands:
             done = subprocess.run(
-                [_installed("ziglang", "ziglang/zig"), *command], cwd=folder, text=True,
-                capture_output=True, env={**os.environ, "ZIG_GLOBAL_CACHE_DIR": folder},
-            )  # fmt: skip
+                [_installed("ziglang", "ziglang/zig"), *command],
+                cwd=folder,
+                text=True,
+                capture_output=True,
+                env={**os.environ, "ZIG_GLOBAL_CACHE_DIR": folder},
+            )
             if done.returncode:
                 raise GateError(f"{kernel.name} does not compile for {target.name}:\n{done.stderr}")
         (found,) = _metadata(Path(folder, "kernel.so").read_bytes())["amdhsa.kernels"]

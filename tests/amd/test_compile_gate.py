@@ -23,7 +23,9 @@ def toolchain(request):
 @pytest.mark.parametrize("target", AMD)
 def test_every_kernel_file_is_in_the_catalogue(target):
     planned = {kernel.file for plan in CATALOGUE.values() for kernel in plan(AMD[target])}
-    assert planned - {None} == {path.relative_to(PACKAGE).as_posix() for path in PACKAGE.rglob("*.cu")}
+    assert planned - {None} == {
+        path.relative_to(PACKAGE).as_posix() for path in PACKAGE.rglob("*.cu")
+    }
 
 
 @pytest.mark.parametrize("target", AMD)
@@ -34,7 +36,9 @@ def test_compiles(toolchain, name, target):
 
 
 def planted(body, **fields):
-    return replace(Kernel("planted", None, 1024, generated=f"KERNEL(float* x) {{ {body} }}"), **fields)
+    return replace(
+        Kernel("planted", None, 1024, generated=f"KERNEL(float* x) {{ {body} }}"), **fields
+    )
 
 
 SPILL = """

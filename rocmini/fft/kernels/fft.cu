@@ -2,7 +2,7 @@
 // `source` may be `out`.
 //
 // The passes may form two chains. With a filter between them they are a circular convolution, which
-// chirps turn into Bluestein's algorithm. Without one they are the columns, then the rows, of planes.
+// chirps turn into Bluestein's algorithm. Without one they are a plane's columns, then its rows.
 #include "fft/kernels/reader.cuh"
 #include "fft/kernels/writer.cuh"
 #include "fft/kernels/stockham.cuh"
@@ -83,7 +83,9 @@ struct Block {
 
   DEVICE Z read(const Offsets<STREAMS>& at, u32 position) const {
     const Reader reader = {source + at[SOURCE], job, roots};
-    const auto on_line = [&](u32 n) { return PART_OF_LOAD ? u32(at[LOAD_POSITION]) + n * u32(job.load_step) : n; };
+    const auto on_line = [&](u32 n) {
+      return PART_OF_LOAD ? u32(at[LOAD_POSITION]) + n * u32(job.load_step) : n;
+    };
     if constexpr (LOAD_CHIRP == NO_CHIRP) {
       return reader(on_line(position));
     } else {
@@ -125,7 +127,7 @@ struct Block {
       const Offsets<STREAMS> at = locate_load(First::seat().line);
       First::for_values(v, [&](Z& z, u32 n) {
         z = read(at, n);
-        if (LOADS_IN_TURN && (&z - v + 1) % LOADS_IN_TURN == 0) finish_loads();
+        if (READS == DCT3 && ROOT_DIGITS) compute_now(z.re), compute_now(z.im);
       });
     }
   }
@@ -139,7 +141,8 @@ struct Block {
     First::for_values(v, [&](Z&, u32 n) { prefetch(reader.address(PACKED ? 2 * n : n)); });
   }
 
-  template <bool THROUGH_LDS> DEVICE void store(Z (&v)[REGISTERS], const Offsets<STREAMS>& at) const {
+  template <bool THROUGH_LDS>
+  DEVICE void store(Z (&v)[REGISTERS], const Offsets<STREAMS>& at) const {
     const u32 own_line = Last::seat().line;
     const Writer own = {out + at[OUT], job, roots};
     if constexpr (THROUGH_LDS) {
@@ -152,8 +155,8 @@ struct Block {
       const auto write = [&](const Offsets<STREAMS>& at, u32 line, u32 k) {
         const Writer writer = {out + at[OUT], job, roots};
         const u32 start = line * STAGE_PITCH;
-        if (stores(line) && is_kept(at, k))
-          writer(store_position(at, k), lds[start + writer.first(k)], lds[start + writer.second(k)]);
+        if (!stores(line) || !is_kept(at, k)) return;
+        writer(store_position(at, k), lds[start + writer.first(k)], lds[start + writer.second(k)]);
       };
       if (STAGE_STORE)
         InOrder<Last>::for_items([&](u32, u32 line, u32 k) { write(locate_store(line), line, k); });
@@ -172,8 +175,9 @@ KERNEL_WITH_RESIDENT(RESIDENT)(const Loaded* source, Stored* out, Job job, Layou
                                const Z* __restrict__ twiddles, const Z* __restrict__ large,
                                const Z* __restrict__ chirp, const Z* __restrict__ filter) {
   const i64 first = i64(job.backwards ? gridDim.x - 1 - blockIdx.x : blockIdx.x) * ITEMS;
-  // The first axis may be padded to whole blocks, so that each block starts where memory is aligned.
-  const i64 left = job.width ? job.width - layout.axis[0].length.remainder(first) : job.lines - first;
+  // The first axis may be padded to whole blocks, so that each block starts aligned.
+  const i64 left =
+      job.width ? job.width - layout.axis[0].length.remainder(first) : job.lines - first;
   const u32 items = ITEMS == 1 ? 1 : smaller<i64>(left, ITEMS);
   const Block block = {source, out, job, layout, {job, turns, shifts}, chirp, first, items};
 

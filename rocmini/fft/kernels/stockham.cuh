@@ -1,4 +1,4 @@
-// Stockham passes on registers, exchanging through LDS. The planner lists, for each pass, its radix,
+// Stockham passes on registers, exchanging through LDS. The planner lists each pass's radix,
 // the length of its lines, how many lines the block has, and how many threads share one.
 
 // A thread's line within the block, and its lane on that line.

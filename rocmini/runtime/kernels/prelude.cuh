@@ -25,10 +25,10 @@ DEVICE u32 shuffle_word(u32 word, int lanes, bool up) {
   return up ? __shfl_up(word, lanes) : __shfl_down(word, lanes);
 }
 DEVICE void prefetch(const void*) {}
-// Keeps AMD's scheduler from starting later loads early, which can take more registers than exist.
-DEVICE void finish_loads() {
+// Has a value computed here. AMD's compiler may otherwise put that off and spill its many inputs.
+template <class T> DEVICE void compute_now(T& value) {
 #if __has_builtin(__builtin_amdgcn_sched_barrier)
-  __builtin_amdgcn_sched_barrier(0);
+  asm volatile("" : "+v"(value));
 #endif
 }
 DEVICE u64 wave_ballot(bool vote) { return __ballot(vote); }
@@ -47,8 +47,10 @@ template <class T> DEVICE void store_word(T* to, T word) { *to = word; }
 DEVICE u32 shuffle_word(u32 word, int lanes, bool up) {
   return up ? __shfl_up_sync(~0u, word, lanes) : __shfl_down_sync(~0u, word, lanes);
 }
-DEVICE void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
-DEVICE void finish_loads() {}
+DEVICE void prefetch(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+template <class T> DEVICE void compute_now(T&) {}
 DEVICE u64 wave_ballot(bool vote) { return __ballot_sync(~0u, vote); }
 template <class T> DEVICE T load_scalar_once(const T* from) { return __ldcs(from); }
 DEVICE int leading_zeros(u64 nonzero) { return __clzll(nonzero); }
@@ -135,7 +137,9 @@ template <class T> DEVICE T shuffle(T value, int lanes, bool up) {
   return same_bits<T>(words);
 }
 template <class T> DEVICE T shuffle_up(T value, int lanes) { return shuffle(value, lanes, true); }
-template <class T> DEVICE T shuffle_down(T value, int lanes) { return shuffle(value, lanes, false); }
+template <class T> DEVICE T shuffle_down(T value, int lanes) {
+  return shuffle(value, lanes, false);
+}
 
 // The sum over each group of `lanes` neighbours, a power of two, in the group's first lane.
 template <class T> DEVICE T sum_lanes(T value, int lanes) {

@@ -1,4 +1,4 @@
-// Completes the rows that cross windows: `lanes` threads add up one row's carries, in a fixed order.
+// Completes the rows that cross windows: `lanes` threads add one row's carries, in a fixed order.
 #include "sparse/kernels/result.cuh"
 
 struct CutRow {

@@ -19,7 +19,8 @@ struct Sums {
   DEVICE Sum of_entries(u32 from, u32 to) const {
     const u32 last = from < to ? to - 1 : 0;
     Sum sum = from < to ? within_chunk[last] : Sum(0);
-    NO_UNROLL for (u32 chunk = last / CHUNK; from < chunk * CHUNK; chunk = (chunk - 1) / WAVE * WAVE)
+    u32 chunk = last / CHUNK;
+    NO_UNROLL for (; from < chunk * CHUNK; chunk = (chunk - 1) / WAVE * WAVE)
       sum = sum + within_wave[chunk - 1];
     return sum;
   }
@@ -65,8 +66,9 @@ KERNEL_WITH_RESIDENT(RESIDENT)(
     const Value* __restrict__ data, const Sum* __restrict__ x, Out* __restrict__ y,
     Sum* __restrict__ carries, i64 x_stride, i64 y_stride, const Sum* alpha_pointer,
     Sum alpha_value, const Sum* beta_pointer, Sum beta_value, const Index* __restrict__ indices,
-    const Index* __restrict__ indptr, const Rows* __restrict__ tasks, const i64* __restrict__ helped,
-    const u16* __restrict__ row_starts, i64 entries, i64 windows, i64 step) {
+    const Index* __restrict__ indptr, const Rows* __restrict__ tasks,
+    const i64* __restrict__ helped, const u16* __restrict__ row_starts, i64 entries, i64 windows,
+    i64 step) {
   auto& sums = lds_as<Sums>();
   if (PLAIN) x_stride = y_stride = 1;
   // Most blocks know their window without waiting for the table.
@@ -90,12 +92,14 @@ KERNEL_WITH_RESIDENT(RESIDENT)(
   const Sum alpha = PLAIN ? Sum(1) : scalar(alpha_pointer, alpha_value);
   const Sum beta = PLAIN ? Sum(0) : scalar(beta_pointer, beta_value);
   const auto finish = [&](u32 row, Index from, Index to) {
-    const Sum sum = sums.of_entries(larger<Index>(from - start, 0), smaller<Index>(to - start, WINDOW));
+    const Sum sum =
+        sums.of_entries(larger<Index>(from - start, 0), smaller<Index>(to - start, WINDOW));
     if (to - start > WINDOW) carries[window] = sum;
     else update(y[row * y_stride], alpha, sum, beta);
   };
   UNROLL for (int i = 0; i < EARLY_ROWS; i++)
-    if (const u32 row = threadIdx.x + i * THREADS; row < rows) finish(row, early[i][0], early[i][1]);
+    if (const u32 row = threadIdx.x + i * THREADS; row < rows)
+      finish(row, early[i][0], early[i][1]);
   NO_UNROLL for (u32 row = threadIdx.x + EARLY_ROWS * THREADS; row < rows; row += THREADS)
     finish(row, indptr[row - threadIdx.x], indptr[row - threadIdx.x + 1]);
 }

@@ -64,7 +64,8 @@ template <int SIDE> struct Index {
     return map([](u32 index) {
       u32 linear = SIDE == LOAD ? index : 0;
       if constexpr (SIDE == STORE)
-        for_coordinates<SIDE>(index, [&](int axis, u32 at) { linear += at * items_in(LOAD, axis); });
+        for_coordinates<SIDE>(index,
+                              [&](int axis, u32 at) { linear += at * items_in(LOAD, axis); });
       return linear + linear / PAD_PERIOD * PAD;
     });
   }

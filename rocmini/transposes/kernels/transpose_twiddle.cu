@@ -24,9 +24,10 @@ KERNEL(const Item* __restrict__ source, Item* __restrict__ out, i64 inverse, Lay
       lds.factor[i] = large_twiddle<DIGITS>(large, n.remainder(exponent));
     }
   };
-  move_tile(source, out, lds.tile, origin, box, look_up_factors, [&](Item item, Index<STORE> index) {
+  const auto twiddled = [&](Item item, Index<STORE> index) {
     const u32 r = index.coordinate(ROW_AXIS), c = index.coordinate(COLUMN_AXIS);
     const Item w = lds.factor[r] * lds.factor[ROWS + c] * within_tile[c * ROWS + r];
     return item * Item(w.re, sign * w.im);
-  });
+  };
+  move_tile(source, out, lds.tile, origin, box, look_up_factors, twiddled);
 }
