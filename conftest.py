@@ -9,15 +9,30 @@ import rocmini
 
 def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run the tests marked slow")
-    parser.addoption("--require-gate", action="store_true", help="fail if the AMD gate cannot run")
+    parser.addoption(
+        "--require-tools", action="store_true", help="fail, not skip, without a compiler"
+    )
+    parser.addoption("--no-pool", action="store_true", help="bypass CuPy's pool, for sanitizers")
     parser.addoption("--matrices", type=Path, help="a folder of Matrix Market files to use")
     parser.addoption("--lds-limit", type=int, help="plan with at most this much LDS; AMD has 65536")
 
 
+def pytest_configure(config):
+    if config.getoption("--no-pool"):  # an overrun inside the pool's larger blocks would not show
+        import cupy
+
+        cupy.cuda.set_allocator(None)
+
+
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("--slow"):
-        config.hook.pytest_deselected(items=[item for item in items if "slow" in item.keywords])
-        items[:] = [item for item in items if "slow" not in item.keywords]
+        slow = {
+            item
+            for item in items
+            if item.get_closest_marker("slow") and config.rootpath in item.path.parents
+        }
+        config.hook.pytest_deselected(items=list(slow))
+        items[:] = [item for item in items if item not in slow]
 
 
 def pytest_generate_tests(metafunc):

@@ -31,7 +31,7 @@ def stencil(points, dtype):
 
 
 def along_the_diagonal(file, dtype):
-    block = scipy.sparse.csr_array(scipy.io.mmread(file))
+    block = scipy.sparse.csr_array(scipy.io.mmread(file, spmatrix=False))
     copies, columns = max(1, ENTRIES // block.nnz), block.shape[1]
     indices = (xp.asarray(block.indices) + columns * xp.arange(copies)[:, None]).ravel()
     return _csr(

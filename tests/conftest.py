@@ -44,3 +44,9 @@ def cupy(request):
 def rng(request):
     """Seeded by the test's name, and the same in every place."""
     return np.random.default_rng(zlib.crc32(request.node.originalname.encode()))
+
+
+@pytest.fixture
+def lacking(request):
+    """Call it with the reason when a tool is missing. It skips, or fails under --require-tools."""
+    return pytest.fail if request.config.getoption("--require-tools") else pytest.skip

@@ -7,7 +7,6 @@ rocmini becomes the only backend. Arrays go to the device and results come back.
 
 import contextlib
 import inspect
-import os
 import re
 import sys
 
@@ -23,8 +22,6 @@ DISPATCHED = [
 ]
 LONG_DOUBLE = re.compile(r"long_?double|float128|complex256", re.IGNORECASE)
 PROCESS_POOLS = ("test_multiprocess", "test_mixed_threads_processes")
-
-os.environ.setdefault("SCIPY_XSLOW", "1")
 
 
 class Backend:

@@ -58,6 +58,9 @@ def test_interchange_with_cupy(cupy):
     diagonals = peer.dia_matrix((cupy.array([[1.0, 2, 3], [4, 5, 6]]), cupy.array([0, 1])), (2, 3))
     assert sparse.csr_array(diagonals).get().toarray().tolist() == [[1, 5, 0], [0, 2, 6]]
 
+    strided = sparse.csr_array((cupy.arange(4.0)[::2], [0, 1], [0, 1, 2])).to_cupy()
+    assert (strided.data.strides, strided.data.tolist()) == ((8,), [0, 2])
+
     for columns, shared in [([0, 2, 1], True), ([2, 0, 1], False)]:
         A = sparse.csr_matrix(([1.0, 2, 3], columns, [0, 2, 2, 3]))
         theirs = A.to_cupy()

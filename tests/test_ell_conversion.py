@@ -68,6 +68,7 @@ def test_width_into_out(where):
     for indptr, expected in [([0, 9, 2, 9, 7], 5), ([0], 0), ([0, 0, 3, 3, 1], -1)]:
         assert sparse.ell_width(where.put(np.array(indptr, "int32")[::2]), out=out) is out
         assert where.get(out) == expected
+    assert where.get(sparse.ell_width(where.put([0, 2**32 + 3]), out=out)) == -1
     with pytest.raises(ValueError, match="out must be 0-d"):
         sparse.ell_width(where.put([0, 1]), out=where.put([0]))
     with pytest.raises(TypeError, match="out must be int32 or int64"):

@@ -4,6 +4,7 @@ import pytest
 from rocmini import fft
 from rocmini.fft import chirps, splitting
 from rocmini.fft.splitting import Split
+from rocmini.runtime.target import Target
 
 from .fft_reference import check
 from .support import COMPLEX, random, random_view
@@ -97,3 +98,13 @@ def test_sample_of_long_lengths(kernels, seed, dtype):
     rng = np.random.default_rng(seed)
     n = int(2 ** rng.uniform(9, 22))
     check(kernels, "fft", random(rng, (2, fft.next_fast_len(n) if seed % 2 else n), dtype))
+
+
+def test_batches_over_the_grid_limit(kernels, rng, monkeypatch):
+    monkeypatch.setattr(Target, "max_blocks", lambda *_: 5)
+    fft.cache_clear()
+    plan = fft.Plan((3, 44100), "complex64", -1)
+    assert plan.passes == 2
+    assert len(str(plan).splitlines()) > 6
+    check(kernels, "fft", random(rng, (3, 44100), "complex64"))
+    fft.cache_clear()

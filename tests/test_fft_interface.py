@@ -190,6 +190,24 @@ def test_long_lengths_need_only_small_tables(n):
 
     for name in ("fftn", "rfftn", "dctn"):
         request = along_one_axis(Kind(name, 2), (n,), np.dtype("f"), None, 0, None)
-        steps, _ = schedule_for(request, TARGETS["gfx942"])
+        steps = schedule_for(request, TARGETS["gfx942"]).steps
         tables = [item for step in steps for item in step.fixed if isinstance(item, Table)]
         assert sum(table.build(*table.arguments).nbytes for table in tables) < 100_000
+
+
+@pytest.mark.parametrize("n", [4.5, -1, 0])
+def test_bad_counts_of_frequencies(where, n):
+    with pytest.raises(Exception) as theirs:
+        scipy.fft.fftfreq(n)
+    with pytest.raises(theirs.type):
+        fft.fftfreq(n, device=where.device)
+
+
+def test_scaling_comes_early_enough_not_to_overflow(where):
+    result = fft.ifft2(where.put(np.full((1024, 64), 2.0**113, "complex64")))
+    assert where.get(result)[0, 0] == 2.0**113
+
+
+def test_orthogonalize_applies_to_complex_input(where):
+    result = fft.dct(where.put(np.array([2 + 1j])), orthogonalize=True)
+    assert_close(where.get(result), np.sqrt(2) * np.array([2 + 1j]), 2)

@@ -5,7 +5,7 @@ import scipy.fft
 from rocmini import fft
 
 from .fft_reference import check
-from .support import assert_close, random, random_view, widened
+from .support import assert_close, assert_same_bits, random, random_view, widened
 
 
 @pytest.mark.parametrize(
@@ -106,5 +106,7 @@ def test_many_random_problems(kernels, seed):
 @pytest.mark.parametrize(("n", "bias"), [(200, 0), (15, 0.3), (200, -0.2)])
 def test_hankel(where, rng, name, n, bias):
     a = random(rng, (5, n), "float64")
-    result = where.get(getattr(fft, name)(where.put(a), 0.1, 1.5, 0.2, bias))
+    result, out = where.get(getattr(fft, name)(where.put(a), 0.1, 1.5, 0.2, bias)), where.put(a)
+    assert getattr(fft, name)(where.put(a), 0.1, 1.5, 0.2, bias, out=out) is out
+    assert_same_bits(where.get(out), result)
     assert_close(result, getattr(scipy.fft, name)(a, 0.1, 1.5, 0.2, bias), 200)

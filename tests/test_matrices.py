@@ -133,6 +133,9 @@ def test_pickle_and_astype(where, kind):
         (([1.0], [0], [0, 1, 2]), (2, 2), ValueError, "indptr ends at 2"),
         (([1.0, 2.0], [0], [0, 1, 1]), (2, 2), ValueError, "data has 2 items"),
         (([1.0], [0.5], [0, 1, 1]), (2, 2), TypeError, "indices must hold integers"),
+        (([], [], [0, 2**63 - 1, -2, 0]), (3, 3), ValueError, "indptr must not decrease"),
+        (scipy.sparse.csc_array(([1.0], [10**9], [0, 1, 1]), (2, 2)), None, ValueError, "indices"),
+        (([1.0], ([0.5], [0])), (2, 2), TypeError, "row must hold integers"),
         (([1.0], ([2], [0])), (2, 2), ValueError, r"row\[0\] is 2"),
         (([1.0], ([0, 1], [0])), None, ValueError, "equally long"),
         (([], ([], [])), None, ValueError, "shape is needed"),
@@ -156,3 +159,21 @@ def test_bad_ell_structure(where):
         sparse.ell_array(([[1.0, 1.0]], [[0, 1]]), (3, 2), device=where.device)
     with pytest.raises(ValueError, match="device must be"):
         sparse.ell_array((2, 2), device="cuda")
+
+
+def test_editing_the_rows_of_a_source_leaves_the_new_matrix_whole(where):
+    source, x = scipy.sparse.csr_array(np.ones((3, 3))), where.put(np.ones(3))
+    A = sparse.csr_array(source, device=where.device)
+    B = sparse.csr_array(A, device=where.device)
+    assert where.get(A @ x).tolist() == where.get(B @ x).tolist() == [3, 3, 3]
+    source.data[:2] = 0
+    source.eliminate_zeros()
+    A.indptr[1] = 1
+    A.indptr = A.indptr
+    assert (where.get(A @ x).tolist(), where.get(B @ x).tolist()) == ([1, 5, 3], [3, 3, 3])
+
+
+def test_forms_that_scipy_also_takes(where):
+    assert sparse.csr_matrix([1, 2, 3], device=where.device).shape == (1, 3)
+    A = sparse.csr_array(([5.0], ([0.0], [1.0])), device=where.device)
+    assert A.get().toarray().tolist() == [[0, 5]]

@@ -74,7 +74,7 @@ def test_bool_products_are_logical(where, rng):
 
 
 def test_public_matrices(where, rng, matrix_file):
-    matrix = scipy.sparse.csr_array(scipy.io.mmread(matrix_file))
+    matrix = scipy.sparse.csr_array(scipy.io.mmread(matrix_file, spmatrix=False))
     x = random(rng, matrix.shape[1], "float64")
     assert_product(
         where.get(sparse.csr_array(matrix, device=where.device) @ where.put(x)), matrix, x
@@ -155,3 +155,11 @@ def test_bad_operands_write_nothing(where):
         with pytest.raises(error, match=message):
             sparse.spmv(A, **arguments)
     assert where.get(base).tolist() == [1] * 6
+
+
+def test_a_narrower_y_is_rounded_only_at_the_end(where):
+    data = np.zeros(4000)
+    data[[0, -2, -1]] = 1e9, -1e9, 1
+    A = sparse.csr_array((data, np.arange(4000), [0, 4000]), device=where.device)
+    y = sparse.spmv(A, where.put(np.ones(4000)), where.put(np.zeros(1, "float32")))
+    assert where.get(y).tolist() == [1]

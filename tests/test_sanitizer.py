@@ -22,13 +22,18 @@ FAMILIES = {
 }
 
 
-def sanitized(*arguments):
-    def library(name):
-        command = [*compiler_command(), f"-print-file-name={name}"]
-        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+def library(name):
+    command = [*compiler_command(), f"-print-file-name={name}"]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
 
+
+@pytest.fixture(autouse=True)
+def sanitizer_runtime(lacking):
     if not Path(library("libasan.so")).exists():
-        pytest.skip("needs g++ with libasan")
+        lacking("needs g++ with libasan")
+
+
+def sanitized(*arguments):
     environment = {
         **os.environ,
         "ROCMINI_SANITIZE": "1",

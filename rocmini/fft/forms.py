@@ -74,6 +74,9 @@ class RootTables(NamedTuple):
 
 
 def root_tables(line: Line, dtype: np.dtype, is_long: bool) -> RootTables:
+    if line.form == Form.DCT3 and line.packed and not is_long:
+        own, mirror = (Table(_dct3_weights, (line.n, side, dtype)) for side in (False, True))
+        return RootTables(own, mirror, 0, 0, 0)
     is_fourth = line.form == Form.DCT4
     turn_order = 2 * line.n if is_fourth else line.period if line.packed else 0
     shift_order = 8 * line.n if is_fourth else 4 * line.n if line.form >= Form.DCT2 else 0
@@ -93,3 +96,11 @@ def root_tables(line: Line, dtype: np.dtype, is_long: bool) -> RootTables:
 
 def _powers(order: int, count: int, step: int, offset: int, dtype: np.dtype) -> np.ndarray:
     return roots(np.arange(count) * step + offset, order, dtype)
+
+
+def _dct3_weights(n: int, of_mirror: bool, dtype: np.dtype) -> np.ndarray:
+    k = np.arange(n // 2)
+    turn = 1j * roots(k, n, np.complex128)
+    if of_mirror:
+        return (roots(k - n // 2, 4 * n, np.complex128) * (1 + turn)).astype(dtype)
+    return (roots(k, 4 * n, np.complex128) * (1 - turn)).astype(dtype)

@@ -38,20 +38,13 @@ class Access(NamedTuple):
 class Chain(NamedTuple):
     """The passes that transform lines of one length."""
 
+    length: int
     radices: tuple[int, ...]
+    largest_prime: int
     lanes: int  # threads on one line
+    values: int  # complex numbers in one thread
     work: float  # instructions in one thread
     lines: int = 1  # in one block
-
-    @property
-    def length(self) -> int:
-        return math.prod(self.radices)
-
-    @property
-    def values(self) -> int:
-        """Complex values that a thread holds."""
-        length = self.length
-        return max(ceil_div(length // radix, self.lanes) * radix for radix in self.radices)
 
 
 class Geometry(NamedTuple):
@@ -63,11 +56,12 @@ class Geometry(NamedTuple):
 
     @property
     def threads(self) -> int:
-        return max(chain.lanes * chain.lines for chain in self.chains)
+        first, last = self.chains[0], self.chains[-1]
+        return max(first.lanes * first.lines, last.lanes * last.lines)
 
     @property
     def values(self) -> int:
-        return max(chain.values for chain in self.chains)
+        return max(self.chains[0].values, self.chains[-1].values)
 
     @property
     def data_bytes(self) -> int:
@@ -113,7 +107,7 @@ class Geometry(NamedTuple):
         shortest_store = 256 if access.gathers else 128 if splits_sectors else 64
         is_tiny = last.length * self.itemsize <= 16
         return (
-            not (access.load_across or is_tiny) and load_run < SECTOR_BYTES,
+            not (access.load_across or is_tiny) and load_run < SECTOR_BYTES and first.length <= 48,
             not (access.store_across or is_tiny) and store_run < shortest_store,
         )
 
@@ -130,7 +124,7 @@ def _blocks_within(threads: int, registers: int) -> int:
 def _registers(geometry: Geometry, tight: bool) -> int:
     """What a thread needs so as not to spill: just, or with room to keep loads in flight."""
     words = geometry.values * geometry.itemsize // 4
-    prime = max(max(prime_factors(chain.length), default=1) for chain in geometry.chains)
+    prime = max(geometry.chains[0].largest_prime, geometry.chains[-1].largest_prime)
     spare = 22 + (8 if geometry.itemsize > 8 else 0) + (16 if words > 54 else 0)
     spare += 8 * any(geometry.stages) + (prime * geometry.itemsize // 8 if prime > 7 else 0)
     if not tight:
@@ -140,8 +134,10 @@ def _registers(geometry: Geometry, tight: bool) -> int:
 
 def _fits(geometry: Geometry, target: Target) -> bool:
     staged = geometry.access.gathers or any(geometry.stages)
+    # AMD's compiler needs about twice the registers for a convolution of columns.
+    is_hungry = target.is_amd and geometry.convolves and geometry.access.across
     return (
-        geometry.threads <= MAX_THREADS
+        geometry.threads <= (MAX_THREADS // 2 if is_hungry else MAX_THREADS)
         and geometry.data_bytes <= _BLOCK_BYTES
         and geometry.data_bytes * (1 if staged else 0.55) <= target.lds_bytes
         and _blocks_within(geometry.threads, _registers(geometry, tight=True)) > 0
@@ -157,7 +153,7 @@ def is_smooth(n: int, itemsize: int) -> bool:
 def _chains(n: int, itemsize: int) -> tuple[Chain, ...]:
     """The ways to transform length n in the fewest passes, or one more."""
     if n == 1:
-        return (Chain((1,), 1, 8),)
+        return (Chain(1, (1,), 1, 1, 1, 8),)
     largest, chains = _LARGEST_RADIX[itemsize], []
     fewest = next(count for count in range(1, 33) if factorings(n, count, largest))
     for radices in factorings(n, fewest, largest) + factorings(n, fewest + 1, largest):
@@ -167,9 +163,10 @@ def _chains(n: int, itemsize: int) -> tuple[Chain, ...]:
         ]
         for lanes in {ceil_div(n // radix, rounds) for radix in radices for rounds in (1, 2, 3)}:
             rounds = [ceil_div(n // radix, lanes) for radix in radices]
-            if max(map(math.prod, zip(rounds, radices))) <= _MOST_VALUES[itemsize]:
+            if (values := max(map(math.prod, zip(rounds, radices)))) <= _MOST_VALUES[itemsize]:
                 work = 20 + sum(map(math.prod, zip(rounds, costs)))
-                chains.append(Chain(radices, lanes, work + 0.1 * (radices[0] - radices[-1])))
+                work += 0.1 * (radices[0] - radices[-1])  # on a tie, the most even radices
+                chains.append(Chain(n, radices, prime_factors(n)[-1], lanes, values, work))
     return tuple(sorted(chains, key=lambda chain: chain.lanes * chain.work)[:16])
 
 

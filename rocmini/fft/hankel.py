@@ -7,28 +7,52 @@ from typing import Any
 import numpy as np
 import scipy.special
 
+from ..runtime.arrays import checked_out
 from ..runtime.dispatch import locate
 from ..runtime.executor import Array
 from .transforms import irfft, rfft
 
 
-def fht(a: Any, dln: float, mu: float, offset: float = 0.0, bias: float = 0.0) -> Array:
+def fht(
+    a: Any,
+    dln: float,
+    mu: float,
+    offset: float = 0.0,
+    bias: float = 0.0,
+    *,
+    out: Array | None = None,
+) -> Array:
     """As `scipy.fft.fht`, along the last axis, on the device that holds `a`."""
-    return _hankel("a", a, dln, mu, offset, bias, inverse=False)
+    return _hankel("a", a, dln, mu, offset, bias, out, inverse=False)
 
 
-def ifht(A: Any, dln: float, mu: float, offset: float = 0.0, bias: float = 0.0) -> Array:
+def ifht(
+    A: Any,
+    dln: float,
+    mu: float,
+    offset: float = 0.0,
+    bias: float = 0.0,
+    *,
+    out: Array | None = None,
+) -> Array:
     """As `scipy.fft.ifht`, along the last axis, on the device that holds `A`."""
-    return _hankel("A", A, dln, mu, offset, bias, inverse=True)
+    return _hankel("A", A, dln, mu, offset, bias, out, inverse=True)
 
 
 def _hankel(
-    name: str, values: Any, dln: float, mu: float, offset: float, bias: float, inverse: bool
+    name: str,
+    values: Any,
+    dln: float,
+    mu: float,
+    offset: float,
+    bias: float,
+    out: Array | None,
+    inverse: bool,
 ) -> Array:
     place, values = locate(name, values)
     if values.ndim == 0:
         raise IndexError(f"{name} must have at least one dimension")
-    n = values.shape[-1]
+    given, n = values, values.shape[-1]
     with place.scope():
         if bias:  # a power law, taken out before the convolution and put back after it
             signal_weights = np.exp(-bias * dln * (np.arange(n) - (n - 1) / 2))
@@ -38,7 +62,11 @@ def _hankel(
         spectrum = rfft(values)
         spectrum *= place.upload(_kernel_spectrum(n, dln, mu, offset, bias, inverse))
         result = irfft(spectrum, n)[..., ::-1]
-        return result * place.upload(after) if bias else result
+        result = result * place.upload(after) if bias else result
+        if out is None:
+            return result
+        checked_out(place, name, out, result.shape, result.dtype, **{name: given})[...] = result
+        return out
 
 
 def _kernel_spectrum(

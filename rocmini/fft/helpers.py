@@ -1,9 +1,9 @@
 """Shifts and sample frequencies."""
 
+import numbers
 from typing import Any
 
 import numpy as np
-import scipy.fft
 
 from ..runtime.dispatch import default_place, locate
 from ..runtime.executor import Array
@@ -46,6 +46,10 @@ def rfftfreq(n: int, d: Any = 1.0, *, xp: Any = None, device: Any = None) -> Arr
 
 
 def _frequencies(name: str, n: int, d: Any, xp: Any, device: Any) -> Array:
-    if xp is not None:
-        return getattr(scipy.fft, name)(n, d, xp=xp, device=device)
-    return getattr(default_place(device).xp.fft, name)(n, d)
+    if not isinstance(n, numbers.Integral) or n < 0:
+        raise ValueError(f"n should be an integer, and not negative; got {n!r}")
+    if n == 0:
+        raise ZeroDivisionError("n is 0, so there are no frequencies")
+    if xp is None:
+        return getattr(default_place(device).xp.fft, name)(n, d)
+    return getattr(xp.fft, name)(n, d=d, **({} if device is None else {"device": device}))

@@ -48,12 +48,11 @@ class Plan:
         self._cache = Cache(sys.maxsize)
 
         place = default_place()
-        self.scratch_bytes = 0
+        self.passes, self.scratch_bytes = len(self.axes), 0
         kernels = [f"axis {axis}, length {self.shape[axis]}: scipy.fft" for axis in self.axes]
         if isinstance(place, Executor):
-            steps, scratch = schedule_for(request, place.target)
+            steps, scratch, self.passes = schedule_for(request, place.target)
             kernels, self.scratch_bytes = list(map(str, steps)), sum(size for _, size in scratch)
-        self.passes = len(kernels)
         self._description = "\n  ".join([f"{self!r} on {place.description}", *kernels])
 
     def forward(self, x: Any, *, norm: str | None = None, out: Array | None = None) -> Array:
@@ -81,7 +80,7 @@ class Plan:
             # Integers and lists take the plan's precision; other arrays must have it already.
             real, is_free = dtype.char.lower(), x.dtype.kind in "biu" or not hasattr(given, "dtype")
             if not np.can_cast(x.dtype, dtype, "same_kind") or not (
-                is_free or x.dtype.char.lower() == real
+                is_free or floating_dtype(x.dtype).char.lower() == real
             ):
                 raise TypeError(f"{name} has dtype {x.dtype}, but the plan takes {dtype}")
             dtype = np.dtype(real) if x.dtype.kind != "c" and self.axes else dtype

@@ -10,7 +10,7 @@ from ..runtime.target import Target
 from . import sweeps
 from .forms import Form, Line
 from .splitting import Split, split_length
-from .steps import Settings, block_of, plan_step
+from .steps import Settings, block_of, plan_steps
 from .sweeps import Buffer, Route, Sweep
 
 
@@ -34,19 +34,20 @@ class Problem(NamedTuple):
 class Schedule(NamedTuple):
     steps: tuple[Step, ...]
     scratch: tuple[tuple[str, int], ...]  # the name of each buffer, and its bytes
+    passes: int
 
 
 def plan_fft(problem: Problem, target: Target) -> Schedule:
     planner = _Planner(problem, target)
     found = planner.sweeps()
+    # The first axis takes the whole scale, as in SciPy, so that the later ones do not overflow.
+    scaled = next((sweep for sweep in found if sweep.closes), None)
     steps = []
     for i, sweep in enumerate(found):
-        scale = problem.scale if i == len(found) - 1 else 1
         # Odd sweeps run backwards, so that they begin on what the last one left in the cache.
-        steps.append(
-            plan_step(sweep, Settings(problem.dtype, scale, problem.edge, i % 2 == 1), target)
-        )
-    return Schedule(tuple(steps), tuple(planner.scratch.items()))
+        scale, backwards = problem.scale if sweep is scaled else 1, i % 2 == 1
+        steps += plan_steps(sweep, Settings(problem.dtype, scale, problem.edge, backwards), target)
+    return Schedule(tuple(steps), tuple(planner.scratch.items()), len(found))
 
 
 class _Planner:

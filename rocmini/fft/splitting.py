@@ -29,11 +29,12 @@ def _cost(n: int, geometry: Geometry | None) -> float:
         return math.inf
     length = geometry.chains[0].length
     cost = max(1.05, geometry.work_per_point * length / n / _FREE_WORK)
-    if geometry.resident == 1:  # nothing overlaps its arithmetic
+    if geometry.convolves and geometry.resident == 1:  # nothing overlaps its arithmetic
         cost *= 1.25
-    if geometry.access.across:
+    if geometry.access.across:  # the longer the columns, the fewer fit and the shorter the runs
         run = geometry.run_bytes
-        cost += (64 / run if geometry.access.misaligned else 0) + 4 / run + (24 / run) ** 2
+        cost += length / 4750 + max(0, SECTOR_BYTES / run - 1)
+        cost += 64 / run if geometry.access.misaligned else 0
     return cost
 
 

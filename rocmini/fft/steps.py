@@ -50,17 +50,19 @@ def block_of(sweep: Sweep, itemsize: int, target: Target) -> Geometry | None:
     return sweep_geometry(sweep.n, itemsize, access, target)
 
 
-def plan_step(sweep: Sweep, settings: Settings, target: Target) -> Step:
-    launch = _Launch(sweep, settings)
+def plan_steps(sweep: Sweep, settings: Settings, target: Target) -> list[Step]:
+    """One launch, or several if the grid is over the target's limit."""
+    launch = _Launch(sweep, settings, target)
     if sweep.only_writes:
         return launch.gather()
     block = block_of(sweep, settings.dtype.itemsize, target)
     assert block is not None, "the split only holds lengths that fit"
-    return launch.transform(block, target)
+    return launch.transform(block)
 
 
 class _Launch:
-    def __init__(self, sweep: Sweep, settings: Settings) -> None:
+    def __init__(self, sweep: Sweep, settings: Settings, target: Target) -> None:
+        self.target = target
         self.sweep, self.settings, self.dtype = sweep, settings, settings.dtype
         self.line, self.axis = sweep.route.line, sweep.route.axis
         self.lines, self.access = arrange(sweep, self.dtype.itemsize)
@@ -99,7 +101,7 @@ class _Launch:
         form = self.form.name.lower().replace("complex", "fft")
         return f"{form.replace('dct', 'dst') if self.line.sine else form}_{self.dtype.name}"
 
-    def gather(self) -> Step:
+    def gather(self) -> list[Step]:
         kernel = Kernel.of(
             f"{self.name}_gather",
             "fft/kernels/gather.cu",
@@ -108,10 +110,10 @@ class _Launch:
             **self._hook_constants(False),
         )
         blocks = ceil_div(self.line_count, _GATHER_THREADS * _GATHER_ROUNDS)
-        return self._step(kernel, blocks, self._job(), (), f"axis {self.axis}, unpacking")
+        return self._steps(kernel, blocks, self._job(), (), f"axis {self.axis}, unpacking")
 
-    def transform(self, block: Geometry, target: Target) -> Step:
-        sweep, dtype = self.sweep, self.dtype
+    def transform(self, block: Geometry) -> list[Step]:
+        sweep, dtype, target = self.sweep, self.dtype, self.target
         is_bluestein = block.convolves and not sweep.filters
         load_chirp, store_chirp = (
             Chirp.OF_SWEEP if is_bluestein else Chirp.OF_LINE if is_chirped else Chirp.NONE
@@ -152,16 +154,11 @@ class _Launch:
         )
         width = self._start_blocks_aligned(block.items)
         job = self._job(width, target.compute_units // 2 * block.items, chirp_length)
-        summary = ", ".join(
-            [
-                f"axis {self.axis}"
-                if sweep.rows_axis is None
-                else f"axes {self.axis} and {sweep.rows_axis}",
-                *["Bluestein"] * bool(is_bluestein or sweep.convolution),
-                "radices " + " then ".join("×".join(map(str, chain)) for chain in radices),
-            ]
-        )
-        return self._step(kernel, ceil_div(self.line_count, block.items), job, tables, summary)
+        summary = f"axis {self.axis}"
+        summary += "" if sweep.rows_axis is None else f" and axis {sweep.rows_axis}"
+        summary += ", Bluestein" if is_bluestein or sweep.convolution else ""
+        summary += ", radices " + " then ".join("×".join(map(str, chain)) for chain in radices)
+        return self._steps(kernel, ceil_div(self.line_count, block.items), job, tables, summary)
 
     def _start_blocks_aligned(self, items: int) -> int:
         """Pad a long first axis of columns to whole blocks. Returns its true length, or else 0."""
@@ -201,37 +198,34 @@ class _Launch:
             "PAIRED_STORE": packed and self._has_pairs(OUT),
         }
 
-    def _job(self, width: int = 0, lookahead: int = 0, chirp_length: int = 0) -> np.void:
-        """The `Job` of job.cuh."""
+    def _job(self, width: int = 0, lookahead: int = 0, chirp_length: int = 0) -> list[int]:
+        """The `Job` of job.cuh, after its first word."""
         sweep, line, (dtype, scale, edge, backwards) = self.sweep, self.line, self.settings
         sign = -1 if sweep.opens and line.conjugate_in else 1
         signed_scale = -scale if sweep.closes and line.conjugate_out else scale
         numbers = np.array([sign, scale, signed_scale, edge, 1 / edge], np.finfo(dtype).dtype)
-        return by_value(
-            [
-                self.line_count,
-                width,
-                backwards,
-                -lookahead if backwards else lookahead,
-                *self.strides,
-                *self.plane_strides,
-                *sweep.steps,
+        direction = -1 if backwards else 1
+        return [
+            *(direction, self.line_count, width, direction * lookahead),
+            *(*self.strides, *self.plane_strides, *sweep.steps),
+            *(
                 line.points,
                 self.extent,
                 chirp_length,
                 self.roots.shift_step,
                 self.roots.shift_offset,
-                *numbers.view(f"u{numbers.itemsize}").tolist(),
-            ]
-        )
+            ),
+            *numbers.view(f"u{numbers.itemsize}").tolist(),
+        ]
 
-    def _step(
-        self,
-        kernel: Kernel,
-        blocks: int,
-        job: np.void,
-        tables: tuple[Table | None, ...],
-        summary: str,
-    ) -> Step:
-        fixed = job, pack_layout(self.lines, STREAMS), self.roots.turns, self.roots.shifts, *tables
-        return Step(kernel, blocks, (self.sweep.source.name, self.sweep.out.name), fixed, summary)
+    def _steps(
+        self, kernel: Kernel, blocks: int, job: list[int], tables: tuple[Any, ...], summary: str
+    ) -> list[Step]:
+        slots = self.sweep.source.name, self.sweep.out.name
+        fixed = pack_layout(self.lines, STREAMS), self.roots.turns, self.roots.shifts, *tables
+        most, steps = self.target.max_blocks(kernel.threads), []
+        for done in range(0, blocks, most):
+            first_block = blocks - 1 - done if self.settings.backwards else done
+            arguments = by_value([first_block, *job]), *fixed
+            steps.append(Step(kernel, min(most, blocks - done), slots, arguments, summary))
+        return steps

@@ -21,7 +21,10 @@ def is_aligned(place: Place, array: Array) -> bool:
     bits = place.address(array)
     for stride in array.strides:
         bits |= stride
-    return bits % array.itemsize == 0 or array.size == 0
+    if bits % array.itemsize == 0 or array.size == 0:
+        return True
+    steps = [stride for stride, length in zip(array.strides, array.shape) if length > 1]
+    return all(offset % array.itemsize == 0 for offset in (place.address(array), *steps))
 
 
 def readable(place: Place, array: Array) -> Array:

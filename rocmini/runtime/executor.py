@@ -3,10 +3,11 @@
 import contextlib
 import functools
 import operator
-import os
+import sys
 import weakref
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -51,7 +52,11 @@ class Place:
         """Wait for the work on the current stream."""
 
     def has_room_for(self, size: int) -> bool:
-        return size <= os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        if sys.platform != "linux":
+            return True  # left to NumPy's own MemoryError
+        # sysconf's count of free pages leaves out the file cache, which is often most of memory.
+        available = Path("/proc/meminfo").read_text().partition("MemAvailable:")[2].split()[0]
+        return size <= 1024 * int(available)
 
 
 HOST = Place()

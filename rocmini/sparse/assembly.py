@@ -80,13 +80,7 @@ def assemble(arg1: Any, shape: Any, dtype: Any, copy: bool, device: str | None) 
         parts = np.empty(0), empty, np.zeros(rows + 1, np.int32)
         result = _from_compressed(parts, (rows, columns), dtype, False, device)
     elif scipy.sparse.issparse(arg1):
-        check_dimensions("arg1", arg1, 2)
-        csr = arg1.tocsr()
-        # SciPy sorts in place, which would change shared structure behind our back.
-        copy = copy or not scipy.sparse.csr_array(csr).has_canonical_format
-        result = _from_compressed(
-            (csr.data, csr.indices, csr.indptr), csr.shape, dtype, copy, device
-        )
+        result = _from_scipy(arg1, dtype, device)
     elif is_cupy_sparse(arg1):
         result = _from_cupy(arg1, dtype, copy, device)
     else:
@@ -140,6 +134,25 @@ def _from_dense(arg1: Any, dtype: Any, device: str | None) -> CsrArrays:
     return _from_compressed(parts[:3], parts.shape, None, False, device)
 
 
+def _from_scipy(matrix: Any, dtype: Any, device: str | None) -> CsrArrays:
+    check_dimensions("arg1", matrix, 2)
+    if matrix.format == "coo":
+        return _from_triplets((matrix.data, matrix.coords), matrix.shape, dtype, device)
+    if matrix.format in ("csc", "bsr"):
+        matrix.check_format(full_check=True)  # SciPy's conversions trust the structure
+    csr = matrix.tocsr()
+    # Copied, since SciPy sorts and prunes in place, and so that every place behaves alike.
+    return _from_compressed((csr.data, csr.indices, csr.indptr), csr.shape, dtype, True, device)
+
+
+def _coordinates(place: Place, name: str, value: Any) -> Array:
+    """Whole numbers will do, as `numpy.loadtxt` gives them."""
+    array = moved(place, name, value)
+    if array.dtype.kind == "f" and bool(((array == array.round()) & (abs(array) < 2.0**53)).all()):
+        array = array.astype(INT64)
+    return index_array(place, "data", name, array)
+
+
 def _from_cupy(matrix: Any, dtype: Any, copy: bool, device: str | None) -> CsrArrays:
     """CuPy's own conversions call the vendor's library, so only its arrays are read."""
     check_dimensions("arg1", matrix, 2)
@@ -174,7 +187,7 @@ def _from_triplets(
     with place.scope():
         data = values_in(place, arg1[0], dtype)
         check_dimensions("data", data)
-        row, column = (indices_in(place, name, a) for name, a in zip(("row", "col"), arg1[1]))
+        row, column = (_coordinates(place, name, a) for name, a in zip(("row", "col"), arg1[1]))
         if len(set(sizes := (data.size, row.size, column.size))) > 1:
             raise ValueError(f"data, row and col must be equally long; got {sizes}")
         shape = shape or (inferred_length("row", row), inferred_length("col", column))

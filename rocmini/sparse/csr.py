@@ -42,7 +42,12 @@ class csr_array(SparseMatrix):
     ) -> None:
         if isinstance(arg1, SparseMatrix):
             check_same_shape(shape, arg1.shape)
-            arg1, shape = arg1.tocsr()._arrays(), arg1.shape
+            data, indices, indptr = arg1.tocsr()._arrays()
+            with arg1._place().scope():  # an edit of the other's rows must not outdate our cache
+                arg1, shape = (data, indices, indptr.copy()), arg1.shape
+        elif self._is_matrix and not isinstance(arg1, tuple) and not hasattr(arg1, "tocsr"):
+            place, dense = locate("arg1", arg1)
+            arg1 = place.xp.atleast_2d(dense)
         self._data, self._indices, self._indptr, self._shape = assemble(
             arg1, shape, dtype, copy, device
         )
@@ -118,6 +123,7 @@ class csr_array(SparseMatrix):
         with place.scope():
             # CuPy sorts in place, which would change shared structure behind our back.
             shared = is_canonical(place, *arrays[1:])
+            arrays = (matrix._contiguous_data(place)[: matrix.nnz], *arrays[1:])
             kind = peer.csr_matrix if self._is_matrix else peer.csr_array
             return kind(arrays, shape=self.shape, copy=not shared)
 

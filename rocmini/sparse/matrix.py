@@ -201,19 +201,18 @@ def _product(A: Operator, x: Any, y: Array | None, alpha: Any, beta: Any) -> Arr
         else:
             raise TypeError(f"y is {y.dtype}, which cannot hold a {dtype} result")
 
-        x, alpha, beta = (
-            x.astype(dtype, copy=False),
-            scalar_as(alpha, dtype),
-            scalar_as(beta, dtype),
-        )
+        x = x.astype(dtype, copy=False)
+        alpha, beta = scalar_as(alpha, dtype), scalar_as(beta, dtype)
         if not isinstance(place, Executor):
             result = A._host_product(x) if alpha == 1 else alpha * A._host_product(x)
             y[...] = result if beta == 0 else result + beta * y
-        elif x.ndim == 1:
-            A._launch(place, Update(x, y, alpha, beta))
-        else:
-            for k in range(x.shape[1]):
-                A._launch(place, Update(x[:, k], y[:, k], alpha, beta))
+            return y
+        sums = y.astype(dtype, copy=False)  # a narrower y is rounded once, at the end
+        pairs = [(x, sums)] if x.ndim == 1 else zip(x.T, sums.T)
+        for x_column, y_column in pairs:
+            A._launch(place, Update(x_column, y_column, alpha, beta))
+        if sums is not y:
+            y[...] = sums
     return y
 
 

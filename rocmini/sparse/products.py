@@ -19,8 +19,7 @@ _PLAIN = (1, 1, None, 1, None, 0)  # the kernel arguments of `A @ x` on contiguo
 class Types(NamedTuple):
     value: np.dtype
     indices: np.dtype
-    sum: np.dtype  # also x's
-    out: np.dtype
+    sum: np.dtype  # also of x and y
 
     def constants(self) -> dict[str, Any]:
         # A real matrix stays real beside a complex x: half the multiplications, and no 0 × inf.
@@ -30,13 +29,12 @@ class Types(NamedTuple):
             "Value": self.value,
             "Index": self.indices,
             "Sum": self.sum,
-            "Out": self.out,
             "Coefficient": coefficient,
         }
 
 
 class Update(NamedTuple):
-    """The vectors and scalars of one product, with x and the scalars in the type of the sums."""
+    """The vectors and scalars of one product, all in the type of the sums."""
 
     x: Array
     y: Array
@@ -76,7 +74,6 @@ def plan_carries(types: Types) -> Kernel:
         "sparse/kernels/csr_carries.cu",
         threads=_THREADS,
         Sum=types.sum,
-        Out=types.out,
     )
 
 
@@ -100,7 +97,7 @@ class CsrStructure:
 
     def multiply(self, executor: Executor, data: Array, update: Update) -> None:
         x, y = update.x, update.y
-        types, wave = Types(data.dtype, self.indices.dtype, x.dtype, y.dtype), executor.target.wave
+        types, wave = Types(data.dtype, self.indices.dtype, x.dtype), executor.target.wave
         if self._partition is None:
             self._partition = partition(
                 executor, self.indptr, self.entries, self.longest_row, _CSR_THREADS, _CHUNK
@@ -141,7 +138,7 @@ class CsrStructure:
 
 
 def multiply_ell(executor: Executor, values: Array, columns: Array, update: Update) -> None:
-    kernel = plan_ell(Types(values.dtype, columns.dtype, update.x.dtype, update.y.dtype))
+    kernel = plan_ell(Types(values.dtype, columns.dtype, update.x.dtype))
     width, rows = values.shape
     executor.launch(
         kernel,

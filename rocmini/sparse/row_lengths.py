@@ -16,8 +16,8 @@ from .arguments import INT32, INT64, index_array
 _PARTIAL_RESULTS = 16384  # enough blocks for the first pass, little work for the second
 _THREADS = 256
 
-# Unsigned, a negative length beats every other, so a bad indptr shows in the result.
-_LENGTH = "(unsigned long long)((long long)stop - start)"
+# A step down counts as the longest row of all, so a bad indptr shows in the result.
+_LENGTH = "(stop < start ? ~0ull : (unsigned long long)stop - (unsigned long long)start)"
 MANY_BLOCKS = Reduction(
     "ell_width_blocks",
     "I start, I stop",
@@ -34,7 +34,7 @@ ONE_BLOCK = Reduction(
     "W width",
     f"max((unsigned long long)longest, {_LENGTH})",
     "max(a, b)",
-    "width = (long long)a < 0 ? -1 : (long long)a",
+    "width = (W)a >= 0 && (unsigned long long)(W)a == a ? (W)a : (W)-1",
     "unsigned long long",
     "0",
 )
@@ -44,7 +44,7 @@ def ell_width(indptr: Any, *, out: Array | None = None) -> Any:
     """The length of the longest row, or 0 if there are no rows.
 
     Returns an int. Given a 0-d int32 or int64 `out`, writes to it and returns it without waiting
-    for the device; an `indptr` that decreases then gives -1 instead of a ValueError.
+    for the device; an `indptr` that decreases, or a width too large for `out`, then gives -1.
     """
     place, _ = locate("indptr", indptr) if out is None else locate("out", out)
     with place.scope():
@@ -78,11 +78,16 @@ def _checked_width(width: int, indptr: Array) -> int:
     return width
 
 
+def _lengths_on_host(indptr: np.ndarray) -> np.ndarray:
+    lengths = np.diff(indptr.astype(INT64))
+    return np.where(indptr[1:] < indptr[:-1], -1, lengths).view(np.uint64)
+
+
 def _reduce(place: Place, indptr: Array, out: Array) -> None:
     rows = indptr.size - 1
     if rows == 0 or not isinstance(place, Executor):
-        lengths = np.diff(indptr.astype(INT64)) if rows else np.zeros(1, INT64)
-        out.fill(-1 if lengths.min() < 0 else lengths.max())
+        longest = int(_lengths_on_host(indptr).max()) if rows else 0
+        out.fill(longest if longest <= np.iinfo(out.dtype).max else -1)
         return
     # A row counted twice does no harm, so the second pass simply takes the last `width` rows too.
     width = min(rows, _PARTIAL_RESULTS)
@@ -121,7 +126,7 @@ def checked_rows(place: Place, indptr: Array, available: int, base: int = 0) -> 
         report = place.download(report)
         (first, last), lengths = report[:2].tolist(), report[2:]
     else:
-        first, last, lengths = int(indptr[0]), int(indptr[-1]), np.diff(indptr.astype(INT64))
+        first, last, lengths = int(indptr[0]), int(indptr[-1]), _lengths_on_host(indptr)
     if first != base:
         raise ValueError(f"indptr must start at the index base, {base}; got {first}")
     longest = _checked_width(int(lengths.view(np.uint64).max(initial=0).view(INT64)), indptr)

@@ -14,10 +14,9 @@ AMD = {name: target for name, target in TARGETS.items() if target.is_amd}
 
 
 @pytest.fixture
-def toolchain(request):
+def toolchain(lacking):
     if MISSING:
-        stop = pytest.fail if request.config.getoption("--require-gate") else pytest.skip
-        stop('the AMD compile gate needs: pip install ".[amd-check]"')
+        lacking('the AMD compile gate needs: pip install ".[amd-check]"')
 
 
 @pytest.mark.parametrize("target", AMD)

@@ -20,9 +20,11 @@ template <class Lines> struct InOrder {
   static constexpr u32 ROUNDS = (Lines::LINES + TOGETHER - 1) / TOGETHER * PIECES;
 
   // Calls visit(round, line, position). The last round may pass the last line.
-  template <class Visit> DEVICE static void for_items(Visit visit) {
+  template <u32 COUNT = ROUNDS, class Visit>
+  DEVICE static void for_items(Visit visit, u32 first = 0) {
     if (THREADS % WIDTH && threadIdx.x >= TOGETHER * WIDTH) return;
-    UNROLL for (u32 round = 0; round < ROUNDS; round++) {
+    UNROLL for (u32 i = 0; i < COUNT; i++) {
+      const u32 round = first + i;
       const u32 line = threadIdx.x / WIDTH + round / PIECES * TOGETHER;
       const u32 position = threadIdx.x % WIDTH + round % PIECES * WIDTH;
       if (position < Lines::N) visit(round, line, position);
@@ -127,7 +129,7 @@ struct Block {
       const Offsets<STREAMS> at = locate_load(First::seat().line);
       First::for_values(v, [&](Z& z, u32 n) {
         z = read(at, n);
-        if (READS == DCT3 && ROOT_DIGITS) compute_now(z.re), compute_now(z.im);
+        if (LOAD_CHIRP != NO_CHIRP || READS > FROM_REAL) compute_now(z.re), compute_now(z.im);
       });
     }
   }
@@ -158,10 +160,15 @@ struct Block {
         if (!stores(line) || !is_kept(at, k)) return;
         writer(store_position(at, k), lds[start + writer.first(k)], lds[start + writer.second(k)]);
       };
-      if (STAGE_STORE)
-        InOrder<Last>::for_items([&](u32, u32 line, u32 k) { write(locate_store(line), line, k); });
-      else
+      if (STAGE_STORE) {
+        // In batches, since each unrolled round keeps a mask in AMD's few scalar registers.
+        constexpr u32 ROUNDS = InOrder<Last>::ROUNDS, BATCH = ROUNDS > 20 ? 8 : ROUNDS;
+        NO_UNROLL for (u32 first = 0; first < ROUNDS; first += BATCH)
+          InOrder<Last>::for_items<BATCH>(
+              [&](u32, u32 line, u32 k) { write(locate_store(line), line, k); }, first);
+      } else {
         Last::for_values(v, [&](Z&, u32 k) { write(at, own_line, k); });
+      }
     } else if (stores(own_line)) {
       Last::for_values(v, [&](Z& z, u32 k) {
         if (is_kept(at, k)) own(store_position(at, k), z, z);
@@ -174,7 +181,7 @@ KERNEL_WITH_RESIDENT(RESIDENT)(const Loaded* source, Stored* out, Job job, Layou
                                const Z* __restrict__ turns, const Z* __restrict__ shifts,
                                const Z* __restrict__ twiddles, const Z* __restrict__ large,
                                const Z* __restrict__ chirp, const Z* __restrict__ filter) {
-  const i64 first = i64(job.backwards ? gridDim.x - 1 - blockIdx.x : blockIdx.x) * ITEMS;
+  const i64 first = job.block() * ITEMS;
   // The first axis may be padded to whole blocks, so that each block starts aligned.
   const i64 left =
       job.width ? job.width - layout.axis[0].length.remainder(first) : job.lines - first;

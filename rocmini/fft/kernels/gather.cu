@@ -4,8 +4,7 @@
 
 KERNEL(const Z* __restrict__ source, Stored* __restrict__ out, Job job, Layout<STREAMS> layout,
        const Z* __restrict__ turns, const Z* __restrict__ shifts) {
-  const i64 block = job.backwards ? gridDim.x - 1 - blockIdx.x : blockIdx.x;
-  const i64 first = block * ROUNDS * THREADS + threadIdx.x;
+  const i64 first = job.block() * ROUNDS * THREADS + threadIdx.x;
   Offsets<STREAMS> at[ROUNDS];
   UNROLL for (int round = 0; round < ROUNDS; round++)
     at[round] = layout.locate(smaller<i64>(first + round * THREADS, job.lines - 1));

@@ -15,7 +15,8 @@ struct alignas(8) Number {
 };
 
 struct Job {
-  i64 lines, width, backwards, lookahead;
+  i64 first_block, direction;             // which lines a launch covers, and in what order
+  i64 lines, width, lookahead;
   i64 load_stride, store_stride;          // from one item of a line to the next
   i64 column_stride, row_stride;          // between the lines of a plane, on load and on store
   i64 load_step, store_step;              // from one position of this sweep to the next
@@ -23,6 +24,8 @@ struct Job {
   i64 shift_step, shift_offset;           // the exponents of `Roots::shift`
   Number sign, scale, signed_scale;       // sign -1 conjugates: an inverse is two conjugations
   Number edge, inverse_edge;              // the weights of `orthogonalize`
+
+  DEVICE i64 block() const { return first_block + int(direction) * int(blockIdx.x); }
 
   // The length of the complex transform, and of the real sequence that it stands for.
   DEVICE u32 length() const { return KNOWN_POINTS ? KNOWN_POINTS : points; }

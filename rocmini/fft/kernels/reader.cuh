@@ -38,14 +38,19 @@ struct Reader {
     }
   }
 
+  // Bin k of a DCT3's spectrum, before its shift.
+  DEVICE Z unshifted(u32 k) const {
+    const Real x = real(k), mirrored = real(k ? job.size() - k : 0);
+    return k ? Z(x, -mirrored) : Z(x * job.edge.value);
+  }
+
   // Bin k of the Hermitian spectrum whose inverse gives the answer.
   DEVICE Z bin(u32 k) const {
     if constexpr (READS == TO_REAL) {
       const Z z = item(k);
       return {z.re, k == 0 || 2 * k == job.size() ? 0 : z.im};
     } else {
-      const Real x = real(k), mirrored = real(k ? job.size() - k : 0);
-      return conjugate(roots.shift(k)) * (k ? Z(x, -mirrored) : Z(x * job.edge.value));
+      return conjugate(roots.shift(k)) * unshifted(k);
     }
   }
 
@@ -55,6 +60,9 @@ struct Reader {
       return item(n);
     } else if constexpr (READS == FROM_REAL && PAIRED_LOAD) {
       return reinterpret_cast<const Z*>(line)[n];
+    } else if constexpr (READS == DCT3 && PACKED && !ROOT_DIGITS) {
+      // The case below, with the shift and the turn of each term multiplied out in its table.
+      return roots.turns[n] * conjugate(unshifted(n)) + roots.shifts[n] * unshifted(length - n);
     } else if constexpr ((READS == TO_REAL || READS == DCT3) && PACKED) {
       const Z a = conjugate(bin(n)), b = bin(length - n);
       return a + b + times_minus_i(roots.turn(n) * (a - b));

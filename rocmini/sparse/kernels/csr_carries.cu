@@ -5,7 +5,7 @@ struct CutRow {
   i64 row, first_carry, carries;
 };
 
-KERNEL(const Sum* __restrict__ carries, Out* __restrict__ y, i64 y_stride, const Sum* alpha_pointer,
+KERNEL(const Sum* __restrict__ carries, Sum* __restrict__ y, i64 y_stride, const Sum* alpha_pointer,
        Sum alpha_value, const CutRow* __restrict__ cut_rows, i64 count, i64 lane_bits) {
   const int lanes = 1 << lane_bits, lane = threadIdx.x & (lanes - 1);
   const i64 index = grid_thread(THREADS) >> lane_bits;

@@ -63,7 +63,7 @@ DEVICE void accumulate(Sums& sums, u32 row_starts) {
 }
 
 KERNEL_WITH_RESIDENT(RESIDENT)(
-    const Value* __restrict__ data, const Sum* __restrict__ x, Out* __restrict__ y,
+    const Value* __restrict__ data, const Sum* __restrict__ x, Sum* __restrict__ y,
     Sum* __restrict__ carries, i64 x_stride, i64 y_stride, const Sum* alpha_pointer,
     Sum alpha_value, const Sum* beta_pointer, Sum beta_value, const Index* __restrict__ indices,
     const Index* __restrict__ indptr, const Rows* __restrict__ tasks,

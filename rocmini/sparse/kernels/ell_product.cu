@@ -3,7 +3,7 @@
 
 constexpr int IN_FLIGHT = 4;
 
-KERNEL(const Value* __restrict__ values, const Sum* __restrict__ x, Out* __restrict__ y,
+KERNEL(const Value* __restrict__ values, const Sum* __restrict__ x, Sum* __restrict__ y,
        i64 x_stride, i64 y_stride, const Sum* alpha_pointer, Sum alpha_value,
        const Sum* beta_pointer, Sum beta_value, const Index* __restrict__ columns, i64 rows,
        i64 width) {

@@ -1,4 +1,4 @@
-// y = alpha * sum + beta * y. Sums are of type Sum, and y holds Out.
+// y = alpha * sum + beta * y. x, y and the scalars are all of type Sum.
 
 // A scalar that is on the device if `pointer` is not null.
 DEVICE Sum scalar(const Sum* pointer, Sum value) { return pointer ? *pointer : value; }
@@ -6,7 +6,7 @@ DEVICE Sum scalar(const Sum* pointer, Sum value) { return pointer ? *pointer : v
 // Skips a factor of 1, whose imaginary zero would turn an infinity into NaN.
 DEVICE Sum scaled(Sum factor, Sum value) { return factor == Sum(1) ? value : Sum(factor * value); }
 
-DEVICE void update(Out& y, Sum alpha, Sum sum, Sum beta) {
+DEVICE void update(Sum& y, Sum alpha, Sum sum, Sum beta) {
   const Sum product = scaled(alpha, sum);
-  y = Out(beta == Sum(0) ? product : Sum(product + scaled(beta, Sum(y))));
+  y = beta == Sum(0) ? product : Sum(product + scaled(beta, y));
 }

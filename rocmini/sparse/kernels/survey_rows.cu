@@ -1,4 +1,4 @@
-// Reports both ends of indptr, then each block's longest row. A negative length counts as huge.
+// Reports both ends of indptr, then each block's longest row. A step down counts as huge.
 
 struct WaveResults {
   u64 of[THREADS / WAVE];
@@ -7,8 +7,11 @@ struct WaveResults {
 KERNEL(const Index* __restrict__ indptr, i64 stride, i64 rows, i64* __restrict__ report) {
   auto& lds = lds_as<WaveResults>();
   u64 longest = 0;
-  _Pragma("unroll 4") for (i64 row = grid_thread(THREADS); row < rows; row += grid_threads(THREADS))
-    longest = larger<u64>(longest, i64(indptr[(row + 1) * stride]) - indptr[row * stride]);
+  _Pragma("unroll 4")
+  for (i64 row = grid_thread(THREADS); row < rows; row += grid_threads(THREADS)) {
+    const Index start = indptr[row * stride], stop = indptr[(row + 1) * stride];
+    longest = larger(longest, stop < start ? ~0ull : u64(stop) - u64(start));
+  }
   for (int step = WAVE / 2; step > 0; step /= 2)
     longest = larger(longest, shuffle_down(longest, step));
   if (threadIdx.x % WAVE == 0) lds.of[threadIdx.x / WAVE] = longest;

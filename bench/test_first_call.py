@@ -1,0 +1,37 @@
+"""The first transform of a new size: with empty caches, then in a later process."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from .harness import ON_GPU
+
+SCRIPT = """
+import sys, time, cupy, rocmini.fft
+x = cupy.ones((4, int(sys.argv[1])), "complex64")
+rocmini.fft.fft(x[:, :2])  # starts CuPy's compiler, which any first kernel pays for
+cupy.cuda.Device().synchronize()
+start = time.perf_counter()
+rocmini.fft.fft(x)
+cupy.cuda.Device().synchronize()
+print(time.perf_counter() - start, rocmini.fft.Plan(x.shape, x.dtype, -1).passes)
+"""
+
+
+@pytest.mark.skipif(not ON_GPU, reason="the host compiles nothing")
+@pytest.mark.parametrize("n", [1920, 4099, 16384, 44100, 2**20, 1000003])
+def test_first_call(n, tmp_path, capsys):
+    def run():
+        environment = {**os.environ, "CUPY_CACHE_DIR": str(tmp_path), "CUDA_CACHE_DISABLE": "1"}
+        command = [sys.executable, "-c", SCRIPT, str(n)]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return map(float, done.stdout.split())
+
+    (cold, passes), (later, _) = run(), run()
+    with capsys.disabled():
+        print(
+            f"\nfirst fft of {n}: {cold:.2f} s for {passes:.0f} passes; later {1e3 * later:.0f} ms"
+        )
