@@ -122,7 +122,8 @@ class _Planner:
 
     def _split(self, route: Route) -> Split:
         access = sweeps.arrange(sweeps.whole(route), self.itemsize)[1]
-        return split_length(route.line.points, self.itemsize, access, self.target)
+        in_place = route.source.name == route.out.name
+        return split_length(route.line.points, self.itemsize, access, in_place, self.target)
 
     def _along(self, axis: int, line: Line, source: Buffer, out: Buffer) -> list[Sweep]:
         route = Route(line, axis, tuple(self.shape), source, out)

@@ -24,7 +24,7 @@ def sweep_geometry(n: int, itemsize: int, access: Access, target: Target) -> Geo
     return choose(n, itemsize, access, target)
 
 
-def _cost(n: int, geometry: Geometry | None) -> float:
+def _cost(n: int, geometry: Geometry | None, in_place: bool = False) -> float:
     if geometry is None:
         return math.inf
     length = geometry.chains[0].length
@@ -33,8 +33,9 @@ def _cost(n: int, geometry: Geometry | None) -> float:
         cost *= 1.25
     if geometry.access.across:  # the longer the columns, the fewer fit and the shorter the runs
         run = geometry.run_bytes
-        cost += length / 4750 + max(0, SECTOR_BYTES / run - 1)
-        cost += 64 / run if geometry.access.misaligned else 0
+        cost += length / 9500 + max(0, SECTOR_BYTES / run - 1)
+        if geometry.access.misaligned:  # a split sector is cheap only if it was just read
+            cost += (12 if in_place else 64) / run
     return cost
 
 
@@ -82,8 +83,8 @@ def _convolution(n: int, itemsize: int, across: bool, target: Target) -> Split:
 
 
 @functools.lru_cache(1024)
-def split_length(n: int, itemsize: int, access: Access, target: Target) -> Split:
-    whole = Split(_cost(n, sweep_geometry(n, itemsize, access, target)), (n,))
+def split_length(n: int, itemsize: int, access: Access, in_place: bool, target: Target) -> Split:
+    whole = Split(_cost(n, sweep_geometry(n, itemsize, access, target), in_place), (n,))
     extra = 1.05 * access.gathers  # a writer that gathers then needs a sweep of its own
     misaligned = access.misaligned if access.store_across else n * itemsize % SECTOR_BYTES != 0
     cost, factors, _ = _cheapest_columns(n, 2, itemsize, misaligned, target, whole.cost - extra)

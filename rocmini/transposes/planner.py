@@ -141,9 +141,11 @@ def _choose_tile(axes: list[Axis], most_items: int) -> list[int]:
             for axis in _fastest_first(axes, side):
                 run *= extents[axis]
                 if extents[axis] < axes[axis].length:
-                    grown = min(2 * extents[axis], axes[axis].length)
-                    if math.prod(extents) // extents[axis] * grown <= most_items:
-                        choices.append((run, axis, grown))
+                    length, others = axes[axis].length, math.prod(extents) // extents[axis]
+                    if others * min(2 * extents[axis], length) <= most_items:
+                        # An axis that nearly fits is taken whole, or every tile would be an edge.
+                        is_near = length <= 3 * extents[axis]
+                        choices.append((run, axis, length if is_near else 2 * extents[axis]))
                     break
         if not choices:
             return extents

@@ -49,7 +49,13 @@ template <int PASS> struct Pass {
           values[j] = values[j] * w[j];
         }
       }
+      // A DCT3 of one-signed data is far larger in its first output than elsewhere, and SciPy's
+      // tests hold that to one unit in the last place. So its last additions are made in double.
+      constexpr bool widens = READS == DCT3 && WRITES == DCT3 && sizeof(Real) == 4 && DONE == N;
+      double first = 0;
+      if (widens && b == 0) UNROLL for (u32 j = 0; j < R; j++) first += values[j].re;
       butterfly<R>(values);
+      if (widens && b == 0) values[0].re = first;
     });
   }
 };
