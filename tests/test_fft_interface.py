@@ -8,6 +8,10 @@ import scipy.fft
 
 import rocmini
 from rocmini import fft
+from rocmini.fft.execution import schedule_for
+from rocmini.fft.request import Kind, along_one_axis
+from rocmini.runtime.spec import Table
+from rocmini.runtime.target import TARGETS
 
 from .support import assert_close, assert_same_bits, random
 
@@ -183,11 +187,6 @@ def test_cache_is_bounded_in_bytes(kernels):
 
 @pytest.mark.parametrize("n", [2**27, 3**17, 10**8])
 def test_long_lengths_need_only_small_tables(n):
-    from rocmini.fft.execution import schedule_for
-    from rocmini.fft.request import Kind, along_one_axis
-    from rocmini.runtime.spec import Table
-    from rocmini.runtime.target import TARGETS
-
     for name in ("fftn", "rfftn", "dctn"):
         request = along_one_axis(Kind(name, 2), (n,), np.dtype("f"), None, 0, None)
         steps = schedule_for(request, TARGETS["gfx942"]).steps
@@ -211,3 +210,12 @@ def test_scaling_comes_early_enough_not_to_overflow(where):
 def test_orthogonalize_applies_to_complex_input(where):
     result = fft.dct(where.put(np.array([2 + 1j])), orthogonalize=True)
     assert_close(where.get(result), np.sqrt(2) * np.array([2 + 1j]), 2)
+
+
+@pytest.mark.parametrize("n", [12, 1009, 4096, 44100, 2**15, 1000003])
+def test_batch_direction_and_norm_do_not_recompile(n):
+    def kernels(name, batch, norm):
+        request = along_one_axis(Kind(name), (batch, n), np.dtype("F"), None, -1, norm)
+        return [step.kernel for step in schedule_for(request, TARGETS["gfx942"]).steps]
+
+    assert kernels("fftn", 100, None) == kernels("ifftn", 7, "ortho") == kernels("fftn", 1, None)

@@ -1,6 +1,6 @@
 """How one block computes its transforms: the radices, and how threads share the lines.
 
-Choices minimise a count of instructions for each point. No choice depends on the batch.
+Choices minimise a count of instructions for each point. None depends on the number of rows.
 """
 
 import functools

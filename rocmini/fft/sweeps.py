@@ -215,4 +215,5 @@ def arrange(sweep: Sweep, itemsize: int) -> tuple[list[Axis], Access]:
     misaligned = store and not is_narrow and sweep.strides[OUT] * stored_bytes % SECTOR_BYTES != 0
     busy_reader = sweep.opens and sweep.route.line.form in (Form.TO_REAL, Form.DCT3, Form.DCT4)
     narrow = width if is_narrow else 0
-    return lines, Access(load, store, gathers, len(lines) <= 1, narrow, misaligned, busy_reader)
+    may_stage = len(lines) <= 1 and sweep.opens and sweep.closes
+    return lines, Access(load, store, gathers, may_stage, narrow, misaligned, busy_reader)
