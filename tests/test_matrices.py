@@ -105,13 +105,6 @@ def test_scipy_sorting_its_copy_changes_nothing(where, rng):
     assert_same_bits(where.get(A.toarray()), dense)
 
 
-def test_optimize_on_many_even_rows(where):
-    matrix = scipy.sparse.diags_array([1.0, 2], offsets=[0, 1], shape=(100_001, 100_001))
-    x = np.arange(100_001.0)
-    snapshot = sparse.csr_array(matrix, device=where.device).optimize()
-    assert_same_bits(where.get(snapshot @ where.put(x)), matrix @ x)
-
-
 @every_kind
 def test_pickle_and_astype(where, kind):
     A = pickle.loads(pickle.dumps(kind(example(), dtype=int, device=where.device)))

@@ -17,9 +17,6 @@ from .snapshot import Snapshot
 if TYPE_CHECKING:
     from .ell import ell_array
 
-_ELL_PADDING = 1.05  # slots for each entry, up to which ELL multiplies faster
-_ELL_ROWS = 100_000  # ELL gives a thread to each row, so fewer would leave the GPU idle
-
 
 class csr_array(SparseMatrix):
     """A CSR matrix, on the GPU if there is one; `device="cpu"` or `"gpu"` overrides that.
@@ -151,11 +148,8 @@ class csr_array(SparseMatrix):
         return (ell_matrix if self._is_matrix else ell_array)(self, device=self.device)
 
     def optimize(self) -> Operator:
-        """A read-only copy for products: ELL if the rows are many and even, else CSR."""
-        rows, structure = self.shape[0], self._checked()
-        even = structure.longest_row * rows <= _ELL_PADDING * structure.entries
-        use_ell = even and rows >= _ELL_ROWS and isinstance(self._place(), Executor)
-        return Snapshot(self.toell() if use_ell else self.copy())
+        """A read-only copy for products. It stays CSR, which is as fast as ELL on even rows."""
+        return Snapshot(self.copy())
 
 
 class csr_matrix(MatrixOperators, csr_array):
