@@ -43,6 +43,8 @@ def pytest_terminal_summary(terminalreporter):
     groups = defaultdict(list)
     for family, cases in TIMES.items():
         timed = {case: t for case, t in cases.items() if {"rocmini", "peer"} <= t.keys()}
+        if not timed:
+            continue
         write(f"\n{family:50}{'µs':>9}{peer + ' µs':>10}{'speed-up':>10}{'passes':>8}")
         ratios = [times["peer"] / times["rocmini"] for times in timed.values()]
         for (case, times), ratio in zip(timed.items(), ratios):

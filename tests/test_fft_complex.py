@@ -7,7 +7,7 @@ from rocmini.fft.splitting import Split
 from rocmini.runtime.target import Target
 
 from .fft_reference import check
-from .support import COMPLEX, random, random_view
+from .support import COMPLEX, assert_close, random, random_view
 
 SMOOTH = [3, 7, 12, 13, 17, 100, 143, 343, 1920]
 ROUGH = [37, 127, 1009, 4099]
@@ -108,3 +108,10 @@ def test_batches_over_the_grid_limit(kernels, rng, monkeypatch):
     assert len(str(plan).splitlines()) > 6
     check(kernels, "fft", random(rng, (3, 44100), "complex64"))
     fft.cache_clear()
+
+
+@pytest.mark.parametrize("axes", [(0, 1), (1, 2), None])
+def test_fortran_order_keeps_the_order_of_the_axes(where, rng, axes):
+    x = random(rng, (5, 7, 13), "complex64")
+    c_result, f_result = (fft.fftn(where.put(a), axes=axes) for a in (x, np.asfortranarray(x)))
+    assert_close(where.get(f_result), where.get(c_result), 0.5)

@@ -94,10 +94,14 @@ class _Planner:
         self, axes: list[int], lines: dict[int, Line], source: Buffer, out: Buffer
     ) -> list[Sweep]:
         """Transform one of the axes, or a plane of two, and take it off the list."""
-        axes.sort(key=lambda axis: abs(source.strides[axis]))
+        # The order follows the result's layout, so that the input's does not change the rounding.
+        axes.sort(key=lambda axis: abs(out.strides[axis]))
         if len(axes) > 1 and (plane := self._plane(axes[1], axes[0], lines, source, out)):
-            del axes[:2]
-            return [plane]
+            rows_axis, axis = axes.pop(0), axes.pop(0)
+            if self._is_fastest(rows_axis, source):
+                return [plane]
+            columns = self._along(axis, lines[axis], source, out)
+            return columns + self._along(rows_axis, lines[rows_axis], out, out)
         axis = axes[0]
         if source.name != out.name:
             # A split cannot work in place, so now is when one needs no scratch.
@@ -113,12 +117,14 @@ class _Planner:
             lines[a].form != Form.COMPLEX or lines[a].n != self.shape[a] for a in (axis, rows_axis)
         ):
             return None
-        for buffer in (source, out):
-            others = (abs(s) for s, n in zip(buffer.strides, self.shape) if n > 1)
-            if abs(buffer.strides[rows_axis]) > min(others):
-                return None
+        if not self._is_fastest(rows_axis, out):
+            return None
         sweep = sweeps.planes(Route(lines[axis], axis, tuple(self.shape), source, out), rows_axis)
         return sweep if block_of(sweep, self.itemsize, self.target) else None
+
+    def _is_fastest(self, axis: int, buffer: Buffer) -> bool:
+        steps = (abs(stride) for stride, n in zip(buffer.strides, self.shape) if n > 1)
+        return abs(buffer.strides[axis]) <= min(steps)
 
     def _split(self, route: Route) -> Split:
         access = sweeps.arrange(sweeps.whole(route), self.itemsize)[1]
