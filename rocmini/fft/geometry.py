@@ -111,6 +111,11 @@ class Geometry(NamedTuple):
             not (access.store_across or is_tiny) and store_run < shortest_store,
         )
 
+    @property
+    def holds_lines(self) -> bool:
+        """Whether whole lines lie in LDS at some point, not only the parts of an exchange."""
+        return self.access.gathers or any(self.stages)
+
 
 def _whole_waves(threads: int) -> int:
     return ceil_div(threads, 32) * 32
@@ -133,13 +138,12 @@ def _registers(geometry: Geometry, tight: bool) -> int:
 
 
 def _fits(geometry: Geometry, target: Target) -> bool:
-    staged = geometry.access.gathers or any(geometry.stages)
     # AMD's compiler needs about twice the registers for a convolution of columns.
     is_hungry = target.is_amd and geometry.convolves and geometry.access.across
     return (
         geometry.threads <= (MAX_THREADS // 2 if is_hungry else MAX_THREADS)
         and geometry.data_bytes <= _BLOCK_BYTES
-        and geometry.data_bytes * (1 if staged else 0.55) <= target.lds_bytes
+        and geometry.data_bytes * (1 if geometry.holds_lines else 0.55) <= target.lds_bytes
         and _blocks_within(geometry.threads, _registers(geometry, tight=True)) > 0
     )
 

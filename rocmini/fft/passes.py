@@ -86,9 +86,10 @@ def pass_constants(geometry: Geometry, room: int) -> tuple[dict[str, Any], int]:
     """The constants of stockham.cuh, and the LDS that they need out of `room` bytes."""
     passes, itemsize, size = _passes(geometry), geometry.itemsize, geometry.data_bytes
     stage_load, stage_store = geometry.stages
-    staged = stage_load or stage_store or geometry.access.gathers
     # Columns gain from the cache that a split exchange leaves free.
-    is_long_column = geometry.access.across and geometry.chains[0].length > 512 and not staged
+    is_long_column = (
+        geometry.access.across and geometry.chains[0].length > 512 and not geometry.holds_lines
+    )
     split = 1.15 * size * min(geometry.resident, 1 + 2 * (room > 65536)) > room or (
         is_long_column and size > 60000
     )
@@ -101,7 +102,7 @@ def pass_constants(geometry: Geometry, room: int) -> tuple[dict[str, Any], int]:
     sizes = [pitch * p.chain.lines * slot_bytes for (pitch, _), p in zip(exchanges, passes[1:])]
 
     stage_pitch = 1
-    if staged:
+    if geometry.holds_lines:
         chain, (line, lane) = passes[-1].chain, passes[0 if stage_load else -1].seats()
         stage_pitch = min(
             _pitches(chain.length, chain.lanes, chain.lines, itemsize, room),

@@ -102,6 +102,11 @@ def is_canonical(place: Place, indices: Array, indptr: Array) -> bool:
     return bool(rising.all())
 
 
+def expanded(place: Place, indptr: Array, entries: int) -> Array:
+    """The row of each entry; for CSC, its column."""
+    return place.xp.searchsorted(indptr, place.xp.arange(entries), side="right") - 1
+
+
 def inferred_length(name: str, indices: Array) -> int:
     if indices.size == 0:
         raise ValueError(f"shape is needed, since {name} is empty")
@@ -168,7 +173,7 @@ def _from_cupy(matrix: Any, dtype: Any, copy: bool, device: str | None) -> CsrAr
             row, column = matrix.row, matrix.col
         elif matrix.format == "csc":
             row = matrix.indices
-            column = xp.searchsorted(matrix.indptr, xp.arange(row.size), side="right") - 1
+            column = expanded(place, matrix.indptr, row.size)
         else:  # by diagonals
             diagonal, column = xp.nonzero(data[:, : shape[1]])
             row = column - matrix.offsets[diagonal]
@@ -195,7 +200,8 @@ def _from_triplets(
         check_range(place, "col", column, shape[1], shape)
         if not isinstance(place, Executor):
             csr = scipy.sparse.csr_array((data, (row, column)), shape)
-            return _compress(place, csr.data, csr.tocoo().row, csr.indices, shape)
+            index = index_dtype(max(*shape, csr.nnz))
+            return CsrArrays(csr.data, csr.indices.astype(index), csr.indptr.astype(index), shape)
 
         if shape[0] * shape[1] < 2**63:
             order = xp.argsort(row.astype(INT64) * shape[1] + column, kind="stable")

@@ -8,7 +8,7 @@ from ..runtime.arrays import readable
 from ..runtime.dispatch import gpu_module, locate
 from ..runtime.executor import Array, Executor
 from .arguments import check_dimensions, check_values, index_array, index_dtype
-from .assembly import assemble, check_range, check_same_shape, is_canonical
+from .assembly import assemble, check_range, check_same_shape, expanded, is_canonical
 from .matrix import MatrixOperators, Operator, SparseMatrix, to_scipy
 from .products import CsrStructure, Update
 from .row_lengths import checked_rows
@@ -127,14 +127,12 @@ class csr_array(SparseMatrix):
     def toarray(self) -> Array:
         """The dense array, in the same place as the matrix."""
         place, (data, indices, indptr) = self._place(), self._arrays()
-        xp = place.xp
         with place.scope():
-            dense = xp.zeros(self.shape, self.dtype)
+            dense = place.xp.zeros(self.shape, self.dtype)
             if data.size:
-                row = xp.searchsorted(indptr, xp.arange(data.size), side="right") - 1
+                row = expanded(place, indptr, data.size)
                 summed = assemble((data, (row, indices)), self.shape, None, False, self.device)
-                entry = xp.arange(summed.data.size)
-                row = xp.searchsorted(summed.indptr, entry, side="right") - 1
+                row = expanded(place, summed.indptr, summed.data.size)
                 dense[row, summed.indices] = summed.data
         return dense
 
