@@ -4,7 +4,7 @@ from .csr import csr_array, csr_matrix
 from .ell import ell_array, ell_matrix
 from .ell_conversion import csr2ell, ell2csr
 from .level1 import axpyi, dotci, doti, gthr, gthrz, roti, sctr
-from .matrix import spmv
+from .operator import spmv
 from .row_lengths import ell_width
 
 __all__ = [

@@ -11,6 +11,7 @@ from ..runtime.dispatch import default_place, is_gpu_array, locate
 from ..runtime.executor import Array, Executor, Place
 from ..runtime.integers import as_integers
 from .arguments import INT64, check_dimensions, check_values, index_array, index_dtype, survey
+from .pattern import expanded, is_canonical, row_pointers
 from .products import CsrStructure, Update
 
 
@@ -92,19 +93,6 @@ def assemble(arg1: Any, shape: Any, dtype: Any, copy: bool, device: str | None) 
 def check_same_shape(shape: Any, found: tuple[int, int]) -> None:
     if shape is not None and checked_shape(shape) != found:
         raise ValueError(f"shape is {shape}, but arg1 has shape {found}")
-
-
-def is_canonical(place: Place, indices: Array, indptr: Array) -> bool:
-    """Whether each row's columns rise strictly."""
-    rising = place.xp.ones(indices.size + 1, bool)
-    rising[1:-1] = indices[1:] > indices[:-1]
-    rising[indptr] = True
-    return bool(rising.all())
-
-
-def expanded(place: Place, indptr: Array, entries: int) -> Array:
-    """The row of each entry; for CSC, its column."""
-    return place.xp.searchsorted(indptr, place.xp.arange(entries), side="right") - 1
 
 
 def inferred_length(name: str, indices: Array) -> int:
@@ -229,7 +217,7 @@ def check_range(
 def _sum_groups(executor: Executor, data: Array, order: Array, edges: Array) -> Array:
     """Ordered sums of `data[order]` between edges: a product with a matrix of ones."""
     sums = executor.empty(edges.size - 1, data.dtype)
-    groups = CsrStructure(order, edges, order.size, order.size)
+    groups = CsrStructure(order, edges, order.size, order.size, order.size)
     update = Update(data, sums, data.dtype.type(1), data.dtype.type(0))
     groups.multiply(executor, executor.xp.ones(order.size, bool), update)
     return sums
@@ -237,9 +225,5 @@ def _sum_groups(executor: Executor, data: Array, order: Array, edges: Array) -> 
 
 def _compress(place: Place, data: Array, row: Array, column: Array, shape: Any) -> CsrArrays:
     """From triplets that are sorted by row."""
-    xp, dtype = place.xp, index_dtype(max(*shape, data.size))
-    if data.size:
-        indptr = xp.searchsorted(row.astype(dtype), xp.arange(shape[0] + 1, dtype=dtype))
-    else:
-        indptr = xp.zeros(shape[0] + 1, dtype)
+    dtype, indptr = index_dtype(max(*shape, data.size)), row_pointers(place, row, shape[0])
     return CsrArrays(data, column.astype(dtype), indptr.astype(dtype), shape)

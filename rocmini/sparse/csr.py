@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
-
 from ..runtime.arrays import readable
 from ..runtime.dispatch import gpu_module, locate
 from ..runtime.executor import Array, Executor
 from .arguments import check_dimensions, check_values, index_array, index_dtype
-from .assembly import assemble, check_range, check_same_shape, expanded, is_canonical
-from .matrix import MatrixOperators, Operator, SparseMatrix, to_scipy
+from .assembly import assemble, check_range, check_same_shape
+from .matrix import MatrixOperators, SparseMatrix, to_scipy
+from .operator import Operator
+from .pattern import expanded, is_canonical
 from .products import CsrStructure, Update
 from .row_lengths import checked_rows
 from .snapshot import Snapshot
@@ -85,7 +85,7 @@ class csr_array(SparseMatrix):
             dtype = index_dtype(max(rows, columns), indices, indptr)
             self._indices = place.xp.ascontiguousarray(indices, dtype)
             self._indptr = place.xp.ascontiguousarray(indptr, dtype)
-        return CsrStructure(self._indices, self._indptr, entries, longest)
+        return CsrStructure(self._indices, self._indptr, columns, entries, longest)
 
     def _arrays(self) -> tuple[Array, Array, Array]:
         entries = self.nnz
@@ -97,9 +97,9 @@ class csr_array(SparseMatrix):
     def _launch(self, executor: Executor, update: Update) -> None:
         self._checked().multiply(executor, self._contiguous_data(executor), update)
 
-    def _host_product(self, x: np.ndarray) -> np.ndarray:
+    def _on_host(self) -> Any:
         data, indices, indptr = self._arrays()
-        return to_scipy((readable(self._place(), data), indices, indptr), self.shape, False) @ x
+        return to_scipy((readable(self._place(), data), indices, indptr), self.shape, False)
 
     def get(self) -> Any:
         place = self._place()

@@ -15,8 +15,9 @@ from .assembly import (
 )
 from .csr import csr_array, csr_matrix
 from .ell_conversion import csr2ell, ell2csr
-from .matrix import MatrixOperators, Operator, SparseMatrix
-from .products import Update, multiply_ell
+from .matrix import MatrixOperators, SparseMatrix
+from .operator import Operator
+from .products import EllStructure, Update
 
 
 class ell_array(SparseMatrix):
@@ -51,8 +52,7 @@ class ell_array(SparseMatrix):
         self._shape, self._structure = checked_shape(shape), None
         self._checked()
 
-    def _checked(self) -> Array:
-        """The indices."""
+    def _checked(self) -> EllStructure:
         if self._structure is None:
             place, (rows, columns) = self._place(), self.shape
             check_dimensions("data", self._data, 2)
@@ -66,28 +66,27 @@ class ell_array(SparseMatrix):
                     )
                 indices = place.xp.ascontiguousarray(indices, index_dtype(columns, indices))
                 check_range(place, "indices", indices, columns, self.shape, low=-1)
-            self._indices = self._structure = indices
+            self._indices, self._structure = indices, EllStructure(indices, columns)
         return self._structure
 
     @property
     def width(self) -> int:
-        return len(self._checked())
+        return len(self._checked().indices)
 
     @property
     def nnz(self) -> int:
         with self._place().scope():
-            return int((self._checked() >= 0).sum())
+            return int((self._checked().indices >= 0).sum())
 
     def _storage(self) -> dict[str, Array]:
-        return {"A.data": self._data, "A.indices": self._checked()}
+        return {"A.data": self._data, "A.indices": self._checked().indices}
 
     def _launch(self, executor: Executor, update: Update) -> None:
-        indices = self._checked()
-        multiply_ell(executor, self._contiguous_data(executor), indices, update)
+        self._checked().multiply(executor, self._contiguous_data(executor), update)
 
     def tocsr(self, copy: bool = True) -> csr_array:
         kind = csr_matrix if self._is_matrix else csr_array
-        return kind(ell2csr(self._data, self._checked()), self.shape, device=self.device)
+        return kind(ell2csr(self._data, self._checked().indices), self.shape, device=self.device)
 
     def toell(self) -> Self:
         return self

@@ -9,6 +9,8 @@ from ..runtime.executor import Array, Executor
 from ..runtime.integers import ceil_div
 from ..runtime.spec import Kernel
 from .partition import Partition, partition
+from .pattern import expanded, grouped
+from .row_lengths import checked_rows
 
 _THREADS = 256
 _CSR_THREADS = 128
@@ -33,17 +35,36 @@ class Types(NamedTuple):
         }
 
 
+class View(NamedTuple):
+    """How a product takes the stored matrix."""
+
+    transposed: bool = False
+    conjugated: bool = False
+
+
+AS_STORED = View()
+
+
 class Update(NamedTuple):
-    """The vectors and scalars of one product, all in the type of the sums."""
+    """The vectors or blocks and the scalars of one product, all in the type of the sums."""
 
     x: Array
     y: Array
     alpha: Any
     beta: Any
+    view: View = AS_STORED
+
+    def transposed(self) -> "Update":
+        """The same product, for a matrix that stores the transpose."""
+        x, y, alpha, beta, (transposed, conjugated) = self
+        return Update(x, y, alpha, beta, View(not transposed, conjugated))
+
+    def columns(self) -> list["Update"]:
+        return [self._replace(x=x, y=y) for x, y in zip(self.x.T, self.y.T)]
 
     def kernel_arguments(self) -> tuple[Any, ...]:
         """Both strides, then each scalar as (pointer, value)."""
-        x, y, alpha, beta = self
+        x, y, alpha, beta, _ = self
         return (
             x.strides[0] // x.itemsize,
             y.strides[0] // y.itemsize,
@@ -90,13 +111,26 @@ def plan_ell(types: Types) -> Kernel:
 class CsrStructure:
     """Checked, contiguous `indices` and `indptr` of one dtype, and how blocks share them."""
 
-    def __init__(self, indices: Array, indptr: Array, entries: int, longest_row: int) -> None:
-        self.indices, self.indptr = indices, indptr
+    def __init__(
+        self, indices: Array, indptr: Array, columns: int, entries: int, longest_row: int | None
+    ) -> None:
+        """`longest_row` is measured at the first product if it is not known."""
+        self.indices, self.indptr, self.columns = indices, indptr, columns
         self.entries, self.longest_row = entries, longest_row
         self._partition: Partition | None = None
 
     def multiply(self, executor: Executor, data: Array, update: Update) -> None:
         x, y = update.x, update.y
+        if update.view.transposed:
+            row = expanded(executor, self.indptr, self.entries)
+            return _multiply_transposed(executor, data, row, self.indices[: self.entries], update)
+        if x.ndim == 2:
+            for column in update.columns():
+                self.multiply(executor, data, column)
+            return
+        data = data.conj() if update.view.conjugated and data.dtype.kind == "c" else data
+        if self.longest_row is None:
+            self.longest_row = checked_rows(executor, self.indptr, self.entries).longest
         types, wave = Types(data.dtype, self.indices.dtype, x.dtype), executor.target.wave
         if self._partition is None:
             self._partition = partition(
@@ -137,17 +171,41 @@ class CsrStructure:
             )
 
 
-def multiply_ell(executor: Executor, values: Array, columns: Array, update: Update) -> None:
-    kernel = plan_ell(Types(values.dtype, columns.dtype, update.x.dtype))
-    width, rows = values.shape
-    executor.launch(
-        kernel,
-        executor.striding_grid(kernel, rows),
-        values,
-        update.x,
-        update.y,
-        *update.kernel_arguments(),
-        columns,
-        rows,
-        width,
-    )
+class EllStructure:
+    """Checked, contiguous `indices` of shape (width, rows)."""
+
+    def __init__(self, indices: Array, columns: int) -> None:
+        self.indices, self.columns = indices, columns
+
+    def multiply(self, executor: Executor, data: Array, update: Update) -> None:
+        if update.view.transposed:
+            slot, row = executor.xp.nonzero(self.indices >= 0)
+            return _multiply_transposed(
+                executor, data[slot, row], row, self.indices[slot, row], update
+            )
+        if update.x.ndim == 2:
+            for column in update.columns():
+                self.multiply(executor, data, column)
+            return
+        data = data.conj() if update.view.conjugated and data.dtype.kind == "c" else data
+        kernel = plan_ell(Types(data.dtype, self.indices.dtype, update.x.dtype))
+        width, rows = data.shape
+        executor.launch(
+            kernel,
+            executor.striding_grid(kernel, rows),
+            data,
+            update.x,
+            update.y,
+            *update.kernel_arguments(),
+            self.indices,
+            rows,
+            width,
+        )
+
+
+def _multiply_transposed(
+    executor: Executor, data: Array, row: Array, column: Array, update: Update
+) -> None:
+    order, indptr = grouped(executor, column, len(update.y))
+    structure = CsrStructure(row[order], indptr.astype(row.dtype), len(update.x), row.size, None)
+    structure.multiply(executor, data[order], update.transposed())

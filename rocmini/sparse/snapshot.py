@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from ..runtime.executor import Array, Executor, Place
-from .matrix import Operator, SparseMatrix
+from .matrix import SparseMatrix
+from .operator import Operator
 from .products import Update
 
 
@@ -31,8 +32,8 @@ class Snapshot(Operator):
     def _launch(self, executor: Executor, update: Update) -> None:
         self._matrix._launch(executor, update)
 
-    def _host_product(self, x: np.ndarray) -> np.ndarray:
-        return self._matrix._host_product(x)
+    def _on_host(self) -> Any:
+        return self._matrix._on_host()
 
     def __repr__(self) -> str:
         return f"<snapshot of {self._matrix!r}>"

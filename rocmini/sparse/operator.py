@@ -1,0 +1,199 @@
+"""Products with dense arrays: the checks and conversions that every format shares."""
+
+import functools
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+
+from ..runtime.arrays import is_aligned, readable, writable
+from ..runtime.dispatch import beside, is_cupy, is_gpu_array, locate
+from ..runtime.executor import Array, Executor, Place
+from .arguments import check_values, scalar, scalar_as
+from .products import AS_STORED, Update, View
+
+
+class Operator:
+    """Something that multiplies vectors. On the GPU it also takes and returns NumPy vectors."""
+
+    ndim = 2
+    __array_ufunc__ = None  # so that NumPy does not treat a matrix as an object scalar
+    _shape: tuple[int, int]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self._shape
+
+    @property
+    @abstractmethod
+    def dtype(self) -> np.dtype: ...
+
+    @abstractmethod
+    def _place(self) -> Place: ...
+
+    @abstractmethod
+    def _storage(self) -> dict[str, Array]:
+        """The arrays that a product reads, by name."""
+
+    @abstractmethod
+    def _launch(self, executor: Executor, update: Update) -> None: ...
+
+    @abstractmethod
+    def get(self) -> Any:
+        """A copy as a SciPy CSR matrix."""
+
+    def _on_host(self) -> Any:
+        """A SciPy matrix to multiply by. It may share this one's memory."""
+        return self.get()
+
+    def _sparse_product(self, left: Any, right: Any) -> Any:
+        """`left @ right`, where one is this operator and the other is sparse."""
+        other = right if left is self else left
+        raise TypeError(f"x must be a dense array; got the sparse {type(other).__name__}")
+
+    @property
+    def device(self) -> str:
+        return "gpu" if self._place().on_gpu else "cpu"
+
+    def __matmul__(self, x: Any) -> Array:
+        place, (rows, columns) = self._place(), self._shape
+        if is_cupy(x) and x.shape == (columns,) and x.dtype == self.dtype:
+            # What solvers do in their loops, so it skips the general checks.
+            found, _ = locate("x", x)
+            if found is place and isinstance(place, Executor) and is_aligned(place, x):
+                with place.scope():
+                    y = place.empty(rows, x.dtype)
+                    self._launch(place, Update(x, y, *_one_and_zero(x.dtype)))
+                return y
+        return self._sparse_product(self, x) if _is_sparse(x) else _product(self, x)
+
+    def __rmatmul__(self, x: Any) -> Array:
+        if _is_sparse(x):
+            return self._sparse_product(x, self)
+        x, rows = locate("x", x)[1], self._shape[0]
+        if x.ndim not in (1, 2) or x.shape[-1] != rows:
+            raise ValueError(
+                f"dimension mismatch: A has shape {self._shape}, so x must have shape ({rows},) "
+                f"or (k, {rows}); got {x.shape}"
+            )
+        return _product(self, x.T, view=View(transposed=True)).T
+
+    def dot(self, x: Any) -> Array:
+        return self @ x
+
+    def matvec(self, x: Any) -> Array:
+        """`A @ x`."""
+        return self @ x
+
+    def rmatvec(self, x: Any) -> Array:
+        """`A.conj().T @ x`, without a copy of A."""
+        return _product(self, x, view=View(transposed=True, conjugated=True))
+
+    matmat, rmatmat = matvec, rmatvec
+
+
+def spmv(A: Operator, x: Any, y: Array | None = None, *, alpha: Any = 1, beta: Any = 0) -> Array:
+    """`y = alpha * A @ x + beta * y`; returns y, which is new if it is not given.
+
+    With `beta == 0`, y is not read. It must not overlap x or A. The scalars are numbers or 0-d
+    device arrays. The same product on the same device gives the same bits every time.
+    """
+    if not isinstance(A, Operator):
+        raise TypeError(f"A must be a rocmini.sparse matrix; got {type(A).__name__}")
+    return _product(A, x, y, alpha, beta)
+
+
+@functools.cache
+def _one_and_zero(dtype: np.dtype) -> tuple[Any, Any]:
+    return dtype.type(1), dtype.type(0)
+
+
+def _is_sparse(x: Any) -> bool:
+    return isinstance(x, Operator) or (not hasattr(x, "strides") and hasattr(x, "tocsr"))
+
+
+def _product(
+    A: Operator,
+    x: Any,
+    y: Array | None = None,
+    alpha: Any = 1,
+    beta: Any = 0,
+    view: View = AS_STORED,
+) -> Array:
+    place = A._place()
+    if _is_sparse(x):
+        raise TypeError(f"x must be a dense array; got the sparse {type(x).__name__}")
+    with place.scope():
+        if place.on_gpu and not is_gpu_array(x):
+            return _product_for_host(A, place, x, y, alpha, beta, view)
+        x = readable(place, beside(place, "A", "x", x))
+        rows, columns = A.shape[::-1] if view.transposed else A.shape
+        if x.ndim not in (1, 2) or x.shape[0] != columns:
+            raise ValueError(
+                f"dimension mismatch: A has shape {A.shape}, so x must have shape ({columns},) or "
+                f"({columns}, k); got {x.shape}"
+            )
+        if x.dtype.kind not in "biufc":
+            raise TypeError(f"x must hold numbers; got {x.dtype}")
+        shape = (rows, *x.shape[1:])
+        written = () if y is None else (_checked_y(A, place, x, y, shape),)
+        alpha = scalar(place, "A", "alpha", alpha, *written)
+        beta = scalar(place, "A", "beta", beta, *written)
+        dtype = _sum_dtype(A.dtype, x.dtype, alpha, beta)
+        if y is None:
+            y, beta = place.empty(shape, dtype), 0
+        elif np.can_cast(dtype, y.dtype, "same_kind"):
+            dtype = np.promote_types(dtype, y.dtype)
+        else:
+            raise TypeError(f"y is {y.dtype}, which cannot hold a {dtype} result")
+
+        x = x.astype(dtype, copy=False)
+        alpha, beta = scalar_as(alpha, dtype), scalar_as(beta, dtype)
+        if not isinstance(place, Executor):
+            matrix = A._on_host().T if view.transposed else A._on_host()
+            result = (matrix.conj(copy=False) if view.conjugated else matrix) @ x
+            result = result if alpha == 1 else alpha * result
+            y[...] = result if beta == 0 else result + beta * y
+            return y
+        sums = y.astype(dtype, copy=False)  # a narrower y is rounded once, at the end
+        A._launch(place, Update(x, sums, alpha, beta, view))
+        if sums is not y:
+            y[...] = sums
+    return y
+
+
+def _product_for_host(
+    A: Operator, place: Place, x: Any, y: Array | None, alpha: Any, beta: Any, view: View
+) -> np.ndarray:
+    """A GPU matrix with NumPy vectors, as SciPy's solvers pass them."""
+    host, x = locate("x", x)
+    if x.dtype.kind not in "biufc" or x.dtype.char in "gG":
+        raise TypeError(f"x must hold numbers of at most double precision; got {x.dtype}")
+    x = readable(host, x)
+    if y is None:
+        return place.download(_product(A, place.upload(x), None, alpha, beta, view))
+    writable(host, "x", "y", y, x=x)
+    y[...] = place.download(_product(A, place.upload(x), place.upload(y), alpha, beta, view))
+    return y
+
+
+def _checked_y(A: Operator, place: Place, x: Array, y: Array, shape: tuple[int, ...]) -> Array:
+    writable(place, "A", "y", y, x=x, **A._storage())
+    if y.shape != shape:
+        raise ValueError(f"y has shape {y.shape}, but the result has shape {shape}")
+    check_values("y", y.dtype)
+    if not y.dtype.isnative:
+        raise TypeError(f"y must have the machine's byte order; got {y.dtype}")
+    return y
+
+
+def _sum_dtype(matrix: np.dtype, x: np.dtype, alpha: Any, beta: Any) -> np.dtype:
+    dtype = np.promote_types(matrix, x)
+    factors = [
+        getattr(f, "dtype", f) for f in (alpha, beta) if type(f) is not int or f not in (0, 1)
+    ]
+    if factors:
+        dtype = np.result_type(dtype, *factors)
+    dtype = np.dtype(np.float32) if dtype == np.float16 else dtype
+    check_values("the product of A and x", dtype)
+    return dtype
