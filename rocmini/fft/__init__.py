@@ -7,6 +7,8 @@ from scipy.fft import fhtoffset, next_fast_len, prev_fast_len
 from .cache import cache_clear, cache_info, set_cache_limit
 from .hankel import fht, ifht
 from .helpers import fftfreq, fftshift, ifftshift, rfftfreq
+from .patching import patch_cupy
+from .pipelines import fftconvolve, spectral_filter
 from .plan import Plan, get_fft_plan
 from .tables import twiddles
 from .transforms import (
@@ -39,11 +41,11 @@ from .transforms import (
 )  # fmt: skip
 
 __all__ = [
-    "Plan", "cache_clear", "cache_info", "dct", "dctn", "dst", "dstn", "fft", "fft2", "fftfreq",
-    "fftn", "fftshift", "fht", "fhtoffset", "get_fft_plan", "hfft", "hfft2", "hfftn", "idct",
-    "idctn", "idst", "idstn", "ifft", "ifft2", "ifftn", "ifftshift", "ifht", "ihfft", "ihfft2",
-    "ihfftn", "irfft", "irfft2", "irfftn", "next_fast_len", "prev_fast_len", "rfft", "rfft2",
-    "rfftfreq", "rfftn", "set_cache_limit", "twiddles",
+    "Plan", "cache_clear", "cache_info", "dct", "dctn", "dst", "dstn", "fft", "fft2", "fftconvolve",
+    "fftfreq", "fftn", "fftshift", "fht", "fhtoffset", "get_fft_plan", "hfft", "hfft2", "hfftn",
+    "idct", "idctn", "idst", "idstn", "ifft", "ifft2", "ifftn", "ifftshift", "ifht", "ihfft",
+    "ihfft2", "ihfftn", "irfft", "irfft2", "irfftn", "next_fast_len", "patch_cupy", "prev_fast_len",
+    "rfft", "rfft2", "rfftfreq", "rfftn", "set_cache_limit", "spectral_filter", "twiddles",
 ]  # fmt: skip
 
 __ua_domain__ = "numpy.scipy.fft"

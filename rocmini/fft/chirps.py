@@ -9,6 +9,7 @@ from ..runtime.executor import Array, Executor
 from ..runtime.snippet import Elementwise
 from ..runtime.spec import Table
 from ..twiddle.tables import roots
+from .sweeps import NO_FACTOR
 
 _LONGEST_ON_HOST = 2**16  # beyond this the device builds the tables, in double precision
 _LOW_BITS = 15
@@ -75,5 +76,5 @@ def _spectrum_on_device(
     wrapped = _wrap(_chirp_on_device(executor, n, double), executor.xp.zeros(length, double))
     transformed = executor.empty(length, double)
     schedule = plan_fft(Problem.of_vector(length, double, scale=1 / length), executor.target)
-    executor.bind(schedule.steps)({"source": wrapped, "out": transformed})
+    executor.bind(schedule.steps)({"source": wrapped, "out": transformed, NO_FACTOR: None})
     return transformed.reshape(factors[::-1]).T.astype(dtype, order="C")

@@ -5,19 +5,28 @@ from typing import Any
 import numpy as np
 import scipy.fft
 
-from ..runtime.arrays import checked_out, is_aligned, item_strides, overlaps_itself, readable
+from ..runtime.arrays import (
+    checked_out,
+    is_aligned,
+    item_strides,
+    overlap,
+    overlaps_itself,
+    readable,
+)
 from ..runtime.executor import Array, Executor, Place
 from ..runtime.layout import c_strides
 from ..runtime.target import Target
 from ..twiddle.tables import MAX_LENGTH
+from .broadcasting import Factors
 from .cache import Cache, Prepared
 from .forms import Form, Line
 from .geometry import is_smooth
 from .planner import Problem, Schedule, plan_fft
 from .request import Request
-from .sweeps import Buffer
+from .sweeps import NO_FACTOR, Buffer, Factor
 
 MAX_OTHER_LENGTH = 2**28  # for lengths with a large prime factor, and for DCTs and DSTs
+NO_FACTORS: Factors = {}
 
 
 def can_overwrite(place: Place, request: Request, x: Array) -> bool:
@@ -38,23 +47,25 @@ def execute(
     cache: Cache,
     in_place: bool = False,
     name: str = "x",
+    factors: Factors = NO_FACTORS,
 ) -> Array:
     """`in_place` puts the result in x, which `can_overwrite` must have allowed."""
     with place.scope():
         if out is not None:
-            checked_out(place, name, out, request.out_shape, request.out_dtype, **{name: x})
+            inputs = {name: x, **factors}
+            checked_out(place, name, out, request.out_shape, request.out_dtype, **inputs)
+        elif in_place and factors:
+            factors = {k: f.copy() if overlap(place, f, x) else f for k, f in factors.items()}
         if isinstance(place, Executor) and request.lines:
             if not in_place:
-                return _launch(place, request, x, out, cache)
+                return _launch(place, request, x, out, cache, factors)
             if is_aligned(place, x):
-                return _launch(place, request, x, x, cache)
+                return _launch(place, request, x, x, cache, factors)
             if place.on_gpu:
                 raise ValueError(f"{name} is not aligned to its items, so it cannot be overwritten")
-            result = _launch(place, request, x, None, cache)
-        elif request.lines:
-            result = _on_host(request, x)
+            result = _launch(place, request, x, None, cache, factors)
         else:
-            result = x.astype(request.out_dtype)
+            result = _unfused(request, x, factors)
         out = x if in_place else out
         if out is None:
             return result
@@ -62,8 +73,29 @@ def execute(
         return out
 
 
-def _on_host(request: Request, x: np.ndarray) -> np.ndarray:
-    kind, x = request.kind, x.astype(request.dtype, copy=False)
+def _unfused(request: Request, x: Array, factors: Factors) -> Array:
+    """On the host, or wherever there is no axis to transform."""
+
+    def times(x: Array, name: str) -> Array:
+        if name not in factors:
+            return x
+        char = x.dtype.char.upper() if factors[name].dtype.kind == "c" else x.dtype.char.lower()
+        return x * factors[name].astype(char, copy=False)
+
+    def rolled(x: Array, shifts: list[int]) -> Array:
+        return np.roll(x, shifts, request.axes) if any(shifts) else x
+
+    x = times(x.astype(request.dtype, copy=not request.lines), "pre")
+    x = _on_host(request, rolled(x, [-line.load_shift for _, line in request.lines]))
+    if request.inverse:
+        x = _on_host(request.inverse, times(x, "h"))
+    return times(rolled(x, [line.store_shift for _, line in request.lines]), "post")
+
+
+def _on_host(request: Request, x: Array) -> Array:
+    if not request.lines:
+        return x
+    kind = request.kind
     options: dict[str, Any] = {"s": request.lengths, "axes": request.axes, "norm": request.norm}
     transform = getattr(scipy.fft, kind.name)
     with scipy.fft.set_backend("scipy", only=True):  # rocmini may itself be the backend
@@ -79,24 +111,30 @@ def _on_host(request: Request, x: np.ndarray) -> np.ndarray:
 
 
 def _launch(
-    executor: Executor, request: Request, x: Array, out: Array | None, cache: Cache
+    executor: Executor,
+    request: Request,
+    x: Array,
+    out: Array | None,
+    cache: Cache,
+    factors: Factors,
 ) -> Array:
     key = _key(executor, request, x, out)
+    for name, factor in factors.items():
+        key += name, factor.dtype, factor.shape, factor.strides
     prepared = cache.get(key)
     if prepared is None:
         check_limits(request)
         if x.dtype != request.dtype or not is_aligned(executor, x):
             clean = readable(executor, x).astype(request.dtype, copy=False)
-            return _launch(executor, request, clean, out, cache)
-        schedule = schedule_for(
-            request, executor.target, _buffer(executor, x), _buffer(executor, out), out is x
-        )
+            return _launch(executor, request, clean, out, cache, factors)
+        storage = _buffer(executor, x), _buffer(executor, out)
+        schedule = schedule_for(request, executor.target, *storage, out is x, factors)
         program = executor.bind(schedule.steps)
         prepared = Prepared(program, schedule.scratch, program.nbytes)
         cache.add(key, prepared)
     if out is None:
         out = executor.empty(request.out_shape, request.out_dtype)
-    slots = {"source": x, "out": out}
+    slots = {"source": x, "out": out, NO_FACTOR: None, **factors}
     for name, size in prepared.scratch:
         slots[name] = executor.empty(size, np.uint8)
     prepared.program(slots)
@@ -142,6 +180,7 @@ def schedule_for(
     source: Storage | None = None,
     out: Storage | None = None,
     in_place: bool = False,
+    factors: Factors = NO_FACTORS,
 ) -> Schedule:
     """Storage that is not given is a new C-ordered array."""
     # A complex DCT is two real ones, along one more axis.
@@ -155,6 +194,12 @@ def schedule_for(
             return Buffer(name, (*(2 * stride for stride in strides), 1), True)
         return Buffer(name, strides, dtype.kind == "f", pairs_align)
 
+    def factor(name: str) -> Factor | None:
+        if (array := factors.get(name)) is None:
+            return None
+        strides = [stride if n > 1 else 0 for stride, n in zip(item_strides(array), array.shape)]
+        return Factor(name, (*[0] * (len(request.shape) - array.ndim), *strides), array.dtype)
+
     problem = Problem(
         (*request.shape, 2) if has_parts else request.shape,
         np.dtype(request.dtype.char.upper()),
@@ -163,5 +208,7 @@ def schedule_for(
         buffer("out", out, request.out_shape, request.out_dtype),
         request.scale,
         request.edge,
+        request.back,
+        *map(factor, ("pre", "post", "h")),
     )
     return plan_fft(problem, target)

@@ -39,3 +39,9 @@ def factorings(n: int, count: int, largest: int) -> tuple[tuple[int, ...], ...]:
 def round_lengths(at_least: int) -> list[int]:
     """A few lengths up to twice as long that transform well. Few, so that kernels are shared."""
     return [odd << ((at_least - 1) // odd).bit_length() for odd in (1, 3, 5, 7, 9, 15, 25)]
+
+
+def padded_length(at_least: int) -> int:
+    """An even length at most a ninth longer, and from few enough that kernels are shared."""
+    odds = (1, 3, 5, 7, 9, 15, 21, 25, 27, 35, 45)
+    return min(odd << max(1, ((at_least - 1) // odd).bit_length()) for odd in odds)

@@ -28,6 +28,11 @@ class Line(NamedTuple):
     sine: bool = False  # DST2, DST3 or DST4, by way of the DCT
     conjugate_in: bool = False
     conjugate_out: bool = False
+    load_shift: int = 0  # point i is the source's item (i + load_shift) % load_period
+    load_period: int = 0
+    store_shift: int = 0  # output k goes to (k + store_shift) % n
+    kept: int | None = None  # the outputs from here on are dropped
+    round_trip: bool = False  # to the spectrum, through a filter, and back
 
     @property
     def period(self) -> int:
@@ -50,12 +55,18 @@ class Line(NamedTuple):
 
     @property
     def items_out(self) -> int:
-        return self.n // 2 + 1 if self.form == Form.FROM_REAL else self.n
+        if self.kept is not None:
+            return self.kept
+        return self.n // 2 + 1 if self.written_form == Form.FROM_REAL else self.n
+
+    @property
+    def written_form(self) -> Form:
+        return Form.TO_REAL if self.round_trip and self.form == Form.FROM_REAL else self.form
 
     @property
     def gathers(self) -> bool:
         """Whether an item of the result needs outputs other than the one at its own position."""
-        return self.form == Form.DCT3 or (self.packed and self.form != Form.TO_REAL)
+        return self.form == Form.DCT3 or (self.packed and self.written_form != Form.TO_REAL)
 
     @property
     def normalizer(self) -> int:

@@ -29,10 +29,13 @@ class Access(NamedTuple):
     narrow: int = 0  # if so few columns lie side by side that a block can take whole rows of them
     misaligned: bool = False  # stores across columns split a sector at each end of every run
     busy_reader: bool = False  # each point takes several loads, which all need registers
+    filters: bool = False  # a caller's filter lies between two chains
+    filter_across: bool = False  # its neighbouring items belong to neighbouring lines
+    mirrors: bool = False  # it needs output N - k beside output k, through LDS
 
     @property
     def across(self) -> bool:
-        return self.load_across or self.store_across
+        return self.load_across or self.store_across or self.filter_across
 
 
 class Chain(NamedTuple):
@@ -99,7 +102,7 @@ class Geometry(NamedTuple):
     def stages(self) -> tuple[bool, bool]:
         """Whether loads, and stores, go through LDS, their runs being too short to coalesce."""
         first, last, access = self.chains[0], self.chains[-1], self.access
-        if not access.may_stage or self.convolves:
+        if not access.may_stage or (self.convolves and not access.filters):
             return False, False
         load_run, store_run = first.lanes * self.itemsize, last.lanes * self.itemsize
         # The cache mends short loads, but each partly written sector costs a trip to memory.
@@ -114,7 +117,7 @@ class Geometry(NamedTuple):
     @property
     def holds_lines(self) -> bool:
         """Whether whole lines lie in LDS at some point, not only the parts of an exchange."""
-        return self.access.gathers or any(self.stages)
+        return self.access.gathers or self.access.mirrors or any(self.stages)
 
 
 def _whole_waves(threads: int) -> int:

@@ -9,9 +9,9 @@ from ..runtime.spec import Step
 from ..runtime.target import Target
 from . import sweeps
 from .forms import Form, Line
-from .splitting import Split, split_length
+from .splitting import Split, split_length, split_round_trip, sweep_cost
 from .steps import Settings, block_of, plan_steps
-from .sweeps import Buffer, Route, Sweep
+from .sweeps import Buffer, Factor, Route, Sweep
 
 
 class Problem(NamedTuple):
@@ -24,6 +24,10 @@ class Problem(NamedTuple):
     out: Buffer  # has the source's name if the transform is in place
     scale: float = 1.0
     edge: float = 1.0
+    back: tuple[tuple[int, Line], ...] = ()  # the inverse transforms that follow the filter
+    pre: Factor | None = None
+    post: Factor | None = None
+    filter: Factor | None = None
 
     @classmethod
     def of_vector(cls, n: int, dtype: np.dtype, scale: float) -> "Problem":
@@ -38,123 +42,220 @@ class Schedule(NamedTuple):
 
 
 def plan_fft(problem: Problem, target: Target) -> Schedule:
-    planner = _Planner(problem, target)
-    found = planner.sweeps()
-    # The first axis takes the whole scale, as in SciPy, so that the later ones do not overflow.
-    scaled = next((sweep for sweep in found if sweep.closes), None)
-    steps = []
-    for i, sweep in enumerate(found):
-        # Odd sweeps run backwards, so that they begin on what the last one left in the cache.
-        scale, backwards = problem.scale if sweep is scaled else 1, i % 2 == 1
-        steps += plan_steps(sweep, Settings(problem.dtype, scale, problem.edge, backwards), target)
-    return Schedule(tuple(steps), tuple(planner.scratch.items()), len(found))
+    lines = dict(problem.lines)
+    if any(length == 0 for axis, length in enumerate(problem.shape) if axis not in lines):
+        return Schedule((), (), 0)
+    if not problem.back:
+        planner = _Planner(problem, target)
+        planner.transform(lines, None, problem.out, problem.post)
+        return planner.schedule()
+    # The real axis comes first and last, so it can hold the filter only if it is alone.
+    fusable = [a for a in _needed(problem, lines) if lines[a].form == Form.COMPLEX] or list(lines)
+    choices = (_filtering(problem, target, axis) for axis in [*fusable, None])
+    return min(filter(None, choices), key=_Planner.cost).schedule()
+
+
+def _needed(problem: Problem, lines: dict[int, Line]) -> dict[int, Line]:
+    """Without the complex transforms of one point, unless nothing else would move the data."""
+    needed = {
+        axis: line
+        for axis, line in lines.items()
+        if line.form != Form.COMPLEX or line.n > 1 or line.load_shift or not problem.shape[axis]
+    }
+    return needed or dict(list(lines.items())[:1])
+
+
+def _filtering(problem: Problem, target: Target, axis: int | None) -> "_Planner | None":
+    """With the filter inside the transforms along `axis`, if it can be, or else between them."""
+    planner, lines = _Planner(problem, target), _needed(problem, dict(problem.lines))
+    back = {a: line for a, line in problem.back if a in lines}
+    if axis is None:
+        work = planner.spectrum()
+        planner.transform(lines, work, work, problem.filter)
+        planner.scale_next()
+    elif axis in lines and (len(lines) == 1 or lines[axis].form == Form.COMPLEX):
+        line, kept = lines.pop(axis), back.pop(axis).kept
+        line = line._replace(round_trip=True, conjugate_out=line.form == Form.COMPLEX, kept=kept)
+        work = planner.spectrum() if lines else problem.out
+        planner.transform(lines, work, work)
+        planner.scale_next()
+        if not planner.round_trip(axis, line, work):
+            return None
+    else:
+        return None
+    planner.transform(back, work, problem.out)
+    return planner
 
 
 class _Planner:
+    """Collects sweeps, and follows the data's buffer and shape through them."""
+
     def __init__(self, problem: Problem, target: Target) -> None:
         self.problem, self.target, self.itemsize = problem, target, problem.dtype.itemsize
+        self.source, self.scaled_from = problem.source, 0
+        self.found: list[Sweep] = []
         self.scratch: dict[str, int] = {}
         # Cropping only shortens what is read. Padding happens as each axis is transformed, so the
         # axes before it skip the lines that would be all zeros.
         self.shape = list(problem.shape)
         for axis, line in problem.lines:
-            self.shape[axis] = min(self.shape[axis], line.items_in)
+            if not line.load_shift:
+                self.shape[axis] = min(self.shape[axis], line.items_in)
 
-    def sweeps(self) -> list[Sweep]:
+    def scale_next(self) -> None:
+        self.scaled_from = len(self.found)
+
+    def schedule(self) -> Schedule:
+        problem, steps = self.problem, []
+        # The first axis takes the whole scale, as in SciPy, so that the later ones do not overflow.
+        scaled = next(sweep for sweep in self.found[self.scaled_from :] if sweep.closes)
+        for i, sweep in enumerate(self.found):
+            # Odd sweeps run backwards, so that they begin on what the last one left in the cache.
+            scale, backwards = problem.scale if sweep is scaled else 1, i % 2 == 1
+            settings = Settings(problem.dtype, scale, problem.edge, backwards)
+            steps += plan_steps(sweep, settings, self.target)
+        return Schedule(tuple(steps), tuple(self.scratch.items()), len(self.found))
+
+    def cost(self) -> float:
+        """In points that make a plain trip through memory."""
+
+        def of(sweep: Sweep) -> float:
+            if sweep.only_writes:
+                return 2.1 * sweep.points
+            block = block_of(sweep, self.itemsize, self.target)
+            return sweep.points * sweep_cost(sweep.n, block, sweep.source.name == sweep.out.name)
+
+        return sum(map(of, self.found))
+
+    def spectrum(self) -> Buffer:
+        """A place for the spectrum that a filter multiplies: the result's, if that can hold it."""
         problem = self.problem
-        lines = dict(problem.lines)
-        if any(length == 0 for axis, length in enumerate(self.shape) if axis not in lines):
-            return []
+        if not problem.out.is_real and all(line.kept is None for _, line in problem.back):
+            return problem.out
+        lengths = {axis: line.items_out for axis, line in problem.lines}
+        shape = [lengths.get(axis, n) for axis, n in enumerate(self.shape)]
+        return self._scratch("spectrum", shape, problem.out)
+
+    def transform(
+        self, lines: dict[int, Line], work: Buffer | None, out: Buffer, post: Factor | None = None
+    ) -> None:
+        """Every axis but the last leaves the data in `work`, by default `out` if that fits."""
+        lines = _needed(self.problem, lines)
         first = [axis for axis in lines if lines[axis].form == Form.FROM_REAL]
         last = [axis for axis in lines if lines[axis].form == Form.TO_REAL]
         middle = [axis for axis in lines if axis not in first + last]
-        needed = [
-            a
-            for a in middle
-            if lines[a].form != Form.COMPLEX or lines[a].n > 1 or not self.shape[a]
-        ]
-        middle = needed if needed or first or last else middle[:1]
+        # A rotated axis is cropped only in its own turn, so until then `out` is too short for it.
+        overflows = len(middle) > 1 and any(self.shape[axis] > lines[axis].n for axis in middle)
+        if work is None and middle and (last or overflows):  # the input is never changed
+            shape = [max(n, lines[a].n) if a in middle else n for a, n in enumerate(self.shape)]
+            work = self._scratch("spectrum", shape, out)
+        work = work or out
 
-        source, found = problem.source, []
         for axis in first:
-            found += self._along(axis, lines[axis], source, problem.out)
-            source = problem.out
-        out = problem.out
-        if middle and last:  # the complex axes need a place, since the input is never changed
-            shape = [lines[a].n if a in middle else n for a, n in enumerate(self.shape)]
-            out = self._scratch("spectrum", shape, problem.out)
+            self._along(self._route(lines, axis, *((work, None) if middle else (out, post))))
         while middle:
-            found += self._next_of(middle, lines, source, out)
-            source = out
+            self._next_of(middle, lines, work, (work, None) if last else (out, post))
         for axis in last:
-            found += self._along(axis, lines[axis], source, problem.out)
-        return found
+            self._along(self._route(lines, axis, out, post))
+
+    def round_trip(self, axis: int, line: Line, out: Buffer) -> bool:
+        """False if the filter cannot be part of the transforms along this axis."""
+        route = self._route({axis: line}, axis, out)._replace(filter=self.problem.filter)
+        access = sweeps.arrange(sweeps.whole(route), self.itemsize)[1]
+        split = split_round_trip(line.points, self.itemsize, access, self.target)
+        if split is None:
+            return False
+        if len(split.factors) == 1:
+            found = [sweeps.whole(route)]
+        elif line.form == Form.COMPLEX:
+            found = sweeps.convolved(route, split.factors, self.spectrum())
+        else:
+            return False
+        self._add(found)
+        return all(block_of(sweep, self.itemsize, self.target) for sweep in found)
+
+    def _route(
+        self, lines: dict[int, Line], axis: int, out: Buffer, post: Factor | None = None
+    ) -> Route:
+        pre = None if self.found else self.problem.pre
+        return Route(lines[axis], axis, tuple(self.shape), self.source, out, pre, post)
+
+    def _add(self, found: list[Sweep]) -> None:
+        route = found[0].route
+        self.shape[route.axis], self.source = route.line.items_out, route.out
+        self.found += found
 
     def _next_of(
-        self, axes: list[int], lines: dict[int, Line], source: Buffer, out: Buffer
-    ) -> list[Sweep]:
+        self,
+        axes: list[int],
+        lines: dict[int, Line],
+        work: Buffer,
+        end: tuple[Buffer, Factor | None],
+    ) -> None:
         """Transform one of the axes, or a plane of two, and take it off the list."""
-        # The order follows the result's layout, so that the input's does not change the rounding.
-        axes.sort(key=lambda axis: abs(out.strides[axis]))
-        if len(axes) > 1 and (plane := self._plane(axes[1], axes[0], lines, source, out)):
-            rows_axis, axis = axes.pop(0), axes.pop(0)
-            if self._is_fastest(rows_axis, source):
-                return [plane]
-            columns = self._along(axis, lines[axis], source, out)
-            return columns + self._along(rows_axis, lines[rows_axis], out, out)
-        axis = axes[0]
-        if source.name != out.name:
-            # A split cannot work in place, so now is when one needs no scratch.
-            routes = [Route(lines[a], a, tuple(self.shape), source, out) for a in axes]
-            axis = next((r.axis for r in routes if len(self._split(r).factors) > 1), axis)
-        axes.remove(axis)
-        return self._along(axis, lines[axis], source, out)
 
-    def _plane(
-        self, axis: int, rows_axis: int, lines: dict[int, Line], source: Buffer, out: Buffer
-    ) -> Sweep | None:
-        if any(
-            lines[a].form != Form.COMPLEX or lines[a].n != self.shape[a] for a in (axis, rows_axis)
-        ):
+        def route(axis: int, taken: int = 1) -> Route:
+            return self._route(lines, axis, *(end if len(axes) == taken else (work, None)))
+
+        # The order follows the result's layout, so that the input's does not change the rounding.
+        axes.sort(key=lambda axis: abs(work.strides[axis]))
+        if len(axes) > 1 and (plane := self._plane(route(axes[1], 2), axes[0], lines[axes[0]])):
+            if self._is_fastest(axes[0], self.source):
+                self._add([plane])
+                del axes[:2]
+                return
+            turn = [axes[1], axes[0]]
+        elif self.source.name != work.name:
+            # A split cannot work in place, so now is when one needs no scratch.
+            turn = [next((a for a in axes if len(self._split(route(a)).factors) > 1), axes[0])]
+        else:
+            turn = axes[:1]
+        for axis in turn:
+            self._along(route(axis))
+            axes.remove(axis)
+
+    def _plane(self, route: Route, rows_axis: int, rows_line: Line) -> Sweep | None:
+        for axis, line in ((route.axis, route.line), (rows_axis, rows_line)):
+            if line.form != Form.COMPLEX or not line.n == self.shape[axis] == line.items_out:
+                return None
+        if not self._is_fastest(rows_axis, route.out):
             return None
-        if not self._is_fastest(rows_axis, out):
-            return None
-        sweep = sweeps.planes(Route(lines[axis], axis, tuple(self.shape), source, out), rows_axis)
+        sweep = sweeps.planes(route, rows_axis, rows_line)
         return sweep if block_of(sweep, self.itemsize, self.target) else None
 
     def _is_fastest(self, axis: int, buffer: Buffer) -> bool:
-        steps = (abs(stride) for stride, n in zip(buffer.strides, self.shape) if n > 1)
-        return abs(buffer.strides[axis]) <= min(steps)
+        steps = (abs(stride) for stride, n in zip(buffer.strides, self.shape) if n > 1 and stride)
+        return abs(buffer.strides[axis]) <= min(steps, default=0)
 
     def _split(self, route: Route) -> Split:
         access = sweeps.arrange(sweeps.whole(route), self.itemsize)[1]
         in_place = route.source.name == route.out.name
         return split_length(route.line.points, self.itemsize, access, in_place, self.target)
 
-    def _along(self, axis: int, line: Line, source: Buffer, out: Buffer) -> list[Sweep]:
-        route = Route(line, axis, tuple(self.shape), source, out)
-        split = self._split(route)
-        self.shape[axis] = line.items_out
+    def _along(self, route: Route) -> None:
+        split, axis = self._split(route), route.axis
         if len(split.factors) == 1:
-            return [sweeps.whole(route)]
-        if source.name != out.name and not split.convolves and not line.gathers:
-            if line.form == Form.COMPLEX:
-                return sweeps.factored(route, split.factors, out)
-            if line.packed and (pairs := self._as_pairs(out, axis)):
-                return sweeps.factored(route, split.factors, pairs)
+            return self._add([sweeps.whole(route)])
         shape = [*self.shape[:axis], math.prod(split.factors), *self.shape[axis + 1 :]]
-        work = self._scratch("scratch", shape, out)
-        return (sweeps.convolved if split.convolves else sweeps.factored)(
-            route, split.factors, work
+        work = self._out_as_work(route, split) or self._scratch("scratch", shape, route.out)
+        self._add(
+            (sweeps.convolved if split.convolves else sweeps.factored)(route, split.factors, work)
         )
 
-    def _as_pairs(self, real: Buffer, axis: int) -> Buffer | None:
-        """The same memory as complex numbers, if it allows that."""
-        others = [s for a, s in enumerate(real.strides) if a != axis and self.shape[a] > 1]
-        if real.strides[axis] != 1 or not real.pairs_align or any(s % 2 for s in others):
+    def _out_as_work(self, route: Route, split: Split) -> Buffer | None:
+        """The route's own result, if the later sweeps of a split can work in place in it."""
+        line, axis, out = route.line, route.axis, route.out
+        # A rotation must keep each item within its own line of the last sweep.
+        stays = line.kept is None and line.store_shift % math.prod(split.factors[:-1]) == 0
+        if route.source.name == out.name or split.convolves or line.gathers or not stays:
+            return None
+        if line.form == Form.COMPLEX:
+            return out
+        others = [s for a, s in enumerate(out.strides) if a != axis and self.shape[a] > 1]
+        if not (line.packed and out.holds_pairs(out.strides[axis], others)):
             return None
         return Buffer(
-            real.name, tuple(1 if a == axis else s // 2 for a, s in enumerate(real.strides))
+            out.name, tuple(1 if a == axis else s // 2 for a, s in enumerate(out.strides))
         )
 
     def _scratch(self, name: str, shape: list[int], like: Buffer) -> Buffer:

@@ -45,15 +45,20 @@ class Request:
     norm: str | None
     out_shape: tuple[int, ...]
     out_dtype: np.dtype
+    inverse: "Request | None" = None  # follows a filter; `out_shape` and `out_dtype` are then its
 
     @functools.cached_property
     def key(self) -> str:
         """Equal for equal requests. A string, because it remembers its hash."""
-        return repr((self.kind, self.shape, self.dtype, self.lines, self.norm))
+        return repr((self.kind, self.shape, self.dtype, self.lines, self.norm, self.back))
 
     @property
     def axes(self) -> tuple[int, ...]:
         return tuple(axis for axis, _ in self.lines)
+
+    @property
+    def back(self) -> tuple[tuple[int, Line], ...]:
+        return self.inverse.lines if self.inverse else ()
 
     @property
     def lengths(self) -> tuple[int, ...]:
@@ -61,6 +66,8 @@ class Request:
 
     @property
     def scale(self) -> float:
+        if self.inverse:
+            return self.inverse.scale
         power = _FORWARD_SCALING[self.norm]
         normalizer = math.prod(line.normalizer for _, line in self.lines)
         return normalizer ** -(1 - power if self.kind.is_inverse else power)

@@ -24,7 +24,7 @@ def sweep_geometry(n: int, itemsize: int, access: Access, target: Target) -> Geo
     return choose(n, itemsize, access, target)
 
 
-def _cost(n: int, geometry: Geometry | None, in_place: bool = False) -> float:
+def sweep_cost(n: int, geometry: Geometry | None, in_place: bool = False) -> float:
     if geometry is None:
         return math.inf
     length = geometry.chains[0].length
@@ -45,7 +45,7 @@ def _columns(n: int, count: int, itemsize: int, misaligned: bool, target: Target
     if count == 1:
         access = Access(True, True, may_stage=False, misaligned=misaligned)
         short = 0.5 if n < 16 else 0  # a transposed store of so few items does not coalesce
-        return Split(_cost(n, sweep_geometry(n, itemsize, access, target)) + short, (n,))
+        return Split(sweep_cost(n, sweep_geometry(n, itemsize, access, target)) + short, (n,))
     even = n ** (1 / count)
     tried = sorted(d for d in divisors(n) if even <= d < n)[:_TRIED]
     if tried and not is_smooth(n, itemsize):
@@ -84,7 +84,7 @@ def _convolution(n: int, itemsize: int, across: bool, target: Target) -> Split:
 
 @functools.lru_cache(1024)
 def split_length(n: int, itemsize: int, access: Access, in_place: bool, target: Target) -> Split:
-    whole = Split(_cost(n, sweep_geometry(n, itemsize, access, target), in_place), (n,))
+    whole = Split(sweep_cost(n, sweep_geometry(n, itemsize, access, target), in_place), (n,))
     extra = 1.05 * access.gathers  # a writer that gathers then needs a sweep of its own
     misaligned = access.misaligned if access.store_across else n * itemsize % SECTOR_BYTES != 0
     cost, factors, _ = _cheapest_columns(n, 2, itemsize, misaligned, target, whole.cost - extra)
@@ -94,3 +94,18 @@ def split_length(n: int, itemsize: int, access: Access, in_place: bool, target: 
         convolution = _convolution(n, itemsize, access.across, target)
         best = min(best, convolution._replace(cost=convolution.cost + extra))
     return best
+
+
+@functools.lru_cache(1024)
+def split_round_trip(n: int, itemsize: int, access: Access, target: Target) -> Split | None:
+    """Columns down to the last factor, which is transformed, filtered and transformed back."""
+    best = Split(sweep_cost(n, line_geometry(n, itemsize, access, target, True), True), (n,), True)
+    if best.cost > 3 * 1.05 and not access.mirrors and is_smooth(n, itemsize):
+        inner = access._replace(may_stage=False, filter_across=not access.across, narrow=0)
+        factors = divisors(n) - {1, n}
+        lasts = {max((d for d in factors if d <= most), default=0) for most in (64, 256, 512, 1024)}
+        for last in lasts - {0}:
+            cost = sweep_cost(last, line_geometry(last, itemsize, inner, target, True), True)
+            outer = _cheapest_columns(n // last, 1, itemsize, access.misaligned, target, math.inf)
+            best = min(best, Split(cost + 2 * outer.cost, (*outer.factors, last), True))
+    return best if best.cost < math.inf else None

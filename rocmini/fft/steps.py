@@ -18,11 +18,16 @@ from .passes import pass_constants, pass_twiddles
 from .splitting import sweep_geometry
 from .sweeps import (
     LOAD_POSITION,
+    NO_FACTOR,
     OUT,
+    POST,
+    PRE,
     SOURCE,
     STORE_POSITION,
     STREAMS,
+    Buffer,
     Chirp,
+    Factor,
     Sweep,
     arrange,
     uses_positions,
@@ -60,6 +65,30 @@ def plan_steps(sweep: Sweep, settings: Settings, target: Target) -> list[Step]:
     return launch.transform(block)
 
 
+class _Side(NamedTuple):  # as in job.cuh
+    stride: int
+    factor_stride: int
+    plane_stride: int
+    factor_plane_stride: int
+    step: int
+    extent: int
+    shift: int
+    rest: int
+    plane_shift: int
+
+    @property
+    def rotates(self) -> bool:
+        return self.shift > 0 or self.plane_shift > 0
+
+
+def _strides(
+    buffer: Buffer, factor: Factor | None, axis: int | None, step: int = 1
+) -> tuple[int, int]:
+    if axis is None:
+        return 0, 0
+    return step * buffer.strides[axis], step * factor.strides[axis] if factor else 0
+
+
 class _Launch:
     def __init__(self, sweep: Sweep, settings: Settings, target: Target) -> None:
         self.target = target
@@ -67,29 +96,61 @@ class _Launch:
         self.line, self.axis = sweep.route.line, sweep.route.axis
         self.lines, self.access = arrange(sweep, self.dtype.itemsize)
         self.reads = self.line.form if sweep.opens else Form.COMPLEX
-        self.writes = self.line.form if sweep.closes else Form.COMPLEX
+        self.writes = self.line.written_form if sweep.closes else Form.COMPLEX
         self.form = max(self.reads, self.writes)  # COMPLEX unless one of the hooks is at work
         self.is_whole = sweep.opens and sweep.closes
         self.roots = root_tables(self.line._replace(form=self.form), self.dtype, not self.is_whole)
         self.extent = sweep.route.shape[self.axis]
         self.padded = sweep.opens and self.extent < self.line.items_in
+        self.cropped = sweep.closes and self.line.kept is not None
 
-        self.strides, self.plane_strides = list(sweep.strides), [0, 0]
         self.part_of_load, self.part_of_store = uses_positions(sweep)
+        self.load, self.store = self._load_side(), self._store_side()
         if self.part_of_load or sweep.only_writes:
-            self._address_by(SOURCE, STORE_POSITION if sweep.only_writes else LOAD_POSITION)
+            position = STORE_POSITION if sweep.only_writes else LOAD_POSITION
+            self._address_by(position, {SOURCE: self.load.stride, PRE: self.load.factor_stride})
         if self.part_of_store:
-            self._address_by(OUT, STORE_POSITION)
-        if sweep.rows_axis is not None:
-            self.plane_strides = [sweep.source.strides[sweep.rows_axis], self.strides[OUT]]
-            self.strides[OUT] = sweep.out.strides[sweep.rows_axis]
+            strides = {OUT: self.store.stride, POST: self.store.factor_stride}
+            self._address_by(STORE_POSITION, strides)
 
-    def _address_by(self, side: int, position: int) -> None:
+    def _load_side(self) -> _Side:
+        sweep, line, step = self.sweep, self.line, self.sweep.steps[0]
+        strides = _strides(
+            sweep.source, sweep.factors[0], self.axis, 1 if self.part_of_load else step
+        )
+        shift = line.load_shift if sweep.opens else 0
+        return _Side(
+            *strides,
+            *_strides(sweep.source, sweep.factors[0], sweep.rows_axis),
+            step,
+            self.extent,
+            shift,
+            (line.load_period if shift else line.n) - shift,
+            sweep.rows_line.load_shift if sweep.rows_line else 0,
+        )
+
+    def _store_side(self) -> _Side:
+        """A plane is stored along the axis of its second transform."""
+        sweep, step = self.sweep, self.sweep.steps[1]
+        line = sweep.rows_line or self.line
+        along, across = (
+            (self.axis, None) if sweep.rows_axis is None else (sweep.rows_axis, self.axis)
+        )
+        shift = line.store_shift if sweep.closes else 0
+        return _Side(
+            *_strides(sweep.out, sweep.factors[1], along, 1 if self.part_of_store else step),
+            *_strides(sweep.out, sweep.factors[1], across),
+            step,
+            line.items_out,
+            shift,
+            line.n - shift,
+            self.line.store_shift if sweep.rows_line else 0,
+        )
+
+    def _address_by(self, position: int, point_strides: dict[int, int]) -> None:
         """A hook that is given positions finds addresses from them, so the layout must not."""
-        stride = self.strides[side] = (self.sweep.source, self.sweep.out)[side].strides[self.axis]
         for i, (length, strides) in enumerate(self.lines):
-            moved = list(strides)
-            moved[side] -= strides[position] * stride
+            moved = (v - strides[position] * point_strides.get(s, 0) for s, v in enumerate(strides))
             self.lines[i] = Axis(length, tuple(moved))
 
     @property
@@ -98,7 +159,9 @@ class _Launch:
 
     @property
     def name(self) -> str:
-        form = self.form.name.lower().replace("complex", "fft")
+        form = (
+            "filter" if self.sweep.factors[2] else self.form.name.lower().replace("complex", "fft")
+        )
         return f"{form.replace('dct', 'dst') if self.line.sine else form}_{self.dtype.name}"
 
     def gather(self) -> list[Step]:
@@ -110,7 +173,8 @@ class _Launch:
             **self._hook_constants(False),
         )
         blocks = ceil_div(self.line_count, _GATHER_THREADS * _GATHER_ROUNDS)
-        return self._steps(kernel, blocks, self._job(), (), f"axis {self.axis}, unpacking")
+        summary = f"axis {self.axis}, unpacking"
+        return self._steps(kernel, blocks, self.sweep.factors[1:2], self._job(), (), summary)
 
     def transform(self, block: Geometry) -> list[Step]:
         sweep, dtype, target = self.sweep, self.dtype, self.target
@@ -124,6 +188,7 @@ class _Launch:
             and sweep.rows_axis is None
             and not (self.padded or load_chirp or self.part_of_load)
         )
+        filter_, has_chirps = sweep.factors[2], is_bluestein or bool(sweep.convolution)
         radices = tuple(chain.radices for chain in block.chains)
         passes, lds_bytes = pass_constants(block, target.lds_bytes)
         lengths = "_".join(str(chain.length) for chain in block.chains)
@@ -139,6 +204,10 @@ class _Launch:
             LOAD_CHIRP=int(load_chirp),
             STORE_CHIRP=int(store_chirp),
             TWIDDLE_DIGITS=digit_count(sweep.twiddle_length) if sweep.twiddle_length else 0,
+            FILTERS=self.access.filters,
+            Filter=filter_.dtype if filter_ else dtype,
+            UNIT_FILTER=sweep.filter_stride == 1 and self.access.filters,
+            MIRRORS=self.access.mirrors,
             PREFETCH=block.prefetches and reads_in_order,
             **self._hook_constants(self.is_whole and not is_bluestein),
             **passes,
@@ -150,15 +219,18 @@ class _Launch:
             Table(pass_twiddles, (radices, dtype)) if max(map(len, radices)) > 1 else None,
             Table(large_table, (sweep.twiddle_length, dtype)) if sweep.twiddle_length else None,
             chirps.chirp(chirp_length, dtype) if load_chirp or store_chirp else None,
-            chirps.spectrum(chirp_length, factors, dtype) if block.convolves else None,
+            chirps.spectrum(chirp_length, factors, dtype)
+            if block.convolves and has_chirps
+            else None,
         )
         width = self._start_blocks_aligned(block.items)
         job = self._job(width, target.compute_units // 2 * block.items, chirp_length)
         summary = f"axis {self.axis}"
         summary += "" if sweep.rows_axis is None else f" and axis {sweep.rows_axis}"
-        summary += ", Bluestein" if is_bluestein or sweep.convolution else ""
+        summary += ", Bluestein" if has_chirps else ", filter" if filter_ else ""
         summary += ", radices " + " then ".join("×".join(map(str, chain)) for chain in radices)
-        return self._steps(kernel, ceil_div(self.line_count, block.items), job, tables, summary)
+        blocks = ceil_div(self.line_count, block.items)
+        return self._steps(kernel, blocks, sweep.factors, job, tables, summary)
 
     def _start_blocks_aligned(self, items: int) -> int:
         """Pad a long first axis of columns to whole blocks. Returns its true length, or else 0."""
@@ -171,15 +243,14 @@ class _Launch:
         self.lines[0] = Axis(ceil_div(width, items) * items, strides)
         return width
 
-    def _has_pairs(self, side: int) -> bool:
-        """Whether each even item and the next can move as one complex number."""
-        buffer = (self.sweep.source, self.sweep.out)[side]
-        lines_align = all(axis.strides[side] % 2 == 0 for axis in self.lines)
-        return buffer.is_real and buffer.pairs_align and self.strides[side] == 1 and lines_align
+    def _has_pairs(self, stream: int, buffer: Buffer, side: _Side) -> bool:
+        others = (axis.strides[stream] for axis in self.lines)
+        is_whole = not side.rotates and min(side.extent, self.line.n) % 2 == 0
+        return buffer.holds_pairs(side.stride, others) and is_whole
 
     def _hook_constants(self, length_is_fixed: bool) -> dict[str, Any]:
         real, is_hooked = np.finfo(self.dtype).dtype, self.form != Form.COMPLEX
-        packed = is_hooked and self.line.packed
+        packed, (pre, post, _) = is_hooked and self.line.packed, self.sweep.factors
         return {
             "Real": real,
             "Loaded": real if self.sweep.source.is_real else self.dtype,
@@ -192,10 +263,19 @@ class _Launch:
             "PADDED": self.padded,
             "KNOWN_POINTS": self.line.points if length_is_fixed and is_hooked else 0,
             "ROOT_DIGITS": self.roots.digits,
-            "UNIT_LOAD": self.strides[SOURCE] == 1,
-            "UNIT_STORE": self.strides[OUT] == 1,
-            "PAIRED_LOAD": packed and not self.padded and self._has_pairs(SOURCE),
-            "PAIRED_STORE": packed and self._has_pairs(OUT),
+            "UNIT_LOAD": self.load.stride == 1,
+            "UNIT_STORE": self.store.stride == 1,
+            "PAIRED_LOAD": packed and self._has_pairs(SOURCE, self.sweep.source, self.load),
+            "PAIRED_STORE": packed and self._has_pairs(OUT, self.sweep.out, self.store),
+            "ROTATED_LOAD": self.load.rotates,
+            "ROTATED_STORE": self.store.rotates,
+            "CROPPED": self.cropped,
+            "HAS_PRE": pre is not None,
+            "HAS_POST": post is not None,
+            "Pre": pre.dtype if pre else real,
+            "Post": post.dtype if post else real,
+            "UNIT_PRE": self.load.factor_stride == 1,
+            "UNIT_POST": self.store.factor_stride == 1,
         }
 
     def _job(self, width: int = 0, lookahead: int = 0, chirp_length: int = 0) -> list[int]:
@@ -207,21 +287,22 @@ class _Launch:
         direction = -1 if backwards else 1
         return [
             *(direction, self.line_count, width, direction * lookahead),
-            *(*self.strides, *self.plane_strides, *sweep.steps),
-            *(
-                line.points,
-                self.extent,
-                chirp_length,
-                self.roots.shift_step,
-                self.roots.shift_offset,
-            ),
+            *(*self.load, *self.store, sweep.filter_stride),
+            *(line.points, chirp_length, self.roots.shift_step, self.roots.shift_offset),
             *numbers.view(f"u{numbers.itemsize}").tolist(),
         ]
 
     def _steps(
-        self, kernel: Kernel, blocks: int, job: list[int], tables: tuple[Any, ...], summary: str
+        self,
+        kernel: Kernel,
+        blocks: int,
+        factors: tuple[Factor | None, ...],
+        job: list[int],
+        tables: tuple[Any, ...],
+        summary: str,
     ) -> list[Step]:
-        slots = self.sweep.source.name, self.sweep.out.name
+        names = (factor.name if factor else NO_FACTOR for factor in factors)
+        slots = self.sweep.source.name, self.sweep.out.name, *names
         fixed = pack_layout(self.lines, STREAMS), self.roots.turns, self.roots.shifts, *tables
         most, steps = self.target.max_blocks(kernel.threads), []
         for done in range(0, blocks, most):

@@ -1,16 +1,19 @@
 """Breaks the transform along one axis into sweeps: trips through memory, one kernel each."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from typing import NamedTuple
+
+import numpy as np
 
 from ..runtime.layout import Axis, merge_axes
 from .forms import Form, Line
 from .geometry import SECTOR_BYTES, Access
 
-SOURCE, OUT, PHASE, LOAD_POSITION, STORE_POSITION, FILTER = range(6)  # the streams of job.cuh
-STREAMS = 6
+STREAMS = 8
+SOURCE, OUT, PRE, POST, FILTER, PHASE, LOAD_POSITION, STORE_POSITION = range(STREAMS)  # job.cuh
+NO_FACTOR = "nothing"  # a slot that every call fills with None
 
 
 class Chirp(IntEnum):  # as in fft.cu
@@ -25,6 +28,19 @@ class Buffer(NamedTuple):
     is_real: bool = False
     pairs_align: bool = True  # whether its address suits a complex number
 
+    def holds_pairs(self, stride: int, other_strides: Iterable[int]) -> bool:
+        """Whether each even item of a line and the next can move as one complex number."""
+        is_even = all(other % 2 == 0 for other in other_strides)
+        return self.is_real and self.pairs_align and stride == 1 and is_even
+
+
+class Factor(NamedTuple):
+    """A caller's array that multiplies the data. Its stride is 0 where it is broadcast."""
+
+    name: str
+    strides: tuple[int, ...]
+    dtype: np.dtype
+
 
 class Route(NamedTuple):
     """One axis's transform, from one buffer to another."""
@@ -34,6 +50,12 @@ class Route(NamedTuple):
     shape: tuple[int, ...]  # the part of the source that is read
     source: Buffer
     out: Buffer
+    pre: Factor | None = None
+    post: Factor | None = None
+    filter: Factor | None = None  # for a line that makes a round trip
+
+    def factor_strides(self, axis: int) -> tuple[int, ...]:
+        return tuple(f.strides[axis] if f else 0 for f in (self.pre, self.post, self.filter))
 
 
 class Sweep(NamedTuple):
@@ -54,7 +76,29 @@ class Sweep(NamedTuple):
     filters: bool = False
     counts_store_position: bool = False  # the twiddle's k is a position on a longer line
     rows_axis: int | None = None  # for planes: the axis of their second transform
+    rows_line: Line | None = None
     only_writes: bool = False  # no transform: a writer that gathers
+
+    @property
+    def factors(self) -> tuple[Factor | None, ...]:
+        """The route's `pre`, `post` and `filter`, where this sweep applies them."""
+        route = self.route
+        return (
+            route.pre if self.opens else None,
+            route.post if self.closes else None,
+            route.filter if self.filters else None,
+        )
+
+    @property
+    def points(self) -> int:
+        columns = self.rows_line.n if self.rows_line else 1
+        return self.n * columns * math.prod(axis.length for axis in self.lines)
+
+    @property
+    def filter_stride(self) -> int:
+        """From one bin of this sweep to the next. It has the spectrum's highest digit."""
+        route = self.route
+        return route.factor_strides(route.axis)[2] * (route.line.points // self.n)
 
     @property
     def strides(self) -> tuple[int, int]:
@@ -72,24 +116,31 @@ def _lines(
 ) -> tuple[Axis, ...]:
     """The other axes, and this one's digits: (length, load and store position, phase, filter)."""
     lines = [
-        Axis(length, (source.strides[axis], out.strides[axis], 0, 0, 0, 0))
+        Axis(
+            length, (source.strides[axis], out.strides[axis], *route.factor_strides(axis), 0, 0, 0)
+        )
         for axis, length in enumerate(route.shape)
         if axis not in (route.axis, skip)
     ]
+    pre, post, _ = route.factor_strides(route.axis)
     for length, load, store, phase, filter_ in digits:
         strides = load * source.strides[route.axis], store * out.strides[route.axis]
-        lines.append(Axis(length, (*strides, phase, load, store, filter_)))
+        lines.append(
+            Axis(length, (*strides, load * pre, store * post, filter_, phase, load, store))
+        )
     return tuple(lines)
 
 
 def whole(route: Route) -> Sweep:
-    lines = _lines(route, route.source, route.out)
-    return Sweep(route, route.line.points, route.source, route.out, (1, 1), lines)
+    line, source, out = route.line, route.source, route.out
+    return Sweep(
+        route, line.points, source, out, (1, 1), _lines(route, source, out), filters=line.round_trip
+    )
 
 
-def planes(route: Route, rows_axis: int) -> Sweep:
+def planes(route: Route, rows_axis: int, rows_line: Line) -> Sweep:
     lines = _lines(route, route.source, route.out, skip=rows_axis)
-    return whole(route)._replace(lines=lines, rows_axis=rows_axis)
+    return whole(route)._replace(lines=lines, rows_axis=rows_axis, rows_line=rows_line)
 
 
 def factored(route: Route, factors: tuple[int, ...], work: Buffer) -> list[Sweep]:
@@ -124,24 +175,25 @@ def factored(route: Route, factors: tuple[int, ...], work: Buffer) -> list[Sweep
 
 
 def convolved(route: Route, factors: tuple[int, ...], work: Buffer) -> list[Sweep]:
-    """Bluestein's convolution, down the digits of the index and back up, with no transposes.
+    """A circular convolution, down the digits of the index and back up, with no transposes.
 
-    The spectrum stays in digit-reversed order, and so does the filter.
+    The spectrum stays in digit-reversed order. Bluestein's filter is stored in that order; a
+    caller's is in the natural one.
     """
-    last, sweeps = len(factors) - 1, []
+    last, sweeps, is_bluestein = len(factors) - 1, [], route.filter is None
     weights = [math.prod(factors[i + 1 :]) for i in range(len(factors))]
+    bin_stride = route.factor_strides(route.axis)[2]
+    bins = weights if is_bluestein else [bin_stride * math.prod(factors[:i]) for i in range(last)]
     for turn, i in enumerate([*range(last + 1), *range(last - 1, -1, -1)]):
         rising, is_first, is_last = turn >= last, turn == 0, turn == 2 * last
         closes = is_last and not route.line.gathers
         source, out = route.source if is_first else work, route.out if closes else work
+        # On the way up, a digit's twiddles follow the transforms of all later ones.
         digits = [
-            (math.prod(factors[: max(0, i - 1)]), *[weights[i - 2] if i > 1 else 0] * 2, 0, 0)
+            (factors[j], weights[j], weights[j], int(rising and j == i - 1), bins[j])
+            for j in range(i)
         ]
-        if i:  # on the way up, this digit's twiddles follow the transforms of all later ones
-            digits.append((factors[i - 1], weights[i - 1], weights[i - 1], int(rising), 0))
         digits.append((weights[i], 1, 1, int(not rising), 0))
-        if i == last:
-            digits = [(n, load, store, phase, load) for n, load, store, phase, _ in digits]
         lines = _lines(route, source, out, digits)
         if rising and i:  # k counts from the start of the sub-transform that is complete
             lines = (*(_without(axis, STORE_POSITION) for axis in lines[:-1]), lines[-1])
@@ -157,9 +209,9 @@ def convolved(route: Route, factors: tuple[int, ...], work: Buffer) -> list[Swee
                 opens=is_first,
                 closes=closes,
                 twiddle_length=0 if is_last else factors[level] * weights[level],
-                convolution=factors,
-                load_chirp=is_first,
-                store_chirp=is_last,
+                convolution=factors if is_bluestein else (),
+                load_chirp=is_first and is_bluestein,
+                store_chirp=is_last and is_bluestein,
                 filters=i == last,
                 counts_store_position=rising and 0 < i < last,
             )
@@ -183,25 +235,34 @@ def uses_positions(sweep: Sweep) -> tuple[bool, bool]:
     line = sweep.route.line
     if sweep.n == line.points and sweep.opens and sweep.closes and not sweep.convolution:
         return False, False
-    is_plain = line.form == Form.COMPLEX
     is_padded = sweep.route.shape[sweep.route.axis] < line.items_in
+    is_hooked = line.form != Form.COMPLEX
+    moves_loads = is_hooked or is_padded or line.load_shift > 0
+    moves_stores = is_hooked or line.kept is not None or line.store_shift > 0
     return (
-        sweep.load_chirp or (sweep.opens and (is_padded or not is_plain)),
-        sweep.store_chirp or sweep.counts_store_position or (sweep.closes and not is_plain),
+        sweep.load_chirp or (sweep.opens and moves_loads),
+        sweep.store_chirp or sweep.counts_store_position or (sweep.closes and moves_stores),
     )
 
 
 def arrange(sweep: Sweep, itemsize: int) -> tuple[list[Axis], Access]:
     """Order the lines so that neighbouring threads touch neighbouring memory on both sides."""
-    unused = [
-        s for s, used in zip((LOAD_POSITION, STORE_POSITION), uses_positions(sweep)) if not used
-    ]
+    pre, post, filter_ = sweep.factors
+    uses = zip(
+        (PRE, POST, FILTER, LOAD_POSITION, STORE_POSITION),
+        (pre, post, sweep.filters, *uses_positions(sweep)),
+    )
+    unused = [stream for stream, used in uses if not used]
     lines = [_without(axis, *unused) for axis in sweep.lines if axis.length > 1]
     columnar = [
         any(0 < abs(axis.strides[side]) < abs(sweep.strides[side]) for axis in lines)
         for side in (SOURCE, OUT)
     ]
     lines = merge_axes(lines, by=SOURCE if columnar[SOURCE] and not columnar[OUT] else OUT)
+    # The rows of a split line take every few bins, so a block takes rows whose bins are adjacent.
+    filter_across = bool(filter_) and not (sweep.opens or any(columnar) or sweep.filter_stride == 0)
+    if filter_across:
+        lines.sort(key=lambda axis: abs(axis.strides[FILTER]) or math.inf)
     load, store = (
         columnar[side] and abs(lines[0].strides[side]) < abs(sweep.strides[side])
         for side in (SOURCE, OUT)
@@ -216,4 +277,15 @@ def arrange(sweep: Sweep, itemsize: int) -> tuple[list[Axis], Access]:
     busy_reader = sweep.opens and sweep.route.line.form in (Form.TO_REAL, Form.DCT3, Form.DCT4)
     narrow = width if is_narrow else 0
     may_stage = len(lines) <= 1 and sweep.opens and sweep.closes
-    return lines, Access(load, store, gathers, may_stage, narrow, misaligned, busy_reader)
+    return lines, Access(
+        load,
+        store,
+        gathers,
+        may_stage,
+        narrow,
+        misaligned,
+        busy_reader or pre is not None,
+        filters=filter_ is not None,
+        filter_across=filter_across,
+        mirrors=filter_ is not None and sweep.route.line.packed,
+    )

@@ -1,4 +1,4 @@
-"""SciPy's transforms, with SciPy's signatures and a keyword `out`."""
+"""SciPy's transforms, with SciPy's signatures and a few more keywords."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,15 +9,21 @@ import scipy.fft
 from ..runtime.dispatch import is_cupy, locate
 from ..runtime.executor import Array, Place
 from ..runtime.integers import as_integer
-from .execution import can_overwrite, execute
+from .broadcasting import Factors, beside_output, beside_pre, check_real_side, checked_factors
+from .execution import NO_FACTORS, can_overwrite, execute
 from .plan import Plan, cache_for
 from .request import Kind, Request, along_axes, along_one_axis, integers
+from .variants import centered
 
 _NOTES = """
 
     As `scipy.fft.{name}`, on the device that holds x. The input is not changed unless
     `overwrite_x` is true; then a result of x's shape and dtype is always left in x. `out`, if
     given, receives the result instead, and must not overlap x.
+    """
+_FACTOR_NOTES = """
+    `pre` and `post` are factors on the input and the output, which broadcast and cost no pass. On a
+    complex transform `centered=True` gives `post * fftshift(transform(ifftshift(pre * x)))`.
     """
 
 
@@ -30,20 +36,39 @@ def _run(
     workers: int | None,
     plan: Plan | None,
     out: Array | None,
+    factors: Factors = NO_FACTORS,
+    is_centered: bool = False,
 ) -> Array:
     if workers is not None:
         with scipy.fft.set_workers(workers):  # checks the number; only the host uses it
-            return _run(place, request, given, x, overwrite_x, None, plan, out)
-    if not request.lines and out is None:
+            return _run(
+                place, request, given, x, overwrite_x, None, plan, out, factors, is_centered
+            )
+    cache = cache_for(request, plan)
+    if factors:
+        check_real_side(request, factors)
+        request, x = beside_output(place, request, x, "post", factors)
+        if not request.lines and any(factor.dtype.kind == "c" for factor in factors.values()):
+            dtype = np.dtype(request.dtype.char.upper())
+            request = along_axes(request.kind, x.shape, dtype, None, (), None)
+    elif not request.lines and out is None:
         return x
+    request = centered(request) if is_centered else request
     in_place = (
         overwrite_x
         and (out is None or out is given)
         and (isinstance(given, np.ndarray) or is_cupy(given))
         and can_overwrite(place, request, x)
     )
-    cache = cache_for(request, plan)
-    return execute(place, request, x, None if in_place else out, cache, in_place)
+    return execute(place, request, x, None if in_place else out, cache, in_place, "x", factors)
+
+
+def _operands(x: Any, pre: Any, post: Any) -> tuple[Place, Array, Factors]:
+    place, array = locate("x", x)
+    if pre is None and post is None:
+        return place, array, NO_FACTORS
+    factors = checked_factors(place, pre=pre, post=post)
+    return place, beside_pre(place, array, factors), factors
 
 
 def _one_axis(kind: Kind, x: Array, n: Any, axis: Any, norm: str | None) -> Request:
@@ -57,7 +82,7 @@ def _many_axes(kind: Kind, x: Array, s: Any, axes: Any, norm: str | None) -> Req
 
 def _named(function: Any, name: str, summary: str) -> Callable[..., Array]:
     function.__name__ = function.__qualname__ = name
-    function.__doc__ = summary + _NOTES.format(name=name)
+    function.__doc__ = summary + _NOTES.format(name=name) + (_FACTOR_NOTES if "fft" in name else "")
     return function
 
 
@@ -75,10 +100,13 @@ def _fourier(name: str, summary: str) -> tuple[Callable[..., Array], ...]:
         *,
         plan: Plan | None = None,
         out: Array | None = None,
+        pre: Any = None,
+        post: Any = None,
+        centered: bool = False,
     ) -> Array:
-        place, array = locate("x", x)
+        place, array, factors = _operands(x, pre, post)
         request = _one_axis(kind, array, n, axis, norm)
-        return _run(place, request, x, array, overwrite_x, workers, plan, out)
+        return _run(place, request, x, array, overwrite_x, workers, plan, out, factors, centered)
 
     def with_default(default_axes: tuple[int, int] | None) -> Callable[..., Array]:
         def along_many(
@@ -91,10 +119,15 @@ def _fourier(name: str, summary: str) -> tuple[Callable[..., Array], ...]:
             *,
             plan: Plan | None = None,
             out: Array | None = None,
+            pre: Any = None,
+            post: Any = None,
+            centered: bool = False,
         ) -> Array:
-            place, array = locate("x", x)
+            place, array, factors = _operands(x, pre, post)
             request = _many_axes(kind, array, s, axes, norm)
-            return _run(place, request, x, array, overwrite_x, workers, plan, out)
+            return _run(
+                place, request, x, array, overwrite_x, workers, plan, out, factors, centered
+            )
 
         return along_many
 

@@ -2,10 +2,11 @@
 // `source` may be `out`.
 //
 // The passes may form two chains. With a filter between them they are a circular convolution, which
-// chirps turn into Bluestein's algorithm. Without one they are a plane's columns, then its rows.
+// is a caller's, or which chirps turn into Bluestein's algorithm. Without one they are a plane's
+// columns, then its rows.
 #include "fft/kernels/reader.cuh"
 #include "fft/kernels/writer.cuh"
-#include "fft/kernels/stockham.cuh"
+#include "fft/kernels/filter.cuh"
 
 using First = Pass<0>;
 using Last = Pass<PASSES - 1>;
@@ -50,6 +51,8 @@ DEVICE void apply_twiddles(Z* values, const Z* __restrict__ table, u32 phase, u3
 struct Block {
   const Loaded* source;
   Stored* out;
+  const Pre* pre;
+  const Post* post;
   const Job& job;
   const Layout<STREAMS>& layout;
   Roots roots;
@@ -70,23 +73,35 @@ struct Block {
   DEVICE Offsets<STREAMS> locate_load(u32 line) const {
     constexpr u32 columns = First::LINES / ITEMS;
     Offsets<STREAMS> at = locate(smaller(line / columns, items - 1));
-    at.of[SOURCE] += line % columns * job.column_stride;
+    const u32 column = ROTATED_LOAD ? job.load.rotated_line(line, columns) : line % columns;
+    at.of[SOURCE] += column * job.load.plane_stride;
+    at.of[PRE] += column * job.load.factor_plane_stride;
     return at;
   }
 
   DEVICE Offsets<STREAMS> locate_store(u32 line) const {
     constexpr u32 rows = Last::LINES / ITEMS;
     Offsets<STREAMS> at = locate(line / rows);
-    at.of[OUT] += line % rows * job.row_stride;
+    const u32 row = ROTATED_STORE ? job.store.rotated_line(line, rows) : line % rows;
+    at.of[OUT] += row * job.store.plane_stride;
+    at.of[POST] += row * job.store.factor_plane_stride;
     return at;
+  }
+
+  DEVICE Reader reader_at(const Offsets<STREAMS>& at) const {
+    return {source + at[SOURCE], {pre + at[PRE], job.load.factor_stride}, job, roots};
+  }
+
+  DEVICE Writer writer_at(const Offsets<STREAMS>& at) const {
+    return {out + at[OUT], {post + at[POST], job.store.factor_stride}, job, roots};
   }
 
   DEVICE bool stores(u32 line) const { return line < items * (Last::LINES / ITEMS); }
 
   DEVICE Z read(const Offsets<STREAMS>& at, u32 position) const {
-    const Reader reader = {source + at[SOURCE], job, roots};
+    const Reader reader = reader_at(at);
     const auto on_line = [&](u32 n) {
-      return PART_OF_LOAD ? u32(at[LOAD_POSITION]) + n * u32(job.load_step) : n;
+      return PART_OF_LOAD ? u32(at[LOAD_POSITION]) + n * u32(job.load.step) : n;
     };
     if constexpr (LOAD_CHIRP == NO_CHIRP) {
       return reader(on_line(position));
@@ -101,7 +116,7 @@ struct Block {
   }
 
   DEVICE u32 store_position(const Offsets<STREAMS>& at, u32 position) const {
-    return PART_OF_STORE ? u32(at[STORE_POSITION]) + position * u32(job.store_step) : position;
+    return PART_OF_STORE ? u32(at[STORE_POSITION]) + position * u32(job.store.step) : position;
   }
 
   // The chirp's index for an output, which is dropped from chirp_length on.
@@ -129,7 +144,8 @@ struct Block {
       const Offsets<STREAMS> at = locate_load(First::seat().line);
       First::for_values(v, [&](Z& z, u32 n) {
         z = read(at, n);
-        if (LOAD_CHIRP != NO_CHIRP || READS > FROM_REAL) compute_now(z.re), compute_now(z.im);
+        if (LOAD_CHIRP != NO_CHIRP || READS > FROM_REAL || HAS_PRE)
+          compute_now(z.re), compute_now(z.im);
       });
     }
   }
@@ -139,14 +155,14 @@ struct Block {
   DEVICE void prefetch_lines(Z (&v)[REGISTERS]) const {
     const i64 next = first_item + First::seat().line + job.lookahead;
     if (u64(next) >= u64(job.lines)) return;
-    const Reader reader = {source + layout.locate(next)[SOURCE], job, roots};
+    const Reader reader = reader_at(layout.locate(next));
     First::for_values(v, [&](Z&, u32 n) { prefetch(reader.address(PACKED ? 2 * n : n)); });
   }
 
   template <bool THROUGH_LDS>
   DEVICE void store(Z (&v)[REGISTERS], const Offsets<STREAMS>& at) const {
     const u32 own_line = Last::seat().line;
-    const Writer own = {out + at[OUT], job, roots};
+    const Writer own = writer_at(at);
     if constexpr (THROUGH_LDS) {
       auto& lds = lds_as<Z[Last::LINES * STAGE_PITCH]>();
       if (PASSES > 1 || STAGE_LOAD) __syncthreads();
@@ -155,7 +171,7 @@ struct Block {
       });
       __syncthreads();
       const auto write = [&](const Offsets<STREAMS>& at, u32 line, u32 k) {
-        const Writer writer = {out + at[OUT], job, roots};
+        const Writer writer = writer_at(at);
         const u32 start = line * STAGE_PITCH;
         if (!stores(line) || !is_kept(at, k)) return;
         writer(store_position(at, k), lds[start + writer.first(k)], lds[start + writer.second(k)]);
@@ -177,16 +193,19 @@ struct Block {
   }
 };
 
-KERNEL_WITH_RESIDENT(RESIDENT)(const Loaded* source, Stored* out, Job job, Layout<STREAMS> layout,
-                               const Z* __restrict__ turns, const Z* __restrict__ shifts,
-                               const Z* __restrict__ twiddles, const Z* __restrict__ large,
-                               const Z* __restrict__ chirp, const Z* __restrict__ filter) {
+KERNEL_WITH_RESIDENT(RESIDENT)(const Loaded* source, Stored* out, const Pre* __restrict__ pre,
+                               const Post* __restrict__ post, const Filter* __restrict__ filter,
+                               Job job, Layout<STREAMS> layout, const Z* __restrict__ turns,
+                               const Z* __restrict__ shifts, const Z* __restrict__ twiddles,
+                               const Z* __restrict__ large, const Z* __restrict__ chirp,
+                               const Z* __restrict__ chirp_spectrum) {
   const i64 first = job.block() * ITEMS;
   // The first axis may be padded to whole blocks, so that each block starts aligned.
   const i64 left =
       job.width ? job.width - layout.axis[0].length.remainder(first) : job.lines - first;
   const u32 items = ITEMS == 1 ? 1 : smaller<i64>(left, ITEMS);
-  const Block block = {source, out, job, layout, {job, turns, shifts}, chirp, first, items};
+  const Roots roots = {job, turns, shifts};
+  const Block block = {source, out, pre, post, job, layout, roots, chirp, first, items};
 
   Z v[REGISTERS];
   block.load<STAGE_LOAD>(v);
@@ -194,11 +213,12 @@ KERNEL_WITH_RESIDENT(RESIDENT)(const Loaded* source, Stored* out, Job job, Layou
   if constexpr (FILTER_AT == 0) {
     transform<0, PASSES>(v, twiddles, STAGE_LOAD);
   } else {
-    // A chain ends with the values where the reversed chain begins, so nothing moves in between.
-    using Middle = Pass<FILTER_AT>;
     transform<0, FILTER_AT>(v, twiddles, STAGE_LOAD);
-    if (LOAD_CHIRP == NO_CHIRP) filter += block.locate_load(Middle::seat().line)[FILTER];
-    Middle::for_values(v, [&](Z& z, u32 k) { z = conjugate(z * filter[k]); });
+    const i64 start = LOAD_CHIRP == NO_CHIRP ? block.locate_load(Middle::seat().line)[FILTER] : 0;
+    if constexpr (FILTERS)
+      apply_filter(v, Factor<Filter, true, UNIT_FILTER>{filter + start, job.filter_stride}, roots);
+    else
+      apply_filter(v, Factor<Z, true, true>{chirp_spectrum + start, 1}, roots);
     transform<FILTER_AT, PASSES>(v, twiddles, true);
   }
 
@@ -211,7 +231,7 @@ KERNEL_WITH_RESIDENT(RESIDENT)(const Loaded* source, Stored* out, Job job, Layou
   if constexpr (TWIDDLE_DIGITS > 0) {
     Last::for_butterflies(v, [&](Z* values, u32 b) {
       apply_twiddles<Last::R>(values, large, at[PHASE], block.store_position(at, b),
-                              Last::BEFORE * (PART_OF_STORE ? u32(job.store_step) : 1));
+                              Last::BEFORE * (PART_OF_STORE ? u32(job.store.step) : 1));
     });
   }
   block.store<STAGE_STORE || GATHERS>(v, at);

@@ -8,19 +8,30 @@ using Z = Complex<Real>;
 enum Form { COMPLEX, FROM_REAL, TO_REAL, DCT1, DST1, DCT2, DCT3, DCT4 };
 
 // Positions count along the whole line, of which a sweep of a long transform sees every few.
-enum Stream { SOURCE, OUT, PHASE, LOAD_POSITION, STORE_POSITION, FILTER, STREAMS };
+enum Stream { SOURCE, OUT, PRE, POST, FILTER, PHASE, LOAD_POSITION, STORE_POSITION, STREAMS };
 
 struct alignas(8) Number {
   Real value;
 };
 
+// How a sweep loads, or stores.
+struct Side {
+  i64 stride, factor_stride;              // from one item of a line to the next
+  i64 plane_stride, factor_plane_stride;  // between the lines of a plane
+  i64 step;                               // from one position of this sweep to the next
+  i64 extent;                             // the items of the whole line that exist in memory
+  i64 shift, rest, plane_shift;           // a rotation moves the first `rest` positions by `shift`
+
+  DEVICE u32 rotated(u32 i) const { return i < u32(rest) ? i + u32(shift) : i - u32(rest); }
+  DEVICE u32 rotated_line(u32 line, u32 lines) const { return (line + u32(plane_shift)) % lines; }
+};
+
 struct Job {
   i64 first_block, direction;             // which lines a launch covers, and in what order
   i64 lines, width, lookahead;
-  i64 load_stride, store_stride;          // from one item of a line to the next
-  i64 column_stride, row_stride;          // between the lines of a plane, on load and on store
-  i64 load_step, store_step;              // from one position of this sweep to the next
-  i64 points, extent, chirp_length;       // of the whole line; `extent` items exist in the source
+  Side load, store;
+  i64 filter_stride;
+  i64 points, chirp_length;               // of the whole line
   i64 shift_step, shift_offset;           // the exponents of `Roots::shift`
   Number sign, scale, signed_scale;       // sign -1 conjugates: an inverse is two conjugations
   Number edge, inverse_edge;              // the weights of `orthogonalize`
@@ -43,6 +54,20 @@ struct Roots {
   DEVICE Z shift(u32 k) const {  // the phase of a DCT's half-sample shift
     const u32 exponent = k * u32(job.shift_step) + u32(job.shift_offset);
     return ROOT_DIGITS ? large_twiddle<ROOT_DIGITS>(shifts, exponent) : shifts[k];
+  }
+};
+
+// A caller's factor along one line. It keeps its own type in memory, and takes the data's precision.
+template <class T, bool IS_USED, bool IS_CONTIGUOUS> struct Factor {
+  const T* line;
+  i64 stride;
+
+  template <class R> DEVICE static Real converted(R factor) { return factor; }
+  template <class R> DEVICE static Z converted(Complex<R> factor) { return Z(factor); }
+
+  template <class Value> DEVICE Value operator()(u32 i, Value value) const {
+    if constexpr (IS_USED) return value * converted(line[i * (IS_CONTIGUOUS ? 1 : stride)]);
+    else return value;
   }
 };
 

@@ -4,13 +4,16 @@
 
 struct Reader {
   const Loaded* line;
+  Factor<Pre, HAS_PRE, UNIT_PRE> pre;
   const Job& job;
   Roots roots;
 
-  DEVICE const Loaded* address(u32 i) const { return line + i * (UNIT_LOAD ? 1 : job.load_stride); }
+  DEVICE const Loaded* address(u32 i) const { return line + i * (UNIT_LOAD ? 1 : job.load.stride); }
 
   DEVICE Z item(u32 i) const {
-    const Z z = !PADDED || i < job.extent ? Z(*address(i)) : Z(0);
+    const u32 at = ROTATED_LOAD ? job.load.rotated(i) : i;
+    const bool is_rotated_in = !ROTATED_LOAD || i < job.load.shift + job.load.rest;
+    const Z z = !PADDED || (is_rotated_in && at < job.load.extent) ? pre(at, Z(*address(at))) : Z(0);
     return {z.re, job.sign.value * z.im};
   }
 
@@ -59,7 +62,9 @@ struct Reader {
     if constexpr (READS == COMPLEX) {
       return item(n);
     } else if constexpr (READS == FROM_REAL && PAIRED_LOAD) {
-      return reinterpret_cast<const Z*>(line)[n];
+      if (PADDED && 2 * n >= job.load.extent) return 0;
+      const Z z = reinterpret_cast<const Z*>(line)[n];
+      return {pre(2 * n, z.re), pre(2 * n + 1, z.im)};
     } else if constexpr (READS == DCT3 && PACKED && !ROOT_DIGITS) {
       // The case below, with the shift and the turn of each term multiplied out in its table.
       return roots.turns[n] * conjugate(unshifted(n)) + roots.shifts[n] * unshifted(length - n);

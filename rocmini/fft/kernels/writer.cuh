@@ -4,6 +4,7 @@
 
 struct Writer {
   Stored* line;
+  Factor<Post, HAS_POST, UNIT_POST> post;
   const Job& job;
   Roots roots;
 
@@ -19,22 +20,27 @@ struct Writer {
   }
 
   template <class T> DEVICE void put(u32 i, T value) const {
-    reinterpret_cast<T*>(line)[i * (UNIT_STORE ? 1 : job.store_stride)] = value;
+    if (ROTATED_STORE) i = job.store.rotated(i);
+    if (CROPPED && i >= job.store.extent) return;
+    reinterpret_cast<T*>(line)[i * (UNIT_STORE ? 1 : job.store.stride)] = post(i, value);
   }
 
   DEVICE void item(u32 i, Z z) const {
     put(i, Z(job.scale.value * z.re, job.signed_scale.value * z.im));
   }
 
-  DEVICE void real(u32 i, Real x) const {
+  // Templates, so that they are not compiled beside a complex factor.
+  template <class R> DEVICE void real(u32 i, R x) const {
     if (SINE && WRITES == DCT2) i = job.size() - 1 - i;
     else if (SINE && i % 2) x = -x;
     put(i, job.scale.value * x);
   }
 
-  DEVICE void pair(u32 k, Real even, Real odd) const {
+  template <class R> DEVICE void pair(u32 k, R even, R odd) const {
     if constexpr (PAIRED_STORE) {
-      reinterpret_cast<Z*>(line)[k] = Z(even, SINE ? -odd : odd) * job.scale.value;
+      if (CROPPED && 2 * k >= job.store.extent) return;
+      const Z z = Z(even, SINE ? -odd : odd) * job.scale.value;
+      reinterpret_cast<Z*>(line)[k] = {post(2 * k, R(z.re)), post(2 * k + 1, R(z.im))};
     } else {
       real(2 * k, even);
       real(2 * k + 1, odd);

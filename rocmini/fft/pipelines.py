@@ -1,0 +1,135 @@
+"""Transform, multiply and transform back, with the middle of that in one kernel."""
+
+import functools
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.fft
+
+from ..runtime.dispatch import beside, locate
+from ..runtime.executor import Array, Executor, Place
+from ..runtime.integers import ceil_div
+from .broadcasting import beside_output, beside_pre, check_real_side, checked_factors
+from .cache import SHARED
+from .execution import check_limits, execute
+from .factors import padded_length
+from .request import Kind, along_axes, axes_and_lengths, floating_dtype, integers
+from .variants import filtered, rotated
+
+_ROW_ALIGNMENT = 8  # items; columns are slow to store unless rows start on a sector
+
+
+def spectral_filter(
+    x: Any, h: Any, axes: Any = None, *, pre: Any = None, out: Array | None = None
+) -> Array:
+    """`ifftn(fftn(pre * x, axes) * h, axes)`, on the device that holds x.
+
+    For real x it is the `rfftn` and `irfftn` pair, with the shape of x restored, and h broadcasts
+    against the half spectrum. x alone sets the precision. `out` must not overlap an input.
+    """
+    place, x = locate("x", x)
+    if h is None:
+        raise TypeError("h must be an array or a number; got None")
+    factors = checked_factors(place, pre=pre, h=h)
+    x = beside_pre(place, x, factors)
+    kind = Kind("fftn" if x.dtype.kind == "c" else "rfftn")
+    request = along_axes(kind, x.shape, x.dtype, None, integers("axes", axes), None)
+    check_real_side(request, factors)
+    request, x = beside_output(place, request, x, "h", factors)
+    return execute(place, filtered(request), x, out, SHARED, factors=factors)
+
+
+class _Window(NamedTuple):
+    """The part of the full convolution along one axis that a mode keeps."""
+
+    start: int
+    kept: int
+    period: int  # the shortest circular convolution whose wrapped ends miss that part
+
+
+def fftconvolve(in1: Any, in2: Any, mode: str = "full", axes: Any = None) -> Array:
+    """As `scipy.signal.fftconvolve`, on the device that holds the inputs."""
+    place, in1 = locate("in1", in1)
+    in2 = beside(place, "in1", "in2", in2)
+    for name, array in (("in1", in1), ("in2", in2)):
+        if array.dtype.kind not in "biufc":
+            raise TypeError(f"{name} must hold numbers; got {array.dtype}")
+    if mode not in ("full", "same", "valid"):
+        raise ValueError(f"acceptable mode flags are 'valid', 'same', or 'full'; got mode={mode!r}")
+    if in1.ndim != in2.ndim:
+        raise ValueError(
+            f"in1 and in2 should have the same dimensionality; got {in1.shape} and {in2.shape}"
+        )
+    with place.scope():
+        if in1.size == 0 or in2.size == 0:
+            return place.empty(0, float)
+        windows = _windows(in1.shape, in2.shape, mode, integers("axes", axes) if in1.ndim else None)
+        if mode == "same":  # also crops the axes along which in1 is only broadcast
+            middles = [slice((m - 1) // 2, (m + 1) // 2) for m in in2.shape]
+            in2 = in2[(*(s if n == 1 else slice(None) for s, n in zip(middles, in1.shape)), ...)]
+        if not windows:
+            return in1 * in2
+        if isinstance(place, Executor):
+            larger, smaller = (in1, in2) if in1.size >= in2.size else (in2, in1)
+            return _convolve(place, larger, smaller, windows)
+        return _convolve_on_host(in1, in2, mode, tuple(windows))
+
+
+@functools.lru_cache(1024)
+def _windows(
+    first: tuple[int, ...], second: tuple[int, ...], mode: str, axes: tuple[int, ...] | None
+) -> dict[int, _Window]:
+    if axes == ():
+        raise ValueError("when provided, axes cannot be empty")
+    # Along an axis where one input has a single item, broadcasting is the convolution.
+    axes = axes_and_lengths(first, None, axes)[0]
+    lengths = {a: (n, m) for a, (n, m) in enumerate(zip(first, second)) if n > 1 and m > 1}
+    if any(n != m for axis, (n, m) in lengths.items() if axis not in axes):
+        raise ValueError(f"incompatible shapes for in1 and in2: {first} and {second}")
+    if mode == "valid" and {np.sign(n - m) for n, m in lengths.values()} >= {-1, 1}:
+        raise ValueError(
+            "For 'valid' mode, one must be at least as large as the other in every dimension; "
+            f"in1 has shape {first} and in2 has shape {second}"
+        )
+    windows = {}
+    for axis in sorted(lengths.keys() & axes):
+        n, m = lengths[axis]
+        full = n + m - 1
+        count = {"full": full, "same": n, "valid": abs(n - m) + 1}[mode]
+        start = (full - count) // 2
+        windows[axis] = _Window(start, count, max(full - start, n, m))
+    return windows
+
+
+def _convolve(place: Place, signal: Array, kernel: Array, windows: dict[int, _Window]) -> Array:
+    """The kernel is read rotated, so that the part to keep comes first and a crop is enough."""
+    dtype = np.promote_types(floating_dtype(signal.dtype), floating_dtype(kernel.dtype))
+    kind, axes = Kind("fftn" if dtype.kind == "c" else "rfftn"), tuple(windows)
+    starts, counts, periods = zip(*windows.values())
+    lengths = tuple(map(padded_length, periods))
+    if signal.shape != (batch := _batched(signal.shape, kernel.shape, axes)):
+        signal = place.xp.broadcast_to(signal, batch)
+
+    def forward(x: Array) -> Any:
+        precision = dtype.char.upper() if x.dtype.kind == "c" else dtype.char.lower()
+        request = along_axes(kind, x.shape, np.dtype(precision), lengths, axes, None)
+        check_limits(request)
+        return request
+
+    request, transform = filtered(forward(signal), counts), rotated(forward(kernel), starts)
+    *rows, width = transform.out_shape
+    pitch = ceil_div(width, _ROW_ALIGNMENT) * _ROW_ALIGNMENT if width >= 256 else width
+    h = place.empty((*rows, pitch), transform.out_dtype)[..., :width]
+    execute(place, transform, kernel, h, SHARED)
+    return execute(place, request, signal, None, SHARED, factors={"h": h})
+
+
+def _batched(shape: tuple[int, ...], other: tuple[int, ...], axes: tuple[int, ...]) -> Any:
+    return tuple(n if a in axes else max(n, m) for a, (n, m) in enumerate(zip(shape, other)))
+
+
+def _convolve_on_host(in1: Array, in2: Array, mode: str, axes: tuple[int, ...]) -> Array:
+    from scipy import signal  # slow to import
+
+    with scipy.fft.set_backend("scipy", only=True):  # rocmini may itself be the backend
+        return signal.fftconvolve(in1, in2, mode, axes)
