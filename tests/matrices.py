@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse
 
-from .support import random
+from .support import random, widened
 
 ROW_LENGTHS = {
     "short": lambda rng: rng.integers(0, 8, 3000),
@@ -26,3 +26,22 @@ def with_row_lengths(rng, lengths, dtype="float64", index="int32", columns=500):
 
 def example():
     return np.array([[1.0, 0, 2], [0, 0, 0], [0, 3, 0]])
+
+
+def assert_product(result, matrix, x, alpha=1, added=0):
+    """Each row within a few roundings of its own terms, so that no row hides behind another."""
+
+    def with_data(data):
+        return scipy.sparse.csr_array((data, matrix.indices, matrix.indptr), matrix.shape)
+
+    expected = alpha * (with_data(widened(matrix.data)) @ widened(x)) + added
+    size = abs(alpha) * (with_data(abs(matrix.data)) @ abs(x)) + abs(added)
+    assert (abs(result - expected) <= 8 * np.finfo(result.dtype).eps * size).all()
+
+
+def assert_all_views(where, rng, A, matrix, widths=((), (4,))):
+    for width in widths:
+        x, z = (random(rng, (n, *width), matrix.dtype) for n in matrix.shape[::-1])
+        assert_product(where.get(A.matmat(where.put(x))), matrix, x)
+        assert_product(where.get(where.put(z.T) @ A).T, matrix.T.tocsr(), z)
+        assert_product(where.get(A.rmatvec(where.put(z))), matrix.T.tocsr().conj(), z)

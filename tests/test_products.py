@@ -5,21 +5,10 @@ import scipy.sparse
 
 from rocmini import sparse
 
-from .matrices import ROW_LENGTHS, example, with_row_lengths
-from .support import FLOATING, assert_same_bits, random, widened
+from .matrices import ROW_LENGTHS, assert_all_views, assert_product, example, with_row_lengths
+from .support import FLOATING, assert_same_bits, random
 
 formats = pytest.mark.parametrize("kind", [sparse.csr_array, sparse.ell_array], ids=["csr", "ell"])
-
-
-def assert_product(result, matrix, x, alpha=1, added=0):
-    """Each row within a few roundings of its own terms, so that no row hides behind another."""
-
-    def with_data(data):
-        return scipy.sparse.csr_array((data, matrix.indices, matrix.indptr), matrix.shape)
-
-    expected = alpha * (with_data(widened(matrix.data)) @ widened(x)) + added
-    size = abs(alpha) * (with_data(abs(matrix.data)) @ abs(x)) + abs(added)
-    assert (abs(result - expected) <= 8 * np.finfo(result.dtype).eps * size).all()
 
 
 @pytest.mark.parametrize("rows", ROW_LENGTHS)
@@ -64,6 +53,42 @@ def test_dtypes(where, rng, kind, dtypes):
     result = where.get(A @ where.put(x))
     assert (A.dtype, result.dtype) == (dtypes[0], np.result_type(*dtypes))
     assert_product(result, matrix, x)
+
+
+@pytest.mark.parametrize("rows", ROW_LENGTHS)
+@pytest.mark.parametrize(("dtype", "index"), [("float64", "int32"), ("complex64", "int64")])
+def test_blocks_and_transposes(where, rng, rows, dtype, index):
+    matrix = with_row_lengths(rng, ROW_LENGTHS[rows](rng), dtype, index)
+    assert_all_views(where, rng, sparse.csr_array(matrix, device=where.device), matrix)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "complex64"])
+def test_ell_blocks_and_transposes(where, rng, dtype):
+    matrix = with_row_lengths(rng, rng.integers(0, 12, 300), dtype)
+    assert_all_views(where, rng, sparse.ell_array(matrix, device=where.device), matrix)
+
+
+@formats
+@pytest.mark.parametrize("width", [2, 3, 16, 37, 200])
+def test_blocks_of_any_width_and_order(where, rng, kind, width):
+    matrix = with_row_lengths(rng, [*rng.integers(0, 9, 70), 600])
+    A, X = kind(matrix, device=where.device), random(rng, (500, width + 1), "float64")
+    for block in (X[:, 1:].copy(), X[:, 1:], np.asfortranarray(X[:, 1:]), X[::-1, :0:-1]):
+        assert_product(where.get(A @ where.put(block)), matrix, block)
+    for order in "CF":
+        Y = np.asarray(random(rng, (71, width), "float64"), order=order)
+        result = sparse.spmv(A, where.put(X[:, 1:].copy()), where.put(Y), alpha=2, beta=-1)
+        assert_product(where.get(result), matrix, X[:, 1:], 2, -Y)
+
+
+@formats
+def test_transposed_products_read_the_live_values(where, kind):
+    A, x = kind(example(), device=where.device), where.put(np.array([1.0, np.nan, 2]))
+    assert where.get(x @ A).tolist() == [1, 6, 2]
+    A.data *= 2
+    assert where.get(x @ A).tolist() == [2, 12, 4]
+    with pytest.raises(ValueError, match=r"x must have shape \(3,\) or \(k, 3\); got \(3, 2\)"):
+        where.put(np.ones((3, 2))) @ A
 
 
 def test_bool_products_are_logical(where, rng):
@@ -121,6 +146,7 @@ def test_same_bits_every_time(where, rng):
     matrix = scipy.sparse.random_array((300, 1000), density=0.25, dtype="float32", rng=rng)
     A, x = sparse.csr_array(matrix, device=where.device), where.put(random(rng, 1000, "float32"))
     assert len({where.get(A @ x).tobytes() for _ in range(50)}) == 1
+    assert len({where.get(x[:300] @ A).tobytes() for _ in range(5)}) == 1
 
 
 @formats

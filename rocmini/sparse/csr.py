@@ -147,7 +147,7 @@ class csr_array(SparseMatrix):
 
     def optimize(self) -> Operator:
         """A read-only copy for products. It stays CSR, which is as fast as ELL on even rows."""
-        return Snapshot(self.copy())
+        return Snapshot(self)
 
 
 class csr_matrix(MatrixOperators, csr_array):

@@ -1,6 +1,5 @@
 """Products with dense arrays: the checks and conversions that every format shares."""
 
-import functools
 from abc import abstractmethod
 from typing import Any
 
@@ -9,8 +8,9 @@ import numpy as np
 from ..runtime.arrays import is_aligned, readable, writable
 from ..runtime.dispatch import beside, is_cupy, is_gpu_array, locate
 from ..runtime.executor import Array, Executor, Place
+from ..transposes import transpose
 from .arguments import check_values, scalar, scalar_as
-from .products import AS_STORED, Update, View
+from .update import AS_STORED, Update, View, one_and_zero
 
 
 class Operator:
@@ -63,7 +63,7 @@ class Operator:
             if found is place and isinstance(place, Executor) and is_aligned(place, x):
                 with place.scope():
                     y = place.empty(rows, x.dtype)
-                    self._launch(place, Update(x, y, *_one_and_zero(x.dtype)))
+                    self._launch(place, Update(x, y, *one_and_zero(x.dtype)))
                 return y
         return self._sparse_product(self, x) if _is_sparse(x) else _product(self, x)
 
@@ -101,11 +101,6 @@ def spmv(A: Operator, x: Any, y: Array | None = None, *, alpha: Any = 1, beta: A
     if not isinstance(A, Operator):
         raise TypeError(f"A must be a rocmini.sparse matrix; got {type(A).__name__}")
     return _product(A, x, y, alpha, beta)
-
-
-@functools.cache
-def _one_and_zero(dtype: np.dtype) -> tuple[Any, Any]:
-    return dtype.type(1), dtype.type(0)
 
 
 def _is_sparse(x: Any) -> bool:
@@ -148,7 +143,10 @@ def _product(
             raise TypeError(f"y is {y.dtype}, which cannot hold a {dtype} result")
 
         x = x.astype(dtype, copy=False)
-        alpha, beta = scalar_as(alpha, dtype), scalar_as(beta, dtype)
+        is_plain = type(alpha) is type(beta) is int and (alpha, beta) == (1, 0)
+        alpha, beta = (
+            one_and_zero(dtype) if is_plain else (scalar_as(s, dtype) for s in (alpha, beta))
+        )
         if not isinstance(place, Executor):
             matrix = A._on_host().T if view.transposed else A._on_host()
             result = (matrix.conj(copy=False) if view.conjugated else matrix) @ x
@@ -156,7 +154,12 @@ def _product(
             y[...] = result if beta == 0 else result + beta * y
             return y
         sums = y.astype(dtype, copy=False)  # a narrower y is rounded once, at the end
-        A._launch(place, Update(x, sums, alpha, beta, view))
+        if x.shape[1:] == (1,):
+            A._launch(place, Update(x[:, 0], sums[:, 0], alpha, beta, view))
+        elif sums.size:
+            # Kernels read whole rows of a block at once, which is well worth a transpose.
+            x = x if x.ndim == 1 or x.strides[1] == x.itemsize else transpose(x, (0, 1))
+            A._launch(place, Update(x, sums, alpha, beta, view))
         if sums is not y:
             y[...] = sums
     return y

@@ -32,14 +32,18 @@ class Partition(NamedTuple):
     cut_rows: Array  # (row, first carry, carries) for each row that crosses windows
 
 
+def window_starts(entries: int, longest_row: int, size: int) -> range:
+    # If every row is short, windows overlap by enough that each row lies wholly in one of them.
+    overlap = ceil_div(longest_row, 8) * 8 if longest_row <= size // 32 else 0
+    return range(0, max(1, entries - overlap), size - overlap)
+
+
 def partition(
     executor: Executor, indptr: Array, entries: int, longest_row: int, threads: int, chunk: int
 ) -> Partition:
     xp, size = executor.xp, threads * chunk
-    # If every row is short, windows overlap by enough that each row lies wholly in one of them.
-    overlap = ceil_div(longest_row, 8) * 8 if longest_row <= size // 32 else 0
-    step = size - overlap
-    windows = max(1, ceil_div(entries - overlap, step))
+    starts = window_starts(entries, longest_row, size)
+    windows, step, overlap = len(starts), starts.step, size - starts.step
 
     is_start = xp.zeros(windows * step + overlap + 1, bool)
     is_start[indptr] = True
@@ -70,3 +74,27 @@ def partition(
     tasks, cut_rows = xp.ascontiguousarray(tasks, indptr.dtype), xp.ascontiguousarray(cut_rows)
     executor.synchronize()  # other streams may use the tables at once
     return Partition(tasks, helped, row_starts, windows, step, cut_rows)
+
+
+class Pieces(NamedTuple):
+    """For products with a block: what is left of each row after its first few entries."""
+
+    ranges: Array  # (first entry, end of the row) for each further piece
+    cut_rows: Array  # as in `Partition`
+
+
+def pieces(executor: Executor, indptr: Array, longest_row: int, size: int) -> Pieces:
+    xp = executor.xp
+    if longest_row <= size:
+        return Pieces(executor.empty((0, 2), indptr.dtype), executor.empty((0, 3), INT64))
+    rows = xp.flatnonzero(indptr[1:] - indptr[:-1] > size)
+    starts, stops = indptr[rows].astype(INT64), indptr[rows + 1]
+    counts = (stops - starts - 1) // size
+    ends = xp.cumsum(counts)
+    piece = xp.arange(int(ends[-1]))
+    cut = xp.searchsorted(ends, piece, side="right")
+    ranges = xp.stack([starts[cut] + size * (ends[cut] - piece), stops[cut]], axis=1)
+    cut_rows = xp.stack([rows, ends - counts, counts], axis=1)
+    found = Pieces(xp.ascontiguousarray(ranges, indptr.dtype), xp.ascontiguousarray(cut_rows))
+    executor.synchronize()  # other streams may use the tables at once
+    return found

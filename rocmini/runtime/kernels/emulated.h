@@ -55,6 +55,8 @@ inline unsigned __shfl_down(unsigned word, int lanes) {
   return emulator::machine->meet(word)[lane + lanes < wave ? lane + lanes : lane];
 }
 
+inline unsigned __shfl(unsigned word, int lane) { return emulator::machine->meet(word)[lane]; }
+
 inline unsigned __shfl_up(unsigned word, int lanes) { return __shfl_down(word, -lanes); }
 
 inline unsigned long long __ballot(int vote) {

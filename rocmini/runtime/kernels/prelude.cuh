@@ -17,12 +17,15 @@ typedef unsigned long long u64;
 // Without launch bounds gfx942 allows 128 registers and spills.
 #define KERNEL extern "C" __global__ void __launch_bounds__(THREADS) KERNEL_NAME
 
+enum Shuffle { UP, DOWN, FROM_LANE };
+
 #if defined(ROCMINI_EMULATOR) || defined(__HIPCC_RTC__) || defined(__HIPCC__)
 
 // HIP's second launch bound counts waves on a SIMD, not blocks, so it is left out.
 #define KERNEL_WITH_RESIDENT(blocks) KERNEL
-DEVICE u32 shuffle_word(u32 word, int lanes, bool up) {
-  return up ? __shfl_up(word, lanes) : __shfl_down(word, lanes);
+DEVICE u32 shuffle_word(u32 word, int lanes, Shuffle way) {
+  if (way == FROM_LANE) return __shfl(word, lanes);
+  return way == UP ? __shfl_up(word, lanes) : __shfl_down(word, lanes);
 }
 DEVICE void prefetch(const void*) {}
 // Has a value computed here. AMD's compiler may otherwise put that off and spill its many inputs.
@@ -36,6 +39,7 @@ template <class T> DEVICE T load_scalar_once(const T* from) {
   return __builtin_nontemporal_load(from);
 }
 DEVICE int leading_zeros(u64 nonzero) { return __builtin_clzll(nonzero); }
+DEVICE int count_ones(u64 bits) { return __builtin_popcountll(bits); }
 typedef u32 u128 __attribute__((vector_size(16)));  // arrays of a struct would go to scratch
 template <class T> DEVICE void store_word(T* to, T word) { *to = word; }
 
@@ -44,8 +48,9 @@ template <class T> DEVICE void store_word(T* to, T word) { *to = word; }
 // Caps the registers so that this many blocks fit on a multiprocessor.
 #define KERNEL_WITH_RESIDENT(blocks) \
   extern "C" __global__ void __launch_bounds__(THREADS, blocks) KERNEL_NAME
-DEVICE u32 shuffle_word(u32 word, int lanes, bool up) {
-  return up ? __shfl_up_sync(~0u, word, lanes) : __shfl_down_sync(~0u, word, lanes);
+DEVICE u32 shuffle_word(u32 word, int lanes, Shuffle way) {
+  if (way == FROM_LANE) return __shfl_sync(~0u, word, lanes);
+  return way == UP ? __shfl_up_sync(~0u, word, lanes) : __shfl_down_sync(~0u, word, lanes);
 }
 DEVICE void prefetch(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
@@ -54,6 +59,7 @@ template <class T> DEVICE void compute_now(T&) {}
 DEVICE u64 wave_ballot(bool vote) { return __ballot_sync(~0u, vote); }
 template <class T> DEVICE T load_scalar_once(const T* from) { return __ldcs(from); }
 DEVICE int leading_zeros(u64 nonzero) { return __clzll(nonzero); }
+DEVICE int count_ones(u64 bits) { return __popc(u32(bits)); }  // of a ballot
 typedef uint4 u128;
 // NVRTC splits a plain store of 16 bytes that were gathered from LDS.
 template <class T> DEVICE void store_word(T* to, T word) {
@@ -131,14 +137,17 @@ template <class T> DEVICE T load_once(const T* from) {
 }
 
 // Every lane of the wave must reach a shuffle or a ballot.
-template <class T> DEVICE T shuffle(T value, int lanes, bool up) {
+template <class T> DEVICE T shuffle(T value, int lanes, Shuffle way) {
   auto words = same_bits<Pack<u32, (sizeof(T) + 3) / 4>>(value);
-  UNROLL for (u32& word : words.item) word = shuffle_word(word, lanes, up);
+  UNROLL for (u32& word : words.item) word = shuffle_word(word, lanes, way);
   return same_bits<T>(words);
 }
-template <class T> DEVICE T shuffle_up(T value, int lanes) { return shuffle(value, lanes, true); }
+template <class T> DEVICE T shuffle_up(T value, int lanes) { return shuffle(value, lanes, UP); }
 template <class T> DEVICE T shuffle_down(T value, int lanes) {
-  return shuffle(value, lanes, false);
+  return shuffle(value, lanes, DOWN);
+}
+template <class T> DEVICE T shuffle_from(T value, int lane) {
+  return shuffle(value, lane, FROM_LANE);
 }
 
 // The sum over each group of `lanes` neighbours, a power of two, in the group's first lane.

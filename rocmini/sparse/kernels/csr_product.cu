@@ -3,7 +3,8 @@
 //
 // The products go to LDS. Each thread turns its CHUNK of them into running sums that restart with
 // each row; a scan over the wave carries sums from chunk to chunk; rows then pick up their totals.
-#include "sparse/kernels/result.cuh"
+#include "sparse/kernels/block_sum.cuh"
+#include "sparse/kernels/entries.cuh"
 
 constexpr int WINDOW = THREADS * CHUNK;  // CHUNK is odd, so that chunks start in different banks
 constexpr int EARLY_ROWS = 2;            // rows whose extents a thread loads before the barriers
@@ -12,9 +13,21 @@ struct alignas(2 * sizeof(Index)) Rows {
   Index first, end;
 };
 
+struct Matrix {
+  const Column* columns;
+  const Index *indptr, *order;  // if GATHERED, entry k has the value data[order[k]]
+  const u16* high;
+  const i32* bases;
+  const Rows* tasks;
+  const i64* helped;
+  const u16* row_starts;
+  i64 entries, windows, step;
+};
+
 struct Sums {
   Sum within_chunk[WINDOW];  // since the start of the row or of the chunk
   Sum within_wave[THREADS];  // to the end of a chunk, since the start of the row or of the wave
+  Wide dots[THREADS / WAVE];
 
   DEVICE Sum of_entries(u32 from, u32 to) const {
     const u32 last = from < to ? to - 1 : 0;
@@ -27,23 +40,35 @@ struct Sums {
 };
 
 DEVICE void multiply_entries(Sum (&products)[WINDOW], const Value* __restrict__ data,
-                             const Index* __restrict__ indices, const Sum* __restrict__ x,
-                             i64 x_stride, i64 entries) {
-  if (entries < WINDOW) {
-    NO_UNROLL for (int at = threadIdx.x; at < entries; at += THREADS)
-      products[at] = Coefficient(data[at]) * x[indices[at] * x_stride];
+                             const Sum* __restrict__ x, i64 x_stride, const Matrix& matrix,
+                             u32 window, Index start) {
+  const Column* columns = matrix.columns + start + threadIdx.x;
+  const Index* order = matrix.order + start + threadIdx.x;
+  const i32 base = NARROW ? matrix.bases[window] : 0;
+  const u16* high = matrix.high + ~base + threadIdx.x;
+  if (!GATHERED) data += start + threadIdx.x;
+
+  if (const i64 entries = matrix.entries - start; entries < WINDOW) {
+    NO_UNROLL for (int at = 0; at + threadIdx.x < entries; at += THREADS) {
+      Index column = columns[at];
+      if (NARROW) column = base < 0 ? from_halves(high[at], column) : near_base(base, column);
+      products[at + threadIdx.x] = coefficient(data[GATHERED ? order[at] : at]) * x[column * x_stride];
+    }
     return;
   }
-  data += threadIdx.x;
-  indices += threadIdx.x;
   Index column[CHUNK];
   Value value[CHUNK];
   Sum factor[CHUNK];
-  UNROLL for (int i = 0; i < CHUNK; i++) column[i] = load_once(indices + i * THREADS);
-  UNROLL for (int i = 0; i < CHUNK; i++) value[i] = load_once(data + i * THREADS);
+  UNROLL for (int i = 0; i < CHUNK; i++) column[i] = load_once(columns + i * THREADS);
+  UNROLL for (int i = 0; i < CHUNK; i++)
+    value[i] = GATHERED ? data[load_once(order + i * THREADS)] : load_once(data + i * THREADS);
+  if (NARROW && base >= 0)
+    UNROLL for (int i = 0; i < CHUNK; i++) column[i] = near_base(base, column[i]);
+  else if (NARROW)
+    UNROLL for (int i = 0; i < CHUNK; i++) column[i] = from_halves(high[i * THREADS], column[i]);
   UNROLL for (int i = 0; i < CHUNK; i++) factor[i] = x[column[i] * x_stride];
   UNROLL for (int i = 0; i < CHUNK; i++)
-    products[threadIdx.x + i * THREADS] = Coefficient(value[i]) * factor[i];
+    products[threadIdx.x + i * THREADS] = coefficient(value[i]) * factor[i];
 }
 
 // Bit i of `row_starts` is set if entry i of this thread's chunk is the first of a row.
@@ -64,22 +89,20 @@ DEVICE void accumulate(Sums& sums, u32 row_starts) {
 
 KERNEL_WITH_RESIDENT(RESIDENT)(
     const Value* __restrict__ data, const Sum* __restrict__ x, Sum* __restrict__ y,
-    Sum* __restrict__ carries, i64 x_stride, i64 y_stride, const Sum* alpha_pointer,
-    Sum alpha_value, const Sum* beta_pointer, Sum beta_value, const Index* __restrict__ indices,
-    const Index* __restrict__ indptr, const Rows* __restrict__ tasks,
-    const i64* __restrict__ helped, const u16* __restrict__ row_starts, i64 entries, i64 windows,
-    i64 step) {
+    Sum* __restrict__ carries, Wide* __restrict__ dot_shares, Dense dense, const Sum* alpha_pointer,
+    Sum alpha_value, const Sum* beta_pointer, Sum beta_value, Matrix matrix) {
   auto& sums = lds_as<Sums>();
-  if (PLAIN) x_stride = y_stride = 1;
+  const i64 x_stride = PLAIN ? 1 : dense.x_stride, y_stride = PLAIN ? 1 : dense.y_stride;
   // Most blocks know their window without waiting for the table.
-  const u32 window = blockIdx.x < windows ? blockIdx.x : helped[blockIdx.x - windows];
-  const Index start = window * step;
-  const Rows task = tasks[blockIdx.x];
-  const u32 starts = row_starts[i64(window) * THREADS + threadIdx.x];
-  multiply_entries(sums.within_chunk, data + start, indices + start, x, x_stride, entries - start);
+  const u32 block = blockIdx.x, windows = matrix.windows;
+  const u32 window = block < windows ? block : matrix.helped[block - windows];
+  const Index start = window * matrix.step;
+  const Rows task = matrix.tasks[block];
+  const u32 starts = matrix.row_starts[i64(window) * THREADS + threadIdx.x];
+  multiply_entries(sums.within_chunk, data, x, x_stride, matrix, window, start);
 
   const u32 rows = task.end - task.first;
-  indptr += i64(task.first) + threadIdx.x;
+  const Index* indptr = matrix.indptr + task.first + threadIdx.x;
   y += task.first * y_stride;
   Index early[EARLY_ROWS][2];
   UNROLL for (int i = 0; i < EARLY_ROWS; i++)
@@ -91,15 +114,21 @@ KERNEL_WITH_RESIDENT(RESIDENT)(
 
   const Sum alpha = PLAIN ? Sum(1) : scalar(alpha_pointer, alpha_value);
   const Sum beta = PLAIN ? Sum(0) : scalar(beta_pointer, beta_value);
+  Wide dot = 0;
   const auto finish = [&](u32 row, Index from, Index to) {
     const Sum sum =
         sums.of_entries(larger<Index>(from - start, 0), smaller<Index>(to - start, WINDOW));
     if (to - start > WINDOW) carries[window] = sum;
     else update(y[row * y_stride], alpha, sum, beta);
+    if constexpr (DOTS) dot = dot + conjugate(Wide(x[task.first + row])) * Wide(sum);
   };
   UNROLL for (int i = 0; i < EARLY_ROWS; i++)
     if (const u32 row = threadIdx.x + i * THREADS; row < rows)
       finish(row, early[i][0], early[i][1]);
   NO_UNROLL for (u32 row = threadIdx.x + EARLY_ROWS * THREADS; row < rows; row += THREADS)
     finish(row, indptr[row - threadIdx.x], indptr[row - threadIdx.x + 1]);
+  if constexpr (DOTS) {
+    dot = sum_over_block(dot, sums.dots);
+    if (threadIdx.x == 0) dot_shares[block] = dot;
+  }
 }

@@ -1,4 +1,4 @@
-// y = alpha * sum + beta * y. x, y and the scalars are all of type Sum.
+// What the product kernels share: y = alpha * sum + beta * y, with x, y and the scalars of type Sum.
 
 // A scalar that is on the device if `pointer` is not null.
 DEVICE Sum scalar(const Sum* pointer, Sum value) { return pointer ? *pointer : value; }
@@ -10,3 +10,8 @@ DEVICE void update(Sum& y, Sum alpha, Sum sum, Sum beta) {
   const Sum product = scaled(alpha, sum);
   y = beta == Sum(0) ? product : Sum(product + scaled(beta, y));
 }
+
+// The strides of x and y, in items. A row of x is contiguous.
+struct Dense {
+  i64 x_stride, y_stride, y_column_stride, width;
+};
