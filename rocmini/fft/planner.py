@@ -120,8 +120,8 @@ class _Planner:
         """In points that make a plain trip through memory."""
 
         def of(sweep: Sweep) -> float:
-            if sweep.only_writes:
-                return 2.1 * sweep.points
+            if sweep.only_writes or sweep.rows_line:  # a writer moves two points for each item
+                return 1.05 * sweep.points * (2 if sweep.only_writes else 1)
             block = block_of(sweep, self.itemsize, self.target)
             return sweep.points * sweep_cost(sweep.n, block, sweep.source.name == sweep.out.name)
 

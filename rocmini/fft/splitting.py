@@ -34,6 +34,8 @@ def sweep_cost(n: int, geometry: Geometry | None, in_place: bool = False) -> flo
     if geometry.access.across:  # the longer the columns, the fewer fit and the shorter the runs
         run = geometry.run_bytes
         cost += length / 9500 + max(0, SECTOR_BYTES / run - 1)
+        if geometry.access.filters:  # with so few blocks, the filter's loads stall as well
+            cost += 0.25 + (length / 3300) ** 2
         if geometry.access.misaligned:  # a split sector is cheap only if it was just read
             cost += (12 if in_place else 64) / run
     return cost

@@ -188,6 +188,8 @@ class _Launch:
             and sweep.rows_axis is None
             and not (self.padded or load_chirp or self.part_of_load)
         )
+        # A factor's loads keep memory at work, and a prefetch of columns would delay them.
+        is_busy = any(sweep.factors) and block.access.load_across and block.resident == 1
         filter_, has_chirps = sweep.factors[2], is_bluestein or bool(sweep.convolution)
         radices = tuple(chain.radices for chain in block.chains)
         passes, lds_bytes = pass_constants(block, target.lds_bytes)
@@ -208,7 +210,7 @@ class _Launch:
             Filter=filter_.dtype if filter_ else dtype,
             UNIT_FILTER=sweep.filter_stride == 1 and self.access.filters,
             MIRRORS=self.access.mirrors,
-            PREFETCH=block.prefetches and reads_in_order,
+            PREFETCH=block.prefetches and reads_in_order and not is_busy,
             **self._hook_constants(self.is_whole and not is_bluestein),
             **passes,
         )

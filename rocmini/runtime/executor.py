@@ -45,6 +45,10 @@ class Place:
     def address(self, array: Array) -> int:
         return array.ctypes.data
 
+    def addresses(self, *arrays: Array | None) -> list[int]:
+        """For the pointers in a struct. None is the null pointer."""
+        return [0 if array is None else self.address(array) for array in arrays]
+
     def aligned_copy(self, array: Array) -> Array:
         return np.array(array, order="C")
 

@@ -6,69 +6,75 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..runtime.executor import Array, Executor
-from ..runtime.integers import ceil_div
-from ..runtime.layout import by_value, divisor_words
+from ..runtime.integers import ceil_div, ceil_power_of_two, floor_power_of_two
+from ..runtime.layout import by_value
 from ..runtime.spec import Kernel
-from .narrowing import Narrow
+from .arguments import INT32
+from .narrowing import Narrow, narrowed
 from .partition import partition, pieces, window_starts
 from .update import Update, Variant
 
-_THREADS = 256
-_VECTOR_THREADS = 128
+_CARRY_THREADS = 256
+_THREADS = 128
 _CHUNK = 15  # entries for each thread: many loads in flight, and one scan for them all
-WINDOW = _VECTOR_THREADS * _CHUNK
-_PIECE = 256  # the most entries of a row that one group of lanes multiplies with a block
+_VRES = 6
+
+_BLOCK_THREADS = 128
+_PIECE = 128  # the most entries of a row that one group of lanes multiplies with a block
+_SORTED_PIECES = 1024
 _IN_FLIGHT = 4
+_RESIDENT = 1280
 
 
 class Storage(NamedTuple):
-    indices: np.dtype
-    gathered: bool = False
-    narrow: bool = False
+    """The types of a matrix's structure."""
 
-    def constants(self) -> dict[str, Any]:
-        return {
-            "Index": self.indices,
-            "Column": np.dtype(np.uint16) if self.narrow else self.indices,
-            "GATHERED": self.gathered,
-            "NARROW": self.narrow,
-        }
+    wide: np.dtype
+    columns: np.dtype
+    indptr: np.dtype
+    gathered: bool = False
 
 
 @functools.cache
 def plan_vector(variant: Variant, storage: Storage, wave: int) -> Kernel:
-    sums = _VECTOR_THREADS * (_CHUNK + 1) * variant.sum.itemsize
     return Kernel.of(
         f"csr_product_{variant.sum.name}",
         "sparse/kernels/csr_product.cu",
-        threads=_VECTOR_THREADS,
-        lds_bytes=sums + 16 * _VECTOR_THREADS // wave,
+        threads=_THREADS,
+        lds_bytes=_THREADS * (_CHUNK + 1) * variant.sum.itemsize + 16 * _THREADS // wave,
         WAVE=wave,
         CHUNK=_CHUNK,
-        RESIDENT=6 if variant.value.itemsize + variant.sum.itemsize <= 16 else 3,
+        RESIDENT=_VRES if variant.value.itemsize + variant.sum.itemsize <= 16 else 3,
+        Index=storage.wide,
+        Column=storage.columns,
+        Pointer=storage.indptr,
+        GATHERED=storage.gathered,
+        NARROW=storage.columns != storage.wide,
         **variant.constants(),
-        **storage.constants(),
     )
 
 
 @functools.cache
-def plan_block(variant: Variant, storage: Storage) -> Kernel:
+def plan_block(variant: Variant, storage: Storage, across: int, behind: int) -> Kernel:
     return Kernel.of(
         f"csr_block_product_{variant.sum.name}",
         "sparse/kernels/csr_block_product.cu",
-        threads=_THREADS,
-        PIECE=_PIECE,
+        threads=_BLOCK_THREADS,
+        ACROSS=across,
+        BEHIND=behind,
         IN_FLIGHT=_IN_FLIGHT,
+        RESIDENT=(_RESIDENT if variant.value.itemsize + storage.wide.itemsize <= 12 else 1024)
+        // _BLOCK_THREADS,
+        Index=storage.wide,
+        GATHERED=storage.gathered,
         **variant.constants(),
-        **storage.constants(),
     )
 
 
 @functools.cache
 def plan_carries(dtype: np.dtype) -> Kernel:
-    return Kernel.of(
-        f"csr_carries_{dtype.name}", "sparse/kernels/csr_carries.cu", threads=_THREADS, Sum=dtype
-    )
+    file = "sparse/kernels/csr_carries.cu"
+    return Kernel.of(f"csr_carries_{dtype.name}", file, threads=_CARRY_THREADS, Sum=dtype)
 
 
 class _Sharing(NamedTuple):
@@ -89,70 +95,79 @@ class CsrRows:
     """
 
     def __init__(
-        self, columns: Any, indptr: Array, entries: int, longest: int, order: Array | None = None
+        self, columns: Array, indptr: Array, entries: int, longest: int, order: Array | None = None
     ) -> None:
-        self.columns, self.indptr, self.order = columns, indptr, order
-        self.entries, self.longest = entries, longest
-        self._storage = Storage(indptr.dtype, order is not None, isinstance(columns, Narrow))
+        self._columns, self.indptr, self._order = columns, indptr, order
+        self._entries, self._longest, self._pointers = entries, longest, indptr
+        self.narrow: Narrow | None = None
+        self._storage = Storage(indptr.dtype, indptr.dtype, indptr.dtype, order is not None)
         self._sharings: dict[int, _Sharing] = {}  # by the rank of x
 
-    def multiply(self, executor: Executor, data: Array, update: Update) -> None:
-        x, y = update.x, update.y
-        variant, arguments = update.prepared(executor, data)
-        sharing = self._sharings.get(x.ndim) or self.sharing(executor, x.ndim)
-        width, cuts = x.shape[1] if x.ndim == 2 else 1, len(sharing.cut_rows)
-        carries = executor.empty(sharing.carries * width, x.dtype) if cuts else None
-        if x.ndim == 1:
-            kernel, blocks = (
-                plan_vector(variant, self._storage, executor.target.wave),
-                sharing.groups,
-            )
-            shares = update.new_dot_shares(executor, blocks) if variant.dots else None
-            executor.launch(kernel, blocks, data, x, y, carries, shares, *arguments, sharing.matrix)
-        else:
-            tiles, across, behind = self._lanes(width // variant.pack)
-            blocks = ceil_div(sharing.groups << across + behind, _THREADS) * tiles
-            rest = *arguments, sharing.matrix, tiles, across, behind
-            executor.launch(plan_block(variant, self._storage), blocks, data, x, y, carries, *rest)
-        if cuts:
-            lane_bits = min(sharing.most_carries // 8, executor.target.wave - 1).bit_length()
-            blocks = ceil_div(cuts * width << lane_bits, _THREADS)
-            rest = *arguments[:3], sharing.cut_rows, cuts, lane_bits
-            executor.launch(plan_carries(x.dtype), blocks, carries, y, *rest)
+    def make_private(self, executor: Executor) -> None:
+        """Before any product: copy the columns, in 16 bits if most of them fit."""
+        if self.indptr.dtype == INT32 and self._entries:
+            starts = self._window_starts(executor)
+            stops = starts + executor.xp.minimum(self._entries - starts, _THREADS * _CHUNK)
+            narrow = narrowed(executor, self._columns, starts, stops)
+            self.narrow = narrow if narrow.high.size < self._entries // 2 else None
+        self._columns = self.narrow.low if self.narrow else self._columns.copy()
+        if self._longest < 2**15 - _THREADS * _CHUNK:
+            self._pointers = self.indptr.astype(np.int16)
+        self._storage = self._storage._replace(columns=self._columns.dtype, indptr=self._pointers.dtype)
 
-    def _lanes(self, packs: int) -> tuple[int, int, int]:
-        """Tiles of a block's columns; then, as logarithms, lanes across one and along a row."""
-        across = min(packs - 1, 31).bit_length()
-        mean = self.entries // max(1, len(self.indptr) - 1)
-        behind = min(5 - across, (mean // (4 * _IN_FLIGHT)).bit_length())
-        return ceil_div(packs, 1 << across), across, behind
+    def _window_starts(self, executor: Executor) -> Array:
+        starts = window_starts(self._entries, self._longest, _THREADS * _CHUNK)
+        return executor.xp.arange(starts.start, starts.stop, starts.step, dtype=INT32)
 
-    def sharing(self, executor: Executor, rank: int) -> _Sharing:
-        stored = self.columns if self._storage.narrow else (self.columns, None, None)
-
-        def addresses(*tables: Array) -> list[int]:
-            arrays = stored[0], self.indptr, self.order, *stored[1:], *tables
-            return [0 if array is None else executor.address(array) for array in arrays]
-
-        if rank == 1:
-            found = partition(
-                executor, self.indptr, self.entries, self.longest, _VECTOR_THREADS, _CHUNK
-            )
-            tasks, helped, row_starts, windows, step, cut_rows = found
-            matrix = by_value([*addresses(tasks, helped, row_starts), self.entries, windows, step])
-            sharing = _Sharing(matrix, found, len(tasks), windows, cut_rows, self.longest // step)
-        else:
-            ranges, cut_rows = pieces(executor, self.indptr, self.longest, _PIECE)
-            rows, starts = len(self.indptr) - 1, window_starts(self.entries, self.longest, WINDOW)
-            sizes = rows, rows + len(ranges), len(starts) - 1, *divisor_words(starts.step)
-            matrix = by_value([*addresses(ranges), *sizes])
-            sharing = _Sharing(
-                matrix, ranges, sizes[1], len(ranges), cut_rows, self.longest // _PIECE
-            )
-        # Of two threads that get here together, both must use the tables that are kept.
-        return self._sharings.setdefault(rank, sharing)
+    def wide_columns(self, executor: Executor) -> Array:
+        narrow = self.narrow
+        return narrow.widened(executor, self._window_starts(executor)) if narrow else self._columns
 
     @property
     def nbytes(self) -> int:
-        columns = self.columns if self._storage.narrow else (self.columns,)
-        return sum(array.nbytes for array in (*columns, self.indptr))
+        arrays = *(self.narrow or [self._columns]), self.indptr, self._pointers
+        return sum({id(array): array.nbytes for array in arrays}.values())
+
+    def multiply(self, executor: Executor, data: Array, update: Update) -> None:
+        x, y, wave = update.x, update.y, executor.target.wave
+        variant, arguments = update.prepared(executor, data)
+        sharing = self._sharings.get(x.ndim) or self._sharing(executor, x.ndim)
+        width, cuts = x.shape[1] if x.ndim == 2 else 1, len(sharing.cut_rows)
+        carries = executor.empty(sharing.carries * width, x.dtype) if cuts else None
+        if x.ndim == 1:
+            kernel, blocks = plan_vector(variant, self._storage, wave), sharing.groups
+            shares = update.new_dot_shares(executor, blocks) if variant.dots else None
+            executor.launch(kernel, blocks, data, x, y, carries, shares, *arguments, sharing.matrix)
+        else:
+            packs = width // variant.pack
+            across = min(ceil_power_of_two(packs), 32)
+            # A narrow block leaves lanes free, and together they load the entries in fewer pieces.
+            behind = floor_power_of_two(min(8 // across, self._entries // sharing.groups // 4))
+            kernel, tiles = plan_block(variant, self._storage, across, behind), ceil_div(packs, across)
+            blocks = ceil_div(sharing.groups * across * behind, _BLOCK_THREADS) * tiles
+            executor.launch(kernel, blocks, data, x, y, carries, *arguments, sharing.matrix, tiles)
+        if cuts:
+            lane_bits = min(sharing.most_carries // 8, wave - 1).bit_length()
+            blocks = ceil_div(cuts * width << lane_bits, _CARRY_THREADS)
+            rest = *arguments[:3], sharing.cut_rows, cuts, lane_bits
+            executor.launch(plan_carries(x.dtype), blocks, carries, y, *rest)
+
+    def _sharing(self, executor: Executor, rank: int) -> _Sharing:
+        sharing = self._by_windows(executor) if rank == 1 else self._by_pieces(executor)
+        return self._sharings.setdefault(rank, sharing)  # another thread's may be in use
+
+    def _by_windows(self, executor: Executor) -> _Sharing:
+        tables = partition(executor, self.indptr, self._entries, self._longest, _THREADS, _CHUNK)
+        tasks, helped, row_starts, windows, step, cut_rows = tables
+        far = self.narrow[1:] if self.narrow else (None, None)
+        arrays = self._columns, self._pointers, self._order, *far, tasks, helped, row_starts
+        matrix = by_value([*executor.addresses(*arrays), self._entries, windows, step])
+        return _Sharing(matrix, tables, len(tasks), windows, cut_rows, self._longest // step)
+
+    def _by_pieces(self, executor: Executor) -> _Sharing:
+        columns = self.wide_columns(executor)
+        table, counts, cut_rows = pieces(executor, self.indptr, _PIECE, _SORTED_PIECES)
+        arrays = columns, self._order, table, counts
+        matrix = by_value([*executor.addresses(*arrays), len(table)])
+        carries = len(table) - (len(self.indptr) - 1)
+        return _Sharing(matrix, arrays, len(table), carries, cut_rows, self._longest // _PIECE)

@@ -1,6 +1,7 @@
 """Plans and launches the products of plain or sliced ELL with a vector or a block."""
 
 import functools
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,29 +10,44 @@ from ..runtime.integers import ceil_div, ceil_power_of_two
 from ..runtime.spec import Kernel
 from .update import Update, Variant
 
-_THREADS, _ROUNDS = 256, 1
+_THREADS = 128
 _MOST_ACROSS = 8  # a lane keeps a sum for each member of its group
-_IN_FLIGHT = 8
+FORCE = None
+
+
+class Storage(NamedTuple):
+    indices: np.dtype
+    in_flight: int  # slots of a row that are loaded at once
+    sliced: bool = False
+    far: bool = False  # some columns have high bits
 
 
 @functools.cache
-def plan_ell(variant: Variant, index: np.dtype, sliced: bool, across: int, wave: int) -> Kernel:
-    terms = (
-        _IN_FLIGHT if variant.sum.itemsize * variant.pack < 16 or across > 1 else _IN_FLIGHT // 2
-    )
+def slots_in_flight(width: int) -> int:
+    """So that few are wasted on rows of this length."""
+    return min((8, 7, 6, 5), key=lambda slots: ceil_div(width, slots) * (slots + 2))
+
+
+@functools.cache
+def plan_ell(variant: Variant, storage: Storage, across: int, wave: int) -> Kernel:
+    words = (variant.value.itemsize + variant.sum.itemsize * variant.pack) // 4
+    is_light = words <= 4 and storage.indices.itemsize == 4 and variant.plain
+    in_flight, resident = storage.in_flight, 10 if is_light else 4 if across > 1 else 5
+    if FORCE and across == 1:
+        in_flight, resident = FORCE
     return Kernel.of(
-        f"{'sliced_' * sliced}ell_product_{variant.sum.name}",
+        f"{'sliced_' * storage.sliced}ell_product_{variant.sum.name}",
         "sparse/kernels/ell_product.cu",
         threads=_THREADS,
         lds_bytes=16 * _THREADS // wave if variant.dots else 0,
         WAVE=wave,
-        ROUNDS=_ROUNDS,
-        SLICED=sliced,
+        RESIDENT=resident,
+        SLICED=storage.sliced,
+        FAR=storage.far,
         ACROSS=across,
-        TERMS=terms,
-        IN_FLIGHT=terms if across == 1 else 4,
-        Index=index,
-        Column=np.dtype(np.uint16) if sliced else index,
+        IN_FLIGHT=in_flight if across == 1 else 2 if across == _MOST_ACROSS else 4,
+        Index=storage.indices,
+        Column=np.dtype(np.uint16) if storage.sliced else storage.indices,
         **variant.constants(),
     )
 
@@ -40,17 +56,16 @@ def multiply_ell(
     executor: Executor,
     values: Array,
     update: Update,
+    storage: Storage,
     matrix: np.void,
-    index: np.dtype,
     long_sums: Array | None = None,
 ) -> None:
-    """`matrix` is the kernel's `Matrix`. It is sliced if the values are a vector."""
+    """`matrix` is the kernel's `Matrix`."""
     x, y = update.x, update.y
     variant, arguments = update.prepared(executor, values)
     packs = x.shape[1] // variant.pack if x.ndim == 2 else 1
     across = min(ceil_power_of_two(packs), _MOST_ACROSS)
-    kernel = plan_ell(variant, index, values.ndim == 1, across, executor.target.wave)
-    tiles = ceil_div(packs, across)
-    blocks = ceil_div(len(y), _THREADS * _ROUNDS) * tiles
+    kernel, tiles = plan_ell(variant, storage, across, executor.target.wave), ceil_div(packs, across)
+    blocks = ceil_div(len(y), _THREADS) * tiles
     shares = update.new_dot_shares(executor, blocks) if variant.dots else None
     executor.launch(kernel, blocks, values, x, y, long_sums, shares, *arguments, matrix, tiles)

@@ -8,6 +8,7 @@ from ..runtime.executor import Array, Executor
 from ..runtime.integers import ceil_div
 from ..runtime.snippet import Elementwise
 from .arguments import INT64
+from .pattern import expanded
 
 _ROWS_PER_THREAD = 16  # a window with more rows, mostly empty ones, is shared by several blocks
 
@@ -77,24 +78,30 @@ def partition(
 
 
 class Pieces(NamedTuple):
-    """For products with a block: what is left of each row after its first few entries."""
+    """For products with a block: rows cut short, so that a group of lanes can take each piece."""
 
-    ranges: Array  # (first entry, end of the row) for each further piece
+    pieces: Array  # (first entry, row), or (first entry, ~carry) after a row's first
+    counts: Array
     cut_rows: Array  # as in `Partition`
 
 
-def pieces(executor: Executor, indptr: Array, longest_row: int, size: int) -> Pieces:
-    xp = executor.xp
-    if longest_row <= size:
-        return Pieces(executor.empty((0, 2), indptr.dtype), executor.empty((0, 3), INT64))
-    rows = xp.flatnonzero(indptr[1:] - indptr[:-1] > size)
-    starts, stops = indptr[rows].astype(INT64), indptr[rows + 1]
-    counts = (stops - starts - 1) // size
-    ends = xp.cumsum(counts)
-    piece = xp.arange(int(ends[-1]))
-    cut = xp.searchsorted(ends, piece, side="right")
-    ranges = xp.stack([starts[cut] + size * (ends[cut] - piece), stops[cut]], axis=1)
-    cut_rows = xp.stack([rows, ends - counts, counts], axis=1)
-    found = Pieces(xp.ascontiguousarray(ranges, indptr.dtype), xp.ascontiguousarray(cut_rows))
+def pieces(executor: Executor, indptr: Array, size: int, window: int) -> Pieces:
+    xp, lengths = executor.xp, indptr[1:] - indptr[:-1]
+    carries = xp.maximum(lengths - 1, 0) // size
+    edges = xp.zeros(len(indptr), INT64)
+    edges[1:] = xp.cumsum(carries + 1)
+    number = xp.arange(int(edges[-1]))
+    row = expanded(executor, edges, number.size)
+    done = (number - edges[row]) * size
+    counts = xp.minimum(lengths[row] - done, size)
+    table = xp.stack([indptr[row] + done, xp.where(done > 0, row - number, row)], axis=1)
+    # A wave takes as long as its longest piece, so like ones go together, though not far.
+    order = xp.argsort(number // window * (size + 1) - counts, kind="stable")
+    cut = xp.flatnonzero(carries)
+    found = Pieces(
+        xp.ascontiguousarray(table.astype(indptr.dtype)[order]),
+        counts.astype(np.uint8)[order],
+        xp.ascontiguousarray(xp.stack([cut, edges[cut] - cut, carries[cut]], axis=1)),
+    )
     executor.synchronize()  # other streams may use the tables at once
     return found

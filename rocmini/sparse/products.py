@@ -4,7 +4,7 @@ from ..runtime.executor import Array, Executor
 from ..runtime.layout import by_value
 from .arguments import index_dtype
 from .csr_products import CsrRows
-from .ell_products import multiply_ell
+from .ell_products import Storage, multiply_ell, slots_in_flight
 from .pattern import expanded, grouped
 from .row_lengths import checked_rows
 from .update import Update
@@ -49,7 +49,8 @@ class EllStructure:
         indices, (width, rows) = self.indices, self.indices.shape
         if not update.view.transposed:
             matrix = by_value([executor.address(indices), 0, 0, 0, 0, rows, width, 0])
-            return multiply_ell(executor, data, update, matrix, indices.dtype)
+            storage = Storage(indices.dtype, slots_in_flight(width))
+            return multiply_ell(executor, data, update, storage, matrix)
         if True not in self._built:
             row, slot = executor.xp.nonzero(indices.T >= 0)
             built = _by_columns(executor, row, indices[slot, row], update, slot * rows + row)

@@ -1,72 +1,53 @@
-// Y = alpha * A X + beta * Y. A group of lanes takes a row: side by side they cover neighbouring
-// columns of X, and one behind another they share the row's entries. The entries of a row after its
-// first PIECE go to further groups, which leave carries.
-#include "runtime/kernels/layout.cuh"
+// Y = alpha * A X + beta * Y. A group of lanes takes a piece of a row: ACROSS of them cover
+// neighbouring columns of X, and BEHIND such teams share the piece's entries. Every piece of a row
+// but the first leaves a carry.
 #include "sparse/kernels/entries.cuh"
 
-struct Piece {
-  Index from, to;
+struct alignas(2 * sizeof(Index)) Piece {
+  Index from, row;  // or ~(its carry)
 };
 
 struct Matrix {
-  const Column* columns;
-  const Index *indptr, *order;
-  const u16* high;
-  const i32* bases;
+  const Index *columns, *order;  // if GATHERED, entry k has the value data[order[k]]
   const Piece* pieces;
-  i64 rows, groups, last_window;
-  Divisor step;
-
-  DEVICE Index column(Index at) const {
-    if (!NARROW) return columns[at];
-    const i64 range = smaller<i64>(step.quotient(at), last_window);
-    const i32 base = bases[range];
-    if (base >= 0) return near_base(base, columns[at]);
-    return from_halves(high[~base + (at - range * step.value)], columns[at]);
-  }
+  const u8* counts;
+  i64 groups;
 };
 
-KERNEL(const Value* __restrict__ data, const Sum* __restrict__ x, Sum* __restrict__ y,
-       Sum* __restrict__ carries, Dense dense, const Sum* alpha_pointer, Sum alpha_value,
-       const Sum* beta_pointer, Sum beta_value, Matrix matrix, i64 tiles, i64 across_bits,
-       i64 behind_bits) {
-  const int across = 1 << across_bits, behind = 1 << behind_bits;
-  const u32 place = threadIdx.x >> across_bits & (behind - 1);
-  const i64 group = (i64(blockIdx.x / u32(tiles)) * THREADS + threadIdx.x) >> (across_bits + behind_bits);
-  const i64 first = (i64(blockIdx.x % u32(tiles)) * across + (threadIdx.x & (across - 1))) * PACK;
+KERNEL_WITH_RESIDENT(RESIDENT)(
+    const Value* __restrict__ data, const Sum* __restrict__ x, Sum* __restrict__ y,
+    Sum* __restrict__ carries, Dense dense, const Sum* alpha_pointer, Sum alpha_value,
+    const Sum* beta_pointer, Sum beta_value, Matrix matrix, i64 tiles) {
+  if (ACROSS < 32) tiles = 1;
+  const u32 team = threadIdx.x / ACROSS % BEHIND;
+  const i64 group = (i64(blockIdx.x / u32(tiles)) * THREADS + threadIdx.x) / (ACROSS * BEHIND);
+  const i64 first = (i64(blockIdx.x % u32(tiles)) * ACROSS + threadIdx.x % ACROSS) * PACK;
   const bool works = group < matrix.groups && first < dense.width;
-
-  Piece piece = {0, 0};
-  if (works && group < matrix.rows) piece = {matrix.indptr[group], matrix.indptr[group + 1]};
-  else if (works) piece = matrix.pieces[group - matrix.rows];
-  const u32 count = smaller<Index>(piece.to - piece.from, PIECE);
+  const Piece piece = matrix.pieces[works ? group : 0];
+  const u32 count = works ? matrix.counts[group] : 0;
+  x += first;
 
   Sum sums[PACK];
   UNROLL for (Sum& sum : sums) sum = 0;
-  NO_UNROLL for (u32 done = place; done < count; done += IN_FLIGHT * behind) {
+  NO_UNROLL for (u32 done = team; done < count; done += IN_FLIGHT * BEHIND) {
     Index column[IN_FLIGHT];
     Value value[IN_FLIGHT];
-    Word<sizeof(Items)> factors[IN_FLIGHT];
+    ItemsWord factors[IN_FLIGHT];
     // Loads past the end repeat the last entry, so that no branch holds the others back.
     UNROLL for (int i = 0; i < IN_FLIGHT; i++) {
-      const Index at = piece.from + smaller(done + i * behind, count - 1);
-      column[i] = matrix.column(at);
+      const Index at = piece.from + smaller(done + i * BEHIND, count - 1);
+      column[i] = matrix.columns[at];
       value[i] = data[GATHERED ? matrix.order[at] : at];
     }
+    UNROLL for (int i = 0; i < IN_FLIGHT; i++) factors[i] = load_word(x + column[i] * dense.x_stride);
     UNROLL for (int i = 0; i < IN_FLIGHT; i++)
-      factors[i] = same_bits<Word<sizeof(Items)>>(load_items(x + column[i] * dense.x_stride + first));
-    UNROLL for (int i = 0; i < IN_FLIGHT; i++)
-      UNROLL for (int c = 0; c < PACK; c++) {
-        const Sum sum = sums[c] + coefficient(value[i]) * same_bits<Items>(factors[i]).item[c];
-        sums[c] = done + i * behind < count ? sum : sums[c];
-      }
+      add_product(sums, coefficient(value[i]), factors[i], done + i * BEHIND < count);
   }
-  for (int step = behind / 2; step > 0; step /= 2)
-    UNROLL for (Sum& sum : sums) sum = sum + shuffle_down(sum, step * across);
+  UNROLL for (int step = BEHIND / 2; step > 0; step /= 2)
+    UNROLL for (Sum& sum : sums) sum = sum + shuffle_down(sum, step * ACROSS);
 
-  if (!works || place > 0) return;
-  if (group < matrix.rows)
-    update_items(y + group * dense.y_stride + first * dense.y_column_stride,
-                 scalar(alpha_pointer, alpha_value), sums, scalar(beta_pointer, beta_value));
-  else update_items(carries + (group - matrix.rows) * dense.width + first, Sum(1), sums, Sum(0));
+  if (!works || team > 0) return;
+  if (piece.row < 0) return update_items(carries + ~piece.row * dense.width + first, 1, sums, 0);
+  update_items(y + piece.row * dense.y_stride + first * dense.y_column_stride,
+               scalar(alpha_pointer, alpha_value), sums, scalar(beta_pointer, beta_value));
 }

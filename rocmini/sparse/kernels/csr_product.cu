@@ -15,7 +15,8 @@ struct alignas(2 * sizeof(Index)) Rows {
 
 struct Matrix {
   const Column* columns;
-  const Index *indptr, *order;  // if GATHERED, entry k has the value data[order[k]]
+  const Pointer* indptr;  // its low 16 bits will do if no row is long
+  const Index* order;     // if GATHERED, entry k has the value data[order[k]]
   const u16* high;
   const i32* bases;
   const Rows* tasks;
@@ -102,9 +103,9 @@ KERNEL_WITH_RESIDENT(RESIDENT)(
   multiply_entries(sums.within_chunk, data, x, x_stride, matrix, window, start);
 
   const u32 rows = task.end - task.first;
-  const Index* indptr = matrix.indptr + task.first + threadIdx.x;
+  const Pointer* indptr = matrix.indptr + task.first + threadIdx.x;
   y += task.first * y_stride;
-  Index early[EARLY_ROWS][2];
+  Pointer early[EARLY_ROWS][2];
   UNROLL for (int i = 0; i < EARLY_ROWS; i++)
     if (threadIdx.x + i * THREADS < rows)
       early[i][0] = indptr[i * THREADS], early[i][1] = indptr[i * THREADS + 1];
@@ -115,10 +116,10 @@ KERNEL_WITH_RESIDENT(RESIDENT)(
   const Sum alpha = PLAIN ? Sum(1) : scalar(alpha_pointer, alpha_value);
   const Sum beta = PLAIN ? Sum(0) : scalar(beta_pointer, beta_value);
   Wide dot = 0;
-  const auto finish = [&](u32 row, Index from, Index to) {
-    const Sum sum =
-        sums.of_entries(larger<Index>(from - start, 0), smaller<Index>(to - start, WINDOW));
-    if (to - start > WINDOW) carries[window] = sum;
+  const auto finish = [&](u32 row, Pointer first, Pointer end) {
+    const Index from = Pointer(first - start), to = Pointer(end - start);
+    const Sum sum = sums.of_entries(larger<Index>(from, 0), smaller<Index>(to, WINDOW));
+    if (to > WINDOW) carries[window] = sum;
     else update(y[row * y_stride], alpha, sum, beta);
     if constexpr (DOTS) dot = dot + conjugate(Wide(x[task.first + row])) * Wide(sum);
   };

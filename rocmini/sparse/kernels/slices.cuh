@@ -3,7 +3,10 @@
 constexpr u32 LONG_ROW = 255;  // the length of a row whose entries are in the remainder
 
 struct alignas(16) Slice {
-  i32 first_entry, width, base, first_long_row;
+  i32 first_entry, base, first_long_row;
+  // Every row is the first row moved down a diagonal, as in a stencil. Then only the first row's
+  // columns are read, and they come first.
+  i32 is_shifted;
 };
 
 // Numbers the lanes that say yes, on from `next`. Every lane of the wave must call it.
