@@ -123,7 +123,10 @@ class _Planner:
             if sweep.only_writes or sweep.rows_line:  # a writer moves two points for each item
                 return 1.05 * sweep.points * (2 if sweep.only_writes else 1)
             block = block_of(sweep, self.itemsize, self.target)
-            return sweep.points * sweep_cost(sweep.n, block, sweep.source.name == sweep.out.name)
+            cost = sweep_cost(sweep.n, block, sweep.source.name == sweep.out.name)
+            return sweep.points * (
+                cost + 0.4 * (sweep.factors[1] is not None)
+            )  # the filter's loads
 
         return sum(map(of, self.found))
 

@@ -113,7 +113,9 @@ class CsrRows:
         self._columns = self.narrow.low if self.narrow else self._columns.copy()
         if self._longest < 2**15 - _THREADS * _CHUNK:
             self._pointers = self.indptr.astype(np.int16)
-        self._storage = self._storage._replace(columns=self._columns.dtype, indptr=self._pointers.dtype)
+        self._storage = self._storage._replace(
+            columns=self._columns.dtype, indptr=self._pointers.dtype
+        )
 
     def _window_starts(self, executor: Executor) -> Array:
         starts = window_starts(self._entries, self._longest, _THREADS * _CHUNK)
@@ -143,7 +145,10 @@ class CsrRows:
             across = min(ceil_power_of_two(packs), 32)
             # A narrow block leaves lanes free, and together they load the entries in fewer pieces.
             behind = floor_power_of_two(min(8 // across, self._entries // sharing.groups // 4))
-            kernel, tiles = plan_block(variant, self._storage, across, behind), ceil_div(packs, across)
+            kernel, tiles = (
+                plan_block(variant, self._storage, across, behind),
+                ceil_div(packs, across),
+            )
             blocks = ceil_div(sharing.groups * across * behind, _BLOCK_THREADS) * tiles
             executor.launch(kernel, blocks, data, x, y, carries, *arguments, sharing.matrix, tiles)
         if cuts:

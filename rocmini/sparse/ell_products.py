@@ -65,7 +65,10 @@ def multiply_ell(
     variant, arguments = update.prepared(executor, values)
     packs = x.shape[1] // variant.pack if x.ndim == 2 else 1
     across = min(ceil_power_of_two(packs), _MOST_ACROSS)
-    kernel, tiles = plan_ell(variant, storage, across, executor.target.wave), ceil_div(packs, across)
+    kernel, tiles = (
+        plan_ell(variant, storage, across, executor.target.wave),
+        ceil_div(packs, across),
+    )
     blocks = ceil_div(len(y), _THREADS) * tiles
     shares = update.new_dot_shares(executor, blocks) if variant.dots else None
     executor.launch(kernel, blocks, values, x, y, long_sums, shares, *arguments, matrix, tiles)

@@ -33,7 +33,10 @@ class Compressed:
     """CSR, with 16-bit indices where they fit. It keeps the `data` and `indptr` that it is given."""
 
     def __init__(self, executor: Executor, csr: CsrArrays, longest: int) -> None:
-        self._values, self._rows = csr.data, CsrRows(csr.indices, csr.indptr, csr.data.size, longest)
+        self._values, self._rows = (
+            csr.data,
+            CsrRows(csr.indices, csr.indptr, csr.data.size, longest),
+        )
         self._rows.make_private(executor)
 
     def multiply(self, executor: Executor, update: Update) -> None:
@@ -100,9 +103,14 @@ class Sliced:
         self._slices[:, 0], self._slices[:, 2] = stops - counts[0], long_stops - counts[1]
 
         entries, self._long_rows = int(stops[-1]), int(long_stops[-1])
-        self._values, columns = executor.empty(entries, csr.data.dtype), executor.empty(entries, INT32)
+        self._values, columns = (
+            executor.empty(entries, csr.data.dtype),
+            executor.empty(entries, INT32),
+        )
         self._move_entries(executor, csr, columns, rows, packs=True)
-        low, high, self._slices[:, 1] = narrowed(executor, columns, self._slices[:, 0].copy(), stops)
+        low, high, self._slices[:, 1] = narrowed(
+            executor, columns, self._slices[:, 0].copy(), stops
+        )
         self._columns = Narrow(low, high, self._slices[:, 1])
         self._shifted = int((counts[0] * self._slices[:, 3]).sum())
         if self._long_rows:
@@ -148,11 +156,16 @@ class Sliced:
         rest = self._remainder.csr(executor) if self._remainder else None
         if rest:
             lengths[lengths == _LONG_ROW] = rest.indptr[1:] - rest.indptr[:-1]
-        indptr, rows = xp.zeros(lengths.size + 1, INT32), self._rows_in(xp.arange(lengths.size, dtype=INT32))
+        indptr, rows = (
+            xp.zeros(lengths.size + 1, INT32),
+            self._rows_in(xp.arange(lengths.size, dtype=INT32)),
+        )
         indptr[1:][rows] = lengths
         indptr = xp.cumsum(indptr[: self._row_count + 1], dtype=INT32)
         entries = int(indptr[-1])
-        csr = CsrArrays(executor.empty(entries, self._values.dtype), executor.empty(entries, INT32), indptr)
+        csr = CsrArrays(
+            executor.empty(entries, self._values.dtype), executor.empty(entries, INT32), indptr
+        )
         columns = self._columns.widened(executor, self._slices[:, 0])
         self._move_entries(executor, csr, columns, rows, packs=False)
         if rest:
@@ -205,7 +218,11 @@ def _sliced(executor: Executor, csr: CsrArrays, longest: int) -> Sliced | None:
     lengths *= ~is_long
     held, seating = int(lengths.sum()), _seating(executor, lengths, sort=False)
     if FORCE:
-        return Sliced(executor, csr, longest, _seating(executor, lengths, FORCE == "sort"), is_long) if held else None
+        return (
+            Sliced(executor, csr, longest, _seating(executor, lengths, FORCE == "sort"), is_long)
+            if held
+            else None
+        )
     if is_stencil and seating.even_slots < 0.85 * held:  # the boundary's rows spoil many slices
         seating = _seating(executor, lengths, sort=True)
     if held < 0.9 * seating.slots or held < 0.8 * entries:

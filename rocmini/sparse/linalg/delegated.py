@@ -1,0 +1,267 @@
+"""SciPy's other solvers, run by CuPy for GPU vectors and by SciPy for host vectors.
+
+CuPy's signatures differ, so its arguments are passed by keyword and what it lacks is refused.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ...runtime.dispatch import beside, gpu_module, locate
+from ...runtime.executor import HOST, Array, Place
+from ..operator import Operator
+from .interface import follows_gpu, handed_over, library
+from .krylov import norm_of, relative_tolerance
+from .operands import check_place, checked_operator, solver_dtype
+
+
+class _Call:
+    """One call of a library's routine, with its operands in that library's types."""
+
+    def __init__(self, name: str, operators: dict[str, Any], vectors: dict[str, Any]) -> None:
+        self.name = name
+        operators = {k: checked_operator(k, A) for k, A in operators.items() if A is not None}
+        vectors = {k: v for k, v in vectors.items() if v is not None and not isinstance(v, str)}
+        A, lead = operators["A"], next(iter(vectors), "A")
+        self.place: Place = A._place() if isinstance(A, Operator) else HOST
+        self.on_gpu = follows_gpu(A)
+        if vectors:
+            self.place = locate(lead, vectors[lead])[0]
+            self.on_gpu = self.place.on_gpu
+            vectors = {k: beside(self.place, lead, k, v) for k, v in vectors.items()}
+        for key, operator in operators.items():
+            check_place(key, operator, lead, self.on_gpu)
+        # CuPy converts the vectors to A's type, whatever that loses, and may write to them.
+        dtype = solver_dtype(getattr(A, "dtype", None), *(v.dtype for v in vectors.values()))
+        with self.place.scope():
+            self.operands = {k: v.astype(dtype) if self.on_gpu else v for k, v in vectors.items()}
+        for key, operator in operators.items():
+            self.operands[key] = handed_over(operator, self.on_gpu, dtype)
+
+    def refuse(self, **given: Any) -> None:
+        """On the GPU, any of these that is true."""
+        if self.on_gpu and (lacking := [name for name, is_used in given.items() if is_used]):
+            raise NotImplementedError(
+                f"CuPy's {self.name} does not support this value of {' or '.join(lacking)}; for "
+                "SciPy's, pass NumPy vectors or A.get()"
+            )
+
+    def __call__(self, **options: Any) -> Any:
+        operands = dict(self.operands)
+        with self.place.scope():
+            routine = getattr(library(self.on_gpu), self.name)
+            return routine(operands.pop("A"), **{**operands, **options})
+
+
+def gmres(
+    A: Any,
+    b: Any,
+    x0: Any = None,
+    *,
+    rtol: float = 1e-5,
+    atol: float = 0.0,
+    restart: int | None = None,
+    maxiter: int | None = None,
+    M: Any = None,
+    callback: Any = None,
+    callback_type: str | None = None,
+    tol: float | None = None,
+) -> tuple[Array, int]:
+    """As `scipy.sparse.linalg.gmres`. CuPy calls `callback` once for each restart."""
+    call, rtol = _Call("gmres", {"A": A, "M": M}, {"b": b, "x0": x0}), relative_tolerance(rtol, tol)
+    if not call.on_gpu:
+        return call(
+            **_text(x0),
+            rtol=rtol,
+            atol=atol,
+            restart=restart,
+            maxiter=maxiter,
+            callback=callback,
+            callback_type=callback_type,
+        )
+    call.refuse(x0=isinstance(x0, str))
+    A, b, x0 = call.operands["A"], call.operands["b"].ravel(), call.operands.pop("x0", None)
+    restart, is_legacy = min(restart or 20, b.size), callback_type in (None, "legacy")
+    maxiter = 10 * b.size if maxiter is None else maxiter
+    with call.place.scope():
+        # CuPy would take x0 for a preconditioned vector, so it solves for the correction.
+        start, goal = 0 * b if x0 is None else x0.ravel(), max(atol, rtol * norm_of(b))
+        report = (lambda x: callback(start + x)) if callback and callback_type == "x" else callback
+        x = (
+            start
+            + call(
+                b=b if x0 is None else b - A.matvec(start),
+                rtol=0,
+                atol=goal,
+                restart=restart,
+                maxiter=maxiter
+                if callback and is_legacy
+                else maxiter * restart,  # inner iterations
+                callback=report,
+                callback_type="pr_norm" if is_legacy else callback_type,
+            )[0]
+        )
+        # CuPy's own `info` is 0 unless it stopped at `maxiter` exactly.
+        return x, 0 if norm_of(b - A.matvec(x)) <= goal else max(1, maxiter)
+
+
+def _text(x0: Any) -> dict[str, str]:
+    return {"x0": x0} if isinstance(x0, str) else {}
+
+
+def minres(
+    A: Any,
+    b: Any,
+    x0: Any = None,
+    *,
+    rtol: float = 1e-5,
+    shift: float = 0.0,
+    maxiter: int | None = None,
+    M: Any = None,
+    callback: Any = None,
+    show: bool = False,
+    check: bool = False,
+    tol: float | None = None,
+) -> tuple[Array, int]:
+    """As `scipy.sparse.linalg.minres`."""
+    call, rtol = (
+        _Call("minres", {"A": A, "M": M}, {"b": b, "x0": x0}),
+        relative_tolerance(rtol, tol),
+    )
+    call.refuse(show=show, x0=isinstance(x0, str))
+    own = {"tol": rtol} if call.on_gpu else {"rtol": rtol, "show": show, **_text(x0)}
+    return call(shift=shift, maxiter=maxiter, callback=callback, check=check, **own)
+
+
+def lsmr(
+    A: Any,
+    b: Any,
+    damp: float = 0.0,
+    atol: float = 1e-6,
+    btol: float = 1e-6,
+    conlim: float = 1e8,
+    maxiter: int | None = None,
+    show: bool = False,
+    x0: Any = None,
+) -> tuple[Any, ...]:
+    """As `scipy.sparse.linalg.lsmr`."""
+    call = _Call("lsmr", {"A": A}, {"b": b, "x0": x0})
+    call.refuse(show=show)
+    maxiter = min(call.operands["A"].shape) if maxiter is None else maxiter
+    own = {} if call.on_gpu else {"show": show}
+    return call(damp=damp, atol=atol, btol=btol, conlim=conlim, maxiter=maxiter, **own)
+
+
+def eigsh(
+    A: Any,
+    k: int = 6,
+    M: Any = None,
+    sigma: Any = None,
+    which: str = "LM",
+    v0: Any = None,
+    ncv: int | None = None,
+    maxiter: int | None = None,
+    tol: float = 0,
+    return_eigenvectors: bool = True,
+    Minv: Any = None,
+    OPinv: Any = None,
+    mode: str = "normal",
+    rng: Any = None,
+) -> Any:
+    """As `scipy.sparse.linalg.eigsh`. CuPy has only the standard problem, for LM, LA and SA."""
+    others = {"M": M, "Minv": Minv, "OPinv": OPinv}
+    call = _Call("eigsh", {"A": A, **others}, {"v0": v0})
+    call.refuse(
+        **{name: value is not None for name, value in {**others, "sigma": sigma}.items()},
+        which=which in ("SM", "BE"),
+        mode=mode != "normal",
+    )
+    own = {} if call.on_gpu else {"sigma": sigma, "mode": mode, "rng": rng}
+    if call.on_gpu and v0 is None:
+        A = call.operands["A"]
+        start = np.random.default_rng(rng).uniform(-1, 1, A.shape[0]).astype(A.dtype)
+        with call.place.scope():
+            own["v0"] = gpu_module().cupy.asarray(start)
+    return call(
+        k=k,
+        which=which,
+        ncv=ncv,
+        maxiter=maxiter,
+        tol=tol,
+        return_eigenvectors=return_eigenvectors,
+        **own,
+    )
+
+
+def svds(
+    A: Any,
+    k: int = 6,
+    ncv: int | None = None,
+    tol: float = 0,
+    which: str = "LM",
+    v0: Any = None,
+    maxiter: int | None = None,
+    return_singular_vectors: Any = True,
+    solver: str = "arpack",
+    rng: Any = None,
+    options: Any = None,
+    *,
+    random_state: Any = None,
+) -> Any:
+    """As `scipy.sparse.linalg.svds`. CuPy has only the largest values, from its own start."""
+    call, wanted = _Call("svds", {"A": A}, {"v0": v0}), return_singular_vectors
+    seeds = {name: s for name, s in (("rng", rng), ("random_state", random_state)) if s is not None}
+    shared = {"k": k, "ncv": ncv, "tol": tol, "which": which, "maxiter": maxiter}
+    if not call.on_gpu:
+        return call(
+            return_singular_vectors=wanted, solver=solver, options=options, **seeds, **shared
+        )
+    call.refuse(
+        which=which != "LM",
+        v0=v0 is not None,
+        solver=solver != "arpack",
+        options=options,
+        **dict.fromkeys(seeds, True),
+    )
+    found = call(return_singular_vectors=bool(wanted), **shared)
+    if wanted in ("u", "vh"):
+        return (*found[:2], None) if wanted == "u" else (None, *found[1:])
+    return found
+
+
+def lobpcg(
+    A: Any,
+    X: Any,
+    B: Any = None,
+    M: Any = None,
+    Y: Any = None,
+    tol: float | None = None,
+    maxiter: int | None = None,
+    largest: bool = True,
+    verbosityLevel: int = 0,
+    retLambdaHistory: bool = False,
+    retResidualNormsHistory: bool = False,
+    restartControl: int = 20,
+) -> Any:
+    """As `scipy.sparse.linalg.lobpcg`. A, B and M may also be functions of a block."""
+    place, X = locate("X", X)
+
+    def as_operator(A: Any) -> Any:
+        if not callable(A) or hasattr(A, "shape"):
+            return A
+        kind = library(place.on_gpu).LinearOperator
+        return kind((len(X), len(X)), lambda x: A(x.reshape(-1, 1)), matmat=A, dtype=X.dtype)
+
+    call = _Call(
+        "lobpcg", {"A": as_operator(A), "B": as_operator(B), "M": as_operator(M)}, {"X": X, "Y": Y}
+    )
+    call.refuse(restartControl=restartControl != 20)
+    return call(
+        tol=tol,
+        maxiter=maxiter,
+        largest=largest,
+        verbosityLevel=verbosityLevel,
+        retLambdaHistory=retLambdaHistory,
+        retResidualNormsHistory=retResidualNormsHistory,
+        **({} if call.on_gpu else {"restartControl": restartControl}),
+    )
