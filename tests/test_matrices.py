@@ -54,8 +54,7 @@ def test_star_multiplies_only_for_matrix_classes(where, kind):
     if kind.__name__.endswith("matrix"):
         assert where.get(A * x).tolist() == [3, 0, 3]
     else:
-        with pytest.raises(TypeError):
-            A * [1, 1, 1]
+        assert_same_bits(where.get((A * x).toarray()), example())
 
 
 def test_duplicates_are_summed_apart(where):
@@ -136,8 +135,8 @@ def test_pickle_and_astype(where, kind):
         ((2, 2, 2), None, ValueError, "shape must be"),
         (np.ones((2, 2, 2)), None, ValueError, "arg1 must be 2-D"),
         (np.ones((2, 2)), (3, 3), ValueError, r"arg1 has shape \(2, 2\)"),
-        (np.ones((2, 2), "float16"), None, TypeError, "got float16"),
-        ([["a"]], None, TypeError, "must hold numbers"),
+        (np.ones((2, 2), "float16"), None, ValueError, "got float16"),
+        ([["a"]], None, ValueError, "must hold numbers"),
     ],
 )
 def test_bad_structure(where, arg1, shape, error, message):

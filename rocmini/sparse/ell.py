@@ -2,118 +2,75 @@
 
 from typing import Any, Self
 
-from ..runtime.executor import Array, Executor
-from .arguments import check_dimensions, check_values, index_array, index_dtype
-from .assembly import (
-    check_range,
-    check_same_shape,
-    checked_shape,
-    destination,
-    indices_in,
-    inferred_length,
-    values_in,
-)
-from .csr import csr_array, csr_matrix
-from .ell_conversion import csr2ell, ell2csr
-from .matrix import MatrixOperators, SparseMatrix
-from .operator import Operator
-from .products import EllStructure, Update
+from ..runtime.arrays import readable
+from ..runtime.executor import Array, Place
+from .arguments import check_dimensions, index_array, index_dtype
+from .assembly import check_range
+from .base import Format, sparray, spmatrix
+from .entries import Csr
+from .matrix import ell_parts, in_its_place, index_property
+from .structures import EllPattern
 
 
-class ell_array(SparseMatrix):
-    """An ELL matrix. `.data` and `.indices` have shape `(width, rows)`; index -1 is padding.
+class Padded(Format):
+    """Also takes `(ell_data, ell_indices)`.
 
-    `arg1` is `(ell_data, ell_indices)`, or anything that `csr_array` takes.
+    The transpose is a view, so its arrays describe its columns; its `toell()` has rows again.
     """
 
     format = "ell"
+    indices = index_property("indices", 0)
 
-    def __init__(
-        self,
-        arg1: Any,
-        shape: Any = None,
-        dtype: Any = None,
-        copy: bool = False,
-        *,
-        device: str | None = None,
-    ) -> None:
-        if isinstance(arg1, ell_array):
-            check_same_shape(shape, arg1.shape)
-            arg1, shape = (arg1.data, arg1.indices), arg1.shape
-        if not _is_pair_of_tables(arg1):
-            csr = csr_array(arg1, shape, dtype, device=device)
-            arg1, shape, copy = csr2ell(csr.data, csr.indices, csr.indptr), csr.shape, False
-        place = destination(device, *arg1)
-        with place.scope():
-            self._data = values_in(place, arg1[0], dtype, copy)
-            self._indices = indices_in(place, "indices", arg1[1], copy, dimensions=2)
-            if shape is None:
-                shape = self._indices.shape[1], inferred_length("indices", self._indices)
-        self._shape, self._structure = checked_shape(shape), None
-        self._checked()
-
-    def _checked(self) -> EllStructure:
-        if self._structure is None:
-            place, (rows, columns) = self._place(), self.shape
-            check_dimensions("data", self._data, 2)
-            check_values("data", self.dtype)
-            with place.scope():
-                indices = index_array(place, "data", "indices", self._indices, 2)
-                if self._data.shape != indices.shape or indices.shape[1] != rows:
-                    raise ValueError(
-                        f"data and indices must both have shape (width, {rows}); "
-                        f"got {self._data.shape} and {indices.shape}"
-                    )
-                indices = place.xp.ascontiguousarray(indices, index_dtype(columns, indices))
-                check_range(place, "indices", indices, columns, self.shape, low=-1)
-            self._indices, self._structure = indices, EllStructure(indices, columns)
-        return self._structure
+    def _check(self, place: Place, *index_arrays: Array) -> EllPattern:
+        rows, columns = self._shape[::-1] if self._flipped else self._shape
+        check_dimensions("data", self._data, 2)
+        indices = index_array(place, "data", "indices", index_arrays[0], 2)
+        if self._data.shape != indices.shape or indices.shape[1] != rows:
+            raise ValueError(
+                f"data and indices must both have shape (width, {rows}); "
+                f"got {self._data.shape} and {indices.shape}"
+            )
+        indices = place.xp.ascontiguousarray(indices, index_dtype(columns, indices))
+        check_range(place, "indices", indices, columns, self._shape, low=-1)
+        self._handed = [indices]
+        return EllPattern(indices, columns)
 
     @property
     def width(self) -> int:
         return len(self._checked().indices)
 
     @property
+    @in_its_place
     def nnz(self) -> int:
-        with self._place().scope():
-            return int((self._checked().indices >= 0).sum())
+        return int(self._place().xp.count_nonzero(self._checked().indices >= 0))
 
-    def _storage(self) -> dict[str, Array]:
-        return {"A.data": self._data, "A.indices": self._checked().indices}
+    def _values(self) -> Array:
+        self._checked()
+        return readable(self._place(), self._data)
 
-    def _launch(self, executor: Executor, update: Update) -> None:
-        self._checked().multiply(executor, self._contiguous_data(executor), update)
+    def _stored(self) -> Csr:
+        place = self._place()
+        slots, pattern = self._checked().as_csr(place)
+        return Csr(place, self._values().ravel().take(slots), pattern)
 
-    def tocsr(self, copy: bool = True) -> csr_array:
-        kind = csr_matrix if self._is_matrix else csr_array
-        return kind(ell2csr(self._data, self._checked().indices), self.shape, device=self.device)
+    def _summed(self) -> tuple[Array, Any, bool]:
+        place = self._place()
+        if self._checked().as_csr(place)[1].is_canonical(place):
+            return self._values(), self._structure, self._flipped
+        return *ell_parts(self._stored().summed()), self._flipped
 
-    def toell(self) -> Self:
+    def _with_clean_padding(self) -> Self:
+        self._place().xp.copyto(self._data, self.dtype.type(0), where=self._checked().indices < 0)
         return self
 
-    def get(self) -> Any:
-        return self.tocsr().get()
-
-    def to_cupy(self) -> Any:
-        """A copy as a `cupyx.scipy.sparse` CSR matrix."""
-        return self.tocsr().to_cupy()
-
-    def toarray(self) -> Array:
-        return self.tocsr().toarray()
-
-    def optimize(self) -> Operator:
-        return self.tocsr().optimize()
+    def _on_host(self) -> Any:
+        matrix = self._stored().to_scipy()
+        return matrix.T if self._flipped else matrix
 
 
-class ell_matrix(MatrixOperators, ell_array):
-    """An `ell_array` for which `*` is the matrix product."""
+class ell_array(Padded, sparray):
+    """An ELL matrix. `.data` and `.indices` have shape `(width, rows)`; index -1 is padding."""
 
 
-def _is_pair_of_tables(arg1: Any) -> bool:
-    """Tells `(ell_data, ell_indices)` from a shape and from `(data, (row, col))`."""
-    if not isinstance(arg1, tuple) or len(arg1) != 2:
-        return False
-    data = arg1[0]
-    if isinstance(data, list | tuple):
-        return len(data) > 0 and hasattr(data[0], "__len__")
-    return getattr(data, "ndim", 0) == 2
+class ell_matrix(spmatrix, Padded):
+    """Like `ell_array`, but `*` and `**` are the matrix product and power."""

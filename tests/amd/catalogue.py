@@ -14,6 +14,8 @@ from rocmini.sparse.ell_conversion import plan_csr2ell
 from rocmini.sparse.level1_kernels import plan_dot
 from rocmini.sparse.products import Types, plan_carries, plan_csr, plan_ell
 from rocmini.sparse.row_lengths import plan_row_survey
+from rocmini.sparse.segments import plan_segments
+from rocmini.sparse.sparse_product import plan_merge
 from rocmini.transposes.planner import Problem, plan_transpose
 
 BOOL, I32, I64, F32, F64, C64, C128 = map(np.dtype, "?iqfdFD")
@@ -113,6 +115,14 @@ CATALOGUE = {
     "products complex128": _products(Types(C128, I64, C128), False),
     "products bool": _products(Types(BOOL, I64, BOOL), False),
     "csr2ell": lambda target: [plan_csr2ell(8, I32, I32), plan_csr2ell(16, I64, I64)],
+    "segments": lambda target: [
+        plan_segments(*types, is_sum, target.wave)
+        for types in ((C128, I64), (BOOL, I32))
+        for is_sum in (True, False)
+    ],
+    "sparse times sparse": lambda target: [
+        plan_merge(*types, target.wave) for types in ((C128, I64), (F64, I32), (BOOL, I32))
+    ],
     "row survey": lambda target: [plan_row_survey(I64, target.wave)],
     "doti": lambda target: [plan_dot((C128, I64, C64), target.wave)],
     **{f"snippet {name}": _snippet(snippet) for name, snippet in snippets().items()},

@@ -1,0 +1,136 @@
+"""Operations that make a new pattern, or reduce one, at 10**6 and 10**7 entries."""
+
+import functools
+import math
+
+import numpy as np
+import pytest
+
+from rocmini import sparse
+
+from .harness import ON_GPU, peer_sparse, random, relative_error, xp
+
+SIZES = {"1e6": 10**6, "1e7": 10**7} if ON_GPU else {"small": 10**4}
+every_size = pytest.mark.parametrize("size", SIZES)
+every_pattern = pytest.mark.parametrize("pattern", ["5-point", "27-point", "random", "skewed"])
+
+
+def stencil(entries, rank):
+    moves = np.indices((3,) * rank).reshape(rank, -1).T - 1
+    moves = moves[abs(moves).sum(axis=1) <= 1] if rank == 2 else moves
+    side = round((entries / len(moves)) ** (1 / rank))
+    cells = xp.arange(side**rank)[:, None]
+    col, inside = 0, True
+    for axis, move in enumerate(xp.asarray(moves).T):
+        coordinate = cells // side ** (rank - 1 - axis) % side + move
+        col, inside = col * side + coordinate, inside & (coordinate >= 0) & (coordinate < side)
+    return xp.broadcast_to(cells, col.shape)[inside], col[inside], side**rank
+
+
+@functools.lru_cache(4)
+def triplets(pattern, entries, seed=0):
+    """Sorted and unique. Skewed rows have lengths that fall off as 1/rank."""
+    if pattern.endswith("point"):
+        row, col, n = stencil(entries, 2 if pattern == "5-point" else 3)
+        col = (col + seed) % n
+    else:
+        rng, n = xp.random.default_rng(seed), entries // 8
+        row, col = rng.random(entries), (rng.random(entries) * n).astype("int64")
+        row = (row * n if pattern == "random" else n**row - 1).astype("int64") * 7919 % n
+    keys = xp.unique(row * n + col)
+    return random(keys.shape, "float64"), (keys // n).astype("int32"), (keys % n).astype("int32"), n
+
+
+def pair(pattern, entries, seed=0):
+    """The same matrix in rocmini and in the peer."""
+    data, row, col, n = triplets(pattern, entries, seed)
+    ours = sparse.csr_matrix((data, (row, col)), (n, n))
+    return ours, peer_sparse.csr_matrix((ours.data, ours.indices, ours.indptr), (n, n), copy=True)
+
+
+def peak_bytes(job):
+    """Of CuPy's pool, over what is in use already."""
+    pool = xp.get_default_memory_pool()
+    start = peak = pool.used_bytes()
+
+    def allocate(size):
+        nonlocal peak
+        memory = pool.malloc(size)
+        peak = max(peak, pool.used_bytes())
+        return memory
+
+    with xp.cuda.using_allocator(allocate):
+        job()
+    return peak - start
+
+
+def fingerprint(result):
+    if not hasattr(result, "nnz"):
+        return xp.asarray(result).ravel()
+    return result @ random(result.shape[1:], "float64")
+
+
+@pytest.fixture
+def race(compare, benchmark):
+    """`race(family, case, job, *pairs)` runs `job` on the library and its side of each pair."""
+
+    def run(family, case, job, *pairs):
+        ours, theirs = (
+            functools.partial(job, *side) for side in zip((sparse, peer_sparse), *pairs)
+        )
+        assert relative_error(fingerprint(ours()), fingerprint(theirs())) < 1e-13
+        if ON_GPU:
+            benchmark.extra_info.update(peak_bytes=peak_bytes(ours), peer_bytes=peak_bytes(theirs))
+        compare(f"structure: {family}", case, ours, theirs, tolerance=None, calls=3)
+
+    return run
+
+
+@every_pattern
+@every_size
+def test_assembly(race, pattern, size):
+    """Shuffled, and each entry is given twice on average."""
+    data, row, col, n = triplets(pattern, SIZES[size] // 2)
+    chosen = (xp.random.default_rng(2).random(2 * data.size) * data.size).astype("int64")
+    given = data[chosen], (row[chosen], col[chosen])
+    race("assembly", f"{pattern}, {size}", lambda library: library.csr_matrix(given, (n, n)))
+
+
+@every_pattern
+@every_size
+def test_sum_of_two(race, pattern, size):
+    operands = pair(pattern, SIZES[size]), pair(pattern, SIZES[size], seed=1)
+    race("A + B", f"{pattern}, {size}", lambda _, A, B: A + B, *operands)
+
+
+@every_pattern
+@every_size
+def test_product_of_two(race, pattern, size):
+    operands = pair(pattern, SIZES[size]), pair(pattern, SIZES[size], seed=1)
+    race("A @ B", f"{pattern}, {size}", lambda _, A, B: A @ B, *operands)
+
+
+@pytest.mark.parametrize("format", ["coo", "csr"])
+@pytest.mark.parametrize("pattern", ["5-point", "random"])
+@every_size
+def test_kron(race, pattern, format, size):
+    factor = pair(pattern, math.isqrt(SIZES[size]))
+    case = f"{pattern}, to {format}, {size}"
+    race("kron", case, lambda library, A: library.kron(A, A, format=format), factor)
+
+
+@every_pattern
+@every_size
+def test_row_selection(race, pattern, size):
+    operand = pair(pattern, SIZES[size])
+    rows = operand[0].shape[0]
+    chosen = xp.argsort(xp.random.default_rng(3).random(rows))[: rows // 2]
+    race("A[rows]", f"{pattern}, {size}", lambda _, A: A[chosen], operand)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+@every_pattern
+@every_size
+def test_axis_sum(race, pattern, axis, size):
+    operand = pair(pattern, SIZES[size])
+    race(f"sum(axis={axis})", f"{pattern}, {size}", lambda _, A: A.sum(axis=axis), operand)

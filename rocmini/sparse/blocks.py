@@ -1,0 +1,246 @@
+"""Matrices made of others: stacks, Kronecker products and triangles."""
+
+import itertools
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from ..runtime.executor import Array, Place
+from ..runtime.integers import as_integer
+from .arguments import INT64, index_dtype
+from .assembly import as_2d, checked_shape, stored_dtype
+from .building import eye_array, finished
+from .entries import Coo, Csr
+from .matrix import class_for, from_coo, from_csr
+from .operands import as_matrix, common_place, device_of, is_any_sparse, is_array_class
+
+Format = str | None
+
+
+def _all_matrices(operands: Iterable[Any]) -> bool:
+    """One `*_array` among the operands makes the result one."""
+    return not any(map(is_array_class, operands))
+
+
+def _joined(
+    place: Place, blocks: list[tuple[Coo, int, int]], shape: tuple[int, ...], dtype: Any
+) -> Coo:
+    """Blocks, each with the row and the column of its corner."""
+    xp, index = place.xp, index_dtype(max(checked_shape(shape)))
+    if dtype is None:
+        dtype = np.result_type(*{block.data.dtype for block, _, _ in blocks} or [float])
+    count, start = sum(block.data.size for block, _, _ in blocks), 0
+    data = place.empty(count, stored_dtype("dtype", dtype))
+    row, col = place.empty(count, index), place.empty(count, index)
+    for block, top, left in blocks:
+        part = slice(start, start := start + block.data.size)
+        data[part] = block.data
+        xp.add(block.row, index.type(top), out=row[part], casting="unsafe")
+        xp.add(block.col, index.type(left), out=col[part], casting="unsafe")
+    return Coo(place, data, row, col, as_2d(shape))
+
+
+def _edges(grid: dict[tuple[int, int], Any], axis: int, count: int) -> list[int]:
+    """Where each row, or column, of blocks starts; then the total."""
+    lengths: dict[int, int] = {}
+    for at, block in grid.items():
+        length = block._shape[axis]
+        if lengths.get(at[axis], 0) not in (0, length):
+            raise ValueError(
+                f"blocks[{at[0]}][{at[1]}] has {length} {('rows', 'columns')[axis]}, but those "
+                f"{('beside', 'above')[axis]} it have {lengths[at[axis]]}"
+            )
+        lengths[at[axis]] = length
+    return list(itertools.accumulate((lengths.get(i, 0) for i in range(count)), initial=0))
+
+
+def _grid(blocks: Any, format: Format, dtype: Any, device: Any, is_matrix: bool | None) -> Any:
+    is_table = all(isinstance(row, list | tuple | np.ndarray) for row in blocks)
+    if is_any_sparse(blocks) or not is_table or len({len(row) for row in blocks}) != 1:
+        raise ValueError("blocks must be 2-D: rows of equal length, with None for empty blocks")
+    given = {
+        (i, j): block
+        for i, row in enumerate(blocks)
+        for j, block in enumerate(row)
+        if block is not None
+    }
+    height, width = len(blocks), len(blocks[0])
+    if not width:
+        raise ValueError("blocks must hold at least one block")
+    is_matrix = _all_matrices(given.values()) if is_matrix is None else is_matrix
+    place = common_place(device, {f"blocks[{i}][{j}]": block for (i, j), block in given.items()})
+    with place.scope():
+        grid = {at: as_matrix(place, block) for at, block in given.items()}
+        tops, lefts = _edges(grid, 0, height), _edges(grid, 1, width)
+        placed = [(block._coo(), tops[i], lefts[j]) for (i, j), block in grid.items()]
+        shape, formats = (tops[-1], lefts[-1]), {block.format for block in grid.values()}
+        # As in SciPy, a full grid of CSR blocks, or of CSC ones, keeps that format.
+        is_uniform = len(grid) == height * width and formats in ({"csr"}, {"csc"})
+        if not is_uniform or format not in (None, *formats):
+            triplets = _joined(place, placed, shape, dtype)
+            return finished(from_coo(triplets, is_matrix), format, "coo")
+        flipped = formats == {"csc"}
+        triplets = _joined(place, placed, shape, None).transposed(flipped)
+        in_order = (height if flipped else width) == 1
+        result = from_csr(triplets.by_rows(in_order), flipped, is_matrix)
+        return result if dtype is None else result.astype(dtype, copy=False)
+
+
+def block_array(
+    blocks: Any, *, format: Format = None, dtype: Any = None, device: str | None = None
+) -> Any:
+    """A matrix from a grid of blocks, with None for the empty ones."""
+    return _grid(blocks, format, dtype, device, False)
+
+
+def bmat(
+    blocks: Any, format: Format = None, dtype: Any = None, *, device: str | None = None
+) -> Any:
+    """`block_array`, but a `*_matrix` unless some block is a `*_array`."""
+    return _grid(blocks, format, dtype, device, None)
+
+
+def hstack(
+    blocks: Any, format: Format = None, dtype: Any = None, *, device: str | None = None
+) -> Any:
+    """Blocks side by side."""
+    return _grid([list(blocks)], format, dtype, device, None)
+
+
+def vstack(
+    blocks: Any, format: Format = None, dtype: Any = None, *, device: str | None = None
+) -> Any:
+    """Blocks one above another."""
+    return _grid([[block] for block in blocks], format, dtype, device, None)
+
+
+def block_diag(
+    mats: Any, format: Format = None, dtype: Any = None, *, device: str | None = None
+) -> Any:
+    """Blocks along the diagonal. As in SciPy, a dense array's zeros are stored."""
+    if not (mats := list(mats)):
+        raise ValueError("mats must hold at least one block")
+    place = common_place(device, {f"mats[{i}]": block for i, block in enumerate(mats)})
+    placed, top, left = [], 0, 0
+    with place.scope():
+        for given in mats:
+            block = as_matrix(place, given)
+            is_dense = getattr(given, "ndim", 0) > 0 and not is_any_sparse(given)
+            placed.append((_with_all_zeros(block) if is_dense else block._coo(), top, left))
+            top, left = top + block._shape[0], left + block._shape[1]
+        triplets = _joined(place, placed, (top, left), dtype)
+        return finished(from_coo(triplets, _all_matrices(mats)), format, "coo")
+
+
+def _with_all_zeros(matrix: Any) -> Coo:
+    place, (rows, columns) = matrix._place(), matrix._shape
+    flat, divisor = place.xp.arange(rows * columns), max(columns, 1)
+    data = matrix.toarray("C").ravel()
+    return Coo(place, data, flat // divisor, flat % divisor, (rows, columns), True)
+
+
+def kron(A: Any, B: Any, format: Format = None, *, device: str | None = None) -> Any:
+    """The Kronecker product.
+
+    It is COO by default. If B is at least half full, SciPy's is BSR: this one is then CSR, and
+    stores B's zeros as that does.
+    """
+    place, is_matrix = common_place(device, {"A": A, "B": B}), _all_matrices((A, B))
+    with place.scope(), np.errstate(all="ignore"):
+        a, b = as_matrix(place, A), as_matrix(place, B)
+        shape = as_2d(checked_shape((a._shape[0] * b._shape[0], a._shape[1] * b._shape[1])))
+        is_vector = a._is_vector and b._is_vector and not is_matrix
+        is_2d = is_matrix or not (a._is_vector or b._is_vector)
+        if not a.nnz or not b.nnz:  # SciPy's is float64, whatever the factors are
+            result = class_for("coo", is_matrix)(shape, device=device_of(place))
+        elif format in (None, "bsr") and is_2d and 2 * b.nnz >= b._shape[0] * b._shape[1]:
+            return from_csr(_kron_by_rows(a._csr(), _with_all_zeros(b).by_rows()), False, is_matrix)
+        elif format in ("csr", "csc") and not is_vector:
+            factors = [factor._csr_with_repeats(format == "csc") for factor in (a, b)]
+            dtype = np.promote_types(a.dtype, b.dtype)
+            product = _kron_by_rows(*(factor.astype(dtype).summed() for factor in factors))
+            return from_csr(product, format == "csc", is_matrix)
+        else:
+            result = from_coo(_kron_of_triplets(a._coo(), b._coo(), shape), is_matrix)
+        return finished(result._as_vector() if is_vector else result, format, "coo")
+
+
+def _pairs(a: Array, b: Array, length: int, index: np.dtype) -> Array:
+    return ((a.astype(index, copy=False) * length)[:, None] + b.astype(index, copy=False)).ravel()
+
+
+def _kron_of_triplets(a: Coo, b: Coo, shape: tuple[int, int]) -> Coo:
+    index = index_dtype(max(shape))
+    row, col = _pairs(a.row, b.row, b.shape[0], index), _pairs(a.col, b.col, b.shape[1], index)
+    return Coo(a.place, (a.data[:, None] * b.data).ravel(), row, col, shape)
+
+
+def _kron_by_rows(a: Csr, b: Csr) -> Csr:
+    """Each product's place in CSR order follows from the factors' rows, with no sort."""
+    place, count, columns = a.place, a.data.size * b.data.size, a.shape[1] * b.shape[1]
+    index = index_dtype(max(count, columns, a.shape[0] * b.shape[0]))
+    a_indptr, b_indptr = (factor.pattern.indptr.astype(INT64) for factor in (a, b))
+    a_lengths, b_lengths = a_indptr[1:] - a_indptr[:-1], b_indptr[1:] - b_indptr[:-1]
+    indptr = place.xp.full(a.shape[0] * b.shape[0] + 1, count, index)
+    starts = (a_indptr[:-1] * b.data.size)[:, None] + a_lengths[:, None] * b_indptr[:-1]
+    indptr[:-1] = starts.ravel()
+
+    a_row, b_row = a.triplets().row, b.triplets().row
+    a_rank = (place.xp.arange(a.data.size) - a_indptr.take(a_row)).astype(index)
+    b_rank = (place.xp.arange(b.data.size) - b_indptr.take(b_row)).astype(index)
+    slots = a_rank[:, None] * b_lengths.take(b_row).astype(index)
+    slots += b_rank
+    slots = slots.ravel()
+    slots += indptr.take(_pairs(a_row, b_row, b.shape[0], index))
+    products = (a.data[:, None] * b.data).ravel()
+    data, indices = place.empty(count, products.dtype), place.empty(count, index)
+    data[slots] = products
+    indices[slots] = _pairs(a.pattern.indices, b.pattern.indices, b.shape[1], index)
+    canonical = (a.pattern.canonical and b.pattern.canonical) or None
+    return Csr.of(place, data, indices, indptr, columns, canonical)
+
+
+def kronsum(A: Any, B: Any, format: Format = None, *, device: str | None = None) -> Any:
+    """`kron(I, A) + kron(B, I)`, for square A and B."""
+    place = common_place(device, {"A": A, "B": B})
+    with place.scope(), np.errstate(all="ignore"):
+        a, b = as_matrix(place, A), as_matrix(place, B)
+        for name, factor in (("A", a), ("B", b)):
+            if factor.shape != (factor.shape[0],) * 2:
+                raise ValueError(f"{name} must be square; got shape {factor.shape}")
+        dtype = np.promote_types(a.dtype, b.dtype)
+        like_a, like_b = (
+            eye_array(f.shape[0], dtype=dtype, device=device_of(place)) for f in (a, b)
+        )
+        total = kron(like_b, a, "csr") + kron(b, like_a, "csr")
+        return finished(total._view(class_for("csr", _all_matrices((A, B)))), format, "csr")
+
+
+def _triangle(A: Any, k: Any, format: Format, device: str | None, lower: bool) -> Any:
+    place, k = common_place(device, {"A": A}), as_integer("k", k)
+    with place.scope():
+        triplets = as_matrix(place, A)._coo()
+        k = min(max(k, -triplets.shape[0]), triplets.shape[1])  # so that it fits the indices' type
+        offset = triplets.col - triplets.row
+        kept = triplets.where(offset <= k if lower else offset >= k)
+        return finished(from_coo(kept, _all_matrices([A])), format, "coo")
+
+
+def tril(A: Any, k: int = 0, format: Format = None, *, device: str | None = None) -> Any:
+    """The entries on and below diagonal k."""
+    return _triangle(A, k, format, device, lower=True)
+
+
+def triu(A: Any, k: int = 0, format: Format = None, *, device: str | None = None) -> Any:
+    """The entries on and above diagonal k."""
+    return _triangle(A, k, format, device, lower=False)
+
+
+def find(A: Any, *, device: str | None = None) -> tuple[Array, Array, Array]:
+    """The rows, columns and values of the nonzero entries, in row-major order."""
+    place = common_place(device, {"A": A})
+    with place.scope():
+        triplets = as_matrix(place, A)._coo().summed()
+        triplets = triplets.where(triplets.data != 0)
+        return triplets.row, triplets.col, triplets.data

@@ -1,0 +1,111 @@
+"""COO: a row, a column and a value for each entry, in any order."""
+
+from typing import Any
+
+from ..runtime.executor import Array, Place
+from .arguments import check_dimensions, index_array, index_dtype
+from .assembly import check_range
+from .base import Format, sparray, spmatrix
+from .entries import Coo, Csr
+from .operands import is_any_sparse
+from .structures import CooPattern
+
+
+def _coordinate(name: str, axis: int) -> Any:
+    def read(self: "Coordinates") -> Array:
+        return self._index_arrays()[axis ^ self._flipped]
+
+    def assign(self: "Coordinates", value: Any) -> None:
+        self._assign_indices(name, axis ^ self._flipped, value)
+
+    return property(read, assign, doc="Live storage. After editing it in place, assign it.")
+
+
+class Coordinates(Format):
+    """Repeated entries stand for their sum."""
+
+    format = "coo"
+    row, col = _coordinate("row", 0), _coordinate("col", 1)
+
+    @property
+    def coords(self) -> tuple[Array, ...]:
+        return (self.row, self.col)[self._is_vector :]
+
+    @coords.setter
+    def coords(self, arrays: Any) -> None:
+        if len(arrays) != len(self.shape):
+            raise ValueError(f"coords must be {len(self.shape)} arrays; got {len(arrays)}")
+        self.col = arrays[-1]
+        self.row = 0 * self.col if self._is_vector else arrays[0]
+
+    def _check(self, place: Place, *index_arrays: Array) -> CooPattern:
+        step = -1 if self._flipped else 1
+        names, lengths = ("row", "col")[::step], self._shape[::step]
+        check_dimensions("data", self._data)
+        arrays = [index_array(place, "data", *named) for named in zip(names, index_arrays)]
+        if len(set(sizes := (self._data.size, *(array.size for array in arrays[::step])))) > 1:
+            raise ValueError(f"data, row and col must be equally long; got {sizes}")
+        for name, array, length in zip(names, arrays, lengths):
+            check_range(place, name, array, length, self._shape)
+        dtype = index_dtype(max(lengths), *arrays)
+        self._handed = [place.xp.ascontiguousarray(array, dtype) for array in arrays]
+        return CooPattern(self._handed[0], self._handed[1], (lengths[0], lengths[1]), False)
+
+    def _stored(self) -> Coo:
+        pattern = self._checked()
+        return Coo(
+            self._place(),
+            self._values(),
+            pattern.row,
+            pattern.col,
+            pattern.shape,
+            pattern.canonical,
+        )
+
+    def _csr(self, flipped: bool = False) -> Csr:
+        result = self._stored().transposed(flipped != self._flipped).compressed()
+        if result.pattern.indices is not self._structure.col:
+            return result
+        place, data, pattern = result  # a product may keep the pattern, and `.col` may be edited
+        return Csr(place, data, pattern._with_arrays(pattern.indices.copy(), pattern.indptr))
+
+    def _csr_with_repeats(self, flipped: bool) -> Csr:
+        return self._stored().transposed(flipped != self._flipped).by_rows()
+
+    def _coo(self) -> Coo:
+        return self._stored().transposed(self._flipped)
+
+    def _unique(self) -> Coo:
+        return self._stored().summed().transposed(self._flipped)
+
+    def _summed(self) -> tuple[Array, Any, bool]:
+        if (triplets := self._coo()).canonical:
+            return triplets.data, self._structure, False
+        _, data, row, col, shape, _ = triplets.summed()
+        return data, CooPattern(self._apart(row), self._apart(col), shape, True), False
+
+    @property
+    def _by_columns(self) -> bool:
+        return False
+
+
+class coo_array(Coordinates, sparray):
+    """Triplets in the live arrays `.data`, `.row` and `.col`. It may be 1-D, as `A[i]` is."""
+
+    @property
+    def ndim(self) -> int:  # type: ignore[override]
+        return len(self.shape)
+
+    def __matmul__(self, x: Any) -> Any:
+        if not self._is_vector or is_any_sparse(x):
+            return super().__matmul__(x)
+        return (self._view(coo_array) @ x)[0]
+
+    def __rmatmul__(self, x: Any) -> Any:
+        if not self._is_vector or is_any_sparse(x):
+            return super().__rmatmul__(x)
+        return (x @ self._view(coo_array, transposed=True)).T[0]
+
+
+class coo_matrix(spmatrix, Coordinates):
+    """Like `coo_array`, but always 2-D, and `*` and `**` are the matrix product and power."""

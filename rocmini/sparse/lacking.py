@@ -1,0 +1,48 @@
+"""What SciPy has and rocmini lacks, each with the way round it."""
+
+from typing import Any, NoReturn
+
+
+class UnsupportedError(NotImplementedError, AttributeError):
+    """Also an AttributeError, so that `hasattr` is false."""
+
+
+_TRIPLETS = "collect triplets and call coo_array((data, (row, col)))"
+FORMATS = {
+    "lil": _TRIPLETS,
+    "dok": _TRIPLETS,
+    "dia": "diags_array and spdiags build CSR matrices from diagonals, and diagonal(k) reads one",
+    "bsr": "csr_array takes a SciPy BSR matrix, and optimize() picks a fast layout",
+}
+FUNCTIONS = {
+    **{f"{name}_{kind}": way for name, way in FORMATS.items() for kind in ("array", "matrix")},
+    "csgraph": "call scipy.sparse.csgraph on A.get()",
+    "expand_dims": "use A.reshape, for up to two dimensions",
+    "get_index_dtype": "indices are int32 where that fits, else int64",
+    "safely_cast_index_arrays": "assign A.indices and A.indptr after astype",
+}
+
+
+def refuse_format(name: str) -> NoReturn:
+    raise UnsupportedError(
+        f"rocmini has no {name.upper()} format: {FORMATS[name]}. "
+        f"A.get().to{name}() gives SciPy's, on the host"
+    )
+
+
+def refuse_function(name: str) -> NoReturn:
+    if name in FUNCTIONS:
+        raise UnsupportedError(f"rocmini.sparse has no {name}: {FUNCTIONS[name]}")
+    raise AttributeError(f"module 'rocmini.sparse' has no attribute {name!r}")
+
+
+def conversion(name: str) -> Any:
+    """Stands in a class for the method that would convert to this format."""
+    return property(lambda _: refuse_format(name))
+
+
+def member(name: str, way_round: str) -> Any:
+    def refuse(_: Any) -> NoReturn:
+        raise UnsupportedError(f"rocmini's matrices have no {name}: {way_round}")
+
+    return property(refuse)
