@@ -110,6 +110,19 @@ def test_product_of_two(race, pattern, size):
     race("A @ B", f"{pattern}, {size}", lambda _, A, B: A @ B, *operands)
 
 
+@pytest.mark.parametrize("pattern", ["5-point", "27-point"])
+@every_size
+def test_sum_of_equal_patterns(race, pattern, size):
+    operands = pair(pattern, SIZES[size]), pair(pattern, SIZES[size])
+    race("A + B", f"{pattern} twice, {size}", lambda _, A, B: A + B, *operands)
+
+
+@pytest.mark.parametrize("pattern", ["5-point", "27-point", "random"])
+@every_size
+def test_with_the_transpose(race, pattern, size):
+    race("A + A.T", f"{pattern}, {size}", lambda _, A: A + A.T, pair(pattern, SIZES[size]))
+
+
 @pytest.mark.parametrize("format", ["coo", "csr"])
 @pytest.mark.parametrize("pattern", ["5-point", "random"])
 @every_size
@@ -126,6 +139,19 @@ def test_row_selection(race, pattern, size):
     rows = operand[0].shape[0]
     chosen = xp.argsort(xp.random.default_rng(3).random(rows))[: rows // 2]
     race("A[rows]", f"{pattern}, {size}", lambda _, A: A[chosen], operand)
+
+
+@pytest.mark.parametrize("pattern", ["5-point", "random"])
+@every_size
+def test_first_column_sum(race, pattern, size):
+    """A matrix that is new each time has no table of its columns yet."""
+    data, row, col, n = triplets(pattern, SIZES[size])
+    arrays = data, col, xp.searchsorted(row, xp.arange(n + 1, dtype="int32")).astype("int32")
+    race(
+        "constructor, then sum(axis=0)",
+        f"{pattern}, {size}",
+        lambda library: library.csr_matrix(arrays, (n, n)).sum(axis=0),
+    )
 
 
 @pytest.mark.parametrize("axis", [0, 1])

@@ -110,7 +110,9 @@ def not_ell(c, m=None, n=None):
 READS = {
     "from triplets": triplets,
     "from dense": lambda c: c.pick(c.csr_array, c.csc_matrix, c.coo_array)(c.dense(c.m, c.n)),
-    "from a shape": lambda c: c.pick(c.csr_matrix, c.csc_array, c.coo_array)((c.m, c.n), dtype="f4"),
+    "from a shape": lambda c: c.pick(c.csr_matrix, c.csc_array, c.coo_array)(
+        (c.m, c.n), dtype="f4"
+    ),
     "from a matrix": lambda c: c.pick(c.csr_matrix, c.csc_array, c.coo_matrix)(c.A(), copy=True),
     "asformat": lambda c: c.A().asformat(c.pick("csr", "csc", "coo", "xyz")),
     "toarray": lambda c: (c.A().toarray(c.pick(None, "C", "F")), c.A().todense()),
@@ -118,9 +120,16 @@ READS = {
     "copy": lambda c: c.A().copy(),
     "transpose": lambda c: (c.A().T.tocsr(), c.A().T.T, not_ell(c).T, c.A().T.tocoo()),
     "transposed view": lambda c: ((A := c.A().T).sum(axis(c)), A.diagonal(1), (A + A).tocsr()),
-    "reshape": lambda c: c.A().reshape(c.pick((c.n, c.m), (-1, 2), (1, -1)), order=c.pick("C", "F")),
+    "reshape": lambda c: c.A().reshape(
+        c.pick((c.n, c.m), (-1, 2), (1, -1)), order=c.pick("C", "F")
+    ),
     "flatten": lambda c: c.A(2, 3).reshape(-1),
-    "parts": lambda c: (c.A().real, c.A(format="csr").imag, c.A(format="coo").conj(), abs(c.A(format=c.format))),
+    "parts": lambda c: (
+        c.A().real,
+        c.A(format="csr").imag,
+        c.A(format="coo").conj(),
+        abs(c.A(format=c.format)),
+    ),
     "negative": lambda c: -c.A(),
     "round": lambda c: round(c.A(dtype=inexact(c)) * 0.25, 1),
     "scale": lambda c: (c.A(dtype=signed(c)) * scalar(c), scalar(c) * c.A(dtype=signed(c))),
@@ -131,21 +140,32 @@ READS = {
     "subtract": lambda c: c.A() - c.A(),
     "add to itself": lambda c: ((A := c.A(dtype=signed(c))) + 2 * A, A - A, (2 * A) + (3 * A)),
     "add a scalar": lambda c: (c.A() + c.pick(0, 0, 1), 0 - c.A(), sum([c.A(), c.A()])),
-    "add dense": lambda c: (c.A(dtype="f8") + c.dense(*broadcasting(c)), c.dense(c.n) - c.A(dtype="f8")),
+    "add dense": lambda c: (
+        c.A(dtype="f8") + c.dense(*broadcasting(c)),
+        c.dense(c.n) - c.A(dtype="f8"),
+    ),
     "multiply": lambda c: c.A().multiply(c.A()),
     "multiply dense": lambda c: c.A(*broadcasting(c)).multiply(c.dense(*broadcasting(c))),
     "multiply a vector": lambda c: c.A().multiply(c.dense(c.pick(c.n, c.n, 13))),
-    "multiply broadcast": lambda c: summed(c.A(*broadcasting(c))).multiply(summed(c.A(*broadcasting(c)))),
+    "multiply broadcast": lambda c: summed(c.A(*broadcasting(c))).multiply(
+        summed(c.A(*broadcasting(c)))
+    ),
     "star": lambda c: c.A(c.n, c.n) * c.pick(c.A(c.n, c.n), c.dense(c.n, c.n, dtype="f8")),
     "extremes": lambda c: (c.A().maximum(c.A()), c.A().minimum(c.A())),
-    "extreme with a scalar": lambda c: (c.A(dtype="f8").maximum(c.pick(-1, 0, 1)), c.A().minimum(1.5)),
+    "extreme with a scalar": lambda c: (
+        c.A(dtype="f8").maximum(c.pick(-1, 0, 1)),
+        c.A().minimum(1.5),
+    ),
     "compare": lambda c: c.pick(*COMPARISONS)(c.A(), c.A()),
     "compare with a scalar": lambda c: c.pick(*COMPARISONS)(c.A(), c.pick(0, 1, -1.5, np.nan)),
     "compare with dense": lambda c: c.pick(*COMPARISONS)(c.A(), c.dense(c.n)),
-    "power": lambda c: c.A(dtype=c.pick("i8", "f8")).power(c.pick(2, 3, 0.5, 0), c.pick(None, "f8")),
+    "power": lambda c: (
+        c.A(dtype=c.pick("i8", "f8")).power(c.pick(2, 3, 0.5, 0), c.pick(None, "f8")),
+        c.A(dtype="c16").power(2),
+    ),
     "**": lambda c: c.A(c.n % 6, c.pick(c.n, c.n, c.n, 2) % 6, "f8") ** c.pick(1, 2, 3, 5),
     "functions": lambda c: getattr(c.A(dtype=c.pick("i8", "f8")), c.pick(*ZERO_PRESERVING))(),
-    "complex functions": lambda c: getattr(c.A(dtype="c16"), c.pick("sin", "sign", "expm1", "floor"))(),
+    "complex functions": lambda c: getattr(c.A(dtype="c16"), c.pick(*ZERO_PRESERVING))(),
     "sparse product": lambda c: c.A() @ c.A(c.pick(c.n, c.n, c.n, 13), c.length()),
     "normal equations": lambda c: ((A := c.A(dtype="f8")).T.tocsc() @ A, A @ A.T),
     "diagonal factors": lambda c: (
@@ -190,7 +210,15 @@ READS = {
         A.getcol(c.pick(0, -1)).toarray(),
     ),
     "iterate": lambda c: [line.toarray() for line in compressed(c)],
-    "vectors": lambda c: ((v := summed(row(c, 5))) * 2, v + row(c, 5), v.T, v.sum(), v.max(), v[1:], v[-1]),
+    "vectors": lambda c: (
+        (v := summed(row(c, 5))) * 2,
+        v + row(c, 5),
+        v.T,
+        v.sum(),
+        v.max(),
+        v[1:],
+        v[-1],
+    ),
     "vector products": lambda c: (
         (v := summed(row(c, 5).real.astype("f8"))) @ c.dense(5, dtype="f8"),
         c.dense(2, 5, dtype="f8") @ v,
@@ -199,7 +227,9 @@ READS = {
         (c.A(None, 5, kind="array", format="csr") @ v).toarray(),
     ),
     "eye": lambda c: (
-        c.pick(c.eye, c.eye_array)(c.m, c.n, k=offset(c), dtype=c.pick(*c.dtypes), format=target(c)),
+        c.pick(c.eye, c.eye_array)(
+            c.m, c.n, k=offset(c), dtype=c.pick(*c.dtypes), format=target(c)
+        ),
         c.identity(c.n, format=target(c)),
     ),
     "diags": lambda c: diagonals(c, c.pick(c.diags, c.diags_array)),
@@ -214,11 +244,11 @@ READS = {
     "kron with dense": lambda c: c.kron(c.dense(2, 3), c.A(), target(c)),
     "kronsum": lambda c: c.kronsum(c.A(c.n, c.n), c.A(3, c.pick(3, 3, 3, 2)), target(c)),
     "hstack": lambda c: c.hstack([not_ell(c), not_ell(c, None, 3)], target(c), c.pick(None, "c16")),
-    "vstack": lambda c: c.vstack([not_ell(c), not_ell(c, 2, c.pick(c.n, c.n, c.n or 0, c.n and 13))], target(c)),
+    "vstack": lambda c: c.vstack([not_ell(c), not_ell(c, 2, c.pick(c.n, c.n, 2 * c.n))], target(c)),
     "bmat": lambda c: c.pick(c.bmat, c.block_array)(grid(c), format=target(c)),
     "block_diag": lambda c: c.block_diag([c.A(), c.dense(2, 3), c.A(2), [1, 0], 7], target(c)),
     "triangles": lambda c: c.pick(c.tril, c.triu)(c.A(), offset(c), target(c)),
-}  # fmt: skip
+}
 
 EDITS = {
     "sum_duplicates": edited(lambda c, A: A.sum_duplicates()),

@@ -9,7 +9,7 @@ import scipy.sparse
 from rocmini import sparse
 from rocmini.runtime.dispatch import locate
 from rocmini.sparse import sparse_product
-from rocmini.sparse.pattern import expanded, grouped
+from rocmini.sparse.pattern import expanded, grouped, offsets
 from rocmini.sparse.segments import reduced
 
 from .matrices import ROW_LENGTHS, with_row_lengths
@@ -61,6 +61,15 @@ def test_rows_of_entries_and_groups_of_keys(where, rng, name):
     np.testing.assert_array_equal(found, indptr)
 
 
+@pytest.mark.parametrize(
+    "size", [0, 1, 65, 2048, 2049, 9000, pytest.param(2**23 + 9, marks=pytest.mark.slow)]
+)
+def test_offsets(where, rng, size):
+    place, counts = locate("counts", where.put(rng.integers(0, 2**31, size, "int32")))
+    totals = where.get(offsets(place, counts, np.dtype("int64")))
+    np.testing.assert_array_equal(totals, np.cumsum([0, *where.get(counts).tolist()]))
+
+
 def whole_numbers(rng, lengths, columns, dtype="float64", index="int32"):
     matrix = with_row_lengths(rng, lengths, dtype, index, columns)
     matrix.data = (2 * matrix.data).round() if matrix.dtype.kind in "fc" else matrix.data
@@ -81,6 +90,7 @@ def test_sums_and_selections_of_uneven_rows(where, rng, name):
     a, b = (whole_numbers(rng, rng.permutation(lengths) if i else lengths, 9000) for i in range(2))
     A, B = (sparse.csr_array(matrix, device=where.device) for matrix in (a, b))
     assert_same_arrays(A - B, a - b)
+    assert_same_arrays(A - sparse.csr_array(a, device=where.device), a - a)
     assert_same_arrays(A.maximum(B), a.maximum(b))
     rows, columns = rng.integers(0, len(lengths), 7), rng.integers(0, 9000, 4000)
     assert_same_arrays(A[rows][:, columns].tocoo().tocsr(), a[rows][:, columns])
@@ -119,10 +129,10 @@ def test_sparse_products_of_other_types(kernels, rng, types):
     assert_same_arrays(sparse.csr_array(a) @ sparse.csr_array(b), a @ b)
 
 
-@pytest.mark.parametrize("per_row", [12, 60], ids=["whole rows", "long rows"])
+@pytest.mark.parametrize("per_row", [30, 70], ids=["whole rows", "long rows"])
 def test_a_product_in_chunks(kernels, rng, monkeypatch, per_row):
     monkeypatch.setattr(sparse_product, "CHUNK_PRODUCTS", 1)
-    a = whole_numbers(rng, [0] * 5 + [per_row] * 25 + [0] * 70, 100)
+    a = whole_numbers(rng, [0] * 5 + [per_row] * 50 + [0] * 70, 100)
     b = whole_numbers(rng, [per_row] * 100, 300)
     assert_same_arrays(sparse.csr_array(a) @ sparse.csr_array(b), a @ b)
 

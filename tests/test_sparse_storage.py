@@ -119,6 +119,21 @@ def test_setdiag_writes_stored_entries_in_place(where, indices):
     assert dense(where, view) == [[1, 0], [4, 2]]
 
 
+def test_an_unsorted_matrix_is_summed_from_its_live_values(where):
+    A = sparse.csr_array(([1.0, 2, 4], [1, 0, 1], [0, 3]), device=where.device)
+    first = abs(A)
+    first.indices[:] = 0
+    A.data *= 2
+    assert dense(where, abs(A)) == dense(where, A) == [[4, 10]]
+    assert A.nnz == 3
+
+
+def test_a_snapshot_is_an_operand(where):
+    A = made(where, "csc")
+    assert dense(where, A + A.optimize()) == (2 * example()).tolist()
+    assert dense(where, sparse.coo_array(A.optimize(), device=where.device)) == dense(where, A)
+
+
 def test_coo_arrays_are_live(where):
     data, x = where.put(np.array([1.0, 2, 3])), where.put(np.array([1.0, 10]))
     A = sparse.coo_array((data, ([1, 0, 1], [0, 1, 0])), device=where.device)

@@ -45,7 +45,7 @@ def check_values(name: str, dtype: np.dtype) -> None:
 
 def index_dtype(largest: int, *arrays: Array) -> np.dtype:
     """int32, unless `largest` or one of the arrays needs more."""
-    wide = largest > np.iinfo(INT32).max or any(array.dtype != INT32 for array in arrays)
+    wide = largest >= 2**31 or any(array.dtype != INT32 for array in arrays)
     return INT64 if wide else INT32
 
 

@@ -42,6 +42,7 @@ class Conversions(SparseMatrix):
             shape=None if shape is None else checked_shape(shape, request.allows_vector),
             dtype=None if dtype is None else stored_dtype("dtype", dtype),
         )
+        arg1 = arg1.tocsr() if isinstance(arg1, Snapshot) else arg1
         if isinstance(arg1, SparseMatrix):
             request.check_shape(shape := arg1.shape)
             source = _taken_from(arg1, request)
@@ -58,7 +59,7 @@ class Conversions(SparseMatrix):
 
     @in_its_place
     def asformat(self, format: str | None, copy: bool = False) -> Any:
-        result = self._in_format(self.format if format is None else format)
+        result = self if format is None else self._in_format(format)
         return result.copy() if copy and (result is self or format == "coo") else result
 
     def tocsr(self, copy: bool = False) -> Any:
@@ -79,7 +80,7 @@ class Conversions(SparseMatrix):
     @in_its_place
     def optimize(self) -> Operator:
         """A read-only copy for products."""
-        return Snapshot(class_for("csr", False)(self, copy=True, device=self.device))
+        return Snapshot(self.tocsr())
 
     @in_its_place
     def copy(self) -> Self:

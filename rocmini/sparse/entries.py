@@ -11,7 +11,7 @@ from ..runtime.executor import Array, Executor, Place
 from ..runtime.snippet import Elementwise
 from .arguments import INT64, index_dtype
 from .pattern import expanded, grouped, offsets, positions, row_pointers, run_edges, sorting_order
-from .segments import reduced
+from .segments import Summing
 from .structures import CsrPattern
 
 KEEP_ENTRIES = Elementwise(
@@ -47,11 +47,17 @@ class Coo(NamedTuple):
         """In canonical form. Repeated entries are added in the order in which they are stored."""
         if self.canonical or self.data.size < 2:
             return self._replace(canonical=True)
-        place, data, row, col, _, _ = self.taken(self.row_major_order())
-        edges = run_edges(place, row, col)
-        if edges.size <= data.size:
-            data, row, col = reduced(place, data, edges), row.take(edges[:-1]), col.take(edges[:-1])
-        return Coo(place, data, row, col, self.shape, True)
+        summing, row, col = self.summing()
+        return Coo(self.place, summing.of(self.place, self.data), row, col, self.shape, True)
+
+    def summing(self) -> tuple[Summing, Array, Array]:
+        """How to make the values canonical, and their rows and columns then."""
+        order = self.row_major_order()
+        row, col = self.row.take(order), self.col.take(order)
+        edges = run_edges(self.place, row, col)
+        if edges.size > order.size:
+            return Summing(order, None), row, col
+        return Summing(order, edges), row.take(edges[:-1]), col.take(edges[:-1])
 
     def row_major_order(self) -> Array:
         place, (rows, columns) = self.place, self.shape
@@ -137,7 +143,18 @@ class Csr(NamedTuple):
         return result
 
     def summed(self) -> "Csr":
-        return self if self.pattern.is_canonical(self.place) else self.triplets().compressed()
+        """In canonical form. The pattern keeps the way there, so that it is sorted only once."""
+        place, data, pattern = self
+        if pattern.is_canonical(place):
+            return self
+        if pattern.summed is None:
+            summing, row, col = self.triplets().summing()
+            indptr = row_pointers(place, row, self.shape[0])
+            canonical = CsrPattern(col, indptr, pattern.columns, True).claimed(place)
+            place.synchronize()  # other streams may use it at once
+            pattern.summed = summing, canonical
+        summing, canonical = pattern.summed
+        return Csr(place, summing.of(place, data), canonical)
 
     def sorted(self) -> "Csr":
         if self.pattern.is_sorted(self.place):

@@ -22,7 +22,8 @@ class Indexing(Conversions):
     def __getitem__(self, key: Any) -> Any:
         """Index arrays and masks may be on the host, wherever the matrix is."""
         choices, shape = _parsed(self._place(), key, self.shape)
-        row, col = [0, *choices][-2:]  # a vector is row 0
+        row: Any = 0 if self._is_vector else choices[0]
+        col = choices[-1]
         ranks = [getattr(choice, "ndim", 0) for choice in (row, col)]
         if ranks[0] == 2 and row.shape[1] == 1 and ranks[1] and col.size == col.shape[-1]:
             result = self._block(row.ravel(), col.ravel())  # as `numpy.ix_` gives them

@@ -17,8 +17,8 @@ from .assembly import Unchecked, as_2d, moved
 from .ell_conversion import csr2ell
 from .entries import Coo, Csr
 from .operator import Operator
-from .products import Update
 from .structures import CooPattern, EllPattern
+from .update import Update
 
 FORMATS = ("csr", "csc", "coo", "ell")
 _CLASSES: dict[tuple[str, bool], Any] = {}
@@ -158,14 +158,15 @@ class SparseMatrix(Operator):
 
     def _apart(self, array: Array) -> Array:
         """The array, or a copy if it is part of this matrix."""
-        place = self._place()
-        shared = any(overlap(place, array, own) for own in (self._data, *self._checked().arrays))
-        return array.copy() if shared else array
+        for own in (self._data, *self._checked().held_arrays):
+            if array is own or (array.base is not None and overlap(self._place(), array, own)):
+                return array.copy()
+        return array
 
     def _from_csr(self, result: Csr, flipped: bool) -> Any:
         """A new CSR matrix, or if `flipped` a CSC one, that no edit of this one can reach."""
         place, data, pattern = result
-        if pattern is not self._structure:
+        if not pattern.is_claimed:
             arrays = [self._apart(array) for array in pattern.arrays]
             if any(new is not old for new, old in zip(arrays, pattern.arrays)):
                 pattern = pattern._with_arrays(*arrays)
@@ -186,6 +187,8 @@ class SparseMatrix(Operator):
         if self._is_vector:
             raise ValueError(f"a 1-D array is always COO; for {format}, use A.reshape(1, -1) first")
         if format == "coo":
+            if self.format == "csr":
+                self._checked().is_canonical(self._place())  # so that the result knows
             return self._from_coo(self._coo(), share_data=True)
         if format != "ell":
             return self._from_csr(self._csr(format == "csc"), format == "csc")

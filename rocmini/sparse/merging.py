@@ -1,50 +1,35 @@
-"""Elementwise operations on two sparse matrices of one shape.
+"""Elementwise operations on two sparse matrices of one shape."""
 
-Each entry finds its place in the merged row by a binary search, so long rows cost no more than
-short ones. An entry that both matrices hold leaves one place empty, which goes with the zeros.
-"""
+import functools
 
 import numpy as np
 
 from ..runtime.executor import Array, Executor
-from ..runtime.snippet import Elementwise
-from .arguments import index_dtype
+from ..runtime.integers import ceil_div
+from ..runtime.spec import Kernel
+from .arguments import INT32, index_dtype
 from .entries import Csr
-from .pattern import FIND_ROW, search
-from .structures import CsrPattern
+from .pattern import offsets, row_pointers, run_edges
 
-_INPUTS = (
-    "T value, I column, raw I indptr, raw T other_data, raw I other_indices, raw I other_indptr, "
-    "int64 rows, bool is_right"
-)
-_PAIR_UP = f"""
-    {FIND_ROW}
-    const I stop = other_indptr[row + 1];
-    {search("at", "other_indices", "other_indptr[row]", "stop", "< column")}
-    const bool paired = at < stop && other_indices[at] == column;
-    const I slot = i + at + (paired && is_right);
-    T left = T(0), right = T(0);
-    if (!is_right) left = value;
-    if (!is_right && paired) right = other_data[at];
-    if (is_right && !paired) right = value;
-    indices[slot] = column;
-"""
-MERGE_PAIRS = Elementwise(
-    "merge_pairs",
-    _INPUTS,
-    "raw I indices, raw T lefts, raw T rights",
-    f"{_PAIR_UP} lefts[slot] = left; rights[slot] = right",
-)
-MERGE_SUMS = Elementwise(
-    "merge_sums",
-    f"{_INPUTS}, bool subtract",
-    "raw I indices, raw T sums, raw bool kept",
-    f"""{_PAIR_UP}
-    const T total = subtract ? T(left - right) : T(left + right);
-    sums[slot] = total;
-    kept[slot] = !(total == T(0))
-    """,
-)
+_THREADS = 128
+_ITEMS = 8
+_TILE = _THREADS * _ITEMS
+_ROWS_PER_THREAD = 4
+
+
+@functools.cache
+def plan_merge_rows(value: np.dtype, index: np.dtype, pairs: bool, wave: int) -> Kernel:
+    return Kernel.of(
+        f"{'pair' if pairs else 'add'}_rows_{value.name}",
+        "sparse/kernels/merge_rows.cu",
+        threads=_THREADS,
+        lds_bytes=_TILE * ((1 + pairs) * value.itemsize + index.itemsize) + 4 * _THREADS // wave,
+        WAVE=wave,
+        ITEMS=_ITEMS,
+        PAIRS=pairs,
+        Value=value,
+        Index=index,
+    )
 
 
 def combined(left: Csr, right: Csr, ufunc: str) -> Csr:
@@ -52,44 +37,49 @@ def combined(left: Csr, right: Csr, ufunc: str) -> Csr:
     place, dtype = left.place, np.promote_types(left.data.dtype, right.data.dtype)
     left, right = left.astype(dtype).summed(), right.astype(dtype).summed()
     function = getattr(place.xp, "not_equal" if (ufunc, dtype) == ("subtract", bool) else ufunc)
-    if left.pattern is right.pattern:
+    if left.pattern is right.pattern or not left.data.size + right.data.size:
         return Csr(place, function(left.data, right.data), left.pattern).without_zeros()
+    if not isinstance(place, Executor):
+        pairs, indices, indptr = _paired_on_host(left, right)
+    elif ufunc in ("add", "subtract"):
+        return Csr.of(place, *_merged(place, left, right, ufunc), left.shape[1], True)
+    else:
+        pairs, indices, indptr = _merged(place, left, right, "pair")
+    data = function(pairs[:, 0], pairs[:, 1])
+    return Csr.of(place, data, indices, indptr, left.shape[1], True).without_zeros()
 
-    slots = left.data.size + right.data.size
+
+def _merged(executor: Executor, left: Csr, right: Csr, job: str) -> tuple[Array, Array, Array]:
+    rows, slots, value = left.shape[0], left.data.size + right.data.size, left.data.dtype
     index = index_dtype(slots, left.pattern.indices, right.pattern.indices)
     sides = [
-        (side.data, *(array.astype(index, copy=False) for array in side.pattern.arrays))
-        for side in (left, right)
+        executor.xp.ascontiguousarray(array, dtype)
+        for _, data, pattern in (left, right)
+        for array, dtype in ((data, value), (pattern.indices, index), (pattern.indptr, index))
     ]
-    indices, values = place.empty(slots, index), place.empty(slots, dtype)
-    pattern = CsrPattern(indices, sides[0][2] + sides[1][2], left.shape[1], canonical=True)
+    kernel = plan_merge_rows(value, index, job == "pair", executor.target.wave)
+    tiles = ceil_div(slots, _TILE)
+    marks, counts = executor.empty(tiles * _THREADS, np.uint32), executor.empty(tiles, INT32)
+    common = *sides, rows, slots, int(job == "subtract"), marks, counts
+    executor.launch(kernel, tiles, *common, None, None, None, None)
 
-    if isinstance(place, Executor) and ufunc in ("add", "subtract"):
-        kept = place.empty(slots, bool)
-        _merge(place, MERGE_SUMS, sides, np.bool_(ufunc == "subtract"), indices, values, kept)
-        return Csr(place, values, pattern).where(kept)
-    rights = place.empty(slots, dtype)
-    if isinstance(place, Executor):
-        _merge(place, MERGE_PAIRS, sides, indices, values, rights)
-    else:
-        _merge_on_host(left, right, indices, values, rights)
-    return Csr(place, function(values, rights), pattern).without_zeros()
-
-
-def _merge(
-    executor: Executor, snippet: Elementwise, sides: list[tuple[Array, ...]], *rest: Array
-) -> None:
-    rows = np.int64(sides[0][2].size - 1)
-    executor.elementwise(snippet, *sides[0], *sides[1], rows, np.False_, *rest)
-    executor.elementwise(snippet, *sides[1], *sides[0], rows, np.True_, *rest)
+    before = offsets(executor, counts, index)
+    indptr, count = executor.empty(rows + 1, index), int(before[-1])
+    # At least one item, since an empty array's null pointer would ask the kernel to count.
+    data = executor.empty((max(count, 1), 2) if job == "pair" else max(count, 1), value)
+    indices = executor.empty(count, index)
+    blocks = tiles + ceil_div(rows + 1, _THREADS * _ROWS_PER_THREAD)
+    executor.launch(kernel, blocks, *common, before, data, indices, indptr)
+    return data if count else data[:0], indices, indptr
 
 
-def _merge_on_host(left: Csr, right: Csr, indices: Array, lefts: Array, rights: Array) -> None:
+def _paired_on_host(left: Csr, right: Csr) -> tuple[Array, Array, Array]:
     a, b = left.triplets(), right.triplets()
-    row, col = np.concatenate([a.row, b.row]), np.concatenate([a.col, b.col])
-    order = a._replace(row=row, col=col).row_major_order()  # a stable sort of two runs is a merge
-    row, indices[:] = row[order], col[order]
-    lefts[:] = np.concatenate([a.data, np.zeros_like(b.data)])[order]
-    rights[:] = np.concatenate([np.zeros_like(a.data), b.data])[order]
-    paired = np.flatnonzero((row[1:] == row[:-1]) & (indices[1:] == indices[:-1]))
-    rights[paired], rights[paired + 1] = rights[paired + 1], 0
+    both = a._replace(row=np.concatenate([a.row, b.row]), col=np.concatenate([a.col, b.col]))
+    order = both.row_major_order()  # a stable sort of two sorted runs is a merge
+    row, col = both.row[order], both.col[order]
+    edges = run_edges(left.place, row, col)
+    pairs = np.zeros((edges.size - 1, 2), a.data.dtype)
+    pair, side = np.repeat(np.arange(len(pairs)), np.diff(edges)), order >= a.data.size
+    pairs[pair, side.astype(int)] = np.concatenate([a.data, b.data])[order]
+    return pairs, col[edges[:-1]], row_pointers(left.place, row[edges[:-1]], left.shape[0])

@@ -10,7 +10,7 @@ from ..runtime.dispatch import beside, default_place, is_gpu_array, locate
 from ..runtime.executor import Place
 from .assembly import destination, is_cupy_sparse, moved
 from .matrix import SparseMatrix, class_for
-from .operator import Operator
+from .snapshot import Snapshot
 
 
 def is_any_sparse(value: Any) -> bool:
@@ -58,8 +58,7 @@ def operand(place: Place, name: str, value: Any) -> Any:
     """A number, or a 0-d, dense or sparse array in `place`. NotImplemented for anything else."""
     if isinstance(value, int | float | complex | np.number | np.bool_):
         return value
-    if isinstance(value, Operator) and not isinstance(value, SparseMatrix):
-        raise TypeError(f"{name} is a {type(value).__name__}, which only multiplies dense arrays")
+    value = value.tocsr() if isinstance(value, Snapshot) else value
     if (resident := _resident(value)) is not None:
         beside(place, "A", name, resident)
     if is_any_sparse(value):

@@ -1,10 +1,18 @@
 """Computations on where a matrix's entries lie, whatever their values."""
 
+import functools
+
 import numpy as np
 
 from ..runtime.executor import Array, Executor, Place
+from ..runtime.integers import ceil_div
 from ..runtime.snippet import Elementwise
+from ..runtime.spec import Kernel
 from .arguments import index_dtype
+
+_THREADS = 128
+_SPAN = 2048  # the fewest counts that a wave totals
+_MOST_SPANS = 4096  # each wave adds up the sums of all the spans before its own
 
 
 def search(result: str, array: str, low: str, high: str, passed: str, index: str = "I") -> str:
@@ -48,12 +56,34 @@ def rows_rise(place: Place, indices: Array, indptr: Array, strictly: bool) -> bo
     return bool(rising.all())
 
 
+@functools.cache
+def plan_offsets(count: np.dtype, total: np.dtype, wave: int) -> Kernel:
+    return Kernel.of(
+        f"offsets_{count.name}_{total.name}",
+        "sparse/kernels/offsets.cu",
+        threads=_THREADS,
+        WAVE=wave,
+        Count=count,
+        Total=total,
+    )
+
+
 def offsets(place: Place, counts: Array, dtype: np.dtype) -> Array:
-    """0, then the running totals."""
+    """0, then the running totals. CuPy's cumsum would copy the counts first."""
+    if not isinstance(place, Executor) or not counts.size:
+        totals = place.xp.zeros(counts.size + 1, dtype)
+        if counts.size:
+            np.cumsum(counts, dtype=dtype, out=totals[1:])
+        return totals
+    counts, wave = place.xp.ascontiguousarray(counts), place.target.wave
+    span = _SPAN * ceil_div(counts.size, _SPAN * _MOST_SPANS)
+    spans, kernel = ceil_div(counts.size, span), plan_offsets(counts.dtype, dtype, wave)
+    blocks, sums = ceil_div(spans * wave, _THREADS), None
+    if spans > 1:
+        sums = place.empty(spans, dtype)
+        place.launch(kernel, blocks, counts, counts.size, span, sums, None)
     totals = place.empty(counts.size + 1, dtype)
-    totals[:1].fill(0)
-    if counts.size:
-        place.xp.cumsum(counts, dtype=dtype, out=totals[1:])
+    place.launch(kernel, blocks, counts, counts.size, span, sums, totals)
     return totals
 
 

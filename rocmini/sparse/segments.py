@@ -5,7 +5,7 @@ CuPy's `add.reduceat` subtracts running totals, so one NaN spoils every later se
 """
 
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -66,3 +66,14 @@ def reduced(
     if (values.size if longest is None else longest) > 4 * _WINDOW:
         windows = launch(None, _WINDOW, values.size // _WINDOW, None)
     return launch(edges, values.size, segments, windows)
+
+
+class Summing(NamedTuple):
+    """Puts values in `order`, then adds those between each two `edges`, if any repeat."""
+
+    order: Array
+    edges: Array | None
+
+    def of(self, place: Place, values: Array) -> Array:
+        values = values.take(self.order)
+        return values if self.edges is None else reduced(place, values, self.edges)

@@ -25,7 +25,7 @@ _THREADS = 512
 _ITEMS = 4
 _TILE = _THREADS * _ITEMS
 _LONGEST_WHOLE_ROW = _TILE * 3 // 4  # past this, tiles that end at rows would be mostly empty
-CHUNK_PRODUCTS = 2**24  # or twice the operands' entries, if that is more
+CHUNK_PRODUCTS = 2**24  # or a few for each of the operands' entries, if that is more
 
 CUT_TILES = Elementwise(
     "product_cut_tiles",
@@ -102,7 +102,9 @@ def with_short_inner_axis(left: Coo, right: Coo) -> tuple[Coo, Coo]:
     used, inner = _renumbered(left.place, left.place.xp.concatenate([left.col, right.row]))
     return (
         left._replace(col=inner[: left.col.size], shape=(left.shape[0], used.size)),
-        right._replace(row=inner[left.col.size :], shape=(used.size, right.shape[1])),
+        right._replace(
+            row=inner[left.col.size :], col=right.col.copy(), shape=(used.size, right.shape[1])
+        ),
     )
 
 
@@ -142,7 +144,8 @@ def _product_in_chunks(executor: Executor, left: Csr, right: Csr) -> Csr:
         return Csr.empty(executor, (rows, columns), a_data.dtype)
 
     # No row has more products than B has entries, so no chunk is much over this.
-    budget = max(CHUNK_PRODUCTS, 2 * (a_data.size + b_data.size))
+    per_entry = 5 if longest <= _LONGEST_WHOLE_ROW else 2  # sorting takes more room
+    budget = max(CHUNK_PRODUCTS, per_entry * (a_data.size + b_data.size))
     if total <= budget:
         return _chunk(executor, products, row_starts, total, longest, columns)
     cuts = xp.searchsorted(row_starts, xp.arange(0, total, budget, dtype=INT64))

@@ -10,7 +10,9 @@ from ..runtime.executor import Array, Executor, Place
 from .arguments import index_dtype
 from .ell_conversion import ell2csr
 from .pattern import grouped, row_pointers, rows_rise
-from .products import CsrStructure, EllStructure, Update
+from .products import CsrStructure, EllStructure
+from .segments import Summing
+from .update import Update
 
 
 class Shareable:
@@ -29,6 +31,15 @@ class Shareable:
 
     @abstractmethod
     def _with_arrays(self, *arrays: Array) -> Self: ...
+
+    @property
+    def is_claimed(self) -> bool:
+        return self._users > 0
+
+    @property
+    def held_arrays(self) -> tuple[Array, ...]:
+        """Those that an operation may pass on to its result."""
+        return self.arrays
 
     def claimed(self, place: Place) -> Self:
         """The structure for one more matrix: this one, or its one private copy."""
@@ -66,6 +77,7 @@ class CsrPattern(Shareable, CsrStructure):
         indices, indptr = indices.astype(dtype, copy=False), indptr.astype(dtype, copy=False)
         super().__init__(indices, indptr, columns, indices.size, longest_row)
         self.canonical = canonical
+        self.summed: tuple[Summing, CsrPattern] | None = None
         self._diagonal: bool | None = None
 
     @property
@@ -137,6 +149,10 @@ class EllPattern(Shareable, EllStructure):
 
     def _with_arrays(self, *arrays: Array) -> Self:
         return type(self)(arrays[0], self.columns)
+
+    @property
+    def held_arrays(self) -> tuple[Array, ...]:
+        return self.arrays + (self._as_csr[1].arrays if self._as_csr else ())
 
     def as_csr(self, place: Place) -> tuple[Array, CsrPattern]:
         """Each entry's slot in the flattened table, row by row, and the pattern of that order."""

@@ -12,6 +12,8 @@ from rocmini.runtime.layout import c_strides
 from rocmini.runtime.snippet import Snippet
 from rocmini.sparse.ell_conversion import plan_csr2ell
 from rocmini.sparse.level1_kernels import plan_dot
+from rocmini.sparse.merging import plan_merge_rows
+from rocmini.sparse.pattern import plan_offsets
 from rocmini.sparse.products import Types, plan_carries, plan_csr, plan_ell
 from rocmini.sparse.row_lengths import plan_row_survey
 from rocmini.sparse.segments import plan_segments
@@ -119,6 +121,14 @@ CATALOGUE = {
         plan_segments(*types, is_sum, target.wave)
         for types in ((C128, I64), (BOOL, I32))
         for is_sum in (True, False)
+    ],
+    "offsets": lambda target: [
+        plan_offsets(*types, target.wave) for types in ((I64, I64), (BOOL, I32))
+    ],
+    "merged rows": lambda target: [
+        plan_merge_rows(*types, pairs, target.wave)
+        for types in ((C128, I64), (BOOL, I32))
+        for pairs in (True, False)
     ],
     "sparse times sparse": lambda target: [
         plan_merge(*types, target.wave) for types in ((C128, I64), (F64, I32), (BOOL, I32))

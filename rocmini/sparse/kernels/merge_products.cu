@@ -3,6 +3,7 @@
 // Each entry of A gives a run of products whose columns rise. The runs of a row are merged in
 // pairs, each product finding its new place by a search of the other run in LDS. The merges are
 // stable, so equal columns are then added in the order of k. Sums that are zero are dropped.
+#include "sparse/kernels/scan.cuh"
 
 constexpr int CAPACITY = THREADS * ITEMS;
 using Count = Word<sizeof(Index)>;
@@ -58,20 +59,6 @@ struct Product {
     place += low - (is_later ? to : from);
   }
 };
-
-// How many products are kept before this thread's ITEMS consecutive ones.
-DEVICE int kept_before(Shared& lds, int own) {
-  const int lane = threadIdx.x % WAVE, wave = threadIdx.x / WAVE;
-  int total = own;
-  UNROLL for (int step = 1; step < WAVE; step *= 2) {
-    const int earlier = shuffle_up(total, step);
-    if (step <= lane) total += earlier;
-  }
-  if (lane == WAVE - 1) lds.kept_by_wave[wave] = total;
-  __syncthreads();
-  for (int earlier = 0; earlier < wave; earlier++) total += lds.kept_by_wave[earlier];
-  return total - own;
-}
 
 // Results go where the tile's products would, counted from the first tile's. `ranks` gets the
 // number of results before each product of the tile.
@@ -129,7 +116,7 @@ KERNEL(const Value* __restrict__ a_data, const Index* __restrict__ a_indptr,
   const i64 out = base - tile_products[0];
   int own = 0;
   for (int at = from; at < to; at++) own += lds.kept[at];
-  int rank = kept_before(lds, own);
+  int rank = total_before(own, lds.kept_by_wave);
   for (int at = from; at < to; at++) {
     ranks[out + at] = rank;
     if (!lds.kept[at]) continue;
