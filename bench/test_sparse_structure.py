@@ -12,7 +12,8 @@ from .harness import ON_GPU, peer_sparse, random, relative_error, xp
 
 SIZES = {"1e6": 10**6, "1e7": 10**7} if ON_GPU else {"small": 10**4}
 every_size = pytest.mark.parametrize("size", SIZES)
-every_pattern = pytest.mark.parametrize("pattern", ["5-point", "27-point", "random", "skewed"])
+PATTERNS = ["5-point", "27-point", "random", "skewed"]
+every_pattern = pytest.mark.parametrize("pattern", PATTERNS)
 
 
 def stencil(entries, rank):
@@ -33,6 +34,10 @@ def triplets(pattern, entries, seed=0):
     if pattern.endswith("point"):
         row, col, n = stencil(entries, 2 if pattern == "5-point" else 3)
         col = (col + seed) % n
+    elif pattern == "banded":
+        n = entries // 49
+        row = xp.arange(49 * n) // 49
+        col = (row + xp.arange(49 * n) % 49 + seed) % n
     else:
         rng, n = xp.random.default_rng(seed), entries // 8
         row, col = rng.random(entries), (rng.random(entries) * n).astype("int64")
@@ -103,9 +108,10 @@ def test_sum_of_two(race, pattern, size):
     race("A + B", f"{pattern}, {size}", lambda _, A, B: A + B, *operands)
 
 
-@every_pattern
+@pytest.mark.parametrize("pattern", [*PATTERNS, "banded"])
 @every_size
 def test_product_of_two(race, pattern, size):
+    """A banded row has more products than a tile holds, and few results."""
     operands = pair(pattern, SIZES[size]), pair(pattern, SIZES[size], seed=1)
     race("A @ B", f"{pattern}, {size}", lambda _, A, B: A @ B, *operands)
 

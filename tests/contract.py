@@ -80,17 +80,24 @@ class Case:
         index = self.pick("i4", "i4", "i8") if self.dtypes is EVERY_DTYPE else "i4"
         row, col = (a.astype(index) for a in np.divmod(flat, max(1, shape[1])))
         data = self.values(flat.size, dtype)
+        step = self.pick(1, 1, 2, -1) if self.where else self.pick(1, 1, 1, 1)
         if format == "coo":
-            arrays = self.put(data), (self.put(row), self.put(col))
+            arrays = self.put(strided(data, step)), (self.put(row), self.put(col))
         else:
             major, minor, count = (col, row, shape[1]) if format == "csc" else (row, col, shape[0])
             order = np.argsort(major, kind="stable")
             indptr = np.searchsorted(major[order], np.arange(count + 1)).astype(index)
-            arrays = tuple(map(self.put, (data[order], minor[order], indptr)))
+            arrays = tuple(map(self.put, (strided(data[order], step), minor[order], indptr)))
         format = "csr" if format == "ell" and self.where is None else format
         matrix = getattr(self, f"{format}_{kind}")(arrays, shape)
         self.made.append((matrix, self.where and stored(matrix.get())))
         return matrix
+
+
+def strided(vector, step):
+    view = np.zeros(vector.size * abs(step), vector.dtype)[::step]
+    view[:] = vector
+    return view
 
 
 def stored(matrix):

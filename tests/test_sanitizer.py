@@ -19,6 +19,7 @@ FAMILIES = {
     "level 1": "test_level1.py",
     "ELL conversion": "test_ell_conversion.py",
     "products": "test_products.py",
+    "sparse structure": "test_sparse_kernels.py",
 }
 
 

@@ -113,7 +113,9 @@ READS = {
     "from a shape": lambda c: c.pick(c.csr_matrix, c.csc_array, c.coo_array)(
         (c.m, c.n), dtype="f4"
     ),
-    "from a matrix": lambda c: c.pick(c.csr_matrix, c.csc_array, c.coo_matrix)(c.A(), copy=True),
+    "from a matrix": lambda c: c.pick(c.csr_matrix, c.csc_array, c.coo_matrix)(
+        c.A(), dtype=c.pick(None, "?"), copy=True
+    ),
     "asformat": lambda c: c.A().asformat(c.pick("csr", "csc", "coo", "xyz")),
     "toarray": lambda c: (c.A().toarray(c.pick(None, "C", "F")), c.A().todense()),
     "astype": lambda c: c.A().astype(c.pick("?", "f8", "c16"), c.pick("unsafe", "unsafe", "safe")),
@@ -196,6 +198,7 @@ READS = {
     "part of a column": lambda c: indexable(c)[c.indices(c.m, 3), -1],
     "slices": lambda c: indexable(c)[c.slice(), c.slice()],
     "rows": lambda c: indexable(c)[c.pick(c.indices(c.m), c.mask(c.m), c.indices(c.m + 1))],
+    "rows and a slice": lambda c: indexable(c)[c.indices(c.m, 4), c.pick(0, 1, -2) : c.pick(3, 9)],
     "columns": lambda c: indexable(c)[c.slice(), c.pick(c.indices(c.n, 5), c.mask(c.n))],
     "block": lambda c: compressed(c)[c.indices(c.m, 3, 1), c.indices(c.n, 4)],
     "points": lambda c: pruned(indexable(c))[c.indices(c.m, 4), c.indices(c.n, c.pick(4, 4, 1, 3))],
@@ -238,6 +241,7 @@ READS = {
     "random": lambda c: (
         c.random(c.m, c.n, 0.4, target(c), c.pick("f8", "i8", "c16"), rng=3),
         c.random_array((c.m, c.n), density=0.5, random_state=4),
+        c.random(c.m, c.n, 0.4, "coo", None, 6),
         c.rand(c.m, c.n, 0.3, rng=np.random.default_rng(5)),
     ),
     "kron": lambda c: c.kron(c.A(), c.A(c.length() % 4, c.length() % 5), target(c)),

@@ -134,6 +134,15 @@ def test_a_snapshot_is_an_operand(where):
     assert dense(where, sparse.coo_array(A.optimize(), device=where.device)) == dense(where, A)
 
 
+@every_format
+def test_sums_read_the_live_values(where, format):
+    A = made(where, format)
+    for factor in (1, 2):
+        A.data *= factor
+        sums = [where.get(A.sum(axis)).tolist() for axis in (0, 1)]
+        assert sums == [(factor * example()).sum(axis).tolist() for axis in (0, 1)]
+
+
 def test_coo_arrays_are_live(where):
     data, x = where.put(np.array([1.0, 2, 3])), where.put(np.array([1.0, 10]))
     A = sparse.coo_array((data, ([1, 0, 1], [0, 1, 0])), device=where.device)
@@ -360,3 +369,10 @@ def test_a_shape_past_64_bits_of_positions(where):
         [top, 5],
         [2, 5],
     ]
+
+
+@pytest.mark.parametrize("seed", [{"random_state": 1}, {"rng": 1}])
+def test_a_huge_random_matrix_costs_only_its_entries(where, seed):
+    A, B = (sparse.random(10**6, 10**6, 1e-10, **seed, device=where.device) for _ in range(2))
+    assert A.nnz == 100
+    assert_same_bits(where.get(A.col), where.get(B.col))

@@ -28,6 +28,8 @@ class Format(Algebra, Reductions, Indexing, Editing):
         return self.nnz != 0
 
     A = lacking.member("A", "use A.toarray()")
+    tensordot = lacking.member("tensordot", "use reshape and @")
+    getmaxprint = lacking.member("getmaxprint", "print A.get() to see the entries")
     H = lacking.member("H", "use A.conj().T")
 
 

@@ -4,6 +4,7 @@ Each builder takes `device`, and otherwise follows its operands. Where SciPy wou
 LIL or DOK, the result is CSR.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -20,6 +21,7 @@ from .entries import Coo
 from .matrix import class_for, from_coo
 from .operands import common_place, device_of, is_scalar
 
+_MOST_SHUFFLED = 2**26  # NumPy's RandomState picks positions by shuffling all of them
 _FLOATING: Any = object()  # SciPy's default for `diags`; None keeps the diagonals' own type
 
 
@@ -210,7 +212,8 @@ def random_array(
 ) -> Any:
     """SciPy's random matrix for the same seed: it is drawn on the host, and then moved.
 
-    `data_sampler(size=n)` may return GPU arrays.
+    Past 2**26 positions only `rng` gives SciPy's matrix, since the legacy generator would need
+    memory for them all. `data_sampler(size=n)` may return GPU arrays.
     """
     sampler = data_sampler and (lambda size: data_sampler(size=size))
     shape, place = checked_shape(shape, allow_vector=True), default_place(device)
@@ -223,13 +226,13 @@ def random(
     density: float = 0.01,
     format: str | None = "coo",
     dtype: Any = None,
-    rng: Any = None,
+    random_state: Any = None,
     data_rvs: Callable[[int], Any] | None = None,
     *,
-    random_state: Any = None,
+    rng: Any = None,
     device: str | None = None,
 ) -> Any:
-    """`random_array` as a `*_matrix`."""
+    """`random_array` as a `*_matrix`. As in SciPy, a seed given by position is `random_state`."""
     shape, place = checked_shape((int(m), int(m if n is None else n))), default_place(device)
     return _random(shape, density, format, dtype, rng, random_state, data_rvs, place, True)
 
@@ -240,13 +243,13 @@ def rand(
     density: float = 0.01,
     format: str | None = "coo",
     dtype: Any = None,
-    rng: Any = None,
-    *,
     random_state: Any = None,
+    *,
+    rng: Any = None,
     device: str | None = None,
 ) -> Any:
     """`random` with uniform values."""
-    return random(m, n, density, format, dtype, rng, random_state=random_state, device=device)
+    return random(m, n, density, format, dtype, random_state, rng=rng, device=device)
 
 
 def _random(
@@ -261,6 +264,10 @@ def _random(
     is_matrix: bool,
 ) -> Any:
     dtype = stored_dtype("dtype", dtype)
+    is_legacy = rng is None and not isinstance(random_state, np.random.Generator)
+    if is_legacy and math.prod(shape) > _MOST_SHUFFLED:
+        seed = scipy.sparse.random_array((4,), density=1, dtype="u4", random_state=random_state)
+        rng, random_state = np.random.default_rng(seed.data), None
     seeds = {"rng": rng, "random_state": random_state}
     drawn = scipy.sparse.random_array(
         shape,

@@ -37,11 +37,12 @@ class Conversions(SparseMatrix):
         `arg1` is a dense array, a SciPy, CuPy or rocmini matrix, a shape, `(data, (row, col))`, or
         the format's own arrays. `maxprint` is ignored, since printing shows no entries.
         """
-        request = Request(self.format, self._is_matrix, None, None, bool(copy), device)
-        request = request._replace(
-            shape=None if shape is None else checked_shape(shape, request.allows_vector),
-            dtype=None if dtype is None else stored_dtype("dtype", dtype),
-        )
+        dtype = None if dtype is None else stored_dtype("dtype", dtype)
+        # As in SciPy, triplets are cast before repeated ones are summed, and a matrix after.
+        first_dtype = None if hasattr(arg1, "tocsr") else dtype
+        request = Request(self.format, self._is_matrix, None, first_dtype, bool(copy), device)
+        if shape is not None:
+            request = request._replace(shape=checked_shape(shape, request.allows_vector))
         arg1 = arg1.tocsr() if isinstance(arg1, Snapshot) else arg1
         if isinstance(arg1, SparseMatrix):
             request.check_shape(shape := arg1.shape)
@@ -54,6 +55,7 @@ class Conversions(SparseMatrix):
                 source = class_for(parts.format, False)._adopting(parts)
         with source._place().scope(), np.errstate(all="ignore"):
             self._become(source._in_format(self.format))
+            self._data = self._data if dtype is None else self._data.astype(dtype, copy=False)
         if len(shape) == 1:
             self._is_vector = True
 
@@ -208,13 +210,11 @@ class Conversions(SparseMatrix):
 
 
 def _taken_from(matrix: SparseMatrix, request: Request) -> Any:
-    """A 2-D matrix with the values that a constructor wants, and index arrays of its own."""
+    """A 2-D matrix where a constructor wants it, whose index arrays no edit of `matrix` reaches."""
     place = destination(request.device, matrix._data)
     with place.scope():
         moved = matrix._in_place(place)
-        copy = request.copy and moved is matrix
-        dtype = matrix.dtype if request.dtype is None else request.dtype
-        data = moved._values().astype(dtype, copy=copy)
+        data = moved._values().copy() if request.copy and moved is matrix else moved._values()
         return type(matrix)._of(place, data, moved._checked(), moved._flipped)
 
 

@@ -138,9 +138,14 @@ class Csr(NamedTuple):
         """With sorted rows, and repeated entries kept."""
         if not really:
             return self
-        result = self.triplets().transposed().by_rows()
-        result.pattern.canonical = self.pattern.canonical or None
-        return result
+        if isinstance(self.place, Executor):
+            _, data, pattern = self.triplets().transposed().by_rows()
+            indices, indptr = pattern.arrays
+        else:
+            csc = self.to_scipy().tocsc()
+            data, indices, indptr = csc.data, csc.indices, csc.indptr
+        canonical = self.pattern.canonical or None
+        return Csr.of(self.place, data, indices, indptr, self.shape[0], canonical)
 
     def summed(self) -> "Csr":
         """In canonical form. The pattern keeps the way there, so that it is sorted only once."""

@@ -32,8 +32,8 @@ class Indexing(Conversions):
         else:
             result = self._block(row, col)
 
-        if not shape:
-            return result.toarray()[0, 0]
+        if isinstance(row, int) and isinstance(col, int):
+            return result.toarray().reshape(shape)[()]
         if self._is_matrix:
             return result if len(shape) == 1 else result.reshape(shape)
         return result._as_vector() if len(shape) == 1 else result.reshape(shape)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime.arrays import writable
-from ..runtime.executor import Array
+from ..runtime.executor import Array, Executor
 from ..runtime.integers import as_integer, as_integers
 from .arguments import INT64
 from .assembly import stored_dtype
@@ -59,12 +59,14 @@ class Reductions(Conversions):
 
         if axis is None:
             return self._delivered(reduced(place, source._stored().data, None)[0], out)
-        if self.format == "coo" or (axis == 0) == self._flipped:
-            _, data, pattern = source._csr(axis == 0)
+        flipped = axis == 0 if self.format == "coo" else self._flipped
+        _, data, pattern = matrix = source._csr_with_repeats(flipped)
+        if flipped == (axis == 0):
             sums = reduced(place, data, pattern.indptr, longest=pattern.longest_row)
-        else:  # a transposed product keeps the order of the entries by column
-            ones = place.xp.ones(self._shape[axis], wanted)
-            sums = (source if axis else source.T) @ ones
+        elif isinstance(place, Executor):
+            sums = pattern.column_sums(place).of(place, data)
+        else:
+            sums = matrix.to_scipy().sum(axis=0).astype(wanted, copy=False)
         return self._delivered(self._along(axis, sums), out)
 
     @in_its_place

@@ -34,17 +34,25 @@ def plan_segments(value: np.dtype, index: np.dtype, is_sum: bool, wave: int) -> 
 
 
 def reduced(
-    place: Place, values: Array, edges: Array | None, fold: Any = np.add, longest: int | None = None
+    place: Place,
+    values: Array,
+    edges: Array | None,
+    fold: Any = np.add,
+    *,
+    order: Array | None = None,
+    longest: int | None = None,
 ) -> Array:
     """`fold` over the values between each two edges, or over all of them. 0 if there are none.
 
-    `fold` is NumPy's add, minimum, maximum, fmin or fmax. Knowing `longest` saves a launch.
+    `fold` is NumPy's add, minimum, maximum, fmin or fmax. Given `order`, a permutation of the same
+    dtype as `edges`, the values are `values[order]`. Knowing the `longest` segment saves a launch.
     """
     segments = 1 if edges is None else edges.size - 1
     if not values.size or not segments:
         return place.xp.zeros(segments, values.dtype)
     if not isinstance(place, Executor):
         edges = np.array([0, values.size]) if edges is None else edges
+        values = values if order is None else values[order]
         results, used = np.zeros(segments, values.dtype), np.flatnonzero(np.diff(edges))
         results[used] = fold.reduceat(values, edges[used], dtype=values.dtype)
         return results
@@ -57,7 +65,7 @@ def reduced(
     def launch(edges: Array | None, length: int, count: int, windows: Array | None) -> Array:
         results = place.empty(count, values.dtype)
         lane_bits = min(max(values.size // (count * _VALUES_PER_LANE), 1), wave).bit_length() - 1
-        layout = values.size, edges, length, count
+        layout = order, values.size, edges, length, count
         blocks = ceil_div(count << lane_bits, _THREADS)
         place.launch(kernel, blocks, values, *layout, windows, results, lane_bits, *options)
         return results
@@ -69,11 +77,13 @@ def reduced(
 
 
 class Summing(NamedTuple):
-    """Puts values in `order`, then adds those between each two `edges`, if any repeat."""
+    """Puts values in `order`, then adds those between each two `edges`, if there are any."""
 
     order: Array
     edges: Array | None
+    longest: int | None = None
 
     def of(self, place: Place, values: Array) -> Array:
-        values = values.take(self.order)
-        return values if self.edges is None else reduced(place, values, self.edges)
+        if self.edges is None:
+            return values.take(self.order)
+        return reduced(place, values, self.edges, order=self.order, longest=self.longest)

@@ -11,6 +11,7 @@ from .arguments import index_dtype
 from .ell_conversion import ell2csr
 from .pattern import grouped, row_pointers, rows_rise
 from .products import CsrStructure, EllStructure
+from .row_lengths import checked_rows
 from .segments import Summing
 from .update import Update
 
@@ -79,6 +80,7 @@ class CsrPattern(Shareable, CsrStructure):
         self.canonical = canonical
         self.summed: tuple[Summing, CsrPattern] | None = None
         self._diagonal: bool | None = None
+        self._column_sums: Summing | None = None
 
     @property
     def arrays(self) -> tuple[Array, ...]:
@@ -103,6 +105,16 @@ class CsrPattern(Shareable, CsrStructure):
             steps = place.xp.arange(self.entries, dtype=self.indices.dtype)
             self._diagonal = bool(((self.indices == steps) & (self.indptr[:-1] == steps)).all())
         return self._diagonal
+
+    def column_sums(self, place: Place) -> Summing:
+        if self._column_sums is None:
+            order, edges = grouped(place, self.indices, self.columns)
+            order = order.astype(edges.dtype, copy=False)
+            # The check also waits, so that other streams may use the arrays at once.
+            self._column_sums = Summing(
+                order, edges, checked_rows(place, edges, order.size).longest
+            )
+        return self._column_sums
 
 
 class CooPattern(Shareable):

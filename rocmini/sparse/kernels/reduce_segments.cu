@@ -16,6 +16,13 @@ template <class R> DEVICE Complex<R> either(bool first, Complex<R> a, Complex<R>
   return {first ? a.re : b.re, first ? a.im : b.im};
 }
 
+struct Items {
+  const Value* values;
+  const Index* order;  // null if the values are in order already
+
+  DEVICE Value operator[](i64 at) const { return values[order ? order[at] : at]; }
+};
+
 struct Fold {
   bool largest, skip_nan;
 
@@ -24,7 +31,8 @@ struct Fold {
     const bool b_is_better = largest ? before(a, b) : before(b, a);
     return either(!(a == a) ? !skip_nan : !(b == b) ? skip_nan : !b_is_better, a, b);
   }
-  DEVICE Value along(Value result, const Value* values, i64 from, i64 to, int step) const {
+  template <class Array>
+  DEVICE Value along(Value result, const Array& values, i64 from, i64 to, int step) const {
     _Pragma("unroll 4")
     for (i64 at = from; at < to; at += step) result = of(result, values[at]);
     return result;
@@ -36,9 +44,10 @@ struct Fold {
 };
 
 // Without `edges`, each segment has `length` values.
-KERNEL(const Value* __restrict__ values, i64 count, const Index* __restrict__ edges, i64 length,
-       i64 segments, const Value* __restrict__ windows, Value* __restrict__ results, i64 lane_bits,
-       i64 largest, i64 skip_nan) {
+KERNEL(const Value* __restrict__ stored, const Index* __restrict__ order, i64 count,
+       const Index* __restrict__ edges, i64 length, i64 segments, const Value* __restrict__ windows,
+       Value* __restrict__ results, i64 lane_bits, i64 largest, i64 skip_nan) {
+  const Items values{stored, order};
   const Fold fold{largest != 0, skip_nan != 0};
   const auto edge = [&](i64 i) -> i64 {
     i = smaller(i, segments);
