@@ -1,5 +1,6 @@
 """Large matrices with random values, as CSR arrays built where the benchmark runs."""
 
+import functools
 import itertools
 
 import numpy as np
@@ -30,8 +31,13 @@ def stencil(points, dtype):
     return _csr(columns[inside], inside.sum(axis=1), cells.size, dtype)
 
 
+@functools.cache
+def _read(file):
+    return scipy.sparse.csr_array(scipy.io.mmread(file, spmatrix=False))
+
+
 def along_the_diagonal(file, dtype):
-    block = scipy.sparse.csr_array(scipy.io.mmread(file, spmatrix=False))
+    block = _read(file)
     copies, columns = max(1, ENTRIES // block.nnz), block.shape[1]
     indices = (xp.asarray(block.indices) + columns * xp.arange(copies)[:, None]).ravel()
     return _csr(
@@ -40,8 +46,8 @@ def along_the_diagonal(file, dtype):
 
 
 def power_law(dtype):
-    """Row lengths fall off as 1/rank from the longest, and columns are uniformly random."""
-    rows, longest = (2**21, 700_000) if ON_GPU else (2**12, 1400)
+    """Row lengths fall off as 1/rank from 700,000 distinct columns, which are uniformly random."""
+    rows, longest = (2**21, 852_000) if ON_GPU else (2**12, 1400)
     rng = np.random.default_rng(0)
     lengths = rng.permutation(longest // np.arange(1, rows + 1) + rng.integers(0, 20, rows))
     row = xp.searchsorted(xp.asarray(np.cumsum(lengths)), xp.arange(lengths.sum()), side="right")

@@ -1,3 +1,6 @@
+import functools
+import itertools
+
 import numpy as np
 import pytest
 
@@ -6,38 +9,87 @@ from rocmini import sparse
 from . import matrices
 from .harness import one_pass, peer_sparse, random, sized, xp
 
-precisions = pytest.mark.parametrize("dtype", ["float64", "float32"])
+GENERATED = {
+    "5-point stencil": functools.partial(matrices.stencil, 5),
+    "27-point stencil": functools.partial(matrices.stencil, 27),
+    "power-law graph": matrices.power_law,
+}
+products = pytest.mark.parametrize(
+    ("product", "dtype"),
+    [
+        *itertools.product(["A @ x", "A.optimize() @ x"], ["float64", "float32"]),
+        ("A.T @ x", "float64"),
+        ("A @ X, 16 columns", "float64"),
+    ],
+)
 
 
-def compare_products(compare, family, case, arrays, shape, **options):
+def compare_products(compare, family, case, product, arrays, shape, calls=10):
     ours, theirs = sparse.csr_array(arrays, shape), peer_sparse.csr_matrix(arrays, shape)
-    x = random(shape[1:], ours.dtype)
-    tolerance = 50 * np.finfo(x.dtype).eps
-    compare(family, case, lambda: ours @ x, lambda: theirs @ x, tolerance=tolerance, **options)
+    if product == "A.T @ x":
+        ours, theirs = ours.T, theirs.T
+    elif product == "A.optimize() @ x":
+        ours = ours.optimize()
+    x = random((ours.shape[1], 16) if "X" in product else ours.shape[1:], ours.dtype)
+    tolerance, calls = 50 * np.finfo(x.dtype).eps, 3 if x.ndim == 2 else calls
+    compare(family, case, lambda: ours @ x, lambda: theirs @ x, tolerance=tolerance, calls=calls)
 
 
-@precisions
-@pytest.mark.parametrize("points", [5, 27])
-def test_stencil_product(compare, points, dtype):
-    matrix = matrices.stencil(points, dtype)
-    compare_products(compare, f"CSR A @ x, {dtype}", f"{points}-point stencil", *matrix)
+@products
+@pytest.mark.parametrize("name", GENERATED)
+def test_generated_matrix(compare, name, product, dtype):
+    family, case = f"{product}, {dtype}", name
+    if name == "power-law graph":  # reported, but not part of the set
+        family, case = name, family
+    compare_products(compare, family, case, product, *GENERATED[name](dtype))
 
 
-@precisions
-def test_public_matrix_product(compare, matrix_file, dtype):
-    matrix = matrices.along_the_diagonal(matrix_file, dtype)
-    compare_products(compare, f"CSR A @ x, {dtype}", matrix_file.name.partition(".")[0], *matrix)
+@products
+def test_public_matrix(compare, matrix_file, product, dtype):
+    case, matrix = (
+        matrix_file.name.partition(".")[0],
+        matrices.along_the_diagonal(matrix_file, dtype),
+    )
+    compare_products(compare, f"{product}, {dtype}", case, product, *matrix)
 
 
-@precisions
-def test_power_law_product(compare, dtype):
-    compare_products(compare, "CSR A @ x, power-law graph", dtype, *matrices.power_law(dtype))
+@pytest.mark.parametrize("name", GENERATED)
+@pytest.mark.parametrize(("width", "order"), [(4, "C"), (64, "C"), (16, "F")])
+def test_other_blocks(compare, name, width, order):
+    arrays, shape = GENERATED[name]("float64")
+    ours, theirs = sparse.csr_array(arrays, shape), peer_sparse.csr_matrix(arrays, shape)
+    X = xp.asarray(random((shape[1], width), "float64"), order=order)
+    case = f"{name}, {width} columns, {order} order"
+    compare(
+        "A @ X, other blocks", case, lambda: ours @ X, lambda: theirs @ X, tolerance=1e-14, calls=2
+    )
+
+
+@pytest.mark.parametrize("name", GENERATED)
+def test_cost_of_optimize(compare, name):
+    A = sparse.csr_array(*GENERATED[name]("float64"))
+    x = random(A.shape[1:], "float64")
+
+    def fifty_products():
+        for _ in range(50):
+            A @ x
+
+    compare(
+        "optimize(), beside 50 of our CSR products",
+        name,
+        A.optimize,
+        fifty_products,
+        tolerance=None,
+        calls=1,
+    )
 
 
 def test_small_product(compare):
     columns = xp.arange(0, 5 * 1024, dtype="int32")
     arrays = random(columns.shape, "float64"), columns, xp.arange(0, 5121, 5, dtype="int32")
-    compare_products(compare, "small calls", "A @ x, 1024 rows", arrays, (1024, 5120), calls=200)
+    compare_products(
+        compare, "small calls", "A @ x, 1024 rows", "A @ x", arrays, (1024, 5120), calls=200
+    )
 
 
 @pytest.mark.parametrize("points", [5, 27])

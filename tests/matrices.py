@@ -45,3 +45,13 @@ def assert_all_views(where, rng, A, matrix, widths=((), (4,))):
         assert_product(where.get(A.matmat(where.put(x))), matrix, x)
         assert_product(where.get(where.put(z.T) @ A).T, matrix.T.tocsr(), z)
         assert_product(where.get(A.rmatvec(where.put(z))), matrix.T.tocsr().conj(), z)
+
+
+def stencil(rng, *sides, dtype="float64"):
+    """Every neighbour on a grid, with random values."""
+    matrix = scipy.sparse.eye_array(1, format="csr")
+    for side in sides:
+        line = scipy.sparse.diags_array([1.0, 1, 1], offsets=[-1, 0, 1], shape=(side, side))
+        matrix = scipy.sparse.kron(matrix, line, format="csr")
+    matrix.eliminate_zeros()
+    return scipy.sparse.csr_array((random(rng, matrix.nnz, dtype), matrix.indices, matrix.indptr))

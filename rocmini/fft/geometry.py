@@ -141,10 +141,13 @@ def _registers(geometry: Geometry, tight: bool) -> int:
 
 
 def _fits(geometry: Geometry, target: Target) -> bool:
-    # AMD's compiler needs about twice the registers for a convolution of columns.
-    is_hungry = target.is_amd and geometry.convolves and geometry.access.across
+    # AMD's compiler needs about twice the registers for columns that are long or convolved.
+    most_threads = MAX_THREADS
+    if target.is_amd and geometry.access.across:
+        is_heavy = geometry.values * geometry.itemsize > 200
+        most_threads //= 4 if is_heavy else 2 if geometry.convolves else 1
     return (
-        geometry.threads <= (MAX_THREADS // 2 if is_hungry else MAX_THREADS)
+        geometry.threads <= most_threads
         and geometry.data_bytes <= _BLOCK_BYTES
         and geometry.data_bytes * (1 if geometry.holds_lines else 0.55) <= target.lds_bytes
         and _blocks_within(geometry.threads, _registers(geometry, tight=True)) > 0

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from scipy.sparse import SparseEfficiencyWarning, SparseWarning
 
-from . import lacking
+from . import lacking, linalg
 from .base import sparray, spmatrix
 from .blocks import block_array, block_diag, bmat, find, hstack, kron, kronsum, tril, triu, vstack
 from .building import (
@@ -52,7 +52,7 @@ __all__ = [
     "diags", "diags_array", "dotci", "doti", "ell2csr", "ell_array", "ell_matrix", "ell_width",
     "eye", "eye_array", "find", "gthr", "gthrz", "hstack", "identity", "issparse", "isspmatrix",
     "isspmatrix_bsr", "isspmatrix_coo", "isspmatrix_csc", "isspmatrix_csr", "isspmatrix_dia",
-    "isspmatrix_dok", "isspmatrix_ell", "isspmatrix_lil", "kron", "kronsum", "load_npz",
+    "isspmatrix_dok", "isspmatrix_ell", "isspmatrix_lil", "kron", "kronsum", "linalg", "load_npz",
     "matrix_transpose", "permute_dims", "rand", "random", "random_array", "roti", "save_npz",
     "sctr", "sparray", "spdiags", "spmatrix", "spmv", "swapaxes", "tril", "triu", "vstack",
 ]  # fmt: skip

@@ -30,7 +30,7 @@ class CsrArrays(NamedTuple):
 
 
 class Compressed:
-    """CSR, with 16-bit indices where they fit. It keeps the `data` and `indptr` that it is given."""
+    """CSR, with 16-bit indices where they fit. It keeps the given `data` and `indptr`."""
 
     def __init__(self, executor: Executor, csr: CsrArrays, longest: int) -> None:
         self._values, self._rows = (
@@ -207,7 +207,7 @@ def _shifted_share(executor: Executor, csr: CsrArrays) -> float:
 def _sliced(executor: Executor, csr: CsrArrays, longest: int) -> Sliced | None:
     """None if CSR is as fast, which it is unless the rows are short or those of a stencil."""
     xp, wave, entries, rows = executor.xp, executor.target.wave, csr.data.size, len(csr.indptr) - 1
-    if csr.indices.dtype != INT32 or (entries < 2 * rows or rows < wave) and not FORCE:
+    if csr.indices.dtype != INT32 or ((entries < 2 * rows or rows < wave) and not FORCE):
         return None
     is_stencil = _shifted_share(executor, csr) > 0.85
     if not (is_stencil or entries <= 8 * rows or FORCE):

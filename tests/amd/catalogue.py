@@ -6,18 +6,23 @@ import pkgutil
 import numpy as np
 
 import rocmini
+from rocmini.fft import variants
 from rocmini.fft.execution import schedule_for
 from rocmini.fft.request import Kind, along_axes
 from rocmini.runtime.layout import c_strides
 from rocmini.runtime.snippet import Snippet
+from rocmini.sparse import csr_products, ell_products
 from rocmini.sparse.ell_conversion import plan_csr2ell
+from rocmini.sparse.layouts import plan_slice_entries
 from rocmini.sparse.level1_kernels import plan_dot
+from rocmini.sparse.linalg.stages import Preconditioner, Stage, plan_stage
 from rocmini.sparse.merging import plan_merge_rows
+from rocmini.sparse.narrowing import plan_spans
 from rocmini.sparse.pattern import plan_offsets
-from rocmini.sparse.products import Types, plan_carries, plan_csr, plan_ell
 from rocmini.sparse.row_lengths import plan_row_survey
 from rocmini.sparse.segments import plan_segments
 from rocmini.sparse.sparse_product import plan_merge
+from rocmini.sparse.update import Variant
 from rocmini.transposes.planner import Problem, plan_transpose
 
 BOOL, I32, I64, F32, F64, C64, C128 = map(np.dtype, "?iqfdFD")
@@ -70,6 +75,27 @@ TRANSFORMS = {
     "dst4": ("dstn", 4, (99, 16384), F32, (1,), None),
 }
 
+# name: (shape, dtype, transformed axes, the factors' dtypes, centered or the outputs kept)
+FUSED = {
+    "filter 4096": ((99, 4096), C64, (1,), {"h": C64, "pre": C64}, None),
+    "filter longest row": ((99, 14400), C64, (1,), {"h": C128}, None),
+    "filter real": ((99, 2048), F32, (1,), {"h": C64, "pre": F32}, None),
+    "filter real double": ((99, 8192), F64, (1,), {"h": C128}, None),
+    "filter odd real": ((99, 3375), F32, (1,), {"h": C64}, None),
+    "filter staged": ((99, 32), C64, (1,), {"h": F32}, None),
+    "filter 256²": ((9, 256, 256), C64, (1, 2), {"h": C64}, None),
+    "filter 1024²": ((9, 1024, 1024), C64, (1, 2), {"h": C64, "pre": C64}, None),
+    "filter real 1024²": ((9, 1024, 1024), F32, (1, 2), {"h": C64}, None),
+    "filter real 2048²": ((9, 2048, 2048), F32, (1, 2), {"h": C64}, None),
+    "filter real 1080p double": ((9, 1080, 1920), F64, (1, 2), {"h": C128}, None),
+    "filter 2**20": ((9, 2**20), C64, (1,), {"h": C64}, None),
+    "convolution": ((4320, 4320), F32, (0, 1), {"h": C64}, (4096, 4095)),
+    "centered 256²": ((9, 256, 256), C64, (1, 2), {"pre": C64, "post": C64}, True),
+    "centered 1024²": ((9, 1024, 1024), C64, (1, 2), {"pre": C128, "post": C128}, True),
+    "centered plane": ((9, 63, 63), C128, (1, 2), {"pre": C128, "post": BOOL}, True),
+    "centered Bluestein": ((9, 1009), C64, (1,), {"pre": C64, "post": C64}, True),
+}
+
 
 def _transpose(shape, axes, itemsize, n):
     def plan(target):
@@ -85,11 +111,35 @@ def _transform(name, type_, shape, dtype, axes, lengths):
     return lambda target: [step.kernel for step in schedule_for(request, target).steps]
 
 
-def _products(types, plain):
+def _fused(shape, dtype, axes, factor_dtypes, option):
+    request = along_axes(
+        Kind("fftn" if dtype.kind == "c" else "rfftn"), shape, dtype, None, axes, None
+    )
+    spectrum = request.out_shape
+    factors = {
+        name: np.empty((shape if name == "pre" else spectrum)[axes[0] :], factor_dtype)
+        for name, factor_dtype in factor_dtypes.items()
+    }
+    request = variants.filtered(request, option) if "h" in factors else variants.centered(request)
+    return lambda target: [s.kernel for s in schedule_for(request, target, factors=factors).steps]
+
+
+def _products(variant, index):
+    u16, i16 = np.dtype("u2"), np.dtype("i2")
+    block = variant._replace(
+        plain=False, dots=False, pack=2 if variant.sum == F64 else 1
+    )
+    live, narrow = (
+        csr_products.Storage(index, index, index, True),
+        csr_products.Storage(I32, u16, i16),
+    )
+    ells = ell_products.Storage(index, 8), ell_products.Storage(I32, 8, True, True)
     return lambda target: [
-        plan_csr(types, plain, target.wave),
-        plan_carries(types),
-        plan_ell(types),
+        *(csr_products.plan_vector(variant, storage, target.wave) for storage in (live, narrow)),
+        *(csr_products.plan_block(block, live, *lanes) for lanes in ((2, 4), (32, 1))),
+        csr_products.plan_carries(variant.sum),
+        *(ell_products.plan_ell(variant, storage, 1, target.wave) for storage in ells),
+        *(ell_products.plan_ell(block, storage, 8, target.wave) for storage in ells),
     ]
 
 
@@ -113,9 +163,17 @@ def snippets():
 CATALOGUE = {
     **{f"transpose {name}": _transpose(*problem) for name, problem in TRANSPOSES.items()},
     **{f"fft {name}": _transform(*problem) for name, problem in TRANSFORMS.items()},
-    "products float64": _products(Types(F64, I32, F64), True),
-    "products complex128": _products(Types(C128, I64, C128), False),
-    "products bool": _products(Types(BOOL, I64, BOOL), False),
+    **{f"fused {name}": _fused(*problem) for name, problem in FUSED.items()},
+    "products float64": _products(Variant(F64, F64, plain=True, dots=True), I32),
+    "products complex128": _products(Variant(C128, C128, conjugated=True), I64),
+    "products bool": _products(Variant(BOOL, BOOL), I64),
+    "optimize": lambda target: [
+        plan_spans(target.wave),
+        *(plan_slice_entries(16, packs, target.wave) for packs in (True, False)),
+    ],
+    "solvers": lambda target: [
+        plan_stage(stage, Preconditioner.DIAGONAL, C128, target.wave) for stage in Stage
+    ],
     "csr2ell": lambda target: [plan_csr2ell(8, I32, I32), plan_csr2ell(16, I64, I64)],
     "segments": lambda target: [
         plan_segments(*types, is_sum, target.wave)

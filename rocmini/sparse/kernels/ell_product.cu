@@ -5,6 +5,8 @@
 #include "sparse/kernels/entries.cuh"
 #include "sparse/kernels/slices.cuh"
 
+using ValueWord = Word<sizeof(Value)>;
+
 struct Matrix {
   const Column* columns;
   const u16* high;
@@ -46,7 +48,7 @@ struct Row {
 
   // Past the end of the row this repeats a neighbour's entry. A load that may be skipped would
   // keep the others from being in flight with it.
-  DEVICE void load(const Value* __restrict__ values, Index slot, Index& column, Value& value) {
+  DEVICE void load(const ValueWord* __restrict__ values, Index slot, Index& column, ValueWord& value) {
     if constexpr (SLICED) {
       const bool exists = u32(slot) < length;
       const u32 own = count_off(exists, next), at = exists ? own : next - 1;
@@ -68,11 +70,11 @@ struct Row {
   }
 };
 
-DEVICE void add_entries(Sum (&sums)[ACROSS][PACK], Row& own, const Value* __restrict__ values,
+DEVICE void add_entries(Sum (&sums)[ACROSS][PACK], Row& own, const ValueWord* __restrict__ values,
                         const Sum* __restrict__ x, i64 x_stride) {
   NO_UNROLL for (Index slot = 0; own.goes_on(slot); slot += IN_FLIGHT) {
     Index column[IN_FLIGHT];
-    Value value[IN_FLIGHT];
+    ValueWord value[IN_FLIGHT];
     UNROLL for (int i = 0; i < IN_FLIGHT; i++) own.load(values, slot + i, column[i], value[i]);
     // Term t is slot t / ACROSS of member t % ACROSS. TERMS of their loads are in flight.
     constexpr int TERMS = smaller(IN_FLIGHT * ACROSS, larger(IN_FLIGHT, 8));
@@ -85,7 +87,8 @@ DEVICE void add_entries(Sum (&sums)[ACROSS][PACK], Row& own, const Value* __rest
         factors[i] = SLICED || counts[i] ? load_word(x + j * x_stride) : ItemsWord{};
       }
       UNROLL for (int i = 0, t = start; i < TERMS; i++, t++) {
-        const Coefficient a = coefficient(of_member(value[t / ACROSS], t % ACROSS));
+        const Coefficient a =
+            coefficient(same_bits<Value>(of_member(value[t / ACROSS], t % ACROSS)));
         add_product(sums[t % ACROSS], a, factors[i], counts[i]);
       }
     }
@@ -93,7 +96,7 @@ DEVICE void add_entries(Sum (&sums)[ACROSS][PACK], Row& own, const Value* __rest
 }
 
 KERNEL_WITH_RESIDENT(RESIDENT)(
-    const Value* __restrict__ values, const Sum* __restrict__ x, Sum* __restrict__ y,
+    const ValueWord* __restrict__ values, const Sum* __restrict__ x, Sum* __restrict__ y,
     const Sum* __restrict__ long_sums, Wide* __restrict__ dot_shares, Dense dense,
     const Sum* alpha_pointer, Sum alpha_value, const Sum* beta_pointer, Sum beta_value,
     Matrix matrix, i64 tiles) {

@@ -138,8 +138,8 @@ class _NotFinite(Exception):
 def _run_scipy(
     name: str, system: System, x: Array, r: Array, target: float, limit: int, callback: Callback
 ) -> tuple[int, int]:
-    """SciPy solves for the correction, scaled to 1 since its tests for breakdown are absolute."""
-    start, scale, done = x.copy(), norm_of(r), 0
+    """SciPy solves for the correction, scaled to about 1: its tests for breakdown are absolute."""
+    start, scale, done = x.copy(), 2.0 ** math.frexp(norm_of(r))[1], 0
 
     def step(correction: Array) -> None:
         nonlocal done
@@ -154,7 +154,13 @@ def _run_scipy(
             (len(x), len(x)), action, dtype=x.dtype
         )
 
-    options = {"rtol": target / scale, "maxiter": limit, "M": operator(system.M), "callback": step}
+    options = {
+        "rtol": 0,
+        "atol": max(target / scale, 1e-30),
+        "maxiter": limit,
+        "M": operator(system.M),
+        "callback": step,
+    }
     try:
         with np.errstate(all="ignore"):
             solve = getattr(scipy.sparse.linalg, name)

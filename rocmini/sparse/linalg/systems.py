@@ -10,7 +10,7 @@ from ...runtime.arrays import readable
 from ...runtime.dispatch import beside, locate
 from ...runtime.executor import Array, Executor, Place
 from ..csr import csr_array
-from ..matrix import SparseMatrix
+from ..functions import issparse
 from ..operator import Operator
 from ..update import AS_STORED, Update, one_and_zero, wide_dtype
 from .operands import check_place, checked_operator, solver_dtype
@@ -126,7 +126,7 @@ def settled(place: Place, A: Any, b: Any, x0: Any, M: Any) -> tuple[System, Arra
 
 
 def _diagonal(M: Any, dtype: np.dtype) -> Array | None:
-    if not isinstance(M, SparseMatrix) or M.nnz > M.shape[0]:
+    if not issparse(M) or M.nnz > M.shape[0]:
         return None
     triplets = M._coo()
     return M.diagonal().astype(dtype) if bool((triplets.row == triplets.col).all()) else None

@@ -1,0 +1,49 @@
+"""A fixed number of iterations, so that the ratio is that of one iteration."""
+
+import importlib
+
+import numpy as np
+import pytest
+import scipy.sparse
+
+from rocmini import sparse
+
+from .harness import ON_GPU, peer_sparse, random
+
+ITERATIONS = 200
+
+
+@pytest.mark.parametrize(
+    ("name", "side", "variant"),
+    [
+        ("cg", 1024, "CSR"),
+        ("cg", 1024, "optimized"),
+        ("cg", 1024, "Jacobi"),
+        ("cg", 128, "CSR"),
+        ("cg", 3000, "optimized"),
+        ("bicgstab", 1024, "CSR"),
+    ],
+)
+def test_solver(compare, name, side, variant):
+    peer = importlib.import_module(f"{peer_sparse.__name__}.linalg")
+    side = side if ON_GPU else 60 + side // 100
+    line = scipy.sparse.diags_array([-1.0, 2, -1], offsets=[-1, 0, 1], shape=(side, side))
+    weights = scipy.sparse.diags_array(np.random.default_rng(0).uniform(1, 2, side**2))
+    matrix = scipy.sparse.csr_matrix(weights @ scipy.sparse.kronsum(line, line) @ weights)
+    matrix.sort_indices()
+    M = scipy.sparse.diags(1 / matrix.diagonal(), format="csr") if variant == "Jacobi" else None
+    b, A = random((side**2,), "float64"), sparse.csr_array(matrix)
+    ours = A.optimize() if variant == "optimized" else A, M if M is None else sparse.csr_array(M)
+    theirs = peer_sparse.csr_matrix(matrix), M if M is None else peer_sparse.csr_matrix(M)
+
+    def solving(solve, A, M):
+        return lambda: solve(A, b, rtol=0, maxiter=ITERATIONS, M=M)[0]
+
+    compare(
+        f"solvers, {ITERATIONS} iterations",
+        f"{name}, 5-point on {side}², {variant}",
+        solving(getattr(sparse.linalg, name), *ours),
+        solving(getattr(peer, name), *theirs),
+        tolerance=1e-8 if name == "cg" else None,  # BiCGSTAB's iterates are chaotic
+        calls=1,
+    )
