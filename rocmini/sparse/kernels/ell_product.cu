@@ -111,8 +111,8 @@ KERNEL_WITH_RESIDENT(RESIDENT)(
     Sum sums[ACROSS][PACK];
     UNROLL for (int r = 0; r < ACROSS; r++) {
       const i32 n = SLICED ? of_member(own.long_number, r) : -1;
-      UNROLL for (int c = 0; c < PACK; c++)
-        sums[r][c] = n < 0 ? Sum(0) : long_sums[n * dense.width + first + c];
+      const ItemsWord start = n < 0 ? ItemsWord{} : load_word(long_sums + n * dense.width + first);
+      UNROLL for (int c = 0; c < PACK; c++) sums[r][c] = same_bits<Items>(start).item[c];
     }
     add_entries(sums, own, values, x + first, dense.x_stride);
 
