@@ -129,12 +129,19 @@ def test_sparse_products_of_other_types(kernels, rng, types):
     assert_same_arrays(sparse.csr_array(a) @ sparse.csr_array(b), a @ b)
 
 
-@pytest.mark.parametrize("per_row", [30, 70], ids=["whole rows", "long rows"])
-def test_a_product_in_chunks(kernels, rng, monkeypatch, per_row):
+@pytest.mark.parametrize(
+    ("per_row", "columns"), [(30, 300), (70, 90), (70, 9000)], ids=["whole", "merged", "sorted"]
+)
+def test_a_product_in_chunks(kernels, rng, monkeypatch, per_row, columns):
     monkeypatch.setattr(sparse_product, "CHUNK_PRODUCTS", 1)
     a = whole_numbers(rng, [0] * 5 + [per_row] * 50 + [0] * 70, 100)
-    b = whole_numbers(rng, [per_row] * 100, 300)
+    b = whole_numbers(rng, [per_row] * 100, columns)
     assert_same_arrays(sparse.csr_array(a) @ sparse.csr_array(b), a @ b)
+
+
+def test_long_rows_that_cancel(kernels):
+    a, b = np.ones((2, 4096)), np.resize([1.0, -1], (4096, 1))
+    assert (sparse.csr_array(a) @ sparse.csr_array(b)).nnz == 0
 
 
 def test_a_nan_stays_in_its_own_products(where):

@@ -76,6 +76,12 @@ class SparseMatrix(Operator):
     def _stored(self) -> Any:
         """A `Csr` or `Coo` of the arrays as they lie, which is the transpose if `_flipped`."""
 
+    @abstractmethod
+    def toarray(self) -> Array: ...
+
+    @abstractmethod
+    def diagonal(self) -> Array: ...
+
     def _csr(self, flipped: bool = False) -> Csr:
         """CSR arrays of the matrix, or of its transpose. They may be this matrix's own."""
         return self._stored().transposed(flipped != self._flipped)

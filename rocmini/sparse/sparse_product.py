@@ -2,7 +2,8 @@
 
 The products are numbered in the order of A's entries and cut into tiles, which a block merges in
 LDS. If every row fits in a tile, tiles end at rows and that is all. Otherwise the tiles' partial
-rows are sorted and summed. Rows are taken in chunks, so that memory follows the result.
+rows are merged in a second round, or sorted if they are still too long. Rows are taken in chunks,
+so that memory follows the result.
 """
 
 import functools
@@ -144,37 +145,59 @@ def _product_in_chunks(executor: Executor, left: Csr, right: Csr) -> Csr:
         return Csr.empty(executor, (rows, columns), a_data.dtype)
 
     # No row has more products than B has entries, so no chunk is much over this.
-    per_entry = 5 if longest <= _LONGEST_WHOLE_ROW else 2  # sorting takes more room
-    budget = max(CHUNK_PRODUCTS, per_entry * (a_data.size + b_data.size))
-    if total <= budget:
-        return _chunk(executor, products, row_starts, total, longest, columns)
-    cuts = xp.searchsorted(row_starts, xp.arange(0, total, budget, dtype=INT64))
-    edges = zip([*cuts.tolist(), rows], [*row_starts.take(cuts).tolist(), total])
-    chunks = [
-        _chunk(executor, products, row_starts[first : end + 1], stop - start, longest, columns)
-        for (first, start), (end, stop) in itertools.pairwise(edges)
-        if first < end
-    ]
-    data = xp.concatenate([chunk.data for chunk in chunks])
-    indices = xp.concatenate([chunk.pattern.indices for chunk in chunks])
-    lengths = xp.concatenate([xp.diff(chunk.pattern.indptr) for chunk in chunks])
-    indptr = offsets(executor, lengths, index_dtype(data.size))
-    return Csr.of(executor, data, indices, indptr, columns, True)
-
-
-def _chunk(
-    executor: Executor,
-    products: _Products,
-    row_starts: Array,
-    count: int,
-    longest: int,
-    columns: int,
-) -> Csr:
-    """The rows that have these starts, and `count` products in all."""
     whole = longest <= _LONGEST_WHOLE_ROW
-    arrays = _merged_tiles(executor, products, row_starts, count, longest if whole else 0)
-    result = Csr.of(executor, *arrays, columns, whole)
-    return result if whole else result.triplets().compressed().without_zeros()
+    per_entry = 5 if whole else 2  # sorting takes more room
+    budget = max(CHUNK_PRODUCTS, per_entry * (a_data.size + b_data.size))
+    edges = [(0, 0), (rows, total)]
+    if total > budget:
+        cuts = xp.searchsorted(row_starts, xp.arange(0, total, budget, dtype=INT64))
+        edges = sorted({*edges, *zip(cuts.tolist(), row_starts.take(cuts).tolist())})
+
+    finished: list[Csr] = []
+    pending: list[Csr] = []
+    for (first, start), (end, stop) in itertools.pairwise(edges):
+        chunk = row_starts[first : end + 1], stop - start, longest if whole else 0
+        pending.append(Csr.of(executor, *_merged_tiles(executor, products, *chunk), columns, whole))
+        # Partial rows are often far fewer than their products, so several chunks finish together.
+        if not whole and (end == rows or sum(part.data.size for part in pending) > budget // 4):
+            finished.append(_completed(executor, _stacked(pending)))
+            pending = []
+    return _stacked(finished + pending)
+
+
+def _stacked(parts: list[Csr]) -> Csr:
+    place, _, pattern = parts[0]
+    if len(parts) == 1:
+        return parts[0]
+    data = place.xp.concatenate([part.data for part in parts])
+    indices = place.xp.concatenate([part.pattern.indices for part in parts])
+    index = index_dtype(data.size)
+    indptr, top, start = place.empty(sum(part.shape[0] for part in parts) + 1, index), 0, 0
+    for part in parts:
+        place.xp.add(part.pattern.indptr, index.type(start), out=indptr[top:][: part.shape[0] + 1])
+        top, start = top + part.shape[0], start + part.data.size
+    return Csr.of(place, data, indices, indptr, pattern.columns, pattern.canonical)
+
+
+def _completed(executor: Executor, partial: Csr) -> Csr:
+    """Sums rows that are made of sorted runs, one from each tile that the row was in."""
+    xp, data, (indices, indptr) = executor.xp, partial.data, partial.pattern.arrays
+    count, longest = checked_rows(executor, indptr, data.size)
+    if not 0 < longest <= _LONGEST_WHOLE_ROW:
+        return partial.triplets().compressed().without_zeros()
+    # The rows now fit in tiles, and are the product of a matrix of ones with their runs.
+    is_start = xp.ones(count + 1, bool)
+    xp.less_equal(indices[1:], indices[:-1], out=is_start[1:-1])
+    is_start[indptr] = True
+    starts, row_starts = xp.flatnonzero(is_start), indptr.astype(INT64)
+    first_runs = xp.searchsorted(starts, row_starts).astype(indices.dtype)
+    ones, rows = (
+        xp.ones(starts.size - 1, data.dtype),
+        expanded(executor, first_runs, starts.size - 1),
+    )
+    runs = _Products(ones, first_runs, rows, starts.astype(indices.dtype), starts, data, indices)
+    arrays = _merged_tiles(executor, runs, row_starts, count, longest)
+    return Csr.of(executor, *arrays, partial.shape[1], True)
 
 
 def _merged_tiles(
