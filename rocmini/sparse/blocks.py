@@ -15,7 +15,7 @@ from .entries import Coo, Csr
 from .matrix import class_for, from_coo, from_csr
 from .operands import as_matrix, common_place, device_of, is_any_sparse, is_array_class
 
-Format = str | None
+FormatName = str | None
 
 
 def _all_matrices(operands: Iterable[Any]) -> bool:
@@ -55,7 +55,7 @@ def _edges(grid: dict[tuple[int, int], Any], axis: int, count: int) -> list[int]
     return list(itertools.accumulate((lengths.get(i, 0) for i in range(count)), initial=0))
 
 
-def _grid(blocks: Any, format: Format, dtype: Any, device: Any, is_matrix: bool | None) -> Any:
+def _grid(blocks: Any, format: FormatName, dtype: Any, device: Any, is_matrix: bool | None) -> Any:
     is_table = all(isinstance(row, list | tuple | np.ndarray) for row in blocks)
     if is_any_sparse(blocks) or not is_table or len({len(row) for row in blocks}) != 1:
         raise ValueError("blocks must be 2-D: rows of equal length, with None for empty blocks")
@@ -81,42 +81,47 @@ def _grid(blocks: Any, format: Format, dtype: Any, device: Any, is_matrix: bool 
             triplets = _joined(place, placed, shape, dtype)
             return finished(from_coo(triplets, is_matrix), format, "coo")
         flipped = formats == {"csc"}
-        triplets = _joined(place, placed, shape, None).transposed(flipped)
+        # SciPy promotes line by line, and promotion is not associative.
+        lines = np.array([block.dtype for block in grid.values()]).reshape(height, width)
+        promoted = np.result_type(
+            *(np.result_type(*line) for line in (lines.T if flipped else lines))
+        )
+        triplets = _joined(place, placed, shape, promoted).transposed(flipped)
         in_order = (height if flipped else width) == 1
         result = from_csr(triplets.by_rows(in_order), flipped, is_matrix)
         return result if dtype is None else result.astype(dtype, copy=False)
 
 
 def block_array(
-    blocks: Any, *, format: Format = None, dtype: Any = None, device: str | None = None
+    blocks: Any, *, format: FormatName = None, dtype: Any = None, device: str | None = None
 ) -> Any:
     """A matrix from a grid of blocks, with None for the empty ones."""
     return _grid(blocks, format, dtype, device, False)
 
 
 def bmat(
-    blocks: Any, format: Format = None, dtype: Any = None, *, device: str | None = None
+    blocks: Any, format: FormatName = None, dtype: Any = None, *, device: str | None = None
 ) -> Any:
     """`block_array`, but a `*_matrix` unless some block is a `*_array`."""
     return _grid(blocks, format, dtype, device, None)
 
 
 def hstack(
-    blocks: Any, format: Format = None, dtype: Any = None, *, device: str | None = None
+    blocks: Any, format: FormatName = None, dtype: Any = None, *, device: str | None = None
 ) -> Any:
     """Blocks side by side."""
     return _grid([list(blocks)], format, dtype, device, None)
 
 
 def vstack(
-    blocks: Any, format: Format = None, dtype: Any = None, *, device: str | None = None
+    blocks: Any, format: FormatName = None, dtype: Any = None, *, device: str | None = None
 ) -> Any:
     """Blocks one above another."""
     return _grid([[block] for block in blocks], format, dtype, device, None)
 
 
 def block_diag(
-    mats: Any, format: Format = None, dtype: Any = None, *, device: str | None = None
+    mats: Any, format: FormatName = None, dtype: Any = None, *, device: str | None = None
 ) -> Any:
     """Blocks along the diagonal. As in SciPy, a dense array's zeros are stored."""
     if not (mats := list(mats)):
@@ -140,7 +145,7 @@ def _with_all_zeros(matrix: Any) -> Coo:
     return Coo(place, data, flat // divisor, flat % divisor, (rows, columns), True)
 
 
-def kron(A: Any, B: Any, format: Format = None, *, device: str | None = None) -> Any:
+def kron(A: Any, B: Any, format: FormatName = None, *, device: str | None = None) -> Any:
     """The Kronecker product.
 
     It is COO by default. If B is at least half full, SciPy's is BSR: this one is then CSR, and
@@ -201,7 +206,7 @@ def _kron_by_rows(a: Csr, b: Csr) -> Csr:
     return Csr.of(place, data, indices, indptr, columns, canonical)
 
 
-def kronsum(A: Any, B: Any, format: Format = None, *, device: str | None = None) -> Any:
+def kronsum(A: Any, B: Any, format: FormatName = None, *, device: str | None = None) -> Any:
     """`kron(I, A) + kron(B, I)`, for square A and B."""
     place = common_place(device, {"A": A, "B": B})
     with place.scope(), np.errstate(all="ignore"):
@@ -217,7 +222,7 @@ def kronsum(A: Any, B: Any, format: Format = None, *, device: str | None = None)
         return finished(total._view(class_for("csr", _all_matrices((A, B)))), format, "csr")
 
 
-def _triangle(A: Any, k: Any, format: Format, device: str | None, lower: bool) -> Any:
+def _triangle(A: Any, k: Any, format: FormatName, device: str | None, lower: bool) -> Any:
     place, k = common_place(device, {"A": A}), as_integer("k", k)
     with place.scope():
         triplets = as_matrix(place, A)._coo()
@@ -227,12 +232,12 @@ def _triangle(A: Any, k: Any, format: Format, device: str | None, lower: bool) -
         return finished(from_coo(kept, _all_matrices([A])), format, "coo")
 
 
-def tril(A: Any, k: int = 0, format: Format = None, *, device: str | None = None) -> Any:
+def tril(A: Any, k: int = 0, format: FormatName = None, *, device: str | None = None) -> Any:
     """The entries on and below diagonal k."""
     return _triangle(A, k, format, device, lower=True)
 
 
-def triu(A: Any, k: int = 0, format: Format = None, *, device: str | None = None) -> Any:
+def triu(A: Any, k: int = 0, format: FormatName = None, *, device: str | None = None) -> Any:
     """The entries on and above diagonal k."""
     return _triangle(A, k, format, device, lower=False)
 
