@@ -44,6 +44,6 @@ def test_solver(compare, name, side, variant):
         f"{name}, 5-point on {side}², {variant}",
         solving(getattr(sparse.linalg, name), *ours),
         solving(getattr(peer, name), *theirs),
-        tolerance=1e-8 if name == "cg" else None,  # BiCGSTAB's iterates are chaotic
+        tolerance=1e-4 if name == "cg" else None,  # iterates amplify rounding; BiCGSTAB's wildly
         calls=1,
     )

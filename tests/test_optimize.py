@@ -1,6 +1,7 @@
 import copy
 import pickle
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -161,3 +162,18 @@ def test_public_matrices(where, rng, matrix_file):
     assert_lossless_and_small(A.optimize(), matrix)
     assert_all_views(where, rng, A.optimize(), matrix)
     assert_all_views(where, rng, A, matrix)
+
+
+def test_scattered_columns_get_larger_windows(kernels, rng, monkeypatch):
+    place = sparse.eye_array(1)._place()
+    if not kernels.on_gpu:  # so that a small matrix fills the GPU, and LDS has room
+        monkeypatch.setattr(
+            place, "target", replace(place.target, compute_units=1, lds_bytes=2**18)
+        )
+    rows = 5000 * place.target.compute_units
+    matrix = with_row_lengths(rng, rng.integers(0, 15, rows), columns=9000)
+    optimized, x = sparse.csr_array(matrix).optimize(), random(rng, 9000, "d")
+    threads = optimized._layout._rows._storage.threads
+    assert threads == (512 if place.target.lds_bytes > 2**17 + 256 else 128)
+    assert_product(kernels.get(optimized @ kernels.put(x)), matrix, x)
+    assert np.array_equal(optimized.get().indices, matrix.indices)

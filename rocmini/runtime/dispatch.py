@@ -114,8 +114,7 @@ def default_place(device: str | None = None) -> Place:
 
 
 def is_cupy(value: Any) -> bool:
-    cupy = sys.modules.get("cupy")
-    return isinstance(value, getattr(cupy, "ndarray", ()))
+    return isinstance(value, getattr(sys.modules.get("cupy"), "ndarray", ()))
 
 
 def is_gpu_array(value: Any) -> bool:

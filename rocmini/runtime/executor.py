@@ -106,6 +106,10 @@ class Executor(Place):
     def reduce(self, snippet: Reduction, *arguments: Array) -> None:
         """Reduce equally shaped 1-D or 2-D inputs over their first axis, into the last argument."""
 
+    def is_ready(self, value: Any, shape: tuple[int, ...], dtype: np.dtype) -> bool:
+        """If true, this is such an array, contiguous and aligned, on this, the current device."""
+        return False
+
     def _table(self, table: Table) -> Array:
         """Programs share a table, and it lives as long as one of them does."""
         array = self._tables.get(table)

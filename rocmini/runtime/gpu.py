@@ -90,6 +90,13 @@ class Gpu(Executor):
         is_current = cupy.cuda.runtime.getDevice() == self.device
         return NO_CHANGE if is_current else cupy.cuda.Device(self.device)
 
+    def is_ready(self, value: Any, shape: tuple[int, ...], dtype: np.dtype) -> bool:
+        if type(value) is not ndarray or value.shape != shape or value.dtype != dtype:
+            return False
+        memory, is_contiguous = value.data, value.flags.c_contiguous
+        is_here = memory.device_id == self.device == cupy.cuda.runtime.getDevice()
+        return is_here and is_contiguous and memory.ptr % dtype.itemsize == 0
+
     def empty(self, shape: int | tuple[int, ...], dtype: Any) -> Array:
         return ndarray(shape, dtype)
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..runtime.executor import Array, Executor
+from ..runtime.executor import Array, Executor, Launch
 from ..runtime.integers import ceil_div, ceil_power_of_two, floor_power_of_two
 from ..runtime.layout import by_value
 from ..runtime.spec import Kernel
@@ -17,13 +17,12 @@ from .update import Update, Variant
 _CARRY_THREADS = 256
 _THREADS = 128
 _CHUNK = 15  # entries for each thread: many loads in flight, and one scan for them all
-_VRES = 6
+_SCATTERED_THREADS = 512  # entries that use the same lines of x then find them in one L1 cache
 
 _BLOCK_THREADS = 128
 _PIECE = 128  # the most entries of a row that one group of lanes multiplies with a block
 _SORTED_PIECES = 1024
 _IN_FLIGHT = 4
-_RESIDENT = 1280
 
 
 class Storage(NamedTuple):
@@ -33,18 +32,24 @@ class Storage(NamedTuple):
     columns: np.dtype
     indptr: np.dtype
     gathered: bool = False
+    threads: int = _THREADS  # of a window
+
+
+def _window_bytes(threads: int, itemsize: int) -> int:
+    return threads * (_CHUNK + 1) * itemsize + threads // 2
 
 
 @functools.cache
 def plan_vector(variant: Variant, storage: Storage, wave: int) -> Kernel:
+    is_light = variant.value.itemsize + variant.sum.itemsize <= 16
     return Kernel.of(
         f"csr_product_{variant.sum.name}",
         "sparse/kernels/csr_product.cu",
-        threads=_THREADS,
-        lds_bytes=_THREADS * (_CHUNK + 1) * variant.sum.itemsize + 16 * _THREADS // wave,
+        threads=storage.threads,
+        lds_bytes=_window_bytes(storage.threads, variant.sum.itemsize),
         WAVE=wave,
         CHUNK=_CHUNK,
-        RESIDENT=_VRES if variant.value.itemsize + variant.sum.itemsize <= 16 else 3,
+        RESIDENT=ceil_div(768 if is_light else 384, storage.threads),
         Index=storage.wide,
         Column=storage.columns,
         Pointer=storage.indptr,
@@ -63,8 +68,7 @@ def plan_block(variant: Variant, storage: Storage, across: int, behind: int) -> 
         ACROSS=across,
         BEHIND=behind,
         IN_FLIGHT=_IN_FLIGHT,
-        RESIDENT=(_RESIDENT if variant.value.itemsize + storage.wide.itemsize <= 12 else 1024)
-        // _BLOCK_THREADS,
+        RESIDENT=12 if variant.value.itemsize + storage.wide.itemsize <= 12 else 8,
         Index=storage.wide,
         GATHERED=storage.gathered,
         **variant.constants(),
@@ -102,23 +106,43 @@ class CsrRows:
         self.narrow: Narrow | None = None
         self._storage = Storage(indptr.dtype, indptr.dtype, indptr.dtype, order is not None)
         self._sharings: dict[int, _Sharing] = {}  # by the rank of x
+        self._for_vectors: dict[tuple[Executor, Variant], Launch] = {}
 
-    def make_private(self, executor: Executor) -> None:
+    def make_private(self, executor: Executor, dtype: np.dtype) -> None:
         """Before any product: copy the columns, in 16 bits if most of them fit."""
+        # x may turn out to be complex128.
+        has_room = _window_bytes(_SCATTERED_THREADS, 16) <= executor.target.lds_bytes
+        if has_room and dtype.itemsize <= 8 and self._is_scattered(executor, dtype.itemsize):
+            self._storage = self._storage._replace(threads=_SCATTERED_THREADS)
+        window = self._storage.threads * _CHUNK
         if self.indptr.dtype == INT32 and self._entries:
             starts = self._window_starts(executor)
-            stops = starts + executor.xp.minimum(self._entries - starts, _THREADS * _CHUNK)
+            stops = starts + executor.xp.minimum(self._entries - starts, window)
             narrow = narrowed(executor, self._columns, starts, stops)
             self.narrow = narrow if narrow.high.size < self._entries // 2 else None
         self._columns = self.narrow.low if self.narrow else self._columns.copy()
-        if self._longest < 2**15 - _THREADS * _CHUNK:
+        if self._longest < 2**15 - window:
             self._pointers = self.indptr.astype(np.int16)
         self._storage = self._storage._replace(
             columns=self._columns.dtype, indptr=self._pointers.dtype
         )
 
+    def _is_scattered(self, executor: Executor, itemsize: int) -> bool:
+        """Whether a window reads a sector of x for every few entries, and a large one far fewer."""
+        xp, small, large = executor.xp, _THREADS * _CHUNK, _SCATTERED_THREADS * _CHUNK
+        if self._entries < 4 * large * executor.target.compute_units:
+            return False
+        starts = xp.arange(16) * ((self._entries - large) // 16)
+        sample = self._columns[starts[:, None] + xp.arange(large)] // (32 // itemsize)
+
+        def sectors(size: int) -> int:
+            ordered = xp.sort(sample.reshape(-1, size), axis=1)
+            return int((ordered[:, 1:] != ordered[:, :-1]).sum())
+
+        return sectors(small) > max(0.25 * sample.size, 1.3 * sectors(large))
+
     def _window_starts(self, executor: Executor) -> Array:
-        starts = window_starts(self._entries, self._longest, _THREADS * _CHUNK)
+        starts = window_starts(self._entries, self._longest, self._storage.threads * _CHUNK)
         return executor.xp.arange(starts.start, starts.stop, starts.step, dtype=INT32)
 
     def wide_columns(self, executor: Executor) -> Array:
@@ -131,30 +155,33 @@ class CsrRows:
         return sum({id(array): array.nbytes for array in arrays}.values())
 
     def multiply(self, executor: Executor, data: Array, update: Update) -> None:
-        x, y, wave = update.x, update.y, executor.target.wave
+        x, y = update.x, update.y
         variant, arguments = update.prepared(executor, data)
         sharing = self._sharings.get(x.ndim) or self._sharing(executor, x.ndim)
-        width, cuts = x.shape[1] if x.ndim == 2 else 1, len(sharing.cut_rows)
-        carries = executor.empty(sharing.carries * width, x.dtype) if cuts else None
+        matrix, _, groups, carry_count, cut_rows, most_carries = sharing
+        width = x.shape[1] if x.ndim == 2 else 1
+        carries = executor.empty(carry_count * width, x.dtype) if carry_count else None
         if x.ndim == 1:
-            kernel, blocks = plan_vector(variant, self._storage, wave), sharing.groups
-            shares = update.new_dot_shares(executor, blocks) if variant.dots else None
-            executor.launch(kernel, blocks, data, x, y, carries, shares, *arguments, sharing.matrix)
+            if (launch := self._for_vectors.get((executor, variant))) is None:
+                kernel = plan_vector(variant, self._storage, executor.target.wave)
+                launch = self._for_vectors[executor, variant] = executor.launcher(kernel)
+            shares = update.new_dot_shares(executor, groups) if variant.dots else None
+            launch(groups, (data, x, y, carries, shares, *arguments, matrix))
         else:
             packs = width // variant.pack
             across = min(ceil_power_of_two(packs), 32)
             # A narrow block leaves lanes free, and together they load the entries in fewer pieces.
-            behind = floor_power_of_two(min(8 // across, self._entries // sharing.groups // 4))
+            behind = floor_power_of_two(min(8 // across, self._entries // groups // 4))
             kernel, tiles = (
                 plan_block(variant, self._storage, across, behind),
                 ceil_div(packs, across),
             )
-            blocks = ceil_div(sharing.groups * across * behind, _BLOCK_THREADS) * tiles
-            executor.launch(kernel, blocks, data, x, y, carries, *arguments, sharing.matrix, tiles)
-        if cuts:
-            lane_bits = min(sharing.most_carries // 8, wave - 1).bit_length()
-            blocks = ceil_div(cuts * width << lane_bits, _CARRY_THREADS)
-            rest = *arguments[:3], sharing.cut_rows, cuts, lane_bits
+            blocks = ceil_div(groups * across * behind, _BLOCK_THREADS) * tiles
+            executor.launch(kernel, blocks, data, x, y, carries, *arguments, matrix, tiles)
+        if carry_count:
+            lane_bits = min(most_carries // 8, executor.target.wave - 1).bit_length()
+            blocks = ceil_div(len(cut_rows) * width << lane_bits, _CARRY_THREADS)
+            rest = *arguments[:3], cut_rows, len(cut_rows), lane_bits
             executor.launch(plan_carries(x.dtype), blocks, carries, y, *rest)
 
     def _sharing(self, executor: Executor, rank: int) -> _Sharing:
@@ -162,12 +189,21 @@ class CsrRows:
         return self._sharings.setdefault(rank, sharing)  # another thread's may be in use
 
     def _by_windows(self, executor: Executor) -> _Sharing:
-        tables = partition(executor, self.indptr, self._entries, self._longest, _THREADS, _CHUNK)
+        tables = partition(
+            executor, self.indptr, self._entries, self._longest, self._storage.threads, _CHUNK
+        )
         tasks, helped, row_starts, windows, step, cut_rows = tables
         far = self.narrow[1:] if self.narrow else (None, None)
         arrays = self._columns, self._pointers, self._order, *far, tasks, helped, row_starts
         matrix = by_value([*executor.addresses(*arrays), self._entries, windows, step])
-        return _Sharing(matrix, tables, len(tasks), windows, cut_rows, self._longest // step)
+        return _Sharing(
+            matrix,
+            tables,
+            len(tasks),
+            windows if len(cut_rows) else 0,
+            cut_rows,
+            self._longest // step,
+        )
 
     def _by_pieces(self, executor: Executor) -> _Sharing:
         columns = self.wide_columns(executor)

@@ -12,7 +12,6 @@ from .update import Update, Variant
 
 _THREADS = 128
 _MOST_ACROSS = 8  # a lane keeps a sum for each member of its group
-FORCE = None
 
 
 class Storage(NamedTuple):
@@ -22,19 +21,17 @@ class Storage(NamedTuple):
     far: bool = False  # some columns have high bits
 
 
-@functools.cache
 def slots_in_flight(width: int) -> int:
-    """So that few are wasted on rows of this length."""
-    return min((8, 7, 6, 5), key=lambda slots: ceil_div(width, slots) * (slots + 2))
+    """All of a short row's. More would cost more in registers than they gain."""
+    return width if 5 <= width <= 7 else 5
 
 
 @functools.cache
 def plan_ell(variant: Variant, storage: Storage, across: int, wave: int) -> Kernel:
     words = (variant.value.itemsize + variant.sum.itemsize * variant.pack) // 4
     is_light = words <= 4 and storage.indices.itemsize == 4 and variant.plain
-    in_flight, resident = storage.in_flight, 10 if is_light else 4 if across > 1 else 5
-    if FORCE and across == 1:
-        in_flight, resident = FORCE
+    in_flight = storage.in_flight
+    resident = (12 if in_flight == 5 else 10) if is_light else 4 if across > 1 else 5
     return Kernel.of(
         f"{'sliced_' * storage.sliced}ell_product_{variant.sum.name}",
         "sparse/kernels/ell_product.cu",

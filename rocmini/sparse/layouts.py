@@ -20,7 +20,6 @@ _LONG_ROW = 255  # as in slices.cuh
 _LONGEST_SLICED = 128  # a longer row would keep its wave running after the others have finished
 _SORTED_WINDOW = 1024
 _THREADS = 256
-FORCE = None
 
 
 class CsrArrays(NamedTuple):
@@ -37,7 +36,7 @@ class Compressed:
             csr.data,
             CsrRows(csr.indices, csr.indptr, csr.data.size, longest),
         )
-        self._rows.make_private(executor)
+        self._rows.make_private(executor, csr.data.dtype)
 
     def multiply(self, executor: Executor, update: Update) -> None:
         self._rows.multiply(executor, self._values, update)
@@ -207,22 +206,16 @@ def _shifted_share(executor: Executor, csr: CsrArrays) -> float:
 def _sliced(executor: Executor, csr: CsrArrays, longest: int) -> Sliced | None:
     """None if CSR is as fast, which it is unless the rows are short or those of a stencil."""
     xp, wave, entries, rows = executor.xp, executor.target.wave, csr.data.size, len(csr.indptr) - 1
-    if csr.indices.dtype != INT32 or ((entries < 2 * rows or rows < wave) and not FORCE):
+    if csr.indices.dtype != INT32 or entries < 2 * rows or rows < wave:
         return None
     is_stencil = _shifted_share(executor, csr) > 0.85
-    if not (is_stencil or entries <= 8 * rows or FORCE):
+    if not (is_stencil or entries <= 5 * rows):
         return None
     lengths = xp.zeros(ceil_div(rows, wave) * wave, INT32)
     xp.subtract(csr.indptr[1:], csr.indptr[:-1], out=lengths[:rows])
     is_long = lengths > _LONGEST_SLICED
     lengths *= ~is_long
     held, seating = int(lengths.sum()), _seating(executor, lengths, sort=False)
-    if FORCE:
-        return (
-            Sliced(executor, csr, longest, _seating(executor, lengths, FORCE == "sort"), is_long)
-            if held
-            else None
-        )
     if is_stencil and seating.even_slots < 0.85 * held:  # the boundary's rows spoil many slices
         seating = _seating(executor, lengths, sort=True)
     if held < 0.9 * seating.slots or held < 0.8 * entries:
@@ -233,6 +226,6 @@ def _sliced(executor: Executor, csr: CsrArrays, longest: int) -> Sliced | None:
 def chosen_layout(executor: Executor, csr: CsrArrays, longest: int) -> Compressed | Sliced:
     """Copies whatever it keeps."""
     data, indices, indptr = csr
-    return (FORCE != "csr" and _sliced(executor, csr, longest)) or Compressed(
+    return _sliced(executor, csr, longest) or Compressed(
         executor, CsrArrays(data.copy(), indices, indptr.copy()), longest
     )

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.arrays import is_aligned, readable, writable
-from ..runtime.dispatch import beside, is_cupy, is_gpu_array, locate
+from ..runtime.arrays import readable, writable
+from ..runtime.dispatch import beside, is_gpu_array, locate
 from ..runtime.executor import Array, Executor, Place
 from ..transposes import transpose
 from .arguments import check_values, scalar, scalar_as
@@ -57,14 +57,11 @@ class Operator:
 
     def __matmul__(self, x: Any) -> Array:
         place, (rows, columns) = self._place(), self._shape
-        if is_cupy(x) and x.shape == (columns,) and x.dtype == self.dtype:
-            # What solvers do in their loops, so it skips the general checks.
-            found, _ = locate("x", x)
-            if found is place and isinstance(place, Executor) and is_aligned(place, x):
-                with place.scope():
-                    y = place.empty(rows, x.dtype)
-                    self._launch(place, Update(x, y, *one_and_zero(x.dtype)))
-                return y
+        # What solvers do in their loops, so it skips the general checks.
+        if isinstance(place, Executor) and place.is_ready(x, (columns,), dtype := self.dtype):
+            y = place.empty(rows, dtype)
+            self._launch(place, Update(x, y, *one_and_zero(dtype)))
+            return y
         return self._sparse_product(self, x) if _is_sparse(x) else _product(self, x)
 
     def __rmatmul__(self, x: Any) -> Array:

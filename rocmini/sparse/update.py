@@ -71,8 +71,7 @@ class Update(NamedTuple):
         conjugated = view.conjugated and data.dtype.kind == "c"
         one, zero = one_and_zero(dtype)
         if alpha is one and beta is zero and x.strides == y.strides == (size,):
-            variant = Variant(data.dtype, dtype, conjugated, True, dot_shares is not None)
-            return variant, (_dense(1, 1, 1, 1), None, one, None, zero)
+            return _plain(data.dtype, dtype, conjugated, dot_shares is not None)
         width, column_stride = (x.shape[1], y.strides[1]) if x.ndim == 2 else (1, size)
         offsets = executor.address(x), executor.address(y), x.strides[0], y.strides[0], width * size
         is_packed = size >= 4 and column_stride == size and not any(n % 16 for n in offsets)
@@ -92,6 +91,18 @@ class Update(NamedTuple):
 def one_and_zero(dtype: np.dtype) -> tuple[Any, Any]:
     """The scalars by which a plain product is known."""
     return dtype.type(1), dtype.type(0)
+
+
+@functools.cache
+def _plain(value: np.dtype, dtype: np.dtype, conjugated: bool, dots: bool) -> Any:
+    one, zero = one_and_zero(dtype)
+    return Variant(value, dtype, conjugated, True, dots), (
+        _dense(1, 1, 1, 1),
+        None,
+        one,
+        None,
+        zero,
+    )
 
 
 @functools.lru_cache(256)

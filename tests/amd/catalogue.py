@@ -126,9 +126,7 @@ def _fused(shape, dtype, axes, factor_dtypes, option):
 
 def _products(variant, index):
     u16, i16 = np.dtype("u2"), np.dtype("i2")
-    block = variant._replace(
-        plain=False, dots=False, pack=2 if variant.sum == F64 else 1
-    )
+    block = variant._replace(plain=False, dots=False, pack=2 if variant.sum == F64 else 1)
     live, narrow = (
         csr_products.Storage(index, index, index, True),
         csr_products.Storage(I32, u16, i16),
