@@ -1,3 +1,4 @@
+import importlib.util
 import math
 
 import numpy as np
@@ -6,6 +7,11 @@ import pytest
 import rocmini.fft
 
 from .harness import ON_GPU, one_pass, peer_fft, random, sized
+
+HAS_VKFFT = ON_GPU and importlib.util.find_spec("pyvkfft") is not None
+with_vkfft = pytest.mark.parametrize(
+    "compare", ["rocmini", "peer", "vkfft"][: 2 + HAS_VKFFT], indirect=True
+)
 
 
 def rows(n, points=2**25):
@@ -65,6 +71,27 @@ def drawn_at_random(count, seed):
     return cases
 
 
+def vkfft_job(name, x, options):
+    """Out of place and scaled like the others. Its own planning and allocation are not timed."""
+    from pyvkfft.cuda import VkFFTApp
+
+    axes = options.get("axes") or {"2": (-2, -1), "n": range(-x.ndim, 0)}.get(
+        name[-1], [options.get("axis", -1)]
+    )
+    out, is_real = getattr(rocmini.fft, name)(x, **options), "rfft" in name
+    real_side = out if name.startswith("i") else x
+    app = VkFFTApp(
+        real_side.shape,
+        real_side.dtype,
+        axes=list(axes),
+        inplace=False,
+        r2c=is_real,
+        dct=2 * ("dct" in name),
+    )
+    transform, x = app.ifft if name.startswith("i") else app.fft, x.copy()  # irfft destroys x
+    return lambda: transform(x, out)
+
+
 def compare_transforms(compare, family, name, shape, dtype, options, **timing):
     x = random(shape if ON_GPU else tuple(max(2, n) for n in sized(shape)), dtype)
     ours, theirs = getattr(rocmini.fft, name), getattr(peer_fft, name)
@@ -76,16 +103,41 @@ def compare_transforms(compare, family, name, shape, dtype, options, **timing):
         case,
         lambda: ours(x, **options),
         lambda: theirs(x, **options),
+        vkfft=lambda: vkfft_job(name, x, options),
         tolerance=40 * np.finfo(dtype).eps,
         **{"floor": one_pass(x), **timing},
     )
 
 
+@with_vkfft
 @pytest.mark.parametrize(
     ("family", "case"), [(family, case) for family in TABLE for case in TABLE[family]], ids=str
 )
 def test_table(compare, family, case):
     compare_transforms(compare, f"FFT: {family}", *case)
+
+
+# On both sides of each change of method, and evenly spread between them.
+LENGTHS = {
+    "powers of two": [2**bits for bits in range(2, 26)],
+    "smooth": [6, 15, 30, 60, 100, 243, 500, 1000, 1920, 3000, 6561, 10_000, 15_000, 16_800, 44_100,
+               10**5, 360_000, 10**6, 3**14, 10**7],
+    "primes": [7, 17, 31, 37, 67, 127, 257, 509, 1009, 2053, 4099, 8191, 8209, 16_411, 65_537,
+               262_147, 1_000_003, 4_194_319],
+}  # fmt: skip
+
+
+@with_vkfft
+@pytest.mark.parametrize(("kind", "n"), [(k, n) for k in LENGTHS for n in LENGTHS[k]], ids=str)
+def test_over_length(compare, benchmark, kind, n):
+    benchmark.extra_info["length"] = n
+    compare_transforms(compare, f"FFT over length: {kind}", "fft", rows(n), "F", {}, calls=5)
+
+
+@pytest.mark.parametrize("case", [case for cases in TABLE.values() for case in cases], ids=str)
+def test_with_amds_lds(compare, case):
+    with rocmini.limit_lds(65536):
+        compare_transforms(compare, "FFT with 64 KB of LDS", *case, calls=5)
 
 
 @pytest.mark.parametrize("case", drawn_at_random(30, seed=1), ids=str)

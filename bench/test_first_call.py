@@ -22,16 +22,13 @@ print(time.perf_counter() - start, rocmini.fft.Plan(x.shape, x.dtype, -1).passes
 
 @pytest.mark.skipif(not ON_GPU, reason="the host compiles nothing")
 @pytest.mark.parametrize("n", [1920, 4099, 16384, 44100, 2**20, 1000003])
-def test_first_call(n, tmp_path, capsys):
+def test_first_call(n, tmp_path, benchmark):
     def run():
         environment = {**os.environ, "CUPY_CACHE_DIR": str(tmp_path), "CUDA_CACHE_DISABLE": "1"}
         command = [sys.executable, "-c", SCRIPT, str(n)]
         done = subprocess.run(command, env=environment, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
-        return map(float, done.stdout.split())
+        return [*map(float, done.stdout.split())]
 
-    (cold, passes), (later, _) = run(), run()
-    with capsys.disabled():
-        print(
-            f"\nfirst fft of {n}: {cold:.2f} s for {passes:.0f} passes; later {1e3 * later:.0f} ms"
-        )
+    (cold, passes), (later, _) = run(), benchmark.pedantic(run)
+    benchmark.extra_info.update(length=n, passes=passes, cold=cold, later=later)

@@ -40,7 +40,7 @@ def test_solver(compare, name, side, variant):
         return lambda: solve(A, b, rtol=0, maxiter=ITERATIONS, M=M)[0]
 
     compare(
-        f"solvers, {ITERATIONS} iterations",
+        "solvers",
         f"{name}, 5-point on {side}², {variant}",
         solving(getattr(sparse.linalg, name), *ours),
         solving(getattr(peer, name), *theirs),

@@ -32,7 +32,17 @@ def compare_products(compare, family, case, product, arrays, shape, calls=10):
         ours = ours.optimize()
     x = random((ours.shape[1], 16) if "X" in product else ours.shape[1:], ours.dtype)
     tolerance, calls = 50 * np.finfo(x.dtype).eps, 3 if x.ndim == 2 else calls
-    compare(family, case, lambda: ours @ x, lambda: theirs @ x, tolerance=tolerance, calls=calls)
+    moved = sum(array.nbytes for array in arrays) + x.nbytes * sum(shape) // len(x)
+    floor = one_pass(xp.empty(moved // 16, "float64")) if calls < 100 else None
+    compare(
+        family,
+        case,
+        lambda: ours @ x,
+        lambda: theirs @ x,
+        tolerance=tolerance,
+        calls=calls,
+        floor=floor,
+    )
 
 
 @products
@@ -74,14 +84,7 @@ def test_cost_of_optimize(compare, name):
         for _ in range(50):
             A @ x
 
-    compare(
-        "optimize(), beside 50 of our CSR products",
-        name,
-        A.optimize,
-        fifty_products,
-        tolerance=None,
-        calls=1,
-    )
+    compare("cost of optimize()", name, A.optimize, fifty_products, tolerance=None, calls=1)
 
 
 def test_small_product(compare):
@@ -115,7 +118,7 @@ def test_csr2ell(compare, points):
     moved = sum(array.nbytes for array in (data, indices, indptr, values, columns))
     same_traffic = random((moved // 8,), "float32")
     compare(
-        "csr2ell, beside a copy of as many bytes",
+        "csr2ell",
         f"{points}-point stencil",
         lambda: sparse.csr2ell(data, indices, indptr),
         one_pass(same_traffic),

@@ -1,5 +1,6 @@
 """The checks behind `python -m rocmini`."""
 
+import functools
 import statistics
 import time
 from collections.abc import Callable
@@ -9,10 +10,21 @@ import numpy as np
 import scipy.fft
 import scipy.linalg.blas
 import scipy.sparse
+import scipy.sparse.linalg
 
 from . import __version__, fft, sparse, transpose_twiddle
 from .runtime.dispatch import default_place, gpu_module, why_no_gpu
 from .runtime.executor import HOST, Array, Place
+
+_STENCIL_JOBS = (
+    "csr2ell",
+    "ELL @ x",
+    "A @ x",
+    "A @ X",
+    "optimize() @ x",
+    "A @ A + A",
+    "5 steps of cg",
+)
 
 
 class Check(NamedTuple):
@@ -58,6 +70,22 @@ def _fft(place: Place, rows: int, length: int, name: str) -> Check:
     )
 
 
+def _filter(place: Place, side: int) -> Check:
+    x, h = _random_complex(side * side // 256, 256).reshape(-1, 256, 256), _random_complex(256, 256)
+    given, given_h = place.upload(x), place.upload(h)
+
+    def unfused(library: Any, x: Array, h: Array) -> Array:
+        return library.ifft2(library.fft2(x) * h)
+
+    return Check(
+        f"spectral_filter {len(x)}x256x256 complex64",
+        fft.spectral_filter(given, given_h, (1, 2)),
+        unfused(scipy.fft, x.astype(complex), h),
+        lambda: fft.spectral_filter(given, given_h, (1, 2)),
+        lambda: unfused(gpu_module().peer("fft"), given, given_h),
+    )
+
+
 def _roti(place: Place, length: int) -> Check:
     c, s, indices = 0.6, 0.8, np.arange(0, length, 4, dtype=np.int32)
     x, y = _random(indices.size), _random(length)
@@ -78,16 +106,40 @@ def _roti(place: Place, length: int) -> Check:
     )
 
 
-def _stencil(place: Place, side: int, job: str) -> Check:
+def _laplacian(side: int) -> Any:
     line = scipy.sparse.diags_array([-1.0, 2.0, -1.0], offsets=[-1, 0, 1], shape=(side, side))
-    matrix, x = scipy.sparse.csr_array(scipy.sparse.kronsum(line, line)), _random(side * side)
+    return scipy.sparse.csr_array(scipy.sparse.kronsum(line, line))
+
+
+def _stencil(place: Place, matrix: Any, job: str) -> Check:
+    x = _random(matrix.shape[0])
     csr, given = sparse.csr_array(matrix, device="gpu" if place.on_gpu else "cpu"), place.upload(x)
-    A = csr if job == "CSR @ x" else csr.toell()
-    label = f"{job}, 5-point stencil {side}x{side} float64"
+    label, theirs = (
+        f"{job}, 5-point stencil of {x.size} rows",
+        csr.to_cupy() if place.on_gpu else matrix,
+    )
     if job == "csr2ell":
-        result = sparse.ell2csr(A.data, A.indices)[0]
-        return Check(label, result, matrix.data, csr.toell, None)
-    theirs = csr.to_cupy() if place.on_gpu else matrix
+        ell = csr.toell()
+        return Check(label, sparse.ell2csr(ell.data, ell.indices)[0], matrix.data, csr.toell, None)
+    if job == "A @ A + A":
+        result, expected = (csr @ csr + csr) @ given, (matrix @ matrix + matrix) @ x
+        return Check(
+            label, result, expected, lambda: csr @ csr + csr, lambda: theirs @ theirs + theirs
+        )
+    if job == "5 steps of cg":
+        expected = scipy.sparse.linalg.cg(matrix, x, maxiter=5)[0]
+
+        def solve(linalg: Any, A: Any) -> Array:
+            return linalg.cg(A, given, maxiter=5)[0]
+
+        ours = functools.partial(solve, sparse.linalg, csr)
+        return Check(
+            label, ours(), expected, ours, lambda: solve(gpu_module().peer("sparse.linalg"), theirs)
+        )
+    if job == "A @ X":
+        x = _random(x.size, 4)
+        given = place.upload(x)
+    A = csr.toell() if job == "ELL @ x" else csr.optimize() if job == "optimize() @ x" else csr
     return Check(label, A @ given, matrix @ x, lambda: A @ given, lambda: theirs @ given)
 
 
@@ -118,18 +170,18 @@ def run_checks(side: int | None = None) -> bool:
     print(f"rocmini {__version__} on {place.description}")
     if place is HOST:
         print(f"No GPU: {why_no_gpu()}. To run the kernels on the CPU, add --emulate gfx942.")
+    matrix = _laplacian(side // 2)
     makers: list[Callable[[], Check]] = [
         lambda: _transpose_twiddle(place, side),
         lambda: _fft(place, side * side // 1024, 1024, "ifft"),
         lambda: _fft(place, max(1, side * side >> 18), min(side * side, 2**18), "fft"),
         lambda: _fft(place, side * side // 1009, 1009, "fft"),
         lambda: _fft(place, side * side // 1000, 1000, "rfft"),
+        lambda: _filter(place, side),
         lambda: _roti(place, side * side),
-        lambda: _stencil(place, side // 2, "csr2ell"),
-        lambda: _stencil(place, side // 2, "ELL @ x"),
-        lambda: _stencil(place, side // 2, "CSR @ x"),
+        *(functools.partial(_stencil, place, matrix, job) for job in _STENCIL_JOBS),
     ]
-    print(f"\n{'':48}{'error':>9}{'':7}{'ms':>8}" + (f"{'CuPy ms':>10}" if place.on_gpu else ""))
+    print(f"\n{'':52}{'error':>9}{'':7}{'ms':>8}" + (f"{'CuPy ms':>10}" if place.on_gpu else ""))
     wrong = 0
     for make in makers:
         check = make()
@@ -137,7 +189,7 @@ def run_checks(side: int | None = None) -> bool:
         error = np.linalg.norm(result - check.expected) / np.linalg.norm(check.expected)
         right = error <= 8 * np.finfo(result.dtype).eps
         wrong += not right
-        line = f"{check.label:48}{error:9.1e} {'ok' if right else 'WRONG':6}"
+        line = f"{check.label:52}{error:9.1e} {'ok' if right else 'WRONG':6}"
         line += f"{_milliseconds(place, check.ours):8.3f}"
         print(line + (f"{_peer_time(place, check):>10}" if place.on_gpu else ""), flush=True)
     print(f"\n{wrong} of {len(makers)} results are wrong." if wrong else "\nEvery result is right.")

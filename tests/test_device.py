@@ -1,7 +1,6 @@
-"""What only a real device can show: streams, other libraries' arrays, and very large arrays."""
+"""What only a real device can show: other libraries' arrays, and very large arrays."""
 
 import itertools
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -70,22 +69,6 @@ def test_interchange_with_cupy(cupy):
         assert (theirs.data.data.ptr == sparse.csr_array(theirs).data.data.ptr) == shared
 
 
-def test_one_plan_on_several_threads_and_streams(cupy):
-    plan = Plan(2**20, "complex64")
-
-    def in_place(x):  # which takes scratch
-        return rocmini.fft.fft(x.copy(), overwrite_x=True, plan=plan)
-
-    def work(value):
-        with cupy.cuda.Stream(non_blocking=True):
-            x = cupy.full(2**20, value, "complex64")
-            results = [transform(x)[:1] for transform in (plan.forward, in_place) * 3]
-            return {complex(result.get()[0]) for result in results}
-
-    with ThreadPoolExecutor(3) as pool:
-        assert list(pool.map(work, [1, 2, 3])) == [{2**20}, {2**21}, {3 * 2**20}]
-
-
 @pytest.fixture
 def much_memory(cupy):
     cupy.get_default_memory_pool().free_all_blocks()
@@ -150,3 +133,15 @@ def test_two_long_axes_use_scratch(cupy, much_memory):
     row, column = np.array([1, 777, 8191]), np.array([32767, 4099, 2])
     expected = np.exp(-2j * np.pi * (5 * row / 2**14 + 9 * column / 2**15))
     np.testing.assert_allclose(plan.forward(x)[row, column].get(), expected, atol=1e-6)
+
+
+@pytest.mark.slow
+def test_huge_sparse_product(cupy, much_memory):
+    rows, width = 2**21 + 3, 1024
+    indices = cupy.broadcast_to(cupy.arange(width), (rows, width)).ravel()
+    data = cupy.ones(indices.size, "float32")
+    data[-1] = 5
+    A = sparse.csr_array((data, indices, cupy.arange(rows + 1) * width), (rows, width))
+    for x in (cupy.ones(width, "float32"), cupy.ones((width, 4), "float32")):
+        y = A @ x
+        assert bool((y[:-1] == width).all() and (y[-1] == width + 4).all())

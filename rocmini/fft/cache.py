@@ -1,4 +1,4 @@
-"""Planned transforms, kept until they are the least recently used and over a limit in bytes."""
+"""Planned transforms, kept until they are the least recently used and the cache is full."""
 
 import threading
 from collections import OrderedDict
@@ -9,7 +9,7 @@ from ..runtime.executor import Program
 from ..runtime.integers import as_integer
 
 DEFAULT_LIMIT = 256 * 2**20
-_BOOKKEEPING_BYTES = 16 * 2**10  # charged to each entry, which also bounds their number
+_MOST_ENTRIES = 1024
 
 
 class Prepared(NamedTuple):
@@ -46,14 +46,14 @@ class Cache:
 
     def add(self, key: Hashable, prepared: Prepared) -> None:
         with self._lock:
-            if key not in self._entries and prepared.nbytes + _BOOKKEEPING_BYTES <= self._limit:
+            if key not in self._entries and prepared.nbytes <= self._limit:
                 self._entries[key] = prepared
-                self._bytes += prepared.nbytes + _BOOKKEEPING_BYTES
+                self._bytes += prepared.nbytes
                 self._shrink_to(self._limit)
 
     def _shrink_to(self, size: int) -> None:
-        while self._bytes > size:
-            self._bytes -= self._entries.popitem(last=False)[1].nbytes + _BOOKKEEPING_BYTES
+        while self._bytes > size or len(self._entries) > _MOST_ENTRIES:
+            self._bytes -= self._entries.popitem(last=False)[1].nbytes
 
     def set_limit(self, limit: int) -> None:
         with self._lock:

@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import weakref
 from typing import Any
 
 import cupy
@@ -28,11 +29,16 @@ def current_device() -> int:
 
 def borrow(array: Any) -> Array:
     """Another library's GPU array as a CuPy array, without a copy."""
-    return cupy.from_dlpack(array) if hasattr(array, "__dlpack__") else cupy.asarray(array)
+    borrowed = cupy.from_dlpack(array) if hasattr(array, "__dlpack__") else cupy.asarray(array)
+    # Both protocols order our stream after the owner's. The owner knows nothing of ours, though,
+    # and may write or reuse the memory once it has it back.
+    stream = cupy.cuda.get_current_stream(borrowed.data.device_id)
+    weakref.finalize(borrowed, lambda owner: stream.synchronize(), array).atexit = False
+    return borrowed
 
 
 def peer(name: str) -> Any:
-    """CuPy's `scipy.fft` or `scipy.sparse`, for interchange and for comparisons."""
+    """CuPy's `scipy.fft`, `scipy.sparse` or its `linalg`, which rocmini's own work never calls."""
     return importlib.import_module(f"cupyx.scipy.{name}")
 
 
@@ -126,7 +132,12 @@ class Gpu(Executor):
 
     def _keep(self, array: Array) -> Array:
         # Outside the pool, which would reuse a dropped table while another stream reads it.
-        memory = cupy.cuda.MemoryPointer(cupy.cuda.Memory(array.nbytes), 0)
+        try:
+            memory = cupy.cuda.MemoryPointer(cupy.cuda.Memory(array.nbytes), 0)
+        except cupy.cuda.runtime.CUDARuntimeError:
+            cupy.empty(array.nbytes, np.uint8)  # raises CuPy's own error unless the pool has room
+            cupy.get_default_memory_pool().free_all_blocks()
+            memory = cupy.cuda.MemoryPointer(cupy.cuda.Memory(array.nbytes), 0)
         kept = ndarray(array.shape, array.dtype, memory)
         cupy.copyto(kept, cupy.asarray(array))
         self.synchronize()

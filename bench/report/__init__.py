@@ -1,0 +1,1 @@
+"""Runs the benchmarks, and writes docs/benchmarks.md and its plots from their JSON."""

@@ -1,0 +1,41 @@
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from . import __doc__ as summary
+from .page import write_page
+from .results import Results
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        "python -m bench.report",
+        description=summary,
+        epilog="Other options go to pytest, such as --matrices DIR and -k EXPRESSION.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--output", type=Path, default=ROOT / "docs", help="the folder to write to")
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("--save", type=Path, metavar="JSON", help="keep the measurements")
+    source.add_argument("--load", type=Path, metavar="JSON", help="use these, and run nothing")
+    options, for_pytest = parser.parse_known_args()
+    status = 0
+    with tempfile.TemporaryDirectory() as folder:
+        path = options.load or options.save or Path(folder, "benchmarks.json")
+        if not options.load:
+            command = [sys.executable, "-m", "pytest", ROOT / "bench", "--benchmark-quiet"]
+            status = subprocess.call([*command, f"--benchmark-json={path}", *for_pytest])
+        if status:
+            sys.exit(f"pytest ended with status {status}, so no report was written")
+        if not path.is_file():
+            parser.error(f"--load: there is no file {path}")
+        results = Results(json.loads(path.read_text()))
+    print(f"Wrote {write_page(results, options.output)}")
+
+
+main()

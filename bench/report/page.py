@@ -1,0 +1,148 @@
+"""Fills page.md with tables and plots."""
+
+from pathlib import Path
+from string import Template
+
+from . import plots
+from .results import mean_and_worst, speed_up
+
+PRODUCTS = ["A @ x", "A.optimize() @ x", "A.T @ x", "A @ X, 16 columns"]
+
+
+def _table(header, rows):
+    if not rows:
+        return "Not measured in this run."
+    # A column that no row fills is left out.
+    used = [i for i in range(len(header)) if any(row[i] is not None for row in rows)]
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(f"| {' | '.join(_cell(line[i]) for i in used)} |" for line in lines)
+
+
+def _cell(value):
+    if isinstance(value, float):
+        return f"{value:.2f}" if value < 20 else f"{value:.0f}"
+    return "" if value is None else str(value).strip()
+
+
+def _summary(results, groups):
+    """`groups` maps a row's title to the families in it."""
+    rows = [
+        [title, len(cases), *mean_and_worst(cases), *mean_and_worst(cases, "vkfft")]
+        for title, families in groups.items()
+        if (cases := results.cases(*families))
+    ]
+    header = ["family", "cases", f"over {results.peer}", "worst", "over VkFFT", "worst"]
+    return _table(header, rows)
+
+
+def _each(results, prefix):
+    return {name.removeprefix(prefix).strip(): [name] for name in results.named(prefix)}
+
+
+def _cases(results, cases):
+    def row(case):
+        times = [1e6 * case[who] if who in case else None for who in ("rocmini", "peer", "vkfft")]
+        passes = case["rocmini"] / case["floor"] if "floor" in case else None
+        peaks = [round(case[k] / 1e6) if k in case else None for k in ("peak_bytes", "peer_bytes")]
+        return [case["case"], *times, speed_up(case), passes, *peaks]
+
+    peer = results.peer
+    header = ["case", "µs", f"{peer}, µs", "VkFFT, µs", "speed-up", "passes", "MB", f"{peer}, MB"]
+    return _table(header, list(map(row, cases)))
+
+
+def _by_matrix(results):
+    columns = [f"{p}, {dtype}" for dtype in ("float64", "float32") for p in PRODUCTS]
+    columns = [name for name in columns if results.cases(name)]
+    rows = {}
+    for name in columns:
+        outside = [
+            c | {"case": c["family"]} for c in results.cases("power-law graph") if c["case"] == name
+        ]
+        for case in results.cases(name) + outside:
+            rows.setdefault(case["case"], {})[name] = (
+                f"{1e6 * case['rocmini']:.0f} ({speed_up(case):.2f})"
+            )
+    return _table(
+        ["matrix", *columns], [[name, *map(row.get, columns)] for name, row in rows.items()]
+    )
+
+
+def _titled(results, prefix):
+    return [
+        case | {"case": f"{case['family'].removeprefix(prefix)}: {case['case']}"}
+        for case in results.cases(prefix)
+    ]
+
+
+def write_page(results, folder):
+    (folder / "pictures").mkdir(parents=True, exist_ok=True)
+
+    def picture(name, draw, groups):
+        panels = {
+            title: cases for title, names in groups.items() if (cases := results.cases(*names))
+        }
+        if not panels:
+            return ""
+        draw(panels, results.peer, folder / f"pictures/{name}.png")
+        return f"![{name.replace('_', ' ')}](pictures/{name}.png)"
+
+    def cases(*families):
+        return _cases(results, results.cases(*families))
+
+    def plain(*families):
+        return {name: [name] for name in families}
+
+    fused = "fused pipelines", "fused pipelines, other shapes"
+    transposes = "transpose", "transpose, other shapes"
+    full_lds = {case["case"]: case["rocmini"] for case in results.cases("FFT:")}
+    limited = results.cases("FFT with 64 KB of LDS")
+    text = Template(Path(__file__).with_suffix(".md").read_text("utf-8")).substitute(
+        **{key: results.machine[key] for key in ("device", "versions", "peer")},
+        summary=_summary(
+            results,
+            {
+                "FFT": ["FFT:"],
+                **{f"… {title}": names for title, names in _each(results, "FFT:").items()},
+                "FFT over length": ["FFT over length:"],
+                **plain("FFT of random shapes", "FFT with 64 KB of LDS", *fused, *transposes),
+                **plain(*(f"{p}, {dtype}" for dtype in ("float64", "float32") for p in PRODUCTS)),
+                **_each(results, "structure:"),
+            },
+        ),
+        length_plot=picture(
+            "fft_over_length", plots.over_length, _each(results, "FFT over length:")
+        ),
+        length_losses=_cases(
+            results, [c for c in results.cases("FFT over length:") if speed_up(c) < 0.97]
+        ),
+        fft=cases("FFT:"),
+        limited=_cases(
+            results, [c for c in limited if c["rocmini"] > 1.05 * full_lds.get(c["case"], 0)]
+        ),
+        first_call=_table(
+            ["length", "passes", "with empty caches, s", "in a later process, ms"],
+            [
+                [c["length"], int(c["passes"]), c["cold"], round(1e3 * c["later"])]
+                for c in results.first_calls
+            ],
+        ),
+        fused_plot=picture("fused_pipelines", plots.by_case, {"fused pipelines": fused}),
+        fused=cases(*fused),
+        examples=cases("examples"),
+        transpose_plot=picture("transposes", plots.by_case, {"transposes": transposes}),
+        transposes=cases(*transposes),
+        twiddle=cases("transpose_twiddle"),
+        product_plot=picture("products", plots.by_case, {p: [f"{p}, float64"] for p in PRODUCTS}),
+        products=_by_matrix(results),
+        blocks=cases("A @ X, other blocks"),
+        ell=cases("ELL A @ x"),
+        optimizing=cases("cost of optimize()"),
+        solvers=cases("solvers"),
+        structure=_cases(results, _titled(results, "structure:")),
+        level1=cases("level 1 and ell_width"),
+        csr2ell=cases("csr2ell"),
+        small=cases("small calls"),
+    )
+    (folder / "benchmarks.md").write_text(text, "utf-8")
+    return folder / "benchmarks.md"

@@ -1,0 +1,42 @@
+"""pytest-benchmark's JSON, as families of cases."""
+
+import statistics
+from collections import defaultdict
+
+
+class Results:
+    def __init__(self, saved):
+        self.machine, self.peer = saved["machine_info"], saved["machine_info"]["peer"]
+        self.first_calls, cases = [], defaultdict(dict)
+        for benchmark in saved["benchmarks"]:
+            info = benchmark["extra_info"]
+            if "family" in info:
+                case = cases[info["family"], info["case"]]
+                case |= {**info, info["who"]: benchmark["stats"]["median"]}
+            else:
+                self.first_calls.append(info)
+        self.families = defaultdict(list)
+        for case in cases.values():
+            if {"rocmini", "peer"} <= case.keys():
+                self.families[case["family"]].append(case)
+
+    def cases(self, *families):
+        """A name that ends in a colon stands for every family that starts so."""
+        return [case for name in self.named(*families) for case in self.families[name]]
+
+    def named(self, *families):
+        return [
+            name
+            for wanted in families
+            for name in self.families
+            if name == wanted or (wanted.endswith(":") and name.startswith(wanted))
+        ]
+
+
+def speed_up(case, over="peer"):
+    return case[over] / case["rocmini"]
+
+
+def mean_and_worst(cases, over="peer"):
+    ratios = [speed_up(case, over) for case in cases if over in case]
+    return (statistics.geometric_mean(ratios), min(ratios)) if ratios else (None, None)

@@ -1,0 +1,80 @@
+"""N-D transforms of Dask arrays: transform the axes that are whole, rechunk, and repeat."""
+
+import functools
+import math
+from typing import Any
+
+import dask.array
+
+from .. import fft
+from ..fft.forms import Form
+from ..fft.request import Kind, along_axes, integers
+
+
+def fftn(x: Any, s: Any = None, axes: Any = None, norm: str | None = None) -> Any:
+    """`rocmini.fft.fftn` of a Dask array with any chunks. The result is lazy."""
+    return _transform("fftn", x, s, axes, norm)
+
+
+def ifftn(x: Any, s: Any = None, axes: Any = None, norm: str | None = None) -> Any:
+    """`rocmini.fft.ifftn` of a Dask array with any chunks. The result is lazy."""
+    return _transform("ifftn", x, s, axes, norm)
+
+
+def rfftn(x: Any, s: Any = None, axes: Any = None, norm: str | None = None) -> Any:
+    """`rocmini.fft.rfftn` of a Dask array with any chunks. The result is lazy."""
+    return _transform("rfftn", x, s, axes, norm)
+
+
+def irfftn(x: Any, s: Any = None, axes: Any = None, norm: str | None = None) -> Any:
+    """`rocmini.fft.irfftn` of a Dask array with any chunks. The result is lazy."""
+    return _transform("irfftn", x, s, axes, norm)
+
+
+def with_known_chunks(x: Any) -> Any:
+    x = dask.array.asarray(x)
+    if math.isnan(x.size):
+        raise ValueError("x has chunks of unknown size; call x.compute_chunk_sizes() first")
+    return x
+
+
+def _transform(name: str, x: Any, s: Any, axes: Any, norm: str | None) -> Any:
+    x, kind = with_known_chunks(x), Kind(name)
+    request = along_axes(kind, x.shape, x.dtype, integers("shape", s), integers("axes", axes), norm)
+    lengths, left = dict(zip(request.axes, request.lengths)), list(request.axes)
+    real = -1 if kind.last_form == Form.COMPLEX else left[-1]
+    while left:
+        # The real axis is the first of a forward transform, and the last of an inverse.
+        others = [axis for axis in left if axis != real]
+        first = [] if real not in left or (kind.is_inverse and others) else [real]
+        if not any(x.numblocks[axis] == 1 for axis in first or others):
+            x = _made_whole(x, first + others + [real] * (real in left and not first))
+        now = [axis for axis in others if x.numblocks[axis] == 1]
+        if real in left and x.numblocks[real] == 1 and (first or now == others):
+            now.append(real)
+        step = name if real in now else name.replace("r", "")
+        x = _on_chunks(x, step, tuple(lengths[axis] for axis in now), tuple(now), norm)
+        left = [axis for axis in left if axis not in now]
+    return x
+
+
+def _made_whole(x: Any, wanted: list[int]) -> Any:
+    """With the first of these axes unchunked, and as many more as chunks of today's size hold."""
+    room, whole = math.prod(x.chunksize), wanted[:1]
+    for axis in wanted[1:]:
+        if math.prod(x.shape[a] for a in [*whole, axis]) <= room:
+            whole.append(axis)
+    chunks = {axis: -1 if axis in whole or x.size == 0 else "auto" for axis in range(x.ndim)}
+    return x.rechunk(chunks, block_size_limit=room * x.itemsize)
+
+
+def _on_chunks(x: Any, name: str, s: tuple[int, ...], axes: tuple[int, ...], norm: Any) -> Any:
+    request = along_axes(Kind(name), x.shape, x.dtype, s, axes, norm)
+    chunks = [(n,) if a in axes else x.chunks[a] for a, n in enumerate(request.out_shape)]
+    transform = functools.partial(_transform_chunk, name, s, axes, norm)
+    meta = dask.array.utils.meta_from_array(x, dtype=request.out_dtype)
+    return x.map_blocks(transform, chunks=chunks, meta=meta, token=name)
+
+
+def _transform_chunk(name: str, s: Any, axes: Any, norm: str | None, chunk: Any) -> Any:
+    return getattr(fft, name)(chunk, s, axes, norm)
