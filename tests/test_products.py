@@ -4,6 +4,7 @@ import scipy.io
 import scipy.sparse
 
 from rocmini import sparse
+from rocmini.sparse import transposed_products
 
 from .matrices import ROW_LENGTHS, assert_all_views, assert_product, example, with_row_lengths
 from .support import FLOATING, assert_same_bits, random
@@ -60,6 +61,19 @@ def test_dtypes(where, rng, kind, dtypes):
 def test_blocks_and_transposes(where, rng, rows, dtype, index):
     matrix = with_row_lengths(rng, ROW_LENGTHS[rows](rng), dtype, index)
     assert_all_views(where, rng, sparse.csr_array(matrix, device=where.device), matrix)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "complex64"])
+def test_scattered_transposes_go_through_buckets(kernels, rng, dtype, monkeypatch):
+    monkeypatch.setattr(transposed_products, "_BUCKET", 1000)
+    matrix = with_row_lengths(rng, rng.integers(0, 30, 700), dtype)
+    A = sparse.csr_array(matrix)
+    assert_all_views(kernels, rng, A, matrix)
+    assert A._checked()._built[True]._staging
+    A.data *= 2
+    x, y = random(rng, 1400, dtype)[::2], random(rng, 500, dtype)
+    result = sparse.spmv(A.T, kernels.put(x), kernels.put(y), alpha=2, beta=3)
+    assert_product(kernels.get(result), matrix.T.tocsr(), x, 4, 3 * y)
 
 
 @pytest.mark.parametrize("dtype", ["float64", "complex64"])

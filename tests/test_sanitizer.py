@@ -18,6 +18,9 @@ FAMILIES = {
     "real FFTs": "test_fft_real.py",
     "level 1": "test_level1.py",
     "ELL conversion": "test_ell_conversion.py",
+    "fused FFTs": "test_fft_fused.py",
+    "optimize": "test_optimize.py",
+    "solvers": "test_krylov.py",
     "products": "test_products.py",
     "sparse structure": "test_sparse_kernels.py",
 }

@@ -22,6 +22,7 @@ from rocmini.sparse.pattern import plan_offsets
 from rocmini.sparse.row_lengths import plan_row_survey
 from rocmini.sparse.segments import plan_segments
 from rocmini.sparse.sparse_product import plan_merge
+from rocmini.sparse.transposed_products import plan_staging
 from rocmini.sparse.update import Variant
 from rocmini.transposes.planner import Problem, plan_transpose
 
@@ -136,6 +137,7 @@ def _products(variant, index):
         *(csr_products.plan_vector(variant, storage, target.wave) for storage in (live, narrow)),
         *(csr_products.plan_block(block, live, *lanes) for lanes in ((2, 4), (32, 1))),
         csr_products.plan_carries(variant.sum),
+        plan_staging(variant, index),
         *(ell_products.plan_ell(variant, storage, 1, target.wave) for storage in ells),
         *(ell_products.plan_ell(block, storage, 8, target.wave) for storage in ells),
     ]

@@ -17,10 +17,8 @@ using ItemsWord = Word<sizeof(Items)>;  // AMD would keep an array of structs in
 DEVICE ItemsWord load_word(const Sum* from) { return *reinterpret_cast<const ItemsWord*>(from); }
 
 DEVICE void add_product(Sum (&sums)[PACK], Coefficient a, ItemsWord factors, bool counts) {
-  UNROLL for (int i = 0; i < PACK; i++) {
-    const Sum sum = sums[i] + a * same_bits<Items>(factors).item[i];
-    sums[i] = counts ? sum : sums[i];
-  }
+  UNROLL for (int i = 0; i < PACK; i++)
+    if (counts) sums[i] = sums[i] + a * same_bits<Items>(factors).item[i];
 }
 
 DEVICE void update_items(Sum* y, Sum alpha, const Sum (&sums)[PACK], Sum beta) {
