@@ -80,14 +80,11 @@ def vkfft_job(name, x, options):
     )
     out, is_real = getattr(rocmini.fft, name)(x, **options), "rfft" in name
     real_side = out if name.startswith("i") else x
-    app = VkFFTApp(
-        real_side.shape,
-        real_side.dtype,
-        axes=list(axes),
-        inplace=False,
-        r2c=is_real,
-        dct=2 * ("dct" in name),
-    )
+    kind = {"inplace": False, "r2c": is_real, "dct": 2 * ("dct" in name)}
+    try:
+        app = VkFFTApp(real_side.shape, real_side.dtype, axes=list(axes), **kind)
+    except RuntimeError as error:
+        pytest.skip(f"VkFFT has no plan: {error}")
     transform, x = app.ifft if name.startswith("i") else app.fft, x.copy()  # irfft destroys x
     return lambda: transform(x, out)
 

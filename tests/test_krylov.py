@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import scipy.io
@@ -75,7 +77,7 @@ def test_any_operator_as_a_or_m(where, rng, name, kind):
     def ours(matrix):
         A = sparse.csr_array(matrix, device=where.device)
         if kind == "operator":
-            return linalg.LinearOperator(A.shape, lambda x: A @ x, dtype=float, device=where.device)
+            return SimpleNamespace(shape=A.shape, matvec=lambda x: A @ x)
         return A.optimize() if kind == "optimized" else A.asformat(kind)
 
     x, info = getattr(linalg, name)(ours(matrix), where.put(b), M=ours(smoother), tol=1e-9)
@@ -107,13 +109,22 @@ def test_mixed_dtypes_and_easy_systems(where, name):
 
 
 @solvers
-@pytest.mark.parametrize("scale", [1e-100, 1e100])
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
 def test_the_scale_of_b_does_not_matter(where, rng, name, scale):
     matrix, b = system(rng, name)
     x, info = getattr(linalg, name)(
         sparse.csr_array(matrix, device=where.device), where.put(b * scale)
     )
     assert info == 0 and residual(matrix, where.get(x) / scale, b) <= 1e-5
+
+
+@solvers
+def test_single_precision_at_a_large_scale(kernels, rng, name):
+    """SciPy's own dot products overflow here."""
+    matrix, b = system(rng, name, "float32")
+    A = sparse.csr_array(matrix * np.float32(1e20))
+    x, info = getattr(linalg, name)(A, kernels.put(b * np.float32(1e20)), rtol=1e-4)
+    assert info == 0 and residual(matrix, kernels.get(x), b) <= 1.1e-4
 
 
 @solvers
@@ -163,6 +174,7 @@ def test_bad_arguments(where):
         (ValueError, "square", (A[:2], b), {}),
         (ValueError, r"and b \(2,\)", (A, b[:2]), {}),
         (ValueError, r"and x0 \(2,\)", (A, b, b[:2]), {}),
+        (ValueError, "x0 must be", (A, b, "b"), {}),
         (ValueError, "preconditioner", (A, b), {"M": A[:2, :2]}),
         (ValueError, "atol must be", (A, b), {"atol": -1}),
         (ValueError, "rtol must be", (A, b), {"rtol": np.nan}),

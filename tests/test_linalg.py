@@ -119,17 +119,23 @@ def test_cupys_solvers_take_the_matrix_directly(cupy):
 
 def test_linear_operators(where, A):
     x, operator = where.put(np.ones(60)), linalg.aslinearoperator(A)
-    assert isinstance(operator, linalg.LinearOperator) and not isinstance(A, linalg.LinearOperator)
     assert linalg.aslinearoperator(operator) is operator
-    product = operator.H @ (2 * linalg.LinearOperator(A.shape, A.matvec))
+    product = operator.H @ (2 * operator)
     np.testing.assert_allclose(where.get(product @ x), 2 * MATRIX.T @ MATRIX @ np.ones(60))
 
     class Doubling(linalg.LinearOperator):
         def _matvec(self, x):
             return 2 * x
 
-    if where.name != "host":
-        assert where.get(linalg.cg(Doubling(float, A.shape), x)[0]).tolist() == [0.5] * 60
+    assert where.get(linalg.cg(Doubling(float, A.shape), x)[0]).tolist() == [0.5] * 60
+
+
+def test_complex_least_squares_and_a_zero_b(where, A, rng):
+    b, zeros, ones = random(rng, 60, "D"), where.put(np.zeros(60)), where.put(np.ones(60))
+    x = linalg.lsmr((1 + 1j) * A, where.put(b), atol=1e-12, btol=1e-12, maxiter=500)[0]
+    np.testing.assert_allclose((1 + 1j) * MATRIX @ where.get(x), b, atol=1e-8)
+    for solve in (linalg.lsmr, linalg.gmres):
+        assert not where.get(solve(A, zeros, x0=ones)[0]).any()
 
 
 @pytest.mark.parametrize("dtype", ["float32", "complex128", "int8"])

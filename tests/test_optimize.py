@@ -135,6 +135,19 @@ def test_every_format_and_its_transpose(where, form):
         assert where.get(other @ x).tolist() == [3, 0, 3]
 
 
+def test_it_stands_in_for_a_matrix(where):
+    optimized = sparse.csr_matrix(1j * example(), device=where.device).optimize()
+    x = where.put(np.ones(3))
+    assert where.get(optimized * x).tolist() == [3j, 0, 3j]
+    assert where.get(x * optimized).tolist() == [1j, 3j, 2j]
+    assert where.get(optimized.conj().T @ x).tolist() == [-1j, -3j, -2j]
+    assert optimized.T.T is optimized and optimized.conj() is optimized.conj()
+    with pytest.raises(TypeError, match="tocsr"):
+        2 * optimized
+    with pytest.raises(AttributeError, match="no diagonal; use tocsr"):
+        optimized.diagonal()
+
+
 @pytest.mark.parametrize("shape", [(0, 3), (3, 0), (70, 70)])
 def test_empty_matrices(where, shape):
     optimized = sparse.csr_array(shape, device=where.device).optimize()

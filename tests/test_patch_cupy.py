@@ -1,4 +1,5 @@
 import inspect
+import pickle
 
 import numpy as np
 import pytest
@@ -63,6 +64,11 @@ def test_scipy_names_and_plans(cupy, peer, rng):
             before = planned()
             assert_close(getattr(peer, name)(given).get(), getattr(scipy.fft, name)(x), 8)
             assert planned() > before
+        with scipy.fft.set_backend(peer):
+            before = planned()
+            assert_close(scipy.fft.fft(given).get(), scipy.fft.fft(x), 8)
+            assert planned() > before
+        assert pickle.loads(pickle.dumps(cupy.fft.fft)) is cupy.fft.fft
         plan = peer.get_fft_plan(given)
         for result in (peer.fft2(given, plan=plan), peer.fft2(given, plan=object())):
             assert_close(result.get(), scipy.fft.fft2(x), 8)

@@ -67,7 +67,15 @@ def _replacements() -> list[tuple[Any, str, Any]]:
         *((like_scipy, n, functools.partial(getattr(hankel, n))) for n in ("fht", "ifht")),
         (like_scipy, "get_fft_plan", functools.partial(get_fft_plan)),
     ]
-    return [(m, name, functools.wraps(getattr(m, name))(ours)) for m, name, ours in found]
+    for module, name, ours in found:
+        functools.update_wrapper(ours, getattr(module, name))
+        ours.__module__ = module.__name__  # where pickle looks for it
+
+    def as_backend(method: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        patched = getattr(like_scipy, method.__name__, None)
+        return patched(*args, **kwargs) if patched else NotImplemented
+
+    return [*found, (like_scipy, "__ua_function__", as_backend)]
 
 
 def _as_numpy(name: str) -> Transform:
@@ -144,6 +152,9 @@ def _over_axes(name: str, x: Array, s: Any, axes: Any, norm: str | None, **optio
     if family in ("fft", "ifft") and isinstance(axes, tuple | list) and len(axes) > 1:
         distinct = {axis + x.ndim if axis < 0 else axis for axis in axes}
         if len(distinct) < len(axes):
-            x = _over_axes(name, x, s and s[1:], axes[1:], norm)
-            return transform(x, s and s[:1], axes[:1], norm)
+            for axis, n in reversed(
+                [*zip(axes, [-1] * len(axes) if s is None else s, strict=True)]
+            ):
+                x = transform(x, n, axis, norm)
+            return x
     return transform(x, s, axes, norm, **options)

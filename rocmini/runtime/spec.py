@@ -54,7 +54,7 @@ class Kernel:
     def of(
         cls,
         name: str,
-        file: str,
+        file: str | None,
         *,
         threads: int,
         lds_bytes: int = 0,

@@ -152,7 +152,8 @@ class CsrRows:
     @property
     def nbytes(self) -> int:
         arrays = *(self.narrow or [self._columns]), self.indptr, self._pointers
-        return sum({id(array): array.nbytes for array in arrays}.values())
+        for_blocks = self._sharings[2].tables if 2 in self._sharings else ()
+        return sum({id(a): a.nbytes for a in (*arrays, *for_blocks) if a is not None}.values())
 
     def multiply(self, executor: Executor, data: Array, update: Update) -> None:
         x, y = update.x, update.y

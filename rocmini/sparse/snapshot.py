@@ -1,7 +1,9 @@
 """What `optimize()` returns."""
 
 import operator
-from typing import Any
+import weakref
+from collections.abc import Callable
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -18,7 +20,8 @@ class Snapshot(Operator):
 
     def __init__(self, csr: Any) -> None:
         self._shape, self._dtype, self._kind, self.nnz = csr.shape, csr.dtype, type(csr), csr.nnz
-        self._transposes: list[Snapshot] = []
+        self._relatives: dict[str, Callable[[], Snapshot | None]] = {}
+        self._kept: list[Snapshot] = []
         self._built_on = place = csr._place()
         if not isinstance(place, Executor):
             self._layout: Any = csr.copy()
@@ -58,12 +61,39 @@ class Snapshot(Operator):
     def optimize(self) -> "Snapshot":
         return self
 
-    @property
-    def T(self) -> "Snapshot":
-        """A second snapshot, made at first use and kept."""
-        if not self._transposes:
-            self._transposes.append(self.tocsr().T.optimize())
-        return self._transposes[0]
+    def transpose(self) -> "Snapshot":
+        return self._relative("transpose")
+
+    T = property(transpose)
+
+    def conj(self) -> "Snapshot":
+        return self._relative("conj") if self._dtype.kind == "c" else self
+
+    conjugate = conj
+
+    def _relative(self, method: str) -> "Snapshot":
+        """A second snapshot, made at first use and kept. It refers back weakly."""
+        if (found := self._relatives.get(method, lambda: None)()) is None:
+            found = getattr(self.tocsr(), method)().optimize()
+            found._relatives[method] = weakref.ref(self)
+            self._kept.append(found)  # even if another thread made one too: it may be in use
+            self._relatives[method] = weakref.ref(found)
+        return found
+
+    def _dense_factor(self, x: Any) -> Any:
+        """`*` is the matrix product if it was for the original."""
+        if not self._kind._is_matrix or np.ndim(x) == 0:
+            raise TypeError("an optimized matrix only multiplies vectors, with @; use tocsr()")
+        return x
+
+    def __mul__(self, x: Any) -> Array:
+        return self @ self._dense_factor(x)
+
+    def __rmul__(self, x: Any) -> Array:
+        return self.__rmatmul__(self._dense_factor(x))
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"an optimized matrix has no {name}; use tocsr() for a full matrix")
 
     def _place(self) -> Place:
         # A layout suits one wave size, so an emulated snapshot stays with its emulator.

@@ -15,6 +15,8 @@ SHOWN = [
     "fft 2**20",
     "fft Bluestein 1009",
     "fft rfft 1024",
+    "fused filter 4096",
+    "fused filter real",
     "products float64",
     "csr2ell",
 ]

@@ -1,11 +1,12 @@
 """`scipy.sparse.linalg`'s iterative solvers. CG and BiCGSTAB are rocmini's own fused kernels."""
 
-from typing import TYPE_CHECKING, NoReturn
+from typing import Any
 
 import scipy.sparse.linalg
 
+from ...runtime.dispatch import default_place
 from .delegated import eigsh, gmres, lobpcg, lsmr, minres, svds
-from .interface import LinearOperator, aslinearoperator
+from .interface import aslinearoperator, library
 from .krylov import bicgstab, cg
 from .norms import norm
 
@@ -14,9 +15,9 @@ __all__ = [
     "minres", "norm", "svds",
 ]  # fmt: skip
 
-if not TYPE_CHECKING:
 
-    def __getattr__(name: str) -> NoReturn:
-        advice = f"; use scipy.sparse.linalg.{name} on A.get()"
-        is_scipys = name in scipy.sparse.linalg.__all__
-        raise AttributeError(f"rocmini.sparse.linalg has no {name}{advice * is_scipys}")
+def __getattr__(name: str) -> Any:
+    if name == "LinearOperator":  # CuPy's class if there is a GPU, or else SciPy's
+        return library(default_place().on_gpu).LinearOperator
+    advice = f"; use scipy.sparse.linalg.{name} on A.get()" * (name in scipy.sparse.linalg.__all__)
+    raise AttributeError(f"rocmini.sparse.linalg has no {name}{advice}")

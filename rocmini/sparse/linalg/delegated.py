@@ -20,7 +20,9 @@ class _Call:
 
     def __init__(self, name: str, operators: dict[str, Any], vectors: dict[str, Any]) -> None:
         self.name = name
-        operators = {k: checked_operator(k, A) for k, A in operators.items() if A is not None}
+        operators = {
+            k: checked_operator(k, A) for k, A in operators.items() if k == "A" or A is not None
+        }
         vectors = {k: v for k, v in vectors.items() if v is not None and not isinstance(v, str)}
         A, lead = operators["A"], next(iter(vectors), "A")
         self.place: Place = A._place() if isinstance(A, Operator) else HOST
@@ -85,7 +87,9 @@ def gmres(
     maxiter = 10 * b.size if maxiter is None else maxiter
     with call.place.scope():
         # CuPy would take x0 for a preconditioned vector, so it solves for the correction.
-        start, goal = 0 * b if x0 is None else x0.ravel(), max(atol, rtol * norm_of(b))
+        if (size := norm_of(b)) == 0:
+            return b, 0
+        start, goal = 0 * b if x0 is None else x0.ravel(), max(atol, rtol * size)
         report = (lambda x: callback(start + x)) if callback and callback_type == "x" else callback
         x = (
             start
@@ -148,8 +152,34 @@ def lsmr(
     call = _Call("lsmr", {"A": A}, {"b": b, "x0": x0})
     call.refuse(show=show)
     maxiter = min(call.operands["A"].shape) if maxiter is None else maxiter
-    own = {} if call.on_gpu else {"show": show}
-    return call(damp=damp, atol=atol, btol=btol, conlim=conlim, maxiter=maxiter, **own)
+    options = {"damp": damp, "atol": atol, "btol": btol, "conlim": conlim, "maxiter": maxiter}
+    if not call.on_gpu:
+        return call(show=show, **options)
+    operands = call.operands
+    with call.place.scope():
+        if not operands["b"].any():  # CuPy would divide by its norm
+            operands.pop("x0", None)
+        if operands["b"].dtype.kind != "c":
+            return call(**options)
+        # CuPy's result is always real, so it gets the same problem in pairs of real numbers.
+        A = operands.pop("A")
+        call.operands = {name: _as_real(vector) for name, vector in operands.items()}
+        call.operands["A"] = library(True).LinearOperator(
+            (2 * A.shape[0], 2 * A.shape[1]),
+            lambda x: _as_real(A.matvec(_as_complex(x))),
+            rmatvec=lambda x: _as_real(A.rmatvec(_as_complex(x))),
+            dtype=call.operands["b"].dtype,
+        )
+        x, *rest = call(**options)
+        return _as_complex(x), *rest
+
+
+def _as_real(vector: Array) -> Array:
+    return vector.ravel().view(vector.dtype.char.lower())
+
+
+def _as_complex(vector: Array) -> Array:
+    return vector.ravel().view(vector.dtype.char.upper())
 
 
 def eigsh(

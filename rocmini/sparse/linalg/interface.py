@@ -37,41 +37,9 @@ def follows_gpu(A: Any) -> bool:
 
 def aslinearoperator(A: Any) -> Any:
     """A as CuPy's `LinearOperator` if it is on the GPU, or else as SciPy's."""
-    if isinstance(A, LinearOperator):
+    libraries = scipy.sparse.linalg, sys.modules.get("cupyx.scipy.sparse.linalg")
+    if any(module and isinstance(A, module.LinearOperator) for module in libraries):
         return A
     A = checked_operator("A", A)
     on_gpu = follows_gpu(A)
     return library(on_gpu).aslinearoperator(handed_over(A, on_gpu))
-
-
-class _LinearOperator:
-    """CuPy's `LinearOperator` if there is a GPU, or else SciPy's: to call, subclass or test for.
-
-    If `matvec` is a method of a rocmini matrix it follows that matrix. `device` overrides both.
-    """
-
-    def __call__(
-        self,
-        shape: Any,
-        matvec: Any,
-        rmatvec: Any = None,
-        matmat: Any = None,
-        dtype: Any = None,
-        rmatmat: Any = None,
-        *,
-        device: str | None = None,
-    ) -> Any:
-        if device is None and isinstance(owner := getattr(matvec, "__self__", None), Operator):
-            device = owner.device
-        kind = library(default_place(device).on_gpu).LinearOperator
-        return kind(shape, matvec, rmatvec=rmatvec, matmat=matmat, dtype=dtype, rmatmat=rmatmat)
-
-    def __mro_entries__(self, bases: Any) -> tuple[type]:
-        return (library(default_place().on_gpu).LinearOperator,)
-
-    def __instancecheck__(self, value: Any) -> bool:
-        libraries = scipy.sparse.linalg, sys.modules.get("cupyx.scipy.sparse.linalg")
-        return any(module and isinstance(value, module.LinearOperator) for module in libraries)
-
-
-LinearOperator: Any = _LinearOperator()

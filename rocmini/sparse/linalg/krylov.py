@@ -3,13 +3,14 @@
 import math
 import numbers
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse.linalg
 
 from ...runtime.executor import Array, Executor
 from ...runtime.integers import as_integer
+from ..update import wide_dtype
 from .operands import checked_operator
 from .stages import Stages, start_bicgstab, start_cg
 from .systems import System, settled, solving_place
@@ -75,8 +76,26 @@ def relative_tolerance(rtol: Any, tol: Any) -> float:
 
 def norm_of(vector: Array) -> float:
     """Without BLAS."""
+    sizes = abs(vector).astype(float, copy=False)
     with np.errstate(over="ignore"):
-        return math.sqrt((abs(vector).astype(float, copy=False) ** 2).sum())
+        norm = math.sqrt((sizes * sizes).sum())
+    if (
+        1e-150 < norm < 1e150
+        or not 0 < (largest := float(sizes.max()) if sizes.size else 0) < math.inf
+    ):
+        return norm
+    return largest * math.sqrt(((sizes / largest) ** 2).sum())
+
+
+class _Run(NamedTuple):
+    """Iterations from the residual `scale * r`, which are added to x."""
+
+    x: Array
+    r: Array
+    scale: float
+    target: float  # for the norm of r
+    limit: int
+    callback: Callback
 
 
 def _solve(
@@ -107,17 +126,19 @@ def _solve(
         if status < 0 or done >= maxiter or stalls == _PATIENCE:
             return x, status if status < 0 else max(1, done)
         run = _run_kernels if isinstance(place, Executor) else _run_scipy
+        # A run sees a residual of about 1, whose products neither overflow nor vanish.
+        scale = 2.0 ** min(1023, max(-1000, math.frexp(error)[1]))
+        scaled = (r.astype(wide_dtype(b.dtype), copy=False) / scale).astype(b.dtype, copy=False)
         status, iterations = run(
-            name, system, x, r.astype(b.dtype), target, maxiter - done, callback
+            name, system, _Run(x, scaled, scale, target / scale, maxiter - done, callback)
         )
         r, done, target = system.residual(x), done + iterations, goal / 2
 
 
-def _run_kernels(
-    name: str, system: System, x: Array, r: Array, target: float, limit: int, callback: Callback
-) -> tuple[int, int]:
+def _run_kernels(name: str, system: System, run: _Run) -> tuple[int, int]:
     assert isinstance(system.A.place, Executor)
-    stages = Stages(system.A.place, system, target)
+    x, r, scale, target, limit, callback = run
+    stages = Stages(system.A.place, system, target, scale)
     iterate = (start_cg if name == "cg" else start_bicgstab)(stages, x, r)
     # Stages do nothing once the solve is over, so only the products of a batch can be wasted.
     in_batches = system.is_native and callback is None
@@ -135,17 +156,15 @@ class _NotFinite(Exception):
     pass
 
 
-def _run_scipy(
-    name: str, system: System, x: Array, r: Array, target: float, limit: int, callback: Callback
-) -> tuple[int, int]:
-    """SciPy solves for the correction, scaled to about 1: its tests for breakdown are absolute."""
-    start, scale, done = x.copy(), 2.0 ** math.frexp(norm_of(r))[1], 0
+def _run_scipy(name: str, system: System, run: _Run) -> tuple[int, int]:
+    x, r, scale, target, limit, callback = run
+    start, done = x.copy(), 0
 
     def step(correction: Array) -> None:
         nonlocal done
         if not np.isfinite(correction).all():  # SciPy would go on to `maxiter`
             raise _NotFinite
-        x[...], done = start + scale * correction, done + 1
+        x[...], done = start + np.float64(scale) * correction, done + 1
         if callback is not None:
             callback(x)
 
@@ -156,7 +175,7 @@ def _run_scipy(
 
     options = {
         "rtol": 0,
-        "atol": max(target / scale, 1e-30),
+        "atol": max(target, 1e-30),
         "maxiter": limit,
         "M": operator(system.M),
         "callback": step,
@@ -164,8 +183,8 @@ def _run_scipy(
     try:
         with np.errstate(all="ignore"):
             solve = getattr(scipy.sparse.linalg, name)
-            correction, info = solve(operator(system.A), r / scale, **options)
+            correction, info = solve(operator(system.A), r, **options)
     except _NotFinite:
         return _NOT_FINITE, done
-    x[...] = start + scale * correction
+    x[...] = start + np.float64(scale) * correction
     return min(info, _CONVERGED), max(1, done)

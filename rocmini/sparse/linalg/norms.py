@@ -8,11 +8,13 @@ import numpy as np
 from ...runtime.executor import Array
 from ...runtime.integers import as_integers
 from ..functions import issparse
+from ..snapshot import Snapshot
 from .delegated import svds
 
 
 def norm(x: Any, ord: Any = None, axis: Any = None) -> Array:
     """As `scipy.sparse.linalg.norm`, in the same place as the matrix."""
+    x = x.tocsr() if isinstance(x, Snapshot) else x
     if not issparse(x):
         raise TypeError(f"x must be a rocmini.sparse matrix; got {type(x).__name__}")
     axes = tuple(range(x.ndim)) if axis is None else as_integers("axis", axis)

@@ -64,7 +64,7 @@ def plan_stage(stage: Stage, preconditioner: Preconditioner, dtype: np.dtype, wa
 class Stages:
     """Launches stages in turn. Each reads the state and the shares that the last one wrote."""
 
-    def __init__(self, executor: Executor, system: System, target: float) -> None:
+    def __init__(self, executor: Executor, system: System, target: float, scale: float) -> None:
         self.executor, self.system, n = executor, system, len(system.b)
         self.preconditioner = Preconditioner(
             0 if system.M is None else 2 if system.diagonal is None else 1
@@ -72,7 +72,7 @@ class Stages:
         self._blocks = min(ceil_div(n, 2 * _THREADS), 4 * executor.target.compute_units)
         self._states = list(executor.xp.zeros((2, 8), np.int64))
         self._shares = list(executor.empty((2, 2 * self._blocks), wide_dtype(system.b.dtype)))
-        self._fixed = n, np.float64(target * target)
+        self._fixed = n, np.float64(target * target), np.float64(scale)
 
     def run(self, stage: Stage, vectors: Vectors, given: Array | None = None) -> None:
         """`given` takes the place of the last stage's shares."""

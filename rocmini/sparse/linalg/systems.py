@@ -10,7 +10,6 @@ from ...runtime.arrays import readable
 from ...runtime.dispatch import beside, locate
 from ...runtime.executor import Array, Executor, Place
 from ..csr import csr_array
-from ..functions import issparse
 from ..operator import Operator
 from ..update import AS_STORED, Update, one_and_zero, wide_dtype
 from .operands import check_place, checked_operator, solver_dtype
@@ -32,8 +31,8 @@ class Action(NamedTuple):
         operator = self.operator
         if self.is_native:
             return operator @ x
-        given = self.to_caller(x)
-        found, y = locate(self.name, getattr(operator, "matvec", operator.__matmul__)(given))
+        product = operator.matvec if hasattr(operator, "matvec") else operator.__matmul__
+        found, y = locate(self.name, product(self.to_caller(x)))
         if y.size != x.size or not np.can_cast(y.dtype, x.dtype, "same_kind"):
             raise ValueError(
                 f"{self.name} turned a {x.dtype} vector of shape {x.shape} into {y.dtype} of "
@@ -120,13 +119,16 @@ def settled(place: Place, A: Any, b: Any, x0: Any, M: Any) -> tuple[System, Arra
     system = System(action("A", A), None if M is None else action("M", M), None, vector("b", b))
     if system.M and system.M.is_native and isinstance(place, Executor):
         system = system._replace(diagonal=_diagonal(system.M.operator, dtype))
-    if isinstance(x0, str) and x0 == "Mb":
+    if isinstance(x0, str):
+        if x0 != "Mb":
+            raise ValueError(f"x0 must be a vector or 'Mb'; got {x0!r}")
         return system, system.preconditioned(system.b)
     return system, None if x0 is None else vector("x0", x0)
 
 
 def _diagonal(M: Any, dtype: np.dtype) -> Array | None:
-    if not issparse(M) or M.nnz > M.shape[0]:
+    if M.nnz > M.shape[0]:
         return None
+    M = M.tocsr()
     triplets = M._coo()
     return M.diagonal().astype(dtype) if bool((triplets.row == triplets.col).all()) else None

@@ -36,9 +36,10 @@ struct Sums {
 
 KERNEL(const State* __restrict__ before, State* __restrict__ after,
        const Wide* __restrict__ given, i64 count, Wide* __restrict__ shares, i64 n,
-       double squared_target, T* __restrict__ x, T* __restrict__ r, T* __restrict__ p,
-       const T* __restrict__ q, T* __restrict__ z, const T* __restrict__ diagonal,
-       const T* __restrict__ shadow, const T* __restrict__ t, T* __restrict__ p_hat) {
+       double squared_target, double scale, T* __restrict__ x, T* __restrict__ r,
+       T* __restrict__ p, const T* __restrict__ q, T* __restrict__ z,
+       const T* __restrict__ diagonal, const T* __restrict__ shadow, const T* __restrict__ t,
+       T* __restrict__ p_hat) {
   constexpr bool ENDS = STAGE == CG_DIRECTION || STAGE == NEW_DIRECTION;
   auto& lds = lds_as<Sums[2]>();
   const auto each = [&](i64 length, auto visit) {
@@ -82,6 +83,8 @@ KERNEL(const State* __restrict__ before, State* __restrict__ after,
   if (STAGE == START || (STAGE == CG_DIRECTION ? !was_running : state.status != RUNNING)) return;
 
   const T alpha = T(state.alpha), omega = T(state.omega);
+  // x is in the caller's units, and the other vectors are divided by `scale`.
+  const T x_alpha = T(state.alpha * scale), x_omega = T(state.omega * scale);
   const auto preconditioned = [&](T value, i64 i) {
     return PRECONDITIONER == DIAGONAL ? diagonal[i] * value : value;
   };
@@ -97,14 +100,14 @@ KERNEL(const State* __restrict__ before, State* __restrict__ after,
       second = second + dot(residual, residual);
     } else if (STAGE == CG_DIRECTION) {
       const T direction = p[i];
-      x[i] = x[i] + alpha * direction;
+      x[i] = x[i] + x_alpha * direction;
       p[i] = (PRECONDITIONER == OTHER ? z[i] : preconditioned(r[i], i)) + T(beta) * direction;
     } else if (STAGE == HALF_STEP) {
       const T residual = r[i] = r[i] - alpha * q[i];
       if (PRECONDITIONER == DIAGONAL) z[i] = preconditioned(residual, i);
     } else if (STAGE == FULL_STEP) {
       const bool is_plain = PRECONDITIONER == NONE;
-      x[i] = x[i] + alpha * (is_plain ? p : p_hat)[i] + omega * (is_plain ? r : z)[i];
+      x[i] = x[i] + x_alpha * (is_plain ? p : p_hat)[i] + x_omega * (is_plain ? r : z)[i];
       const T residual = r[i] = r[i] - omega * t[i];
       first = first + dot(shadow[i], residual), second = second + dot(residual, residual);
     } else {
