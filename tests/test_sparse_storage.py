@@ -376,3 +376,11 @@ def test_a_huge_random_matrix_costs_only_its_entries(where, seed):
     A, B = (sparse.random(10**6, 10**6, 1e-10, **seed, device=where.device) for _ in range(2))
     assert A.nnz == 100
     assert_same_bits(where.get(A.col), where.get(B.col))
+
+
+def test_a_product_keeps_no_index_array_of_a_transposed_factor(where):
+    A = made(where, "coo", np.array([[0, 1.0], [0, 0]])).T
+    product = A @ sparse.eye_array(2, device=where.device)
+    A.col[:] = 1
+    A.col = A.col
+    assert dense(where, product) == [[0, 0], [1, 0]]

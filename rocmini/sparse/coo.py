@@ -64,9 +64,9 @@ class Coordinates(Format):
 
     def _csr(self, flipped: bool = False) -> Csr:
         result = self._stored().transposed(flipped != self._flipped).compressed()
-        if result.pattern.indices is not self._structure.col:
+        if all(result.pattern.indices is not own for own in self._structure.arrays):
             return result
-        place, data, pattern = result  # a product may keep the pattern, and `.col` may be edited
+        place, data, pattern = result  # a product may keep the pattern, and ours may be edited
         return Csr(place, data, pattern._with_arrays(pattern.indices.copy(), pattern.indptr))
 
     def _csr_with_repeats(self, flipped: bool) -> Csr:
