@@ -384,3 +384,10 @@ def test_a_product_keeps_no_index_array_of_a_transposed_factor(where):
     A.col[:] = 1
     A.col = A.col
     assert dense(where, product) == [[0, 0], [1, 0]]
+
+
+@every_format
+def test_listed_integers_keep_their_digits(where, format):
+    triplets = [2**63 + 1, 1], ([0, 0], [0, 1])
+    A = getattr(sparse, f"{format}_array")(triplets, dtype=np.uint64, device=where.device)
+    assert dense(where, A) == [[2**63 + 1, 1]]

@@ -98,7 +98,11 @@ def moved(place: Place, name: str, value: Any, copy: bool = False) -> Array:
 
 
 def values_in(place: Place, value: Any, dtype: np.dtype | None, copy: bool = False) -> Array:
-    data = moved(place, "data", value, copy)
+    data = locate("data", value)[1]
+    if isinstance(value, list | tuple) and dtype is not None and dtype.kind in "iu":
+        # NumPy alone reads [2**63 + 1, 1] as float64, which loses digits.
+        data = np.array(value, dtype) if data.dtype.kind == "f" else data
+    data = moved(place, "data", data, copy)
     return data.astype(stored_dtype("data", data.dtype) if dtype is None else dtype, copy=False)
 
 
