@@ -391,3 +391,12 @@ def test_listed_integers_keep_their_digits(where, format):
     triplets = [2**63 + 1, 1], ([0, 0], [0, 1])
     A = getattr(sparse, f"{format}_array")(triplets, dtype=np.uint64, device=where.device)
     assert dense(where, A) == [[2**63 + 1, 1]]
+
+
+@pytest.mark.parametrize("format", ["csr", "csc"])
+@pytest.mark.parametrize("options", [{}, {"copy": False}, {"copy": True}])
+def test_tocoo_shares_values_when_scipy_does(where, format, options):
+    A, expected = made(where, format), getattr(scipy.sparse, f"{format}_array")(example())
+    A.tocoo(**options).data *= 2
+    expected.tocoo(**options).data *= 2
+    assert dense(where, A) == expected.toarray().tolist()

@@ -70,8 +70,9 @@ class Conversions(SparseMatrix):
     def tocsc(self, copy: bool = False) -> Any:
         return self.asformat("csc", copy)
 
-    def tocoo(self, copy: bool = False) -> Any:
-        return self.asformat("coo", copy)
+    def tocoo(self, copy: bool | None = None) -> Any:
+        """As in SciPy, only CSC copies its values by default."""
+        return self.asformat("coo", self.format == "csc" if copy is None else copy)
 
     def toell(self, copy: bool = False) -> Any:
         """Raises MemoryError, before allocating, if the padded rows would not fit."""
