@@ -400,3 +400,15 @@ def test_tocoo_shares_values_when_scipy_does(where, format, options):
     A.tocoo(**options).data *= 2
     expected.tocoo(**options).data *= 2
     assert dense(where, A) == expected.toarray().tolist()
+
+
+def test_integers_may_be_results_of_the_device(where):
+    row = where.put(np.array([0, 2]))
+    three, one = row.max() + 1, row.argmax()
+    A = sparse.csr_matrix(([1.0, 2], (row, row)), shape=(three, three), device=where.device)
+    assert A.shape == (3, 3) and all(type(length) is int for length in A.shape)
+    assert dense(where, A[one:three, one:]) == [[0, 0], [0, 2]]
+    assert dense(where, A.getrow(row.max())) == [[0, 0, 2]]
+    assert where.get(sparse.eye(three, k=one, device=where.device).diagonal(one)).tolist() == [1, 1]
+    with pytest.raises(TypeError, match="slice must be an integer"):
+        A[: three / 2]

@@ -20,9 +20,19 @@ def ceil_power_of_two(n: int) -> int:
     return 1 << (max(n, 1) - 1).bit_length()
 
 
-def as_integer(name: str, value: Any) -> int:
+def _index(value: Any) -> int:
     try:
         return operator.index(value)
+    except TypeError:
+        # CuPy's 0-d arrays, such as `row.max() + 1`, have no `__index__`.
+        if getattr(value, "shape", None) == () and value.dtype.kind in "iu":
+            return int(value)
+        raise
+
+
+def as_integer(name: str, value: Any) -> int:
+    try:
+        return _index(value)
     except TypeError:
         raise TypeError(f"{name} must be an integer; got {value!r}") from None
 
@@ -33,7 +43,7 @@ def as_integers(name: str, values: Any) -> tuple[int, ...]:
         if type(values) is tuple or (
             hasattr(values, "__iter__") and getattr(values, "ndim", 1) > 0
         ):
-            return tuple(map(operator.index, values))
-        return (operator.index(values),)
+            return tuple(map(_index, values))
+        return (_index(values),)
     except TypeError:
         raise TypeError(f"{name} must be an integer or integers; got {values!r}") from None

@@ -5,7 +5,6 @@ LIL or DOK, the result is CSR.
 """
 
 import math
-import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +13,7 @@ import scipy.sparse
 
 from ..runtime.dispatch import default_place, locate
 from ..runtime.executor import Array, Place
+from ..runtime.integers import as_integer
 from . import lacking
 from .arguments import INT64, index_dtype
 from .assembly import as_2d, checked_shape, moved, stored_dtype, values_in
@@ -64,7 +64,7 @@ def identity(
 
 def _eye(m: Any, n: Any, k: Any, dtype: Any, format: Any, place: Place, is_matrix: bool) -> Any:
     shape = as_2d(checked_shape((int(m), int(m if n is None else n))))
-    k, dtype = operator.index(k), stored_dtype("dtype", dtype)
+    k, dtype = as_integer("k", k), stored_dtype("dtype", dtype)
     length = _diagonal_length(shape, k)
     steps = place.xp.arange(length, dtype=index_dtype(max(shape)))
     ones = Coo(

@@ -134,8 +134,11 @@ def _is_mask(item: Any) -> bool:
 
 
 def _item(place: Place, item: Any) -> Any:
-    if item is None or item is ... or isinstance(item, slice):
+    if item is None or item is ...:
         return item
+    if isinstance(item, slice):
+        parts = item.start, item.stop, item.step
+        return slice(*(p if p is None else as_integer("each part of a slice", p) for p in parts))
     if isinstance(item, int | np.integer):
         return operator.index(item)
     if is_any_sparse(item):
