@@ -412,3 +412,11 @@ def test_integers_may_be_results_of_the_device(where):
     assert where.get(sparse.eye(three, k=one, device=where.device).diagonal(one)).tolist() == [1, 1]
     with pytest.raises(TypeError, match="slice must be an integer"):
         A[: three / 2]
+
+
+def test_whole_floats_are_indices(where):
+    data, indices, indptr = (where.put(np.array(a, float)) for a in ([5, 6], [1, 0], [0, 1, 2]))
+    A = sparse.csr_array((data, indices, indptr), device=where.device)
+    assert dense(where, A) == [[0, 5], [6, 0]]
+    with pytest.raises(TypeError, match="indices must hold integers"):
+        sparse.csr_array((data, indices / 2, indptr), device=where.device)

@@ -164,7 +164,11 @@ def _is_private(place: Place, request: Request, *given: Any) -> bool:
 
 
 def _indices_in(place: Place, name: str, value: Any, copy: bool, dimensions: int = 1) -> Array:
-    return index_array(place, "data", name, moved(place, name, value, copy), dimensions)
+    """Whole numbers will do, as `numpy.loadtxt` gives them."""
+    array = moved(place, name, value, copy)
+    if array.dtype.kind == "f" and bool(((array == array.round()) & (abs(array) < 2.0**53)).all()):
+        array = array.astype(INT64)
+    return index_array(place, "data", name, array, dimensions)
 
 
 def _from_compressed(format: str, parts: tuple[Any, ...], request: Request) -> Unchecked:
@@ -201,19 +205,11 @@ def _from_triplets(data: Any, coords: Any, request: Request) -> Unchecked:
     copy = request.copy and request.format == "coo"  # other formats get new arrays anyway
     with place.scope():
         data = values_in(place, data, request.dtype, copy)
-        arrays = [_coordinates(place, name, array, copy) for name, array in zip(names, coords)]
+        arrays = [_indices_in(place, name, array, copy) for name, array in zip(names, coords)]
         shape = request.shape or tuple(map(inferred_length, names, arrays))
         if dimensions == 1:
             arrays.insert(0, place.xp.zeros_like(arrays[0]))
     return Unchecked("coo", data, tuple(arrays), shape, _is_private(place, request, *coords))
-
-
-def _coordinates(place: Place, name: str, value: Any, copy: bool) -> Array:
-    """Whole numbers will do, as `numpy.loadtxt` gives them."""
-    array = moved(place, name, value, copy)
-    if array.dtype.kind == "f" and bool(((array == array.round()) & (abs(array) < 2.0**53)).all()):
-        array = array.astype(INT64)
-    return index_array(place, "data", name, array)
 
 
 def _from_dense(arg1: Any, request: Request) -> tuple[Coo, tuple[int, ...]]:
