@@ -420,3 +420,15 @@ def test_whole_floats_are_indices(where):
     assert dense(where, A) == [[0, 5], [6, 0]]
     with pytest.raises(TypeError, match="indices must hold integers"):
         sparse.csr_array((data, indices / 2, indptr), device=where.device)
+
+
+@pytest.mark.parametrize("kind", ["array", "matrix"])
+def test_other_types_get_their_turn_at_star(where, kind):
+    class Other:
+        def __rmul__(self, matrix):
+            return matrix.shape
+
+    A = made(where, "csr", kind=kind)
+    assert A * Other() == (3, 3)
+    with pytest.raises(TypeError, match="unsupported operand"):
+        None * A

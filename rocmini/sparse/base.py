@@ -9,7 +9,7 @@ from .editing import Editing
 from .entries import Csr
 from .indexing import Indexing
 from .matrix import from_csr, in_its_place
-from .operands import is_scalar
+from .operands import is_foreign, is_scalar
 from .reductions import Reductions
 
 
@@ -43,10 +43,14 @@ class spmatrix(Format):
     _is_matrix = True
 
     def __mul__(self, other: Any) -> Any:
-        return self.multiply(other) if is_scalar(other) else self @ other
+        if is_scalar(other):
+            return self.multiply(other)
+        return NotImplemented if is_foreign(other) else self @ other
 
     def __rmul__(self, other: Any) -> Any:
-        return self.multiply(other) if is_scalar(other) else self.__rmatmul__(other)
+        if is_scalar(other):
+            return self.multiply(other)
+        return NotImplemented if is_foreign(other) else self.__rmatmul__(other)
 
     @in_its_place
     def __pow__(self, n: Any) -> Any:
