@@ -432,3 +432,16 @@ def test_other_types_get_their_turn_at_star(where, kind):
     assert A * Other() == (3, 3)
     with pytest.raises(TypeError, match="unsupported operand"):
         None * A
+
+
+def test_selecting_from_coo_costs_only_its_entries(where):
+    n = 2**40
+    triplets = [1.0, 2, 4], ([5, n - 1, 5], [7, 0, 7])
+    A = sparse.coo_array(triplets, (n, n), device=where.device)
+    assert float(A[5, 7]) == 5
+    assert dense(where, A[4:6, 6:8]) == [[0, 0], [0, 5]]
+    assert dense(where, A[[-1, 5, -1], :8:7]) == [[2, 0], [0, 5], [2, 0]]
+
+
+def test_a_matrix_stays_2d_beside_a_new_axis(where):
+    assert where.get(made(where, "csr", kind="matrix")[0, 2, None]).tolist() == [[2]]

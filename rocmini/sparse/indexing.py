@@ -14,7 +14,7 @@ from .assembly import as_2d, moved
 from .conversion import Conversions
 from .matrix import class_for, in_its_place
 from .operands import as_matrix, is_any_sparse
-from .selection import chosen_columns, chosen_rows
+from .selection import chosen_columns, chosen_rows, chosen_triplets
 
 
 class Indexing(Conversions):
@@ -33,7 +33,7 @@ class Indexing(Conversions):
             result = self._block(row, col)
 
         if isinstance(row, int) and isinstance(col, int):
-            return result.toarray().reshape(shape)[()]
+            return result.toarray().reshape((1, 1) if shape and self._is_matrix else shape)[()]
         if self._is_matrix:
             return result if len(shape) == 1 else result.reshape(shape)
         return result._as_vector() if len(shape) == 1 else result.reshape(shape)
@@ -44,15 +44,12 @@ class Indexing(Conversions):
         return rows > columns + 4 * self.nnz if self.format == "coo" else self._flipped
 
     def _block(self, row: Any, col: Any) -> Any:
-        flipped = self._quick_to_index()
-        major, minor = (
-            range(choice, choice + 1) if isinstance(choice, int) else choice
-            for choice in ((col, row) if flipped else (row, col))
-        )
-        block = chosen_columns(chosen_rows(self._csr_with_repeats(flipped), major), minor)
+        row, col = (range(c, c + 1) if isinstance(c, int) else c for c in (row, col))
         if self.format == "coo":
-            return self._from_coo(block.triplets().transposed(flipped))
-        return self._from_csr(block, flipped)
+            return self._from_coo(chosen_triplets(self._coo(), row, col))
+        major, minor = (col, row) if self._flipped else (row, col)
+        block = chosen_columns(chosen_rows(self._stored(), major), minor)
+        return self._from_csr(block, self._flipped)
 
     def _points(self, row: Any, col: Any, shape: tuple[int, ...]) -> Any:
         xp, flipped = self._place().xp, self._quick_to_index()

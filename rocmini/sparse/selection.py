@@ -7,7 +7,7 @@ import numpy as np
 from ..runtime.executor import Array, Executor, Place
 from ..runtime.snippet import Elementwise
 from .arguments import INT64, index_dtype
-from .entries import Csr
+from .entries import Coo, Csr
 from .pattern import FIND_ROW, expanded, offsets, sorting_order
 
 ROW_EXTENTS = Elementwise(
@@ -89,6 +89,24 @@ def chosen_columns(matrix: Csr, chosen: Any) -> Csr:
     source = expanded(place, ends, count)
     indices = order.take((firsts - ends[:-1]).take(source) + xp.arange(count))
     return Csr.of(place, data.take(source), indices, ends.take(pattern.indptr), columns, None)
+
+
+def chosen_triplets(triplets: Coo, rows: Any, columns: Any) -> Coo:
+    """With no sort of the entries, and no pointers for an axis, however long it is."""
+    in_order = all(isinstance(c, range) and c.step > 0 for c in (rows, columns))
+    canonical = triplets.canonical and in_order
+    for chosen in (rows, columns):
+        triplets = triplets.transposed()
+        place, data, row, col, shape, _ = triplets
+        if isinstance(chosen, range) and chosen == range(shape[1]):
+            continue
+        # All the entries as one row, whose values are their positions.
+        numbers, ends = (place.xp.arange(n, dtype=INT64) for n in (data.size, 2))
+        line = Csr.of(place, numbers, col, ends * data.size, shape[1], None)
+        _, source, pattern = chosen_columns(line, chosen)
+        kept = data.take(source), row.take(source), pattern.indices
+        triplets = Coo(place, *kept, (shape[0], len(chosen)))
+    return triplets._replace(canonical=canonical)
 
 
 def _sliced_columns(matrix: Csr, chosen: range) -> Csr:
