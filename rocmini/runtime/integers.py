@@ -25,7 +25,7 @@ def _index(value: Any) -> int:
         return operator.index(value)
     except TypeError:
         # CuPy's 0-d arrays, such as `row.max() + 1`, have no `__index__`.
-        if getattr(value, "shape", None) == () and value.dtype.kind in "iu":
+        if getattr(value, "shape", None) == () and getattr(value.dtype, "kind", "") in ("i", "u"):
             return int(value)
         raise
 
