@@ -376,3 +376,72 @@ def test_a_huge_random_matrix_costs_only_its_entries(where, seed):
     A, B = (sparse.random(10**6, 10**6, 1e-10, **seed, device=where.device) for _ in range(2))
     assert A.nnz == 100
     assert_same_bits(where.get(A.col), where.get(B.col))
+
+
+def test_a_product_keeps_no_index_array_of_a_transposed_factor(where):
+    A = made(where, "coo", np.array([[0, 1.0], [0, 0]])).T
+    product = A @ sparse.eye_array(2, device=where.device)
+    A.col[:] = 1
+    A.col = A.col
+    assert dense(where, product) == [[0, 0], [1, 0]]
+
+
+@every_format
+def test_listed_integers_keep_their_digits(where, format):
+    triplets = [2**63 + 1, 1], ([0, 0], [0, 1])
+    A = getattr(sparse, f"{format}_array")(triplets, dtype=np.uint64, device=where.device)
+    assert dense(where, A) == [[2**63 + 1, 1]]
+
+
+@pytest.mark.parametrize("format", ["csr", "csc"])
+@pytest.mark.parametrize("options", [{}, {"copy": False}, {"copy": True}])
+def test_tocoo_shares_values_when_scipy_does(where, format, options):
+    A, expected = made(where, format), getattr(scipy.sparse, f"{format}_array")(example())
+    A.tocoo(**options).data *= 2
+    expected.tocoo(**options).data *= 2
+    assert dense(where, A) == expected.toarray().tolist()
+
+
+def test_integers_may_be_results_of_the_device(where):
+    row = where.put(np.array([0, 2]))
+    three, one = row.max() + 1, row.argmax()
+    A = sparse.csr_matrix(([1.0, 2], (row, row)), shape=(three, three), device=where.device)
+    assert A.shape == (3, 3) and all(type(length) is int for length in A.shape)
+    assert dense(where, A[one:three, one:]) == [[0, 0], [0, 2]]
+    assert dense(where, A.getrow(row.max())) == [[0, 0, 2]]
+    assert where.get(sparse.eye(three, k=one, device=where.device).diagonal(one)).tolist() == [1, 1]
+    with pytest.raises(TypeError, match="slice must be an integer"):
+        A[: three / 2]
+
+
+def test_whole_floats_are_indices(where):
+    data, indices, indptr = (where.put(np.array(a, float)) for a in ([5, 6], [1, 0], [0, 1, 2]))
+    A = sparse.csr_array((data, indices, indptr), device=where.device)
+    assert dense(where, A) == [[0, 5], [6, 0]]
+    with pytest.raises(TypeError, match="indices must hold integers"):
+        sparse.csr_array((data, indices / 2, indptr), device=where.device)
+
+
+@pytest.mark.parametrize("kind", ["array", "matrix"])
+def test_other_types_get_their_turn_at_star(where, kind):
+    class Other:
+        def __rmul__(self, matrix):
+            return matrix.shape
+
+    A = made(where, "csr", kind=kind)
+    assert A * Other() == (3, 3)
+    with pytest.raises(TypeError, match="unsupported operand"):
+        None * A
+
+
+def test_selecting_from_coo_costs_only_its_entries(where):
+    n = 2**40
+    triplets = [1.0, 2, 4], ([5, n - 1, 5], [7, 0, 7])
+    A = sparse.coo_array(triplets, (n, n), device=where.device)
+    assert float(A[5, 7]) == 5
+    assert dense(where, A[4:6, 6:8]) == [[0, 0], [0, 5]]
+    assert dense(where, A[[-1, 5, -1], :8:7]) == [[2, 0], [0, 5], [2, 0]]
+
+
+def test_a_matrix_stays_2d_beside_a_new_axis(where):
+    assert where.get(made(where, "csr", kind="matrix")[0, 2, None]).tolist() == [[2]]

@@ -98,7 +98,11 @@ def moved(place: Place, name: str, value: Any, copy: bool = False) -> Array:
 
 
 def values_in(place: Place, value: Any, dtype: np.dtype | None, copy: bool = False) -> Array:
-    data = moved(place, "data", value, copy)
+    data = locate("data", value)[1]
+    if isinstance(value, list | tuple) and dtype is not None and dtype.kind in "iu":
+        # NumPy alone reads [2**63 + 1, 1] as float64, which loses digits.
+        data = np.array(value, dtype) if data.dtype.kind == "f" else data
+    data = moved(place, "data", data, copy)
     return data.astype(stored_dtype("data", data.dtype) if dtype is None else dtype, copy=False)
 
 
@@ -160,7 +164,11 @@ def _is_private(place: Place, request: Request, *given: Any) -> bool:
 
 
 def _indices_in(place: Place, name: str, value: Any, copy: bool, dimensions: int = 1) -> Array:
-    return index_array(place, "data", name, moved(place, name, value, copy), dimensions)
+    """Whole numbers will do, as `numpy.loadtxt` gives them."""
+    array = moved(place, name, value, copy)
+    if array.dtype.kind == "f" and bool(((array == array.round()) & (abs(array) < 2.0**53)).all()):
+        array = array.astype(INT64)
+    return index_array(place, "data", name, array, dimensions)
 
 
 def _from_compressed(format: str, parts: tuple[Any, ...], request: Request) -> Unchecked:
@@ -197,19 +205,11 @@ def _from_triplets(data: Any, coords: Any, request: Request) -> Unchecked:
     copy = request.copy and request.format == "coo"  # other formats get new arrays anyway
     with place.scope():
         data = values_in(place, data, request.dtype, copy)
-        arrays = [_coordinates(place, name, array, copy) for name, array in zip(names, coords)]
+        arrays = [_indices_in(place, name, array, copy) for name, array in zip(names, coords)]
         shape = request.shape or tuple(map(inferred_length, names, arrays))
         if dimensions == 1:
             arrays.insert(0, place.xp.zeros_like(arrays[0]))
     return Unchecked("coo", data, tuple(arrays), shape, _is_private(place, request, *coords))
-
-
-def _coordinates(place: Place, name: str, value: Any, copy: bool) -> Array:
-    """Whole numbers will do, as `numpy.loadtxt` gives them."""
-    array = moved(place, name, value, copy)
-    if array.dtype.kind == "f" and bool(((array == array.round()) & (abs(array) < 2.0**53)).all()):
-        array = array.astype(INT64)
-    return index_array(place, "data", name, array)
 
 
 def _from_dense(arg1: Any, request: Request) -> tuple[Coo, tuple[int, ...]]:
