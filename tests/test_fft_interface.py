@@ -18,9 +18,11 @@ from .support import assert_close, assert_same_bits, random
 
 @pytest.mark.parametrize("name", sorted(set(scipy.fft.__all__) & set(fft.__all__)))
 def test_signatures_extend_scipys(name):
+    added = {"out", "pre", "post", "centered"}
+
     def parameters(module):
         found = inspect.signature(getattr(module, name)).parameters.values()
-        return [(p.name, p.default) for p in found if p.name != "out"]
+        return [(p.name, p.default) for p in found if p.name not in added]
 
     assert parameters(fft) == parameters(scipy.fft)
 

@@ -171,6 +171,17 @@ def test_numpy_vectors_come_back_as_numpy(where, kind):
     assert y.tolist() == [4, 1, 4]
 
 
+def test_another_type_gets_its_turn(where):
+    class Other:
+        def __rmatmul__(self, A):
+            return "mine"
+
+    A = sparse.csr_array(example(), device=where.device)
+    assert A @ Other() == "mine"
+    with pytest.raises(TypeError, match="unsupported operand"):
+        Other() @ A
+
+
 def test_scipy_solvers_accept_the_matrix(where):
     matrix = scipy.sparse.diags_array([-1.0, 4, -1], offsets=[-1, 0, 1], shape=(50, 50))
     solution, info = scipy.sparse.linalg.cg(

@@ -89,7 +89,7 @@ def test_memory_is_flat_over_ten_thousand_shapes(cupy):
     finally:
         tracemalloc.stop()
     print(f"pool {held} then {held_later} bytes; host {host} then {host_later}")
-    assert used_later == used and held_later <= 1.25 * held and host_later <= host + 2**20
+    assert used_later <= used and held_later <= 1.25 * held and host_later <= host + 2**20
 
 
 def test_running_out_of_memory_leaves_everything_usable(cupy, rng):

@@ -39,7 +39,7 @@ class RowBlocks:
         x, blocks = with_known_chunks(x), self._blocks
         if x.ndim not in (1, 2) or len(x) != self.shape[1]:
             raise ValueError(f"dimension mismatch: A has shape {self.shape} and x has {x.shape}")
-        parts = [x[block.columns].rechunk(-1) for block in blocks]
+        parts = [x[block.columns].rechunk(-1, method="tasks") for block in blocks]
         if self._client is None:
             products = [
                 dask.delayed(operator.matmul)(block.matrix, part)

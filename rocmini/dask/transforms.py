@@ -9,6 +9,7 @@ import dask.array
 from .. import fft
 from ..fft.forms import Form
 from ..fft.request import Kind, along_axes, integers
+from ..runtime.dispatch import is_cupy
 
 
 def fftn(x: Any, s: Any = None, axes: Any = None, norm: str | None = None) -> Any:
@@ -65,7 +66,8 @@ def _made_whole(x: Any, wanted: list[int]) -> Any:
         if math.prod(x.shape[a] for a in [*whole, axis]) <= room:
             whole.append(axis)
     chunks = {axis: -1 if axis in whole or x.size == 0 else "auto" for axis in range(x.ndim)}
-    return x.rechunk(chunks, block_size_limit=room * x.itemsize)
+    method = "tasks" if is_cupy(x._meta) else None  # Dask's peer-to-peer method fails on CuPy
+    return x.rechunk(chunks, block_size_limit=room * x.itemsize, method=method)
 
 
 def _on_chunks(x: Any, name: str, s: tuple[int, ...], axes: tuple[int, ...], norm: Any) -> Any:

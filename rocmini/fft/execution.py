@@ -118,7 +118,8 @@ def _launch(
     cache: Cache,
     factors: Factors,
 ) -> Array:
-    key = _key(executor, request, x, out)
+    output = None if out is None else (out is x, out.strides, executor.address(out) % 16)
+    key: Any = request.key, executor, x.dtype, x.strides, executor.address(x) % 16, output
     for name, factor in factors.items():
         key += name, factor.dtype, factor.shape, factor.strides
     prepared = cache.get(key)
@@ -139,11 +140,6 @@ def _launch(
         slots[name] = executor.empty(size, np.uint8)
     prepared.program(slots)
     return out
-
-
-def _key(executor: Executor, request: Request, x: Array, out: Array | None) -> tuple[Any, ...]:
-    output = None if out is None else (out is x, out.strides, executor.address(out) % 16)
-    return request.key, executor, x.dtype, x.strides, executor.address(x) % 16, output
 
 
 Storage = tuple[tuple[int, ...], bool]  # strides in items; whether the address suits a pair of them

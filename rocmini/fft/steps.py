@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..runtime.integers import ceil_div
-from ..runtime.layout import Axis, by_value, pack_layout
+from ..runtime.layout import MAX_AXES, Axis, by_value, pack_layout
 from ..runtime.spec import Kernel, Step, Table
 from ..runtime.target import Target
 from ..twiddle.tables import digit_count, large_table
@@ -95,6 +95,7 @@ class _Launch:
         self.sweep, self.settings, self.dtype = sweep, settings, settings.dtype
         self.line, self.axis = sweep.route.line, sweep.route.axis
         self.lines, self.access = arrange(sweep, self.dtype.itemsize)
+        self.room = 4 if len(self.lines) <= 4 else MAX_AXES  # a small launch costs by its arguments
         self.reads = self.line.form if sweep.opens else Form.COMPLEX
         self.writes = self.line.written_form if sweep.closes else Form.COMPLEX
         self.form = max(self.reads, self.writes)  # COMPLEX unless one of the hooks is at work
@@ -254,6 +255,7 @@ class _Launch:
         real, is_hooked = np.finfo(self.dtype).dtype, self.form != Form.COMPLEX
         packed, (pre, post, _) = is_hooked and self.line.packed, self.sweep.factors
         return {
+            "AXES": self.room,
             "Real": real,
             "Loaded": real if self.sweep.source.is_real else self.dtype,
             "Stored": real if self.sweep.out.is_real else self.dtype,
@@ -305,7 +307,12 @@ class _Launch:
     ) -> list[Step]:
         names = (factor.name if factor else NO_FACTOR for factor in factors)
         slots = self.sweep.source.name, self.sweep.out.name, *names
-        fixed = pack_layout(self.lines, STREAMS), self.roots.turns, self.roots.shifts, *tables
+        fixed = (
+            pack_layout(self.lines, STREAMS, self.room),
+            self.roots.turns,
+            self.roots.shifts,
+            *tables,
+        )
         most, steps = self.target.max_blocks(kernel.threads), []
         for done in range(0, blocks, most):
             first_block = blocks - 1 - done if self.settings.backwards else done

@@ -31,6 +31,8 @@ def _index(value: Any) -> int:
 
 
 def as_integer(name: str, value: Any) -> int:
+    if type(value) is int:
+        return value
     try:
         return _index(value)
     except TypeError:

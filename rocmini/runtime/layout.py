@@ -58,10 +58,10 @@ def divisor_words(value: int) -> tuple[int, int, int]:
     return value, -(-(1 << (63 + shift)) // value), shift
 
 
-def pack_layout(axes: Sequence[Axis], streams: int) -> np.void:
-    """A `Layout<streams>` of these axes, the fastest first."""
+def pack_layout(axes: Sequence[Axis], streams: int, room: int = MAX_AXES) -> np.void:
+    """A `Layout<streams, room>` of these axes, the fastest first."""
     check_rank(axes)
     words = [len(axes)]
-    for length, strides in [*axes, *[Axis(1, (0,) * streams)] * (MAX_AXES - len(axes))]:
+    for length, strides in [*axes, *[Axis(1, (0,) * streams)] * (room - len(axes))]:
         words += [*divisor_words(length), *strides]
     return by_value(words)

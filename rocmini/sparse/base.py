@@ -9,7 +9,7 @@ from .editing import Editing
 from .entries import Csr
 from .indexing import Indexing
 from .matrix import from_csr, in_its_place
-from .operands import is_foreign, is_scalar
+from .operands import is_scalar
 from .reductions import Reductions
 
 
@@ -45,12 +45,12 @@ class spmatrix(Format):
     def __mul__(self, other: Any) -> Any:
         if is_scalar(other):
             return self.multiply(other)
-        return NotImplemented if is_foreign(other) else self @ other
+        return self.__matmul__(other)
 
     def __rmul__(self, other: Any) -> Any:
         if is_scalar(other):
             return self.multiply(other)
-        return NotImplemented if is_foreign(other) else self.__rmatmul__(other)
+        return self.__rmatmul__(other)
 
     @in_its_place
     def __pow__(self, n: Any) -> Any:

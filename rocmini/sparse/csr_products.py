@@ -139,7 +139,7 @@ class CsrRows:
             ordered = xp.sort(sample.reshape(-1, size), axis=1)
             return int((ordered[:, 1:] != ordered[:, :-1]).sum())
 
-        return sectors(small) > max(0.25 * sample.size, 1.3 * sectors(large))
+        return sectors(small) > max(0.5 * sample.size, 1.3 * sectors(large))
 
     def _window_starts(self, executor: Executor) -> Array:
         starts = window_starts(self._entries, self._longest, self._storage.threads * _CHUNK)

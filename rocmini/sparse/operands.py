@@ -30,14 +30,6 @@ def is_scalar(value: Any) -> bool:
     return getattr(value, "ndim", None) == 0
 
 
-def is_foreign(value: Any) -> bool:
-    """Whether it is no kind of array, so that its own operators should have their turn."""
-    if hasattr(value, "strides") or hasattr(value, "tocsr"):
-        return False
-    array = locate("other", value)[1]
-    return array.ndim == 0 and array.dtype == object
-
-
 def device_of(place: Place) -> str:
     return "gpu" if place.on_gpu else "cpu"
 

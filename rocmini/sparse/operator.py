@@ -9,7 +9,7 @@ from ..runtime.arrays import readable, writable
 from ..runtime.dispatch import beside, is_gpu_array, locate
 from ..runtime.executor import Array, Executor, Place
 from ..transposes import transpose
-from .arguments import check_values, scalar, scalar_as
+from .arguments import check_values, is_foreign, scalar, scalar_as
 from .update import AS_STORED, Update, View, one_and_zero
 
 
@@ -62,9 +62,13 @@ class Operator:
             y = place.empty(rows, dtype)
             self._launch(place, Update(x, y, *one_and_zero(dtype)))
             return y
+        if is_foreign(x):
+            return NotImplemented
         return self._sparse_product(self, x) if _is_sparse(x) else _product(self, x)
 
     def __rmatmul__(self, x: Any) -> Array:
+        if is_foreign(x):
+            return NotImplemented
         if _is_sparse(x):
             return self._sparse_product(x, self)
         x, rows = locate("x", x)[1], self._shape[0]

@@ -76,8 +76,8 @@ class Columns:
 
 
 def _is_scattered(executor: Executor, order: Array) -> bool:
-    """Whether a long run of the transpose's entries hardly ever finds two values in one sector."""
+    """Whether a long run of the transpose's entries seldom finds two values in one sector."""
     if order.size < 4 * _BUCKET:
         return False
     sectors = executor.xp.sort(order[order.size // 2 :][: _BUCKET // 4] // 4)
-    return float((sectors[1:] != sectors[:-1]).mean()) > 0.9
+    return float((sectors[1:] != sectors[:-1]).mean()) > 0.6

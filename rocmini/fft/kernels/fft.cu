@@ -15,10 +15,10 @@ enum Chirp { NO_CHIRP, OF_SWEEP, OF_LINE };  // whose positions index the chirp
 
 // The block's lines, dealt out to its threads in memory order. A thread keeps its position from one
 // line to the next, so that addresses are cheap.
-template <class Lines> struct InOrder {
-  static constexpr u32 PIECES = (Lines::N + THREADS - 1) / THREADS;
-  static constexpr u32 WIDTH = smaller<u32>(Lines::N, THREADS), TOGETHER = THREADS / WIDTH;
-  static constexpr u32 ROUNDS = (Lines::LINES + TOGETHER - 1) / TOGETHER * PIECES;
+template <class P> struct InOrder {
+  static constexpr u32 PIECES = (P::N + THREADS - 1) / THREADS;
+  static constexpr u32 WIDTH = smaller<u32>(P::N, THREADS), TOGETHER = THREADS / WIDTH;
+  static constexpr u32 ROUNDS = (P::LINES + TOGETHER - 1) / TOGETHER * PIECES;
 
   // Calls visit(round, line, position). The last round may pass the last line.
   template <u32 COUNT = ROUNDS, class Visit>
@@ -28,7 +28,7 @@ template <class Lines> struct InOrder {
       const u32 round = first + i;
       const u32 line = threadIdx.x / WIDTH + round / PIECES * TOGETHER;
       const u32 position = threadIdx.x % WIDTH + round % PIECES * WIDTH;
-      if (position < Lines::N) visit(round, line, position);
+      if (position < P::N) visit(round, line, position);
     }
   }
 };
@@ -54,7 +54,7 @@ struct Block {
   const Pre* pre;
   const Post* post;
   const Job& job;
-  const Layout<STREAMS>& layout;
+  const Lines& layout;
   Roots roots;
   const Z* chirp;
   i64 first_item;  // lines, or planes
@@ -195,7 +195,7 @@ struct Block {
 
 KERNEL_WITH_RESIDENT(RESIDENT)(const Loaded* source, Stored* out, const Pre* __restrict__ pre,
                                const Post* __restrict__ post, const Filter* __restrict__ filter,
-                               Job job, Layout<STREAMS> layout, const Z* __restrict__ turns,
+                               Job job, Lines layout, const Z* __restrict__ turns,
                                const Z* __restrict__ shifts, const Z* __restrict__ twiddles,
                                const Z* __restrict__ large, const Z* __restrict__ chirp,
                                const Z* __restrict__ chirp_spectrum) {

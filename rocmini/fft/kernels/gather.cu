@@ -3,7 +3,7 @@
 #include "fft/kernels/writer.cuh"
 
 KERNEL(const Z* __restrict__ source, Stored* __restrict__ out, const Post* __restrict__ post,
-       Job job, Layout<STREAMS> layout, const Z* __restrict__ turns, const Z* __restrict__ shifts) {
+       Job job, Lines layout, const Z* __restrict__ turns, const Z* __restrict__ shifts) {
   const i64 first = job.block() * ROUNDS * THREADS + threadIdx.x;
   Offsets<STREAMS> at[ROUNDS];
   UNROLL for (int round = 0; round < ROUNDS; round++)

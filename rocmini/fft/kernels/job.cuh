@@ -9,6 +9,7 @@ enum Form { COMPLEX, FROM_REAL, TO_REAL, DCT1, DST1, DCT2, DCT3, DCT4 };
 
 // Positions count along the whole line, of which a sweep of a long transform sees every few.
 enum Stream { SOURCE, OUT, PRE, POST, FILTER, PHASE, LOAD_POSITION, STORE_POSITION, STREAMS };
+using Lines = Layout<STREAMS, AXES>;
 
 struct alignas(8) Number {
   Real value;

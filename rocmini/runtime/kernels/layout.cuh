@@ -13,12 +13,12 @@ template <int STREAMS> struct Offsets {
   DEVICE i64 operator[](int stream) const { return of[stream]; }
 };
 
-template <int STREAMS> struct Layout {
+template <int STREAMS, int AXES = 16> struct Layout {
   i64 rank;
   struct {
     Divisor length;
     i64 stride[STREAMS];
-  } axis[16];
+  } axis[AXES];
 
   // Where item `index` lies in each stream. The first axis varies fastest.
   DEVICE Offsets<STREAMS> locate(u64 index) const {
