@@ -71,7 +71,8 @@ def _fft(place: Place, rows: int, length: int, name: str) -> Check:
 
 
 def _filter(place: Place, side: int) -> Check:
-    x, h = _random_complex(side * side // 256, 256).reshape(-1, 256, 256), _random_complex(256, 256)
+    h = _random_complex(256, 256)
+    x = _random_complex(max(256, side * side // 256), 256).reshape(-1, 256, 256)
     given, given_h = place.upload(x), place.upload(h)
 
     def unfused(library: Any, x: Array, h: Array) -> Array:

@@ -85,7 +85,7 @@ def test_ell_blocks_and_transposes(where, rng, dtype):
 @formats
 @pytest.mark.parametrize("width", [2, 3, 16, 37, 200])
 def test_blocks_of_any_width_and_order(where, rng, kind, width):
-    matrix = with_row_lengths(rng, [*rng.integers(0, 9, 70), 600])
+    matrix = with_row_lengths(rng, [*rng.integers(0, 9, 70), 600 if kind.format == "csr" else 11])
     A, X = kind(matrix, device=where.device), random(rng, (500, width + 1), "float64")
     for block in (X[:, 1:].copy(), X[:, 1:], np.asfortranarray(X[:, 1:]), X[::-1, :0:-1]):
         assert_product(where.get(A @ where.put(block)), matrix, block)

@@ -51,7 +51,7 @@ class RowBlocks:
                 self._client.submit(operator.matmul, block.matrix, part, workers=block.worker)
                 for block, part in zip(blocks, self._client.compute(parts))
             ]
-        meta = dask.array.utils.meta_from_array(x, dtype=np.promote_types(self.dtype, x.dtype))
+        meta = np.empty_like(x._meta, dtype=np.promote_types(self.dtype, x.dtype))
         return dask.array.concatenate(
             [
                 dask.array.from_delayed(product, (block.rows, *x.shape[1:]), meta=meta)

@@ -5,6 +5,7 @@ import math
 from typing import Any
 
 import dask.array
+import numpy as np
 
 from .. import fft
 from ..fft.forms import Form
@@ -74,7 +75,7 @@ def _on_chunks(x: Any, name: str, s: tuple[int, ...], axes: tuple[int, ...], nor
     request = along_axes(Kind(name), x.shape, x.dtype, s, axes, norm)
     chunks = [(n,) if a in axes else x.chunks[a] for a, n in enumerate(request.out_shape)]
     transform = functools.partial(_transform_chunk, name, s, axes, norm)
-    meta = dask.array.utils.meta_from_array(x, dtype=request.out_dtype)
+    meta = np.empty_like(x._meta, dtype=request.out_dtype)
     return x.map_blocks(transform, chunks=chunks, meta=meta, token=name)
 
 

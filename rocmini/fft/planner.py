@@ -43,7 +43,9 @@ class Schedule(NamedTuple):
 
 def plan_fft(problem: Problem, target: Target) -> Schedule:
     lines = dict(problem.lines)
-    if any(length == 0 for axis, length in enumerate(problem.shape) if axis not in lines):
+    if not lines or any(
+        length == 0 for axis, length in enumerate(problem.shape) if axis not in lines
+    ):
         return Schedule((), (), 0)
     if not problem.back:
         planner = _Planner(problem, target)
@@ -124,9 +126,7 @@ class _Planner:
                 return 1.05 * sweep.points * (2 if sweep.only_writes else 1)
             block = block_of(sweep, self.itemsize, self.target)
             cost = sweep_cost(sweep.n, block, sweep.source.name == sweep.out.name)
-            return sweep.points * (
-                cost + 0.4 * (sweep.factors[1] is not None)
-            )  # the filter's loads
+            return sweep.points * (cost + 0.4 * (sweep.post is not None))  # the filter's loads
 
         return sum(map(of, self.found))
 

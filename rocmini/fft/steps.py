@@ -15,6 +15,7 @@ from .butterflies import butterflies
 from .forms import Form, root_tables
 from .geometry import Geometry, line_geometry, plane_geometry
 from .passes import pass_constants, pass_twiddles
+from .sides import Side, load_side, store_side
 from .splitting import sweep_geometry
 from .sweeps import (
     LOAD_POSITION,
@@ -65,30 +66,6 @@ def plan_steps(sweep: Sweep, settings: Settings, target: Target) -> list[Step]:
     return launch.transform(block)
 
 
-class _Side(NamedTuple):  # as in job.cuh
-    stride: int
-    factor_stride: int
-    plane_stride: int
-    factor_plane_stride: int
-    step: int
-    extent: int
-    shift: int
-    rest: int
-    plane_shift: int
-
-    @property
-    def rotates(self) -> bool:
-        return self.shift > 0 or self.plane_shift > 0
-
-
-def _strides(
-    buffer: Buffer, factor: Factor | None, axis: int | None, step: int = 1
-) -> tuple[int, int]:
-    if axis is None:
-        return 0, 0
-    return step * buffer.strides[axis], step * factor.strides[axis] if factor else 0
-
-
 class _Launch:
     def __init__(self, sweep: Sweep, settings: Settings, target: Target) -> None:
         self.target = target
@@ -101,52 +78,17 @@ class _Launch:
         self.form = max(self.reads, self.writes)  # COMPLEX unless one of the hooks is at work
         self.is_whole = sweep.opens and sweep.closes
         self.roots = root_tables(self.line._replace(form=self.form), self.dtype, not self.is_whole)
-        self.extent = sweep.route.shape[self.axis]
-        self.padded = sweep.opens and self.extent < self.line.items_in
+        self.padded = sweep.opens and sweep.route.shape[self.axis] < self.line.items_in
         self.cropped = sweep.closes and self.line.kept is not None
 
         self.part_of_load, self.part_of_store = uses_positions(sweep)
-        self.load, self.store = self._load_side(), self._store_side()
+        self.load, self.store = load_side(sweep), store_side(sweep)
         if self.part_of_load or sweep.only_writes:
             position = STORE_POSITION if sweep.only_writes else LOAD_POSITION
             self._address_by(position, {SOURCE: self.load.stride, PRE: self.load.factor_stride})
         if self.part_of_store:
             strides = {OUT: self.store.stride, POST: self.store.factor_stride}
             self._address_by(STORE_POSITION, strides)
-
-    def _load_side(self) -> _Side:
-        sweep, line, step = self.sweep, self.line, self.sweep.steps[0]
-        strides = _strides(
-            sweep.source, sweep.factors[0], self.axis, 1 if self.part_of_load else step
-        )
-        shift = line.load_shift if sweep.opens else 0
-        return _Side(
-            *strides,
-            *_strides(sweep.source, sweep.factors[0], sweep.rows_axis),
-            step,
-            self.extent,
-            shift,
-            (line.load_period if shift else line.n) - shift,
-            sweep.rows_line.load_shift if sweep.rows_line else 0,
-        )
-
-    def _store_side(self) -> _Side:
-        """A plane is stored along the axis of its second transform."""
-        sweep, step = self.sweep, self.sweep.steps[1]
-        line = sweep.rows_line or self.line
-        along, across = (
-            (self.axis, None) if sweep.rows_axis is None else (sweep.rows_axis, self.axis)
-        )
-        shift = line.store_shift if sweep.closes else 0
-        return _Side(
-            *_strides(sweep.out, sweep.factors[1], along, 1 if self.part_of_store else step),
-            *_strides(sweep.out, sweep.factors[1], across),
-            step,
-            line.items_out,
-            shift,
-            line.n - shift,
-            self.line.store_shift if sweep.rows_line else 0,
-        )
 
     def _address_by(self, position: int, point_strides: dict[int, int]) -> None:
         """A hook that is given positions finds addresses from them, so the layout must not."""
@@ -160,9 +102,7 @@ class _Launch:
 
     @property
     def name(self) -> str:
-        form = (
-            "filter" if self.sweep.factors[2] else self.form.name.lower().replace("complex", "fft")
-        )
+        form = "filter" if self.sweep.filter else self.form.name.lower().replace("complex", "fft")
         return f"{form.replace('dct', 'dst') if self.line.sine else form}_{self.dtype.name}"
 
     def gather(self) -> list[Step]:
@@ -175,7 +115,7 @@ class _Launch:
         )
         blocks = ceil_div(self.line_count, _GATHER_THREADS * _GATHER_ROUNDS)
         summary = f"axis {self.axis}, unpacking"
-        return self._steps(kernel, blocks, self.sweep.factors[1:2], self._job(), (), summary)
+        return self._steps(kernel, blocks, (self.sweep.post,), self._job(), (), summary)
 
     def transform(self, block: Geometry) -> list[Step]:
         sweep, dtype, target = self.sweep, self.dtype, self.target
@@ -190,8 +130,9 @@ class _Launch:
             and not (self.padded or load_chirp or self.part_of_load)
         )
         # A factor's loads keep memory at work, and a prefetch of columns would delay them.
-        is_busy = any(sweep.factors) and block.access.load_across and block.resident == 1
-        filter_, has_chirps = sweep.factors[2], is_bluestein or bool(sweep.convolution)
+        multipliers = sweep.pre, sweep.post, sweep.filter
+        is_busy = any(multipliers) and block.access.load_across and block.resident == 1
+        filter_, has_chirps = sweep.filter, is_bluestein or bool(sweep.convolution)
         radices = tuple(chain.radices for chain in block.chains)
         passes, lds_bytes = pass_constants(block, target.lds_bytes)
         lengths = "_".join(str(chain.length) for chain in block.chains)
@@ -233,7 +174,7 @@ class _Launch:
         summary += ", Bluestein" if has_chirps else ", filter" if filter_ else ""
         summary += ", radices " + " then ".join("×".join(map(str, chain)) for chain in radices)
         blocks = ceil_div(self.line_count, block.items)
-        return self._steps(kernel, blocks, sweep.factors, job, tables, summary)
+        return self._steps(kernel, blocks, multipliers, job, tables, summary)
 
     def _start_blocks_aligned(self, items: int) -> int:
         """Pad a long first axis of columns to whole blocks. Returns its true length, or else 0."""
@@ -246,14 +187,14 @@ class _Launch:
         self.lines[0] = Axis(ceil_div(width, items) * items, strides)
         return width
 
-    def _has_pairs(self, stream: int, buffer: Buffer, side: _Side) -> bool:
+    def _has_pairs(self, stream: int, buffer: Buffer, side: Side) -> bool:
         others = (axis.strides[stream] for axis in self.lines)
         is_whole = not side.rotates and min(side.extent, self.line.n) % 2 == 0
         return buffer.holds_pairs(side.stride, others) and is_whole
 
     def _hook_constants(self, length_is_fixed: bool) -> dict[str, Any]:
         real, is_hooked = np.finfo(self.dtype).dtype, self.form != Form.COMPLEX
-        packed, (pre, post, _) = is_hooked and self.line.packed, self.sweep.factors
+        packed, pre, post = is_hooked and self.line.packed, self.sweep.pre, self.sweep.post
         return {
             "AXES": self.room,
             "Real": real,

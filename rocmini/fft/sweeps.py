@@ -80,14 +80,16 @@ class Sweep(NamedTuple):
     only_writes: bool = False  # no transform: a writer that gathers
 
     @property
-    def factors(self) -> tuple[Factor | None, ...]:
-        """The route's `pre`, `post` and `filter`, where this sweep applies them."""
-        route = self.route
-        return (
-            route.pre if self.opens else None,
-            route.post if self.closes else None,
-            route.filter if self.filters else None,
-        )
+    def pre(self) -> Factor | None:
+        return self.route.pre if self.opens else None
+
+    @property
+    def post(self) -> Factor | None:
+        return self.route.post if self.closes else None
+
+    @property
+    def filter(self) -> Factor | None:
+        return self.route.filter if self.filters else None
 
     @property
     def points(self) -> int:
@@ -247,7 +249,7 @@ def uses_positions(sweep: Sweep) -> tuple[bool, bool]:
 
 def arrange(sweep: Sweep, itemsize: int) -> tuple[list[Axis], Access]:
     """Order the lines so that neighbouring threads touch neighbouring memory on both sides."""
-    pre, post, filter_ = sweep.factors
+    pre, post, filter_ = sweep.pre, sweep.post, sweep.filter
     uses = zip(
         (PRE, POST, FILTER, LOAD_POSITION, STORE_POSITION),
         (pre, post, sweep.filters, *uses_positions(sweep)),

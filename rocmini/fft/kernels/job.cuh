@@ -58,7 +58,7 @@ struct Roots {
   }
 };
 
-// A caller's factor along one line. It keeps its own type in memory, and takes the data's precision.
+// A caller's factor along one line. It keeps its type in memory, and takes the data's precision.
 template <class T, bool IS_USED, bool IS_CONTIGUOUS> struct Factor {
   const T* line;
   i64 stride;

@@ -13,7 +13,8 @@ struct Reader {
   DEVICE Z item(u32 i) const {
     const u32 at = ROTATED_LOAD ? job.load.rotated(i) : i;
     const bool is_rotated_in = !ROTATED_LOAD || i < job.load.shift + job.load.rest;
-    const Z z = !PADDED || (is_rotated_in && at < job.load.extent) ? pre(at, Z(*address(at))) : Z(0);
+    const bool exists = !PADDED || (is_rotated_in && at < job.load.extent);
+    const Z z = exists ? pre(at, Z(*address(at))) : Z(0);
     return {z.re, job.sign.value * z.im};
   }
 

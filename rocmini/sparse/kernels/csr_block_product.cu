@@ -39,7 +39,8 @@ KERNEL_WITH_RESIDENT(RESIDENT)(
       column[i] = matrix.columns[at];
       value[i] = data[GATHERED ? matrix.order[at] : at];
     }
-    UNROLL for (int i = 0; i < IN_FLIGHT; i++) factors[i] = load_word(x + column[i] * dense.x_stride);
+    UNROLL for (int i = 0; i < IN_FLIGHT; i++)
+      factors[i] = load_word(x + column[i] * dense.x_stride);
     UNROLL for (int i = 0; i < IN_FLIGHT; i++)
       add_product(sums, coefficient(value[i]), factors[i], done + i * BEHIND < count);
   }

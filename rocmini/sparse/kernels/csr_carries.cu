@@ -9,7 +9,8 @@ KERNEL(const Sum* __restrict__ carries, Sum* __restrict__ y, Dense dense, const 
        Sum alpha_value, const CutRow* __restrict__ cut_rows, i64 count, i64 lane_bits) {
   const int lanes = 1 << lane_bits, lane = threadIdx.x & (lanes - 1);
   const i64 item = grid_thread(THREADS) >> lane_bits;
-  const i64 index = dense.width == 1 ? item : item / dense.width, column = item - index * dense.width;
+  const i64 index = dense.width == 1 ? item : item / dense.width;
+  const i64 column = item - index * dense.width;
   const CutRow cut = cut_rows[smaller(index, count - 1)];
   Sum sum = 0;
   for (i64 i = lane; i < cut.carries; i += lanes)

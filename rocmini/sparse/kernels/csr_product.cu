@@ -53,7 +53,8 @@ DEVICE void multiply_entries(Sum (&products)[WINDOW], const Value* __restrict__ 
     NO_UNROLL for (int at = 0; at + threadIdx.x < entries; at += THREADS) {
       Index column = columns[at];
       if (NARROW) column = base < 0 ? from_halves(high[at], column) : near_base(base, column);
-      products[at + threadIdx.x] = coefficient(data[GATHERED ? order[at] : at]) * x[column * x_stride];
+      const Value value = data[GATHERED ? order[at] : at];
+      products[at + threadIdx.x] = coefficient(value) * x[column * x_stride];
     }
     return;
   }

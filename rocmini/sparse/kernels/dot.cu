@@ -1,13 +1,9 @@
 // Each block's share of a sparse dot product. Without indices it sums x, which adds up the shares.
-
-struct WaveSums {
-  Value of[THREADS / WAVE];
-};
+#include "sparse/kernels/block_sum.cuh"
 
 KERNEL(const Value* __restrict__ x, const Index* __restrict__ indices, const Dense* __restrict__ y,
        Value* __restrict__ sums, i64 count, i64 length, i64 x_stride, i64 index_stride,
        i64 y_stride, i64 base, i64 conjugated) {
-  auto& lds = lds_as<WaveSums>();
   Value sum = 0;
   for (i64 k = grid_thread(THREADS); k < count; k += grid_threads(THREADS)) {
     const Value value = conjugated ? conjugate(x[k * x_stride]) : x[k * x_stride];
@@ -17,11 +13,6 @@ KERNEL(const Value* __restrict__ x, const Index* __restrict__ indices, const Den
       sum = sum + value * Value(y[i64(j) * y_stride]);
     }
   }
-  sum = sum_lanes(sum, WAVE);
-  if (threadIdx.x % WAVE == 0) lds.of[threadIdx.x / WAVE] = sum;
-  __syncthreads();
-  if (threadIdx.x == 0) {
-    for (int wave = 1; wave < THREADS / WAVE; wave++) sum = sum + lds.of[wave];
-    sums[blockIdx.x] = sum;
-  }
+  sum = sum_over_block(sum, lds_as<Value[THREADS / WAVE]>());
+  if (threadIdx.x == 0) sums[blockIdx.x] = sum;
 }

@@ -48,7 +48,8 @@ struct Row {
 
   // Past the end of the row this repeats a neighbour's entry. A load that may be skipped would
   // keep the others from being in flight with it.
-  DEVICE void load(const ValueWord* __restrict__ values, Index slot, Index& column, ValueWord& value) {
+  DEVICE void load(const ValueWord* __restrict__ values, Index slot, Index& column,
+                   ValueWord& value) {
     if constexpr (SLICED) {
       const bool exists = u32(slot) < length;
       const u32 own = count_off(exists, next), at = exists ? own : next - 1;

@@ -1,7 +1,7 @@
 // Merges the canonical rows of A and B, into their sums or, with PAIRS, into pairs of values.
 //
 // Think of all entries of both in one list, by row, then column, with A's first in a tie. Each
-// thread finds its ITEMS slots of that list by bisection, so long rows cost no more than short ones.
+// thread finds its ITEMS slots of that list by bisection, so row lengths do not matter.
 // A slot gives no result if it is B's half of a tie, or if its sum is zero.
 //
 // The first launch has no `results`, and counts them. The second has extra blocks for `indptr`.

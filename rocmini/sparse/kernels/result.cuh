@@ -1,4 +1,4 @@
-// What the product kernels share: y = alpha * sum + beta * y, with x, y and the scalars of type Sum.
+// y = alpha * sum + beta * y. x, y and the scalars are all of type Sum.
 
 // A scalar that is on the device if `pointer` is not null.
 DEVICE Sum scalar(const Sum* pointer, Sum value) { return pointer ? *pointer : value; }

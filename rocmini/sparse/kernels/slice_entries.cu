@@ -23,7 +23,8 @@ KERNEL(Value* __restrict__ data, i32* __restrict__ indices, const i32* __restric
       if (exists) values[at] = data[start + slot], columns[at] = column;
     } else if (exists) {
       data[start + slot] = values[at];
-      indices[start + slot] = slice.is_shifted ? columns[slice.first_entry + slot] + shift : columns[at];
+      indices[start + slot] =
+          slice.is_shifted ? columns[slice.first_entry + slot] + shift : columns[at];
     }
   }
   if (!PACKS || wave_ballot(!is_shifted)) return;
