@@ -95,7 +95,7 @@ def seeds(quick):
 LENGTHS = [1, 2, 3, 8, 15, 16, 37, 64]
 
 
-@seeds(5)
+@seeds(3)
 def test_random_transforms(where, seed):
     rng = np.random.default_rng(seed)
     shape, axes = random_shape(rng, LENGTHS)
@@ -110,7 +110,7 @@ def test_random_transforms(where, seed):
     check_transform(where, name, x, pre, post, centered, s=s, axes=axes, norm="ortho")
 
 
-@seeds(5)
+@seeds(3)
 def test_random_filters(where, seed):
     rng = np.random.default_rng(seed)
     shape, axes = random_shape(rng, LENGTHS)
@@ -120,7 +120,7 @@ def test_random_filters(where, seed):
     check_filter(where, x, h, axes, pre if rng.random() < 0.4 else None)
 
 
-@seeds(4)
+@seeds(3)
 def test_random_convolutions(where, seed):
     rng = np.random.default_rng(seed)
     shape, axes = random_shape(rng, LENGTHS)

@@ -39,14 +39,14 @@ def _each(results, prefix):
     return {name.removeprefix(prefix).strip(): [name] for name in results.named(prefix)}
 
 
-def _cases(results, cases):
+def _cases(results, cases, peer=None):
     def row(case):
         times = [1e6 * case[who] if who in case else None for who in ("rocmini", "peer", "vkfft")]
         passes = case["rocmini"] / case["floor"] if "floor" in case else None
         peaks = [round(case[k] / 1e6) if k in case else None for k in ("peak_bytes", "peer_bytes")]
         return [case["case"], *times, speed_up(case), passes, *peaks]
 
-    peer = results.peer
+    peer = peer or results.peer
     header = ["case", "µs", f"{peer}, µs", "VkFFT, µs", "speed-up", "passes", "MB", f"{peer}, MB"]
     return _table(header, list(map(row, cases)))
 
@@ -87,8 +87,8 @@ def write_page(results, folder):
         draw(panels, results.peer, folder / f"pictures/{name}.png")
         return f"![{name.replace('_', ' ')}](pictures/{name}.png)"
 
-    def cases(*families):
-        return _cases(results, results.cases(*families))
+    def cases(*families, peer=None):
+        return _cases(results, results.cases(*families), peer)
 
     def plain(*families):
         return {name: [name] for name in families}
@@ -137,11 +137,11 @@ def write_page(results, folder):
         products=_by_matrix(results),
         blocks=cases("A @ X, other blocks"),
         ell=cases("ELL A @ x"),
-        optimizing=cases("cost of optimize()"),
+        optimizing=cases("cost of optimize()", peer="50 products"),
         solvers=cases("solvers"),
         structure=_cases(results, _titled(results, "structure:")),
         level1=cases("level 1 and ell_width"),
-        csr2ell=cases("csr2ell"),
+        csr2ell=cases("csr2ell", peer="the copy"),
         small=cases("small calls"),
     )
     (folder / "benchmarks.md").write_text(text, "utf-8")

@@ -17,7 +17,9 @@ def _series(cases, peer):
 def _log_passes(axis):
     axis.set_major_formatter("{x:g}")
     axis.set_minor_formatter(NullFormatter())
-    axis.set_ticks([t for t in (0.5, 1, 2, 3, 5, 10, 20, 50) if t <= axis.get_view_interval()[1]])
+    low, high = axis.get_view_interval()
+    ticks = (0.75, 1, 1.5, 2, 3) if high < 4 else (0.5, 1, 2, 3, 5, 10, 20, 50)
+    axis.set_ticks([tick for tick in ticks if low <= tick <= high])
 
 
 def over_length(panels, peer, path):
@@ -30,8 +32,8 @@ def over_length(panels, peer, path):
         axes.axhline(1, color="black", lw=0.8, ls=":", label="one copy")
         axes.set(title=title, xlabel="length")
         axes.grid(alpha=0.25)
+    row[0].set(ylabel="time, in copies (lower is better)", ylim=(0.85, None))
     _log_passes(row[0].yaxis)
-    row[0].set(ylabel="time, in copies of the input (lower is better)", ylim=(0.85, None))
     row[0].legend(frameon=False)
     figure.savefig(path, dpi=100)
 
@@ -48,9 +50,7 @@ def by_case(panels, peer, path):
         axes.axvline(1, color="black", lw=0.8, ls=":", label="the copy floor")
         axes.set_title(title, fontsize=10)
         axes.grid(alpha=0.25)
-        limits = axes.get_xlim()
         _log_passes(axes.xaxis)
-        axes.set_xlim(limits)
     row[0].set_yticks(range(len(names)), names, fontsize=8)
     row[0].invert_yaxis()
     figure.supxlabel("time, in copies (lower is better)", fontsize=10)

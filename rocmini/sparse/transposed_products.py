@@ -1,6 +1,7 @@
 """Products with the transpose of live CSR or ELL: repeatable, so by columns and not by atomics."""
 
 import functools
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +14,8 @@ from .pattern import grouped
 from .row_lengths import checked_rows
 from .update import Update, Variant
 
-_THREADS, _ROUNDS = 256, 4
-_BUCKET = 2**20  # entries whose values stay in the L2 cache while their columns are summed
+_THREADS, _ROUNDS = 256, 8
+_BUCKET = 2**21  # entries whose values stay in the L2 cache while their columns are summed
 
 
 @functools.cache
@@ -27,6 +28,28 @@ def plan_staging(variant: Variant, index: np.dtype) -> Kernel:
         Index=index,
         **variant.constants(),
     )
+
+
+class _Staging(NamedTuple):
+    """For each entry, in the order of `stage_terms.cu`; then the product that adds up the terms."""
+
+    sources: Array
+    rows: Array
+    places: Array
+    summing: CsrRows
+    ones: Array
+
+
+def _staging(executor: Executor, row: Array, order: Array, indptr: Array, longest: int) -> _Staging:
+    xp, entries, run = executor.xp, row.size, _THREADS * _ROUNDS
+    numbers, buckets = xp.arange(entries, dtype=row.dtype), xp.empty_like(row)
+    buckets[order] = numbers // _BUCKET
+    places = xp.empty_like(row)
+    places[xp.argsort(buckets, kind="stable")] = numbers
+    sources = xp.argsort(numbers.astype(np.int64) // run * entries + places)
+    summing = CsrRows(places[order], indptr, entries, longest)
+    near = (sources % run).astype(np.uint16)
+    return _Staging(near, row[sources], places[sources], summing, xp.ones(entries, bool))
 
 
 class Columns:
@@ -45,7 +68,7 @@ class Columns:
         slots: Array = None,
     ) -> None:
         """The entries come in the order of the data, unless `slots` gives their places in it."""
-        xp, entries = executor.xp, row.size
+        entries = row.size
         order, indptr = grouped(executor, column, shape[1])
         dtype = index_dtype(
             max(*shape, entries if slots is None or not entries else int(slots.max()))
@@ -56,28 +79,24 @@ class Columns:
         self._gathering = CsrRows(row[order], indptr, entries, longest, places)
         self._staging = None
         if slots is None and _is_scattered(executor, order):
-            numbers, places = xp.arange(entries, dtype=dtype), executor.empty(entries, dtype)
-            places[order] = numbers // _BUCKET
-            places[xp.argsort(places, kind="stable")] = numbers
-            summing = CsrRows(places[order], indptr, entries, longest)
-            self._staging = row, places, summing, xp.ones(entries, bool)
+            self._staging = _staging(executor, row, order, indptr, longest)
         executor.synchronize()  # other streams may use the arrays at once
 
     def multiply(self, executor: Executor, data: Array, update: Update) -> None:
         x = update.x
         if self._staging is None or x.ndim == 2:
             return self._gathering.multiply(executor, data, update)
-        row, places, summing, ones = self._staging
+        sources, row, places, summing, ones = self._staging
         variant = update.prepared(executor, data)[0]._replace(plain=False, dots=False)
         terms, blocks = executor.empty(row.size, x.dtype), ceil_div(row.size, _THREADS * _ROUNDS)
-        arguments = data, x, terms, row, places, x.strides[0] // x.itemsize, row.size
+        arguments = data, x, terms, sources, row, places, x.strides[0] // x.itemsize, row.size
         executor.launch(plan_staging(variant, row.dtype), blocks, *arguments)
         summing.multiply(executor, ones, update._replace(x=terms, dot_shares=None))
 
 
 def _is_scattered(executor: Executor, order: Array) -> bool:
     """Whether a long run of the transpose's entries seldom finds two values in one sector."""
-    if order.size < 4 * _BUCKET:
+    if order.size < 2 * _BUCKET:
         return False
-    sectors = executor.xp.sort(order[order.size // 2 :][: _BUCKET // 4] // 4)
+    sectors = executor.xp.sort(order[order.size // 2 :][: _BUCKET // 8] // 4)
     return float((sectors[1:] != sectors[:-1]).mean()) > 0.6
