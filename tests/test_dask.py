@@ -15,10 +15,14 @@ from .support import assert_close, random, widened
 NAMES = ["fftn", "ifftn", "rfftn", "irfftn"]
 
 
+def local_cluster():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    return distributed.LocalCluster(n_workers=2, processes=True, **options)
+
+
 @pytest.fixture(scope="module")
 def cluster():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    with distributed.LocalCluster(n_workers=2, processes=True, **options) as started:
+    with local_cluster() as started:
         yield started
 
 
@@ -94,7 +98,6 @@ def test_row_blocks_stay_on_their_workers(client, xp, rng):
     matrix = stencil(rng, 30, 40) / 5
     A = rocmini.dask.from_sparse(matrix, 250, device="cpu" if xp is np else "gpu")
     held = [block.matrix for block in A._blocks]
-    distributed.wait(held)
     homes = client.who_has(held)
     assert len(set(map(tuple, homes.values()))) == 2
     expected = random(rng, 1200, "d")
@@ -116,6 +119,34 @@ def test_row_blocks_without_a_cluster(where, rng, width):
     with dask.config.set(scheduler="synchronous"):
         A = rocmini.dask.from_sparse(sparse.csc_array(matrix), 8, device=where.device)
         assert_product(where.get((A @ where.put(x)).compute()), matrix, x)
+
+
+def test_chained_products_are_each_made_once(rng, monkeypatch):
+    matrix, expected, made = stencil(rng, 20), np.ones(20), []
+    product = rocmini.dask.operators._product
+    monkeypatch.setattr(
+        rocmini.dask.operators, "_product", lambda *a: made.append(1) or product(*a)
+    )
+    A, x = (
+        rocmini.dask.from_sparse(matrix, 7, device="cpu"),
+        dask.array.ones(20, chunks=((5, 0, 15),)),
+    )
+    for _ in range(12):
+        x, expected = A @ x / 2, matrix @ expected / 2
+    assert_close(x.compute(), expected, 20)
+    assert len(made) == 12 * 3
+
+
+def test_blocks_outlive_a_retired_worker_but_not_a_lost_one(rng):
+    with local_cluster() as cluster, distributed.Client(cluster) as client:
+        matrix = stencil(rng, 40)
+        A = rocmini.dask.from_sparse(matrix, 10, device="cpu")
+        first, second = client.nthreads()
+        client.retire_workers([first], close_workers=True)
+        assert_product((A @ np.ones(40)).compute(), matrix, np.ones(40))
+        client.restart_workers([second])
+        with pytest.raises(RuntimeError, match="call from_sparse again"):
+            A @ np.ones(40)
 
 
 def test_bad_arguments():

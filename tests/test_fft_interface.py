@@ -27,8 +27,8 @@ def test_signatures_extend_scipys(name):
     assert parameters(fft) == parameters(scipy.fft)
 
 
-def test_only_backend_and_worker_controls_are_missing():
-    assert all("backend" in n or "workers" in n for n in set(scipy.fft.__all__) - set(fft.__all__))
+def test_no_name_of_scipys_is_missing():
+    assert set(scipy.fft.__all__) <= set(fft.__all__)
 
 
 def test_minus_one_in_s(where):

@@ -1,7 +1,7 @@
 """A sparse matrix in blocks of rows, which stay with the workers between products."""
 
-import itertools
 import operator
+from concurrent.futures import CancelledError
 from typing import Any, NamedTuple
 
 import dask
@@ -21,7 +21,6 @@ dask.sizeof.sizeof.register(Snapshot)(operator.attrgetter("nbytes"))
 
 class _Block(NamedTuple):
     matrix: Any  # a future, or with a local scheduler the matrix itself
-    worker: str | None
     rows: int
     columns: slice  # from the first to the last that hold an entry
 
@@ -39,18 +38,14 @@ class RowBlocks:
         x, blocks = with_known_chunks(x), self._blocks
         if x.ndim not in (1, 2) or len(x) != self.shape[1]:
             raise ValueError(f"dimension mismatch: A has shape {self.shape} and x has {x.shape}")
-        parts = [x[block.columns].rechunk(-1, method="tasks") for block in blocks]
-        if self._client is None:
-            products = [
-                dask.delayed(operator.matmul)(block.matrix, part)
-                for block, part in zip(blocks, parts)
-            ]
-        else:
-            # Submitted at once: a lazy task loses its tie to a worker when Dask fuses it.
-            products = [
-                self._client.submit(operator.matmul, block.matrix, part, workers=block.worker)
-                for block, part in zip(blocks, self._client.compute(parts))
-            ]
+        x = x.rechunk({1: -1}, method="tasks") if x.ndim == 2 else x
+        # Optimized one by one, the chunks would each repeat the products that they come from.
+        chunks = x.to_delayed(optimize_graph=self._client is not None).ravel().tolist()
+        chunks = self._client.compute(chunks) if self._client else chunks
+        edges, products = np.cumsum([0, *x.chunks[0]]), []
+        for block, workers in zip(blocks, self._holders()):
+            parts = self._parts(chunks, edges, block.columns)
+            products.append(self._task(_product, block.matrix, *parts, workers=workers))
         meta = np.empty_like(x._meta, dtype=np.promote_types(self.dtype, x.dtype))
         return dask.array.concatenate(
             [
@@ -60,6 +55,35 @@ class RowBlocks:
         )
 
     dot = matvec = matmat = __matmul__
+
+    def _task(self, function: Any, *arguments: Any, workers: Any = None) -> Any:
+        if self._client is None:
+            return dask.delayed(function)(*arguments)
+        # Submitted at once: a lazy task loses its tie to a worker when Dask fuses it.
+        return self._client.submit(function, *arguments, workers=workers)
+
+    def _holders(self) -> list[Any]:
+        """Asked each time, since a retiring worker hands its blocks to others."""
+        if self._client is None:
+            return [None] * len(self._blocks)
+        try:
+            found = self._client.who_has([block.matrix for block in self._blocks])
+        except CancelledError:
+            found = {}
+        holders = [found.get(block.matrix.key) for block in self._blocks]
+        if not all(holders):
+            raise RuntimeError("a worker was lost with some of A's blocks; call from_sparse again")
+        return holders
+
+    def _parts(self, chunks: list[Any], edges: np.ndarray, wanted: slice) -> list[Any]:
+        """These rows of x. A chunk is cut where it lies, so that only the part travels."""
+        first = min(int(edges.searchsorted(wanted.start, "right")), len(chunks)) - 1
+        parts = []
+        for i in range(first, max(first + 1, int(edges.searchsorted(wanted.stop)))):
+            start, stop = max(0, wanted.start - int(edges[i])), wanted.stop - int(edges[i])
+            is_whole = start == 0 and wanted.stop >= edges[i + 1]
+            parts.append(chunks[i] if is_whole else self._task(_rows, chunks[i], start, stop))
+        return parts
 
     def __repr__(self) -> str:
         rows, columns = self.shape
@@ -80,9 +104,10 @@ def from_sparse(A: Any, rows_per_block: int, *, device: str | None = None) -> Ro
     client = getattr(dask.base.get_scheduler(), "__self__", None)
     if client is not None:
         client.wait_for_workers(1)
-    workers = itertools.cycle(client.nthreads() if client else [None])
-    blocks = []
-    for start, worker in zip(range(0, max(1, matrix.shape[0]), size), workers):
+    workers, blocks = list(client.nthreads()) if client else [None], []
+    starts = range(0, max(1, matrix.shape[0]), size)
+    for number, start in enumerate(starts):
+        worker = workers[number * len(workers) // len(starts)]  # neighbours need each other's x
         rows = matrix[start : start + size]
         low, high = (int(rows.indices.min()), int(rows.indices.max()) + 1) if rows.nnz else (0, 0)
         rows = scipy.sparse.csr_array(
@@ -93,9 +118,20 @@ def from_sparse(A: Any, rows_per_block: int, *, device: str | None = None) -> Ro
         else:
             (sent,) = client.scatter([rows], workers=worker, hash=False)
             held = client.submit(_optimized, sent, device, workers=worker)
-        blocks.append(_Block(held, worker, rows.shape[0], slice(low, high)))
+        blocks.append(_Block(held, rows.shape[0], slice(low, high)))
+    for block in blocks if client else ():
+        if error := block.matrix.exception():  # which waits for it
+            raise error
     return RowBlocks(blocks, matrix.shape, matrix.dtype, client)
 
 
 def _optimized(rows: Any, device: str | None) -> Any:
     return csr_array(rows, device=device).optimize()
+
+
+def _rows(chunk: Any, start: int, stop: int) -> Any:
+    return chunk[start:stop].copy()
+
+
+def _product(matrix: Snapshot, *parts: Any) -> Any:
+    return matrix @ (parts[0] if len(parts) == 1 else np.concatenate(parts))

@@ -2,7 +2,17 @@
 
 from typing import Any
 
-from scipy.fft import fhtoffset, next_fast_len, prev_fast_len
+from scipy.fft import (
+    fhtoffset,
+    get_workers,
+    next_fast_len,
+    prev_fast_len,
+    register_backend,
+    set_backend,
+    set_global_backend,
+    set_workers,
+    skip_backend,
+)
 
 from .cache import cache_clear, cache_info, set_cache_limit
 from .hankel import fht, ifht
@@ -42,10 +52,12 @@ from .transforms import (
 
 __all__ = [
     "Plan", "cache_clear", "cache_info", "dct", "dctn", "dst", "dstn", "fft", "fft2", "fftconvolve",
-    "fftfreq", "fftn", "fftshift", "fht", "fhtoffset", "get_fft_plan", "hfft", "hfft2", "hfftn",
-    "idct", "idctn", "idst", "idstn", "ifft", "ifft2", "ifftn", "ifftshift", "ifht", "ihfft",
-    "ihfft2", "ihfftn", "irfft", "irfft2", "irfftn", "next_fast_len", "patch_cupy", "prev_fast_len",
-    "rfft", "rfft2", "rfftfreq", "rfftn", "set_cache_limit", "spectral_filter", "twiddles",
+    "fftfreq", "fftn", "fftshift", "fht", "fhtoffset", "get_fft_plan", "get_workers", "hfft",
+    "hfft2", "hfftn", "idct", "idctn", "idst", "idstn", "ifft", "ifft2", "ifftn", "ifftshift",
+    "ifht", "ihfft", "ihfft2", "ihfftn", "irfft", "irfft2", "irfftn", "next_fast_len", "patch_cupy",
+    "prev_fast_len", "register_backend", "rfft", "rfft2", "rfftfreq", "rfftn", "set_backend",
+    "set_cache_limit", "set_global_backend", "set_workers", "skip_backend", "spectral_filter",
+    "twiddles",
 ]  # fmt: skip
 
 __ua_domain__ = "numpy.scipy.fft"

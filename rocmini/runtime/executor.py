@@ -132,10 +132,6 @@ class Executor(Place):
             self._check_grid(kernel, blocks)
             self.launcher(kernel)(blocks, arguments)
 
-    def striding_grid(self, kernel: Kernel, items: int) -> int:
-        """Blocks for a kernel that strides over `items`: a thread each, while the grid allows."""
-        return min(-(-items // kernel.threads), self.target.max_blocks(kernel.threads))
-
     def _check_grid(self, kernel: Kernel, blocks: int) -> None:
         limit = self.target.max_blocks(kernel.threads)
         if blocks > limit:
