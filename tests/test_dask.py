@@ -1,6 +1,3 @@
-import dask
-import dask.array
-import distributed
 import numpy as np
 import pytest
 import scipy.fft
@@ -11,6 +8,9 @@ from rocmini import sparse
 
 from .matrices import assert_product, stencil, with_row_lengths
 from .support import assert_close, random, widened
+
+dask, distributed = pytest.importorskip("dask"), pytest.importorskip("distributed")
+pytest.importorskip("dask.array")
 
 NAMES = ["fftn", "ifftn", "rfftn", "irfftn"]
 

@@ -25,8 +25,8 @@ def test_code_blocks(page, tmp_path, monkeypatch):
         needs_gpu, code = block.groups()
         if why_no_gpu():
             code = "" if needs_gpu else code.replace("import cupy as cp", "import numpy as cp")
-        elif "import torch" in code:
-            pytest.importorskip("torch")
+        for optional in re.findall(r"import (torch|dask)", code):
+            pytest.importorskip(optional)
         above = "\n" * text.count("\n", 0, block.start(2))  # so that errors give the page's line
         exec(compile(above + code, str(page), "exec"), namespace)
     assert len(namespace) > 1
