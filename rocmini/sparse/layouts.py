@@ -28,7 +28,7 @@ class CsrArrays(NamedTuple):
     indptr: Array
 
 
-class Compressed:
+class Windowed:
     """CSR, with 16-bit indices where they fit. It keeps the given `data` and `indptr`."""
 
     def __init__(self, executor: Executor, csr: CsrArrays, longest: int) -> None:
@@ -115,7 +115,7 @@ class Sliced:
         if self._long_rows:
             indptr, order = self._long_order(executor, csr.indptr)
             rest = CsrArrays(csr.data[order], csr.indices[order], indptr)
-            self._remainder = Compressed(executor, rest, longest)
+            self._remainder = Windowed(executor, rest, longest)
 
         in_flight = slots_in_flight(ceil_div(seating.slots, self._lengths.size))
         self._storage = Storage(INT32, in_flight, True, high.size > 0)
@@ -223,9 +223,9 @@ def _sliced(executor: Executor, csr: CsrArrays, longest: int) -> Sliced | None:
     return Sliced(executor, csr, longest, seating, is_long)
 
 
-def chosen_layout(executor: Executor, csr: CsrArrays, longest: int) -> Compressed | Sliced:
+def chosen_layout(executor: Executor, csr: CsrArrays, longest: int) -> Windowed | Sliced:
     """Copies whatever it keeps."""
     data, indices, indptr = csr
-    return _sliced(executor, csr, longest) or Compressed(
+    return _sliced(executor, csr, longest) or Windowed(
         executor, CsrArrays(data.copy(), indices, indptr.copy()), longest
     )
