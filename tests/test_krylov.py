@@ -10,7 +10,7 @@ from rocmini import sparse
 from rocmini.sparse import linalg
 from rocmini.sparse.linalg import stages
 
-from .support import FLOATING, assert_same_bits, random, widened
+from .support import assert_same_bits, random, widened
 
 solvers = pytest.mark.parametrize("name", ["cg", "bicgstab"])
 
@@ -42,13 +42,11 @@ def counted(solve, *arguments, **options):
     [
         ("float64", False),
         ("float64", True),
-        ("float32", False),
         ("complex128", True),
-        *(
-            pytest.param(d, d == "float32", marks=pytest.mark.slow)
-            for d in FLOATING
-            if d != "float64"
-        ),
+        pytest.param("float32", False, marks=pytest.mark.slow),
+        pytest.param("float32", True, marks=pytest.mark.slow),
+        pytest.param("complex64", False, marks=pytest.mark.slow),
+        pytest.param("complex128", False, marks=pytest.mark.slow),
     ],
 )
 def test_as_scipy(where, rng, name, dtype, jacobi):
@@ -71,7 +69,7 @@ def test_as_scipy(where, rng, name, dtype, jacobi):
 @solvers
 @pytest.mark.parametrize("kind", ["csc", "coo", "ell", "optimized", "operator"])
 def test_any_operator_as_a_or_m(where, rng, name, kind):
-    matrix, b = system(rng, name)
+    matrix, b = system(rng, name, side=6)
     smoother = scipy.sparse.diags_array([0.02, 0.1, 0.02], offsets=[-1, 0, 1], shape=matrix.shape)
 
     def ours(matrix):

@@ -76,7 +76,7 @@ def test_each_layout(where, rng, name):
     optimized = sparse.csr_array(matrix, device=where.device).optimize()
     assert re.search("plain CSR" if where.name == "host" else text, repr(optimized))
     assert_lossless_and_small(optimized, matrix)
-    assert_all_views(where, rng, optimized, matrix, widths=[(), (20,)])
+    assert_all_views(where, rng, optimized, matrix, widths=[(), (20 if name == "far mesh" else 3,)])
     x, y = random(rng, 2 * matrix.shape[1], "d")[::2], random(rng, matrix.shape[0], "d")
     result = sparse.spmv(optimized, where.put(x), where.put(y), alpha=3, beta=-2)
     assert_product(where.get(result), matrix, x, 3, -2 * y)
@@ -112,6 +112,12 @@ def test_other_dtypes(where, rng, dtype):
     assert_all_views(
         where, rng, sparse.csr_array(matrix, device=where.device).optimize(), matrix, [()]
     )
+
+
+@pytest.mark.slow
+def test_a_wide_block_with_a_remainder(kernels, rng):
+    matrix = bordered(rng)
+    assert_all_views(kernels, rng, sparse.csr_array(matrix).optimize(), matrix, [(20,)])
 
 
 def test_nan_reaches_only_its_rows(where, rng):
