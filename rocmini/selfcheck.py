@@ -12,7 +12,7 @@ import scipy.linalg.blas
 import scipy.sparse
 
 from . import __version__, fft, sparse, transpose_twiddle
-from .runtime.dispatch import default_place, gpu_module, why_no_gpu
+from .runtime.dispatch import default_place, device_of, gpu_module, why_no_gpu
 from .runtime.executor import HOST, Array, Place
 
 _STENCIL_JOBS = (
@@ -124,7 +124,7 @@ def _cg_steps(matrix: Any, b: np.ndarray, steps: int) -> np.ndarray:
 
 def _stencil(place: Place, matrix: Any, job: str) -> Check:
     x = _random(matrix.shape[0])
-    csr, given = sparse.csr_array(matrix, device="gpu" if place.on_gpu else "cpu"), place.upload(x)
+    csr, given = sparse.csr_array(matrix, device=device_of(place)), place.upload(x)
     label, theirs = (
         f"{job}, 5-point stencil of {x.size} rows",
         csr.to_cupy() if place.on_gpu else matrix,

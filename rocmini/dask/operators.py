@@ -11,6 +11,7 @@ import dask.sizeof
 import numpy as np
 import scipy.sparse
 
+from ..runtime.dispatch import check_device
 from ..runtime.integers import as_integer
 from ..sparse import csr_array
 from ..sparse.snapshot import Snapshot
@@ -98,8 +99,7 @@ def from_sparse(A: Any, rows_per_block: int, *, device: str | None = None) -> Ro
     """
     if (size := as_integer("rows_per_block", rows_per_block)) < 1:
         raise ValueError(f"rows_per_block must be at least 1; got {size}")
-    if device not in (None, "cpu", "gpu"):
-        raise ValueError(f"device must be 'cpu', 'gpu' or None; got {device!r}")
+    check_device(device)
     matrix = csr_array(A.get() if isinstance(A, Snapshot) else A, device="cpu").get()
     client = getattr(dask.base.get_scheduler(), "__self__", None)
     if client is not None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.arrays import readable
+from ..runtime.arrays import check_numbers, readable
 from ..runtime.dispatch import beside
 from ..runtime.executor import HOST, Array, Place
 from .forms import Form
@@ -21,17 +21,14 @@ def checked_factors(place: Place, **given: Any) -> Factors:
 def _factor(place: Place, name: str, value: Any) -> Array:
     with place.scope():
         if np.isscalar(value) or (isinstance(value, np.ndarray) and value.ndim == 0):
-            value = _numbers(name, np.asarray(value))
+            value = np.asarray(value)
+            check_numbers(name, value)
             return place.xp.full((), value.item(), complex if value.dtype.kind == "c" else float)
-        factor = readable(place, _numbers(name, beside(place, "x", name, value)))
+        factor = beside(place, "x", name, value)
+        check_numbers(name, factor)
+        factor = readable(place, factor)
         wider = {"e": "f", "g": "d", "G": "D"}.get(factor.dtype.char)
         return factor.astype(wider) if wider and place is not HOST else factor
-
-
-def _numbers(name: str, factor: Array) -> Array:
-    if factor.dtype.kind not in "biufc":
-        raise TypeError(f"{name} must hold numbers; got {factor.dtype}")
-    return factor
 
 
 @functools.lru_cache(1024)

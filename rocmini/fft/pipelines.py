@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.fft
 
+from ..runtime.arrays import check_numbers
 from ..runtime.dispatch import beside, locate
 from ..runtime.executor import Array, Executor, Place
 from ..runtime.integers import ceil_div
@@ -51,9 +52,8 @@ def fftconvolve(in1: Any, in2: Any, mode: str = "full", axes: Any = None) -> Arr
     """As `scipy.signal.fftconvolve`, on the device that holds the inputs."""
     place, in1 = locate("in1", in1)
     in2 = beside(place, "in1", "in2", in2)
-    for name, array in (("in1", in1), ("in2", in2)):
-        if array.dtype.kind not in "biufc":
-            raise TypeError(f"{name} must hold numbers; got {array.dtype}")
+    check_numbers("in1", in1)
+    check_numbers("in2", in2)
     if mode not in ("full", "same", "valid"):
         raise ValueError(f"acceptable mode flags are 'valid', 'same', or 'full'; got mode={mode!r}")
     if in1.ndim != in2.ndim:

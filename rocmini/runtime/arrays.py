@@ -11,6 +11,11 @@ from .executor import HOST, Array, Place
 _OVERLAP_EFFORT: Any = 10_000  # exact overlap is NP-complete; past this effort it is assumed
 
 
+def check_numbers(name: str, array: Array) -> None:
+    if array.dtype.kind not in "biufc":
+        raise TypeError(f"{name} must hold numbers; got {array.dtype}")
+
+
 def item_strides(array: Array) -> tuple[int, ...]:
     itemsize = array.itemsize
     return tuple([stride // itemsize for stride in array.strides])

@@ -99,10 +99,19 @@ def _warn_once_if_broken() -> None:
         warnings.warn(f"rocmini runs on the host. {why_no_gpu()}", RuntimeWarning, stacklevel=4)
 
 
-def default_place(device: str | None = None) -> Place:
-    """Where new data goes: the emulator if it is on, else the GPU if there is one."""
+def check_device(device: Any) -> None:
     if device not in (None, "cpu", "gpu"):
         raise ValueError(f"device must be 'cpu', 'gpu' or None; got {device!r}")
+
+
+def device_of(place: Place) -> str:
+    """The `device=` that stands for this place."""
+    return "gpu" if place.on_gpu else "cpu"
+
+
+def default_place(device: str | None = None) -> Place:
+    """Where new data goes: the emulator if it is on, else the GPU if there is one."""
+    check_device(device)
     if device == "cpu" or _state.host is not HOST:
         return _state.host
     if (reason := why_no_gpu()) is None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..runtime.dispatch import device_of
 from ..runtime.executor import Array, Place
 from ..runtime.integers import as_integer
 from .arguments import INT64, index_dtype
@@ -13,7 +14,7 @@ from .assembly import as_2d, checked_shape, stored_dtype
 from .building import eye_array, finished
 from .entries import Coo, Csr
 from .matrix import class_for, from_coo, from_csr
-from .operands import as_matrix, common_place, device_of, is_any_sparse, is_array_class
+from .operands import as_matrix, common_place, is_any_sparse, is_array_class
 
 FormatName = str | None
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from ..runtime.dispatch import default_place, locate
+from ..runtime.dispatch import default_place, device_of, locate
 from ..runtime.executor import Array, Place
 from ..runtime.integers import as_integer
 from . import lacking
@@ -19,7 +19,7 @@ from .arguments import INT64, index_dtype
 from .assembly import as_2d, checked_shape, moved, stored_dtype, values_in
 from .entries import Coo
 from .matrix import class_for, from_coo
-from .operands import common_place, device_of, is_scalar
+from .operands import common_place, is_scalar
 
 _MOST_SHUFFLED = 2**26  # NumPy's RandomState picks positions by shuffling all of them
 _FLOATING: Any = object()  # SciPy's default for `diags`; None keeps the diagonals' own type

@@ -13,7 +13,7 @@ from .arguments import INT32
 from .csr_products import CsrRows
 from .ell_products import Storage, multiply_ell, slots_in_flight
 from .narrowing import Narrow, narrowed
-from .pattern import expanded
+from .pattern import joined_ranges
 from .update import Update, one_and_zero
 
 _LONG_ROW = 255  # as in slices.cuh
@@ -134,13 +134,8 @@ class Sliced:
 
     def _long_order(self, executor: Executor, indptr: Array) -> tuple[Array, Array]:
         """The remainder's `indptr`, and where in CSR each of its entries belongs."""
-        xp = executor.xp
-        rows = self._rows_in(xp.flatnonzero(self._lengths == _LONG_ROW))
-        edges, starts = xp.zeros(rows.size + 1, INT32), indptr[rows]
-        edges[1:] = xp.cumsum(indptr[rows + 1] - starts)
-        entries = int(edges[-1])
-        shifts = (starts - edges[:-1])[expanded(executor, edges, entries)]
-        return edges, xp.arange(entries, dtype=INT32) + shifts
+        rows = self._rows_in(executor.xp.flatnonzero(self._lengths == _LONG_ROW))
+        return joined_ranges(executor, indptr[rows], indptr[rows + 1])
 
     def multiply(self, executor: Executor, update: Update) -> None:
         x, long_sums = update.x, None

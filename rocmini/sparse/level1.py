@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.arrays import readable, writable
+from ..runtime.arrays import check_numbers, readable, writable
 from ..runtime.dispatch import beside, locate
 from ..runtime.executor import Array, Executor, Place
 from . import level1_kernels as kernels
@@ -168,8 +168,7 @@ class _Positions:
     def values(self, x_val: Any) -> Array:
         x = readable(self.place, beside(self.place, "y", "x_val", x_val))
         self.check_length(x)
-        if x.dtype.kind not in "biufc":
-            raise TypeError(f"x_val must hold numbers; got {x.dtype}")
+        check_numbers("x_val", x)
         return x
 
     def values_for_y(self, x_val: Any) -> Array:

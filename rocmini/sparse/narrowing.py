@@ -9,7 +9,7 @@ from ..runtime.executor import Array, Executor
 from ..runtime.integers import ceil_div
 from ..runtime.spec import Kernel
 from .arguments import INT32
-from .pattern import expanded
+from .pattern import expanded, joined_ranges
 
 _THREADS = 256
 
@@ -46,10 +46,7 @@ def narrowed(executor: Executor, columns: Array, starts: Array, stops: Array) ->
     far = xp.flatnonzero(bases < 0)
     high = executor.empty(0, np.uint16)
     if far.size:
-        edges = xp.zeros(far.size + 1, INT32)
-        edges[1:] = xp.cumsum(stops[far] - starts[far])
-        count = int(edges[-1])
-        shifts = (starts[far] - edges[:-1])[expanded(executor, edges, count)]
-        high = (columns[xp.arange(count, dtype=INT32) + shifts] >> 16).astype(np.uint16)
+        edges, sources = joined_ranges(executor, starts[far], stops[far])
+        high = (columns[sources] >> 16).astype(np.uint16)
         bases[far] = ~edges[:-1]
     return Narrow(columns.astype(np.uint16), high, bases)

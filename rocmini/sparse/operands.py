@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse
 
 from ..runtime.arrays import readable
-from ..runtime.dispatch import beside, default_place, is_gpu_array, locate
+from ..runtime.dispatch import beside, default_place, device_of, is_gpu_array, locate
 from ..runtime.executor import Place
 from .assembly import destination, is_cupy_sparse, moved
 from .matrix import SparseMatrix, class_for
@@ -28,10 +28,6 @@ def is_scalar(value: Any) -> bool:
     if isinstance(value, int | float | complex | np.number | np.bool_):
         return True
     return getattr(value, "ndim", None) == 0
-
-
-def device_of(place: Place) -> str:
-    return "gpu" if place.on_gpu else "cpu"
 
 
 def as_matrix(place: Place, value: Any) -> Any:

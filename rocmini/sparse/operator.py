@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.arrays import readable, writable
-from ..runtime.dispatch import beside, is_gpu_array, locate
+from ..runtime.arrays import check_numbers, readable, writable
+from ..runtime.dispatch import beside, device_of, is_gpu_array, locate
 from ..runtime.executor import Array, Executor, Place
 from ..transposes import transpose
 from .arguments import check_values, is_foreign, scalar, scalar_as
@@ -53,7 +53,7 @@ class Operator:
 
     @property
     def device(self) -> str:
-        return "gpu" if self._place().on_gpu else "cpu"
+        return device_of(self._place())
 
     def __matmul__(self, x: Any) -> Array:
         place, (rows, columns) = self._place(), self._shape
@@ -129,8 +129,7 @@ def _product(
                 f"dimension mismatch: A has shape {A.shape}, so x must have shape ({columns},) or "
                 f"({columns}, k); got {x.shape}"
             )
-        if x.dtype.kind not in "biufc":
-            raise TypeError(f"x must hold numbers; got {x.dtype}")
+        check_numbers("x", x)
         shape = (rows, *x.shape[1:])
         written = () if y is None else (_checked_y(A, place, x, y, shape),)
         alpha = scalar(place, "A", "alpha", alpha, *written)

@@ -98,6 +98,16 @@ def expanded(place: Place, indptr: Array, entries: int) -> Array:
     return row
 
 
+def joined_ranges(place: Place, starts: Array, stops: Array) -> tuple[Array, Array]:
+    """For ranges laid end to end: their `indptr`, and the position that each item comes from."""
+    xp = place.xp
+    edges = xp.zeros(starts.size + 1, starts.dtype)
+    edges[1:] = xp.cumsum(stops - starts)
+    count = int(edges[-1])
+    shifts = (starts - edges[:-1])[expanded(place, edges, count)]
+    return edges, xp.arange(count, dtype=starts.dtype) + shifts
+
+
 def row_pointers(place: Place, row: Array, rows: int) -> Array:
     """The `indptr` of entries that are sorted by row."""
     xp, dtype = place.xp, index_dtype(max(rows, row.size))

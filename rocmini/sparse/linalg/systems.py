@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from ...runtime.arrays import readable
-from ...runtime.dispatch import beside, locate
+from ...runtime.arrays import check_numbers, readable
+from ...runtime.dispatch import beside, device_of, locate
 from ...runtime.executor import Array, Executor, Place
 from ..csr import csr_array
 from ..operator import Operator
@@ -97,8 +97,7 @@ def settled(place: Place, A: Any, b: Any, x0: Any, M: Any) -> tuple[System, Arra
     M = None if M is None else checked_operator("M", M)
     if M is not None and tuple(M.shape) != tuple(A.shape):
         raise ValueError(f"matrix and preconditioner have different shapes: {A.shape}, {M.shape}")
-    if b.dtype.kind not in "biufc":
-        raise TypeError(f"b must hold numbers; got {b.dtype}")
+    check_numbers("b", b)
     dtype = solver_dtype(getattr(A, "dtype", None), b.dtype)
     if dtype.kind != "c" and solver_dtype(getattr(M, "dtype", None)).kind == "c":
         raise TypeError("M is complex, but A and b are real; make b complex")
@@ -113,7 +112,7 @@ def settled(place: Place, A: Any, b: Any, x0: Any, M: Any) -> tuple[System, Arra
     def action(name: str, operator: Any) -> Action:
         check_place(name, operator, "b", home.on_gpu)
         if scipy.sparse.issparse(operator) and isinstance(place, Executor):
-            operator = csr_array(operator, device="gpu" if place.on_gpu else "cpu")
+            operator = csr_array(operator, device=device_of(place))
         return Action(name, operator, place, (lambda x: x) if home.on_gpu else place.download)
 
     system = System(action("A", A), None if M is None else action("M", M), None, vector("b", b))
