@@ -1,17 +1,21 @@
 """Fast FFTs, transposes and sparse matrices for AMD and NVIDIA GPUs, on CuPy."""
 
 import importlib
-from types import ModuleType
+from typing import TYPE_CHECKING
 
 from . import fft, sparse
 from .runtime.dispatch import emulate, limit_lds
+from .runtime.profiling import profile
 from .transposes import transpose, transpose_twiddle
 
 __version__ = "0.1.0"
-__all__ = ["emulate", "fft", "limit_lds", "sparse", "transpose", "transpose_twiddle"]
+__all__ = ["emulate", "fft", "limit_lds", "profile", "sparse", "transpose", "transpose_twiddle"]
 
+if TYPE_CHECKING:
+    from . import dask as dask
+else:
 
-def __getattr__(name: str) -> ModuleType:
-    if name != "dask":  # which is optional, and slow to import
-        raise AttributeError(f"module 'rocmini' has no attribute {name!r}")
-    return importlib.import_module("rocmini.dask")
+    def __getattr__(name: str) -> object:
+        if name != "dask":  # which is optional, and slow to import
+            raise AttributeError(f"module 'rocmini' has no attribute {name!r}")
+        return importlib.import_module("rocmini.dask")

@@ -9,9 +9,8 @@ import scipy.sparse
 import rocmini
 from rocmini import sparse
 from rocmini.fft import Plan
-from rocmini.fft.factors import prime_factors
-
-from .matrices import example
+from rocmini.fft._planning.factoring import prime_factors
+from tests.sparse.matrices import example
 
 
 def test_mixing_places_names_both_arguments(cupy):

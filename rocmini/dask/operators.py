@@ -11,10 +11,12 @@ import dask.sizeof
 import numpy as np
 import scipy.sparse
 
-from ..runtime.dispatch import check_device
-from ..runtime.integers import as_integer
-from ..sparse import csr_array
-from ..sparse.snapshot import Snapshot
+from rocmini.runtime.dispatch import check_device
+from rocmini.runtime.integers import as_integer
+from rocmini.runtime.versions import PICKLE_VERSION, check_version
+from rocmini.sparse import csr_array
+from rocmini.sparse._matrix.snapshot import Snapshot
+
 from .transforms import with_known_chunks
 
 dask.sizeof.sizeof.register(Snapshot)(operator.attrgetter("nbytes"))
@@ -85,6 +87,24 @@ class RowBlocks:
             is_whole = start == 0 and wanted.stop >= edges[i + 1]
             parts.append(chunks[i] if is_whole else self._task(_rows, chunks[i], start, stop))
         return parts
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self._client is not None:
+            raise TypeError("these RowBlocks belong to their Dask client, and cannot be pickled")
+        blocks = [tuple(block) for block in self._blocks]
+        return {
+            "version": PICKLE_VERSION,
+            "blocks": blocks,
+            "shape": self.shape,
+            "dtype": self.dtype,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_blocks" in state:  # the first release pickled the `__dict__`
+            state = {**state, "version": 0, "blocks": state["_blocks"]}
+        check_version(state, self)
+        self._blocks, self._client = [_Block(*block) for block in state["blocks"]], None
+        self.shape, self.dtype = state["shape"], state["dtype"]
 
     def __repr__(self) -> str:
         rows, columns = self.shape

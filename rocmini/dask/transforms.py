@@ -7,10 +7,10 @@ from typing import Any
 import dask.array
 import numpy as np
 
-from .. import fft
-from ..fft.forms import Form
-from ..fft.request import Kind, along_axes, integers
-from ..runtime.dispatch import is_cupy
+from rocmini import fft
+from rocmini.fft._problem.forms import Form
+from rocmini.fft._problem.request import Kind, along_axes, integers
+from rocmini.runtime.dispatch import is_cupy
 
 
 def fftn(x: Any, s: Any = None, axes: Any = None, norm: str | None = None) -> Any:

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import scipy.special
 
-from ..runtime.arrays import checked_out
-from ..runtime.dispatch import locate
-from ..runtime.executor import Array
+from rocmini.runtime.arrays import checked_out
+from rocmini.runtime.dispatch import locate
+from rocmini.runtime.executor import Array
+
 from .transforms import irfft, rfft
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.dispatch import default_place, locate
-from ..runtime.executor import Array
-from ..runtime.integers import as_integers
+from rocmini.runtime.dispatch import default_place, locate
+from rocmini.runtime.executor import Array
+from rocmini.runtime.integers import as_integers
 
 
 def fftshift(x: Any, axes: Any = None) -> Array:

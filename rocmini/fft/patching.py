@@ -8,8 +8,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..runtime.dispatch import gpu_module, is_cupy, why_no_gpu
-from ..runtime.executor import Array
+from rocmini.runtime.dispatch import gpu_module, is_cupy, why_no_gpu
+from rocmini.runtime.executor import Array
+
 from . import hankel, transforms
 from .plan import Plan, get_fft_plan
 

@@ -6,16 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.fft
 
-from ..runtime.arrays import check_numbers
-from ..runtime.dispatch import beside, locate
-from ..runtime.executor import Array, Executor, Place
-from ..runtime.integers import ceil_div
-from .broadcasting import beside_output, beside_pre, check_real_side, checked_factors
-from .cache import SHARED
-from .execution import check_limits, execute
-from .factors import padded_length
-from .request import Kind, along_axes, axes_and_lengths, floating_dtype, integers
-from .variants import filtered, rotated
+from rocmini.runtime.arrays import check_numbers
+from rocmini.runtime.dispatch import beside, locate
+from rocmini.runtime.executor import Array, Executor, Place
+from rocmini.runtime.integers import ceil_div
+
+from ._execution.cache import SHARED
+from ._execution.running import check_limits, execute
+from ._planning.factoring import padded_length
+from ._problem.broadcasting import beside_output, beside_pre, check_real_side, checked_factors
+from ._problem.request import Kind, along_axes, axes_and_lengths, floating_dtype, integers
+from ._problem.variants import filtered, rotated
 
 _ROW_ALIGNMENT = 8  # items; columns are slow to store unless rows start on a sector
 

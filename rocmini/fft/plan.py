@@ -6,13 +6,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..runtime.dispatch import default_place, locate
-from ..runtime.executor import Array, Executor
-from ..runtime.integers import as_integers
-from .cache import SHARED, Cache
-from .execution import check_limits, execute, schedule_for
-from .forms import Form
-from .request import Kind, Request, along_axes, axes_and_lengths, floating_dtype, integers
+from rocmini.runtime.dispatch import default_place, locate
+from rocmini.runtime.executor import Array, Executor
+from rocmini.runtime.integers import as_integers
+from rocmini.runtime.versions import PICKLE_VERSION, check_version
+
+from ._execution.cache import SHARED, Cache
+from ._execution.running import check_limits, execute, schedule_for
+from ._problem.forms import Form
+from ._problem.request import Kind, Request, along_axes, axes_and_lengths, floating_dtype, integers
 
 
 class _Entered(threading.local):
@@ -106,8 +108,13 @@ class Plan:
     def __exit__(self, *exception: object) -> None:
         _entered.plans = _entered.plans[:-1]
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.shape, self.dtype.name, self.axes)
+    def __getstate__(self) -> dict[str, Any]:
+        arguments = {"shape": self.shape, "dtype": self.dtype.name, "axes": self.axes}
+        return {"version": PICKLE_VERSION, **arguments}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_version(state, self)
+        Plan.__init__(self, state["shape"], state["dtype"], state["axes"])
 
     def __repr__(self) -> str:
         return f"Plan({self.shape}, {self.dtype.name!r}, axes={self.axes})"

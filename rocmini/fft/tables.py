@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.integers import as_integers
-from ..runtime.target import TARGETS
-from ..twiddle.tables import checked_length, large_table, plain_table, radix_table
-from .factors import prime_factors
-from .geometry import Access, line_geometry
+from rocmini.runtime.integers import as_integers
+from rocmini.runtime.target import TARGETS
+from rocmini.twiddle.tables import checked_length, large_table, plain_table, radix_table
+
+from ._planning.factoring import prime_factors
+from ._planning.geometry import Access, line_geometry
 
 
 def twiddles(

@@ -6,14 +6,21 @@ from typing import Any
 import numpy as np
 import scipy.fft
 
-from ..runtime.dispatch import is_cupy, locate
-from ..runtime.executor import Array, Place
-from ..runtime.integers import as_integer
-from .broadcasting import Factors, beside_output, beside_pre, check_real_side, checked_factors
-from .execution import NO_FACTORS, can_overwrite, execute
+from rocmini.runtime.dispatch import is_cupy, locate
+from rocmini.runtime.executor import Array, Place
+from rocmini.runtime.integers import as_integer
+
+from ._execution.running import NO_FACTORS, can_overwrite, execute
+from ._problem.broadcasting import (
+    Factors,
+    beside_output,
+    beside_pre,
+    check_real_side,
+    checked_factors,
+)
+from ._problem.request import Kind, Request, along_axes, along_one_axis, integers
+from ._problem.variants import centered
 from .plan import Plan, cache_for
-from .request import Kind, Request, along_axes, along_one_axis, integers
-from .variants import centered
 
 _NOTES = """
 

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from .emulator import Emulator
+from .emulator.executor import Emulator
+from .emulator.host_compiler import compiler_command
 from .executor import HOST, Array, Executor, Place
-from .host_compiler import compiler_command
 from .integers import as_integer
 from .target import KIB, Target, target_named
 
@@ -32,9 +32,9 @@ _lds_limit: int | None = None
 
 @functools.cache
 def gpu_module() -> ModuleType:
-    from . import gpu
+    from .gpu import executor
 
-    return gpu
+    return executor
 
 
 @functools.cache

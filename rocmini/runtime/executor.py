@@ -8,15 +8,29 @@ import weakref
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
+import numpy.typing
 
+from .profiling import compiling
 from .snippet import Elementwise, Reduction
 from .spec import Kernel, Step, Table
 from .target import MAX_THREADS, Target
 
 Array: TypeAlias = Any  # a NumPy or CuPy array; CuPy is optional, so its type cannot be named
+
+
+class _Lends(Protocol):
+    def __dlpack_device__(self) -> Any: ...
+
+
+class _DescribesItself(Protocol):
+    @property
+    def __cuda_array_interface__(self) -> Any: ...
+
+
+ArrayLike: TypeAlias = numpy.typing.ArrayLike | _Lends | _DescribesItself
 Launch: TypeAlias = Callable[[int, tuple[Any, ...]], None]  # (blocks, arguments)
 
 NO_CHANGE = contextlib.nullcontext()
@@ -45,9 +59,9 @@ class Place:
     def address(self, array: Array) -> int:
         return array.ctypes.data
 
-    def addresses(self, *arrays: Array | None) -> list[int]:
+    def addresses(self, **arrays: Array | None) -> dict[str, int]:
         """For the pointers in a struct. None is the null pointer."""
-        return [0 if array is None else self.address(array) for array in arrays]
+        return {name: 0 if array is None else self.address(array) for name, array in arrays.items()}
 
     def aligned_copy(self, array: Array) -> Array:
         return np.array(array, order="C")
@@ -124,7 +138,8 @@ class Executor(Place):
                 f"{kernel.name} needs {kernel.threads} threads and {kernel.lds_bytes} B of LDS; "
                 f"{self.target.name} allows {MAX_THREADS} and {self.target.lds_bytes} B"
             )
-        return self._compile(kernel)
+        with compiling(kernel.name):
+            return self._compile(kernel)
 
     def launch(self, kernel: Kernel, blocks: int, *arguments: Any) -> None:
         """Launch once. Arrays become pointers, Python integers `i64`, and None a null pointer."""

@@ -1,11 +1,15 @@
 """The layout descriptor: lengths and strides of several arrays, passed to a kernel by value."""
 
+import functools
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-MAX_AXES = 16  # as in layout.cuh
+from .declarations import I64, U64, Repeated, Struct
+
+MAX_AXES = 16
+DIVISOR = Struct.of("Divisor", value=U64, magic=U64, shift=U64)
 
 
 class Axis(NamedTuple):
@@ -46,22 +50,25 @@ def check_rank(axes: Sequence[Axis]) -> None:
         )
 
 
-def by_value(words: Iterable[int]) -> np.void:
-    """A struct of 64-bit words. As a scalar CuPy packs it ten times faster than as an array."""
-    array = np.array([word % 2**64 for word in words], np.uint64)
-    return array.view([("words", np.uint64, array.shape)])[0]
-
-
-def divisor_words(value: int) -> tuple[int, int, int]:
-    """A `Divisor`: dividing any number below 2**63 becomes a multiply and a shift."""
+def divisor(value: int) -> dict[str, int]:
+    """The fields of a `Divisor`: dividing any number below 2**63 becomes a multiply and a shift."""
     shift = (value - 1).bit_length()
-    return value, -(-(1 << (63 + shift)) // value), shift
+    return {"value": value, "magic": -(-(1 << (63 + shift)) // value), "shift": shift}
+
+
+@functools.cache
+def layout_struct(streams: int, room: int = MAX_AXES) -> Struct:
+    """What a kernel that includes `layout.cuh` declares."""
+    axis = Struct.of("LayoutAxis", length=DIVISOR, stride=Repeated(I64, streams))
+    return Struct.of("Layout", rank=I64, axis=Repeated(axis, room))
 
 
 def pack_layout(axes: Sequence[Axis], streams: int, room: int = MAX_AXES) -> np.void:
-    """A `Layout<streams, room>` of these axes, the fastest first."""
+    """A `Layout` of these axes, the fastest first."""
     check_rank(axes)
-    words = [len(axes)]
-    for length, strides in [*axes, *[Axis(1, (0,) * streams)] * (room - len(axes))]:
-        words += [*divisor_words(length), *strides]
-    return by_value(words)
+    lengths, strides = zip(*axes, *[Axis(1, (0,) * streams)] * (room - len(axes)))
+    divisors = list(map(divisor, lengths))
+    columns = {name: [found[name] for found in divisors] for name in divisors[0]}
+    return layout_struct(streams, room).pack(
+        rank=len(axes), axis={"length": columns, "stride": strides}
+    )

@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .spec import Kernel, c_type
+from .declarations import I64, U64, Struct, c_type
+from .spec import Kernel
 
 WRAPPER_THREADS = 64
+VIEW = Struct.of("ViewFields", start=U64, row_stride=I64, stride=I64)
 
 
 class Parameter(NamedTuple):
@@ -45,6 +47,7 @@ class Snippet:
         views = ", ".join(f"View<{p.type}> {p.name}_view" for p in self.parameters)
         text = "\n".join(
             [
+                '#include "runtime/kernels/view.cuh"',
                 *(
                     f"using {name} = {c_type(dtype)};"
                     for name, dtype in types.items()
@@ -56,7 +59,7 @@ class Snippet:
                 "}}",
             ]
         )
-        return Kernel(self.name, None, WRAPPER_THREADS, generated=text)
+        return Kernel.of(self.name, None, threads=WRAPPER_THREADS, generated=text, declares=(VIEW,))
 
     def _loop_body(self) -> str:
         raise NotImplementedError

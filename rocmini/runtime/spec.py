@@ -9,23 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from .declarations import Declaration, Struct, c_declarations, c_type
+
 PACKAGE = Path(__file__).resolve().parent.parent
 
-_C_TYPES = {
-    "bool": "bool",
-    "float32": "float",
-    "float64": "double",
-    "complex64": "Complex<float>",
-    "complex128": "Complex<double>",
-    **{f"int{bits}": f"i{bits}" for bits in (8, 16, 32, 64)},
-    **{f"uint{bits}": f"u{bits}" for bits in (8, 16, 32, 64)},
-}
-
 Constant = bool | int | np.dtype | tuple[int, ...]
-
-
-def c_type(dtype: np.dtype) -> str:
-    return _C_TYPES[dtype.name]
 
 
 @dataclass(frozen=True)
@@ -33,7 +21,8 @@ class Kernel:
     """One specialisation of a kernel file.
 
     Constants are numbers and dtypes only, so no text from a caller can reach the compiler.
-    `generated` is code that rocmini wrote, placed between the constants and the file.
+    They are followed by the `declarations`, by `generated`, which is code that rocmini wrote, and
+    by the file.
     """
 
     name: str
@@ -42,6 +31,7 @@ class Kernel:
     lds_bytes: int = 0
     constants: tuple[tuple[str, Constant], ...] = ()
     generated: str = ""
+    declarations: tuple[Declaration, ...] = ()
 
     @functools.cached_property
     def _hash(self) -> int:
@@ -59,27 +49,34 @@ class Kernel:
         threads: int,
         lds_bytes: int = 0,
         generated: str = "",
+        declares: tuple[Declaration, ...] = (),
+        lds: Struct | None = None,
         **constants: Constant,
     ) -> "Kernel":
-        return cls(name, file, threads, lds_bytes, tuple(constants.items()), generated)
+        """`lds` declares the layout of the block's LDS, and asks for that much."""
+        if lds is not None:
+            declares, lds_bytes = (*declares, lds), lds.dtype.itemsize
+        return cls(name, file, threads, lds_bytes, tuple(constants.items()), generated, declares)
 
     def source(self) -> str:
         """The whole translation unit, the same for HIP, CUDA and the emulator."""
         included: set[str] = set()
-        constants = (("THREADS", self.threads), ("LDS_BYTES", self.lds_bytes), *self.constants)
         return "\n".join(
             [
-                _with_includes("runtime/kernels/prelude.cuh", included),
-                '#line 1 "generated"',
+                _constant("THREADS", self.threads),
+                _constant("LDS_BYTES", self.lds_bytes),
+                _included("runtime/kernels/prelude.cuh", included),
+                '#line 1 "declarations"',
                 f"#define KERNEL_NAME {self.name}",
-                *(_declaration(name, value) for name, value in constants),
-                self.generated,
-                _with_includes(self.file, included) if self.file else "",
+                *(_constant(name, value) for name, value in self.constants),
+                c_declarations(self.declarations),
+                _with_includes("generated", self.generated, included),
+                _included(self.file, included) if self.file else "",
             ]
         )
 
 
-def _declaration(name: str, value: Constant) -> str:
+def _constant(name: str, value: Constant) -> str:
     if isinstance(value, np.dtype):
         return f"using {name} = {c_type(value)};"
     if isinstance(value, bool):
@@ -96,18 +93,22 @@ def read_source(file: str) -> str:
     return (PACKAGE / file).read_text("utf-8")
 
 
-def _with_includes(file: str, included: set[str]) -> str:
+def _with_includes(name: str, text: str, included: set[str]) -> str:
     """Paste each header in once, so that the disk caches see every line that is compiled."""
-    if file in included:
-        return ""
-    included.add(file)
-    lines = [f'#line 1 "{file}"']
-    for number, line in enumerate(read_source(file).splitlines(), 1):
+    lines = [f'#line 1 "{name}"']
+    for number, line in enumerate(text.splitlines(), 1):
         if header := re.fullmatch(r'#include "(.+)"', line):
-            lines += [_with_includes(header[1], included), f'#line {number + 1} "{file}"']
+            lines += [_included(header[1], included), f'#line {number + 1} "{name}"']
         else:
             lines.append(line)
     return "\n".join(lines)
+
+
+def _included(file: str, included: set[str]) -> str:
+    if file in included:
+        return ""
+    included.add(file)
+    return _with_includes(file, read_source(file), included)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,9 @@ from typing import TYPE_CHECKING
 
 from scipy.sparse import SparseEfficiencyWarning, SparseWarning
 
-from . import lacking, linalg
+from . import _released, linalg  # noqa: F401
+from ._matrix import lacking
+from ._matrix.snapshot import Snapshot
 from .base import sparray, spmatrix
 from .blocks import block_array, block_diag, bmat, find, hstack, kron, kronsum, tril, triu, vstack
 from .building import (
@@ -21,7 +23,7 @@ from .building import (
 from .coo import coo_array, coo_matrix
 from .csr import csc_array, csc_matrix, csr_array, csr_matrix
 from .ell import ell_array, ell_matrix
-from .ell_conversion import csr2ell, ell2csr
+from .ell_conversion import csr2ell, ell2csr, ell_width
 from .functions import (
     issparse,
     isspmatrix,
@@ -40,14 +42,14 @@ from .functions import (
     swapaxes,
 )
 from .level1 import axpyi, dotci, doti, gthr, gthrz, roti, sctr
-from .operator import spmv
-from .row_lengths import ell_width
+from .products import spmv
 
 if not TYPE_CHECKING:
     __getattr__ = lacking.refuse_function
 
 __all__ = [
-    "SparseEfficiencyWarning", "SparseWarning", "axpyi", "block_array", "block_diag", "bmat",
+    "Snapshot", "SparseEfficiencyWarning", "SparseWarning", "axpyi", "block_array", "block_diag",
+    "bmat",
     "coo_array", "coo_matrix", "csc_array", "csc_matrix", "csr2ell", "csr_array", "csr_matrix",
     "diags", "diags_array", "dotci", "doti", "ell2csr", "ell_array", "ell_matrix", "ell_width",
     "eye", "eye_array", "find", "gthr", "gthrz", "hstack", "identity", "issparse", "isspmatrix",

@@ -3,14 +3,14 @@
 import operator
 from typing import Any, NoReturn
 
-from . import lacking
-from .algebra import Algebra
-from .editing import Editing
-from .entries import Csr
-from .indexing import Indexing
-from .matrix import from_csr, in_its_place
-from .operands import is_scalar
-from .reductions import Reductions
+from ._matrix import lacking
+from ._matrix.algebra import Algebra
+from ._matrix.editing import Editing
+from ._matrix.indexing import Indexing
+from ._matrix.matrix import from_csr, in_its_place
+from ._matrix.operands import is_scalar
+from ._matrix.reductions import Reductions
+from ._storage.entries import Csr
 
 
 class Format(Algebra, Reductions, Indexing, Editing):

@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.dispatch import device_of
-from ..runtime.executor import Array, Place
-from ..runtime.integers import as_integer
-from .arguments import INT64, index_dtype
-from .assembly import as_2d, checked_shape, stored_dtype
+from rocmini.runtime.dispatch import device_of
+from rocmini.runtime.executor import Array, Place
+from rocmini.runtime.integers import as_integer
+
+from ._matrix.assembly import as_2d, checked_shape, stored_dtype
+from ._matrix.matrix import class_for, from_coo, from_csr
+from ._matrix.operands import as_matrix, common_place, is_any_sparse, is_array_class
+from ._primitives.arguments import INT64, index_dtype
+from ._storage.entries import Coo, Csr
 from .building import eye_array, finished
-from .entries import Coo, Csr
-from .matrix import class_for, from_coo, from_csr
-from .operands import as_matrix, common_place, is_any_sparse, is_array_class
 
 FormatName = str | None
 

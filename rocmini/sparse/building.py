@@ -11,15 +11,16 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from ..runtime.dispatch import default_place, device_of, locate
-from ..runtime.executor import Array, Place
-from ..runtime.integers import as_integer
-from . import lacking
-from .arguments import INT64, index_dtype
-from .assembly import as_2d, checked_shape, moved, stored_dtype, values_in
-from .entries import Coo
-from .matrix import class_for, from_coo
-from .operands import common_place, is_scalar
+from rocmini.runtime.dispatch import default_place, device_of, locate
+from rocmini.runtime.executor import Array, Place
+from rocmini.runtime.integers import as_integer
+
+from ._matrix import lacking
+from ._matrix.assembly import as_2d, checked_shape, moved, stored_dtype, values_in
+from ._matrix.matrix import class_for, from_coo
+from ._matrix.operands import common_place, is_scalar
+from ._primitives.arguments import INT64, index_dtype
+from ._storage.entries import Coo
 
 _MOST_SHUFFLED = 2**26  # NumPy's RandomState picks positions by shuffling all of them
 _FLOATING: Any = object()  # SciPy's default for `diags`; None keeps the diagonals' own type

@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from ..runtime.executor import Array, Place
-from .arguments import check_dimensions, index_array, index_dtype
-from .assembly import check_range
+from rocmini.runtime.executor import Array, Place
+
+from ._matrix.assembly import check_range
+from ._matrix.operands import is_any_sparse
+from ._primitives.arguments import check_dimensions, index_array, index_dtype
+from ._storage.entries import Coo, Csr
+from ._storage.structures import CooPattern
 from .base import Format, sparray, spmatrix
-from .entries import Coo, Csr
-from .operands import is_any_sparse
-from .structures import CooPattern
 
 
 def _coordinate(name: str, axis: int) -> Any:

@@ -1,13 +1,14 @@
 """CSR, and CSC: the CSR arrays of the transpose."""
 
-from ..runtime.executor import Array, Place
-from .arguments import check_dimensions, index_array, index_dtype
-from .assembly import check_range
+from rocmini.runtime.executor import Array, Place
+
+from ._matrix.assembly import check_range
+from ._matrix.matrix import index_property
+from ._primitives.arguments import check_dimensions, index_array, index_dtype
+from ._primitives.row_lengths import checked_rows
+from ._storage.entries import Csr
+from ._storage.structures import CsrPattern
 from .base import Format, sparray, spmatrix
-from .entries import Csr
-from .matrix import index_property
-from .row_lengths import checked_rows
-from .structures import CsrPattern
 
 
 class Compressed(Format):

@@ -2,14 +2,15 @@
 
 from typing import Any, Self
 
-from ..runtime.arrays import readable
-from ..runtime.executor import Array, Place
-from .arguments import check_dimensions, index_array, index_dtype
-from .assembly import check_range
+from rocmini.runtime.arrays import readable
+from rocmini.runtime.executor import Array, Place
+
+from ._matrix.assembly import check_range
+from ._matrix.matrix import ell_parts, in_its_place, index_property
+from ._primitives.arguments import check_dimensions, index_array, index_dtype
+from ._storage.entries import Csr
+from ._storage.structures import EllPattern
 from .base import Format, sparray, spmatrix
-from .entries import Csr
-from .matrix import ell_parts, in_its_place, index_property
-from .structures import EllPattern
 
 
 class Padded(Format):

@@ -1,224 +1,143 @@
-"""CSR arrays to ELL arrays and back.
+"""CSR arrays to ELL arrays and back, in rocSPARSE's layout."""
 
-ELL arrays have shape `(width, rows)`: slot p of row i is at `[p, i]`. Padding is index -1, value 0.
-"""
+from rocmini.runtime.arrays import readable, writable
+from rocmini.runtime.dispatch import locate
+from rocmini.runtime.executor import Array, ArrayLike
+from rocmini.runtime.integers import as_integer
 
-import functools
-from typing import Any
-
-import numpy as np
-
-from ..runtime.arrays import readable
-from ..runtime.dispatch import locate
-from ..runtime.executor import Array, Executor, Place
-from ..runtime.integers import as_integer, ceil_div
-from ..runtime.snippet import Elementwise
-from ..runtime.spec import Kernel
-from .arguments import (
+from ._primitives.arguments import (
+    INT32,
     INT64,
     check_dimensions,
     check_values,
     checked_base,
     index_array,
-    index_dtype,
-    survey,
 )
-from .row_lengths import checked_rows
+from ._primitives.ell_tables import to_csr, to_ell
+from ._primitives.row_lengths import check_not_empty, checked_width, find_longest
 
-_TILE_ITEMS = 1024
-_TILE_SLOTS = 31  # odd, like the pitch of a row in LDS
-_THREADS = 256
 
-COUNT_ENTRIES = Elementwise(
-    "ell_count_entries",
-    "raw I columns, int64 rows, int64 width",
-    "int64 count",
+def ell_width(indptr: ArrayLike, *, out: Array | None = None) -> int | Array:
+    """The length of a CSR matrix's longest row, or 0 if it has no rows.
+
+    Parameters
+    ----------
+    indptr : array_like
+        Integers that never decrease, in any index base.
+    out : array, optional
+        A 0-d int32 or int64 array to write. It must not overlap `indptr`.
+
+    Returns
+    -------
+    int or array
+        An int, which waits for the GPU. Given `out`, that array, without waiting; it then gets -1
+        if `indptr` decreases or the width does not fit.
+
+    Examples
+    --------
+    >>> sparse.ell_width(cp.asarray([0, 2, 2, 5]))
+    3
     """
-    count = 0;
-    for (long long slot = 0; slot < width; slot++) count += columns[slot * rows + i] >= 0
-    """,
-)
-COLLECT_ENTRIES = Elementwise(
-    "ell_collect_entries",
-    "int64 start, raw T values, raw I columns, int64 rows, int64 width, int64 shift",
-    "raw T data, raw J indices",
-    """
-    long long next = start;
-    for (long long at = i; at < width * rows; at += rows) {
-        if (columns[at] < 0) continue;
-        data[next] = values[at];
-        indices[next++] = columns[at] + shift;
-    }
-    """,
-)
+    place, _ = locate("indptr", indptr) if out is None else locate("out", out)
+    with place.scope():
+        pointers = index_array(place, "out", "indptr", indptr)
+        check_not_empty(pointers)
+        if out is None:
+            width = place.empty((), INT64)
+            find_longest(place, pointers, width)
+            return checked_width(width.item(), pointers)
+        writable(place, "indptr", "out", out, indptr=pointers)
+        if out.shape != ():
+            raise ValueError(f"out must be 0-d; got shape {out.shape}")
+        if out.dtype not in (INT32, INT64):
+            raise TypeError(f"out must be int32 or int64; got {out.dtype}")
+        find_longest(place, pointers, out)
+    return out
 
 
 def csr2ell(
-    data: Any,
-    indices: Any,
-    indptr: Any,
+    data: ArrayLike,
+    indices: ArrayLike,
+    indptr: ArrayLike,
     width: int | None = None,
     *,
     csr_base: int = 0,
     ell_base: int = 0,
 ) -> tuple[Array, Array]:
-    """Returns `(ell_data, ell_indices)`, with each row's entries in their CSR order.
+    """Pad the rows of a CSR matrix to one width.
 
-    `width` defaults to the longest row, and may not be less. Waits for the device.
+    Parameters
+    ----------
+    data, indices, indptr : array_like
+        The CSR arrays. The index arrays may come from the host.
+    width : int, optional
+        The slots in each row. The default is the longest row, and it may not be less.
+    csr_base, ell_base : {0, 1}
+        The index base of the input, and of the result.
+
+    Returns
+    -------
+    ell_data, ell_indices : array
+        New C-ordered arrays of shape ``(width, rows)``, where `data` is. Each row keeps its order.
+        Padding has index -1 and value 0.
+
+    Raises
+    ------
+    MemoryError
+        Before allocating, if the padded rows would not fit.
+
+    Notes
+    -----
+    Waits for the GPU, to check the structure.
+
+    Examples
+    --------
+    >>> values, columns = sparse.csr2ell(cp.asarray([1.0, 2.0, 3.0]), [0, 2, 1], [0, 2, 3])
+    >>> columns.tolist()
+    [[0, 1], [2, -1]]
     """
-    place, data = locate("data", data)
+    place, values = locate("data", data)
     csr_base, ell_base = checked_base("csr_base", csr_base), checked_base("ell_base", ell_base)
-    check_dimensions("data", data)
-    check_values("data", data.dtype)
+    width = None if width is None else as_integer("width", width)
+    check_dimensions("data", values)
+    check_values("data", values.dtype)
     with place.scope():
-        data = readable(place, data)
-        indices = index_array(place, "data", "indices", indices)
-        indptr = index_array(place, "data", "indptr", indptr)
-        if data.size != indices.size:
-            raise ValueError(f"data has {data.size} items but indices has {indices.size}")
-        entries, longest = checked_rows(place, indptr, data.size, csr_base)
-        width = longest if width is None else as_integer("width", width)
-        if width < longest:
-            raise ValueError(f"width is {width}, but the longest row has {longest} entries")
-        shape = (width, indptr.size - 1)
-        _check_room(place, shape, data.itemsize + indices.itemsize)
-
-        ell = place.empty(shape, data.dtype), place.empty(shape, indices.dtype)
-        csr = [place.xp.ascontiguousarray(array) for array in (data, indices, indptr)]
-        if not isinstance(place, Executor):
-            _check_csr_indices(indices[:entries], csr_base, ell_base)
-            _fill_on_host(csr, *ell, ell_base - csr_base)
-        elif 0 not in shape and not _fill_on_device(place, csr, *ell, csr_base, ell_base):
-            _check_csr_indices(indices[:entries], csr_base, ell_base)
-    return ell
+        columns = index_array(place, "data", "indices", indices)
+        pointers = index_array(place, "data", "indptr", indptr)
+        if values.size != columns.size:
+            raise ValueError(f"data has {values.size} items but indices has {columns.size}")
+        return to_ell(place, readable(place, values), columns, pointers, width, csr_base, ell_base)
 
 
 def ell2csr(
-    ell_data: Any, ell_indices: Any, *, ell_base: int = 0, csr_base: int = 0
+    ell_data: ArrayLike, ell_indices: ArrayLike, *, ell_base: int = 0, csr_base: int = 0
 ) -> tuple[Array, Array, Array]:
-    """Returns `(data, indices, indptr)`. Padding may be in any slot; explicit zeros are kept."""
+    """Drop the padding of ELL arrays.
+
+    Parameters
+    ----------
+    ell_data, ell_indices : array_like
+        Of shape ``(width, rows)``. Index -1 is padding, in any slot.
+    ell_base, csr_base : {0, 1}
+        The index base of the input, and of the result.
+
+    Returns
+    -------
+    data, indices, indptr : array
+        New CSR arrays, where `ell_data` is. Explicit zeros are kept.
+
+    Notes
+    -----
+    Waits for the GPU, to count the entries.
+    """
     place, values = locate("ell_data", ell_data)
     csr_base, ell_base = checked_base("csr_base", csr_base), checked_base("ell_base", ell_base)
     check_dimensions("ell_data", values, 2)
     check_values("ell_data", values.dtype)
-    xp = place.xp
     with place.scope():
         columns = index_array(place, "ell_data", "ell_indices", ell_indices, 2)
         if values.shape != columns.shape:
             raise ValueError(
                 f"ell_data has shape {values.shape} but ell_indices has shape {columns.shape}"
             )
-        (width, rows), shift = values.shape, csr_base - ell_base
-        values, columns = readable(place, values).ravel(), columns.ravel()
-        _check_ell_indices(place, columns, rows, ell_base, shift)
-
-        counts = xp.zeros(rows + 1, INT64)
-        sizes = np.int64(rows), np.int64(width)
-        if not isinstance(place, Executor):
-            counts[1:] = (columns.reshape(width, rows) >= 0).sum(axis=0)
-        elif values.size:
-            place.elementwise(COUNT_ENTRIES, columns, *sizes, counts[1:])
-        starts = xp.cumsum(counts)
-        entries = int(starts[-1])
-        dtype = index_dtype(entries + csr_base, columns)
-        data, indices = place.empty(entries, values.dtype), place.empty(entries, dtype)
-        if not isinstance(place, Executor):
-            values, columns = values.reshape(width, rows).T, columns.reshape(width, rows).T
-            data[:], indices[:] = values[columns >= 0], columns[columns >= 0] + shift
-        elif entries:
-            place.elementwise(
-                COLLECT_ENTRIES,
-                starts[:-1],
-                values,
-                columns,
-                *sizes,
-                np.int64(shift),
-                data,
-                indices,
-            )
-        return data, indices, (starts + csr_base).astype(dtype)
-
-
-def _check_csr_indices(indices: Array, csr_base: int, ell_base: int) -> None:
-    high = np.iinfo(indices.dtype).max + min(0, csr_base - ell_base)
-    if (outside := (indices < csr_base) | (indices > high)).any():
-        at = int(outside.argmax())
-        raise ValueError(
-            f"indices[{at}] is {int(indices[at])}, outside {csr_base} to {high} "
-            f"(csr_base is {csr_base})"
-        )
-
-
-def _check_ell_indices(place: Place, columns: Array, rows: int, base: int, shift: int) -> None:
-    high = np.iinfo(columns.dtype).max - max(0, shift)
-    at = survey(place, columns, -1, min(high + 1, np.iinfo(INT64).max)).first_outside
-    if at is None and base == 1 and not columns.all():
-        at = int((columns == 0).argmax())
-    if at is not None:
-        raise ValueError(
-            f"ell_indices[{at // rows}, {at % rows}] is {int(columns[at])}; it must be -1 for "
-            f"padding, or from {base} to {high} (ell_base is {base})"
-        )
-
-
-def _check_room(place: Place, shape: tuple[int, int], slot_bytes: int) -> None:
-    size = shape[0] * shape[1] * slot_bytes
-    if not place.has_room_for(size):
-        raise MemoryError(
-            f"ELL pads all {shape[1]} rows to width {shape[0]}, which takes {size} bytes: more "
-            "than is free. A.optimize() picks a layout that suits uneven rows"
-        )
-
-
-def _fill_on_host(csr: list[Array], values: Array, columns: Array, shift: int) -> None:
-    data, indices, indptr = csr
-    used, entries = np.arange(len(values)) < np.diff(indptr)[:, None], indptr[-1] - indptr[0]
-    values.fill(0)
-    columns.fill(-1)
-    values.T[used], columns.T[used] = data[:entries], indices[:entries] + shift
-
-
-@functools.cache
-def plan_csr2ell(value_bytes: int, index: np.dtype, pointer: np.dtype) -> Kernel:
-    return Kernel.of(
-        f"csr2ell_{value_bytes}b_{index.name}",
-        "sparse/kernels/csr2ell.cu",
-        threads=_THREADS,
-        lds_bytes=_TILE_ITEMS * (value_bytes + index.itemsize),
-        TILE=_TILE_ITEMS,
-        VALUE_BYTES=value_bytes,
-        Index=index,
-        Pointer=pointer,
-    )
-
-
-def _fill_on_device(
-    executor: Executor,
-    csr: list[Array],
-    values: Array,
-    columns: Array,
-    csr_base: int,
-    ell_base: int,
-) -> bool:
-    """False if an index is out of range. Checking that here saves a pass over the indices."""
-    failed = executor.xp.zeros((), INT64)
-    (data, indices, indptr), (width, rows) = csr, values.shape
-    strips = ceil_div(width, _TILE_SLOTS)
-    tile_slots = ceil_div(width, strips)
-    tile_rows = _TILE_ITEMS // (tile_slots | 1) // 32 * 32
-    executor.launch(
-        plan_csr2ell(data.itemsize, indices.dtype, indptr.dtype),
-        ceil_div(rows, tile_rows) * strips,
-        *csr,
-        values,
-        columns,
-        failed,
-        rows,
-        width,
-        tile_rows,
-        tile_slots,
-        strips,
-        csr_base,
-        ell_base,
-    )
-    return not failed.item()
+        return to_csr(place, values, columns, ell_base, csr_base)

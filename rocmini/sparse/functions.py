@@ -4,10 +4,11 @@ from typing import Any
 
 import scipy.sparse
 
-from ..runtime.dispatch import default_place
-from ..runtime.integers import as_integers
-from .matrix import SparseMatrix
-from .operands import as_matrix
+from rocmini.runtime.dispatch import default_place
+from rocmini.runtime.integers import as_integers
+
+from ._matrix.matrix import SparseMatrix
+from ._matrix.operands import as_matrix
 
 
 def issparse(x: Any) -> bool:

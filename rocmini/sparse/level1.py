@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.arrays import check_numbers, readable, writable
-from ..runtime.dispatch import beside, locate
-from ..runtime.executor import Array, Executor, Place
-from . import level1_kernels as kernels
-from .arguments import (
+from rocmini.runtime.arrays import check_numbers, readable, writable
+from rocmini.runtime.dispatch import beside, locate
+from rocmini.runtime.executor import Array, Executor, Place
+
+from ._primitives import level1_kernels as kernels
+from ._primitives.arguments import (
     check_dimensions,
     checked_base,
     index_array,

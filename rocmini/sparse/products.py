@@ -1,61 +1,47 @@
-"""The checked structure of a live matrix, which keeps whatever its products need but values."""
+"""The general product with a dense array."""
 
-from ..runtime.executor import Array, Executor
-from ..runtime.layout import by_value
-from .csr_products import CsrRows
-from .ell_products import Storage, multiply_ell, slots_in_flight
-from .pattern import expanded
-from .row_lengths import checked_rows
-from .transposed_products import Columns
-from .update import Update
+from rocmini.runtime.executor import Array, ArrayLike
+
+from ._spmv.operator import NativeOperator, product
 
 
-class CsrStructure:
-    """Contiguous `indices` and `indptr` of one dtype."""
+def spmv(
+    A: NativeOperator,
+    x: ArrayLike,
+    y: Array | None = None,
+    *,
+    alpha: complex | Array = 1,
+    beta: complex | Array = 0,
+) -> Array:
+    """``y = alpha * A @ x + beta * y``, with the same bits every time.
 
-    def __init__(
-        self, indices: Array, indptr: Array, columns: int, entries: int, longest_row: int | None
-    ) -> None:
-        """`longest_row` is measured at the first product if it is not known."""
-        self.indices, self.indptr, self.columns = indices, indptr, columns
-        self.entries, self.longest_row = entries, longest_row
-        self._built: dict[bool, CsrRows | Columns] = {}  # by whether it is the transpose
+    Parameters
+    ----------
+    A : sparse matrix or Snapshot
+        One of rocmini's.
+    x : array_like
+        A vector, or a block of them as columns.
+    y : array, optional
+        Written in place; with ``beta == 0`` it is not read. It must not overlap x or A.
+    alpha, beta : number or 0-d array
+        A 0-d GPU array is read on the GPU.
 
-    def multiply(self, executor: Executor, data: Array, update: Update) -> None:
-        transposed = update.view.transposed
-        if (rows := self._built.get(transposed)) is None:
-            if transposed:
-                row = expanded(executor, self.indptr, self.entries)
-                shape = len(self.indptr) - 1, self.columns
-                rows = Columns(executor, row, self.indices[: self.entries], shape)
-            else:
-                rows = CsrRows(self.indices, self.indptr, self.entries, self.longest(executor))
-            rows = self._built.setdefault(transposed, rows)  # another thread's may be in use
-        rows.multiply(executor, data, update)
+    Returns
+    -------
+    array
+        y, which is new if it is not given.
 
-    def longest(self, executor: Executor) -> int:
-        if self.longest_row is None:
-            self.longest_row = checked_rows(executor, self.indptr, self.entries).longest
-        return self.longest_row
+    Notes
+    -----
+    Waits for the GPU only at a matrix's first product of each kind, which builds tables, or if x
+    is on the host.
 
-
-class EllStructure:
-    """Contiguous `indices` of shape (width, rows)."""
-
-    def __init__(self, indices: Array, columns: int) -> None:
-        self.indices, self.columns = indices, columns
-        self._built: dict[bool, Columns] = {}  # as in CsrStructure
-
-    def multiply(self, executor: Executor, data: Array, update: Update) -> None:
-        indices, (width, rows) = self.indices, self.indices.shape
-        if not update.view.transposed:
-            matrix = by_value([executor.address(indices), 0, 0, 0, 0, rows, width, 0])
-            storage = Storage(indices.dtype, slots_in_flight(width))
-            return multiply_ell(executor, data, update, storage, matrix)
-        if True not in self._built:
-            row, slot = executor.xp.nonzero(indices.T >= 0)
-            built = Columns(
-                executor, row, indices[slot, row], (rows, self.columns), slot * rows + row
-            )
-            self._built.setdefault(True, built)
-        self._built[True].multiply(executor, data, update)
+    Examples
+    --------
+    >>> A, y = sparse.csr_array([[1.0, 2.0], [0.0, 3.0]]), cp.ones(2)
+    >>> print(sparse.spmv(A, cp.ones(2), y, alpha=2, beta=-1))
+    [5. 5.]
+    """
+    if not isinstance(A, NativeOperator):
+        raise TypeError(f"A must be a rocmini.sparse matrix; got {type(A).__name__}")
+    return product(A, x, y, alpha, beta)

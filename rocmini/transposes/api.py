@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ..runtime.arrays import checked_out, is_aligned, item_strides, readable
-from ..runtime.dispatch import locate
-from ..runtime.executor import Array, Executor, Program
-from ..runtime.integers import as_integers
-from ..twiddle.tables import MAX_LENGTH, checked_length, roots
+from rocmini.runtime.arrays import checked_out, is_aligned, item_strides, readable
+from rocmini.runtime.dispatch import locate
+from rocmini.runtime.executor import Array, Executor, Program
+from rocmini.runtime.integers import as_integers
+from rocmini.twiddle.tables import MAX_LENGTH, checked_length, roots
+
 from .planner import VECTOR_BYTES, Problem, plan_transpose
 
 

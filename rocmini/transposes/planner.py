@@ -5,17 +5,45 @@ therefore serves square, skinny and batched shapes alike.
 """
 
 import math
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..runtime.banks import bank_cycles
-from ..runtime.integers import ceil_div, ceil_power_of_two
-from ..runtime.layout import Axis, by_value, check_rank, divisor_words, merge_axes, pack_layout
-from ..runtime.spec import Kernel, Step, Table
-from ..twiddle.tables import digit_count, large_table, roots
+from rocmini.runtime.banks import bank_cycles
+from rocmini.runtime.declarations import I64, Repeated, Struct, word
+from rocmini.runtime.integers import ceil_div, ceil_power_of_two
+from rocmini.runtime.layout import (
+    DIVISOR,
+    Axis,
+    check_rank,
+    divisor,
+    layout_struct,
+    merge_axes,
+    pack_layout,
+)
+from rocmini.runtime.spec import Kernel, Step, Table
+from rocmini.twiddle.tables import DIGIT_BITS, digit_count, large_table, roots
 
-IN, OUT, ROW, COLUMN = range(4)  # an axis's strides; the last two count the twiddle's r and c
+
+class Side(IntEnum):
+    LOAD = 0
+    STORE = 1
+
+
+class Stream(IntEnum):
+    """What moves from tile to tile: both arrays, two ragged axes, and the twiddle's r and c."""
+
+    SOURCE = 0
+    OUT = 1
+    EDGE = 2
+    SECOND_EDGE = 3
+    ROW = 4
+    COLUMN = 5
+
+
+LOAD, STORE = Side
+ROW, COLUMN = 2, 3  # an axis has a stride on each side, and then these two counters
 VECTOR_BYTES = 16
 
 _THREADS = 256
@@ -45,11 +73,11 @@ def plan_transpose(problem: Problem) -> Step:
     )
 
     # The kernel numbers the tile's axes in the source's order.
-    tiled = [axis for axis in _fastest_first(axes, IN) if extents[axis] > 1] or [0]
-    store_order = tuple(tiled.index(axis) for axis in _fastest_first(axes, OUT) if axis in tiled)
+    tiled = [axis for axis in _fastest_first(axes, LOAD) if extents[axis] > 1] or [0]
+    store_order = tuple(tiled.index(axis) for axis in _fastest_first(axes, STORE) if axis in tiled)
     tile = tuple(extents[axis] for axis in tiled)
     ragged = [axis for axis in tiled if axes[axis].length % extents[axis]]
-    runs = [_contiguous_run(axes, extents, side) for side in (IN, OUT)]
+    runs = [_contiguous_run(axes, extents, side) for side in (LOAD, STORE)]
     widest = [VECTOR_BYTES // itemsize, min(VECTOR_BYTES // itemsize, _STORE_ITEMS)]
     vectors = [
         _vector_items(axes, extents, runs[side], side, problem.misalignment[side] // itemsize, most)
@@ -72,19 +100,28 @@ def plan_transpose(problem: Problem) -> Step:
         "PAD_PERIOD": period,
         "PAD": pad,
     }
-    box = [axes[axis].strides[side] for side in (IN, OUT) for axis in tiled]
-    box += [*(axes[axis].length for axis in ragged), 0, 0][:2]
-    grid = _tile_grid(axes, extents, ragged)
-    fixed: tuple[Any, ...] = (pack_layout(grid, 6 if n else 4), by_value(box))
+    box = Struct.of(
+        "Box", stride=Repeated(Repeated(I64, len(tile)), 2), ragged_length=Repeated(I64, 2)
+    )
+    grid, streams = _tile_grid(axes, extents, ragged), len(Stream) if n else Stream.ROW
+    fixed: tuple[Any, ...] = (
+        pack_layout(grid, streams),
+        box.pack(
+            stride=[[axes[axis].strides[side] for axis in tiled] for side in Side],
+            ragged_length=[*(axes[axis].length for axis in ragged), 0, 0][:2],
+        ),
+    )
+    lds = Struct.of("Staging", aligned_to=VECTOR_BYTES, tile=Repeated(word(itemsize), slots))
     if n is not None:
         dtype = np.dtype(f"c{itemsize}")
         row, column = (_tile_axis_of(counter, axes, tiled) for counter in (ROW, COLUMN))
         rows, columns = (tile[axis] if axis >= 0 else 1 for axis in (row, column))
-        slots += rows + columns
+        parts = {"tile": Repeated(dtype, slots), "factor": Repeated(dtype, rows + columns)}
+        lds = Struct.of("Staging", aligned_to=VECTOR_BYTES, **parts)
         constants |= {"Real": np.finfo(dtype).dtype, "DIGITS": digit_count(n)}
-        constants |= {"ROW_AXIS": row, "COLUMN_AXIS": column}
+        constants |= {"DIGIT_BITS": DIGIT_BITS, "ROW_AXIS": row, "COLUMN_AXIS": column}
         fixed += (
-            by_value(divisor_words(n)),
+            DIVISOR.pack(**divisor(n)),
             Table(large_table, (n, dtype)),
             Table(_tile_twiddles, (n, rows, columns, dtype)),
         )
@@ -93,7 +130,8 @@ def plan_transpose(problem: Problem) -> Step:
         name + ("_ragged" if ragged else ""),
         f"transposes/kernels/transpose{'_twiddle' if n else ''}.cu",
         threads=min(_THREADS, max(64, ceil_power_of_two(volume))),
-        lds_bytes=ceil_div(slots * itemsize, VECTOR_BYTES) * VECTOR_BYTES,
+        declares=(Side, Stream, layout_struct(streams), box),
+        lds=lds,
         **constants,
     )
     blocks = math.prod(axis.length for axis in grid)
@@ -105,7 +143,7 @@ def _merged_axes(problem: Problem) -> list[Axis]:
     if problem.twiddle_length is not None:
         counters = [(0, 0)] * (len(strides) - 2) + [(0, 1), (1, 0)]
         strides = [(*pair, *counter) for pair, counter in zip(strides, counters)]
-    axes = merge_axes(map(Axis, problem.shape, strides), by=OUT)
+    axes = merge_axes(map(Axis, problem.shape, strides), by=STORE)
     return axes or [Axis(1, (1, 1, 0, 0) if problem.twiddle_length else (1, 1))]
 
 
@@ -136,7 +174,7 @@ def _choose_tile(axes: list[Axis], most_items: int) -> list[int]:
     extents = [1] * len(axes)
     while True:
         choices = []
-        for side in (OUT, IN):  # on a tie the writes get the longer run
+        for side in (STORE, LOAD):  # on a tie the writes get the longer run
             run = 1
             for axis in _fastest_first(axes, side):
                 run *= extents[axis]
@@ -185,21 +223,21 @@ def _padding(
     """(period, pad): leave `pad` slots after every `period`, so that stores read distinct banks."""
     volume = math.prod(tile)
     slots = np.arange(volume).reshape(tile, order="F").transpose(store_order).ravel(order="F")
-    read = slots[:: vectors[OUT]][:64]
-    pad = max(vectors[IN], 4 // itemsize)
+    read = slots[:: vectors[STORE]][:64]
+    pad = max(vectors[LOAD], 4 // itemsize)
     periods = [1 << bits for bits in range(volume.bit_length(), 0, -1) if 1 << bits >= 8 * pad]
     choices = [(ceil_power_of_two(volume), 0), *((period, pad) for period in periods)]
     return min(choices, key=lambda c: bank_cycles(read + read // c[0] * c[1], itemsize))
 
 
 def _tile_grid(axes: list[Axis], extents: list[int], ragged: list[int]) -> list[Axis]:
-    """Steps from tile to tile: in both arrays, along the two ragged axes, and in r and c."""
+    """Steps from tile to tile, in each `Stream`."""
     grid = []
     for axis, ((length, strides), extent) in enumerate(zip(axes, extents)):
         edges = [int(ragged[edge : edge + 1] == [axis]) for edge in range(2)]
         steps = (*strides[:2], *edges, *strides[2:])
         grid.append(Axis(ceil_div(length, extent), tuple(extent * step for step in steps)))
-    return merge_axes(grid, by=OUT)  # neighbouring blocks complete each other's partial writes
+    return merge_axes(grid, by=Stream.OUT)  # neighbouring blocks complete partial writes
 
 
 def _tile_axis_of(counter: int, axes: list[Axis], tiled: list[int]) -> int:

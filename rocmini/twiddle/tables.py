@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.integers import as_integer, ceil_div
+from rocmini.runtime.integers import as_integer, ceil_div
 
 MAX_LENGTH = 2**32
-DIGIT_BITS = 8  # as in large_table.cuh
+DIGIT_BITS = 8  # a constant of each kernel that includes large_table.cuh
 
 
 def checked_length(n: Any) -> int:

@@ -6,24 +6,25 @@ import pkgutil
 import numpy as np
 
 import rocmini
-from rocmini.fft import variants
-from rocmini.fft.execution import schedule_for
-from rocmini.fft.request import Kind, along_axes
+from rocmini.fft._execution.running import schedule_for
+from rocmini.fft._problem import variants
+from rocmini.fft._problem.request import Kind, along_axes
 from rocmini.runtime.layout import c_strides
 from rocmini.runtime.snippet import Snippet
-from rocmini.sparse import csr_products, ell_products
-from rocmini.sparse.ell_conversion import plan_csr2ell
-from rocmini.sparse.layouts import plan_slice_entries
-from rocmini.sparse.level1_kernels import plan_dot
-from rocmini.sparse.linalg.stages import Preconditioner, Stage, plan_stage
-from rocmini.sparse.merging import plan_merge_rows
-from rocmini.sparse.narrowing import plan_spans
-from rocmini.sparse.pattern import plan_offsets
-from rocmini.sparse.row_lengths import plan_row_survey
-from rocmini.sparse.segments import plan_segments
-from rocmini.sparse.sparse_product import plan_merge
-from rocmini.sparse.transposed_products import plan_staging
-from rocmini.sparse.update import Variant
+from rocmini.sparse._algorithms.merging import plan_merge_rows
+from rocmini.sparse._algorithms.sparse_product import plan_merge
+from rocmini.sparse._primitives.ell_tables import plan_csr2ell
+from rocmini.sparse._primitives.level1_kernels import plan_dot
+from rocmini.sparse._primitives.pattern import plan_offsets
+from rocmini.sparse._primitives.row_lengths import plan_row_survey
+from rocmini.sparse._primitives.segments import plan_segments
+from rocmini.sparse._spmv import csr_products, ell_products
+from rocmini.sparse._spmv.layouts import plan_slice_entries
+from rocmini.sparse._spmv.narrowing import plan_spans
+from rocmini.sparse._spmv.transposed_products import plan_staging
+from rocmini.sparse._spmv.update import Variant
+from rocmini.sparse.linalg._krylov import bicgstab, cg
+from rocmini.sparse.linalg._krylov.stages import Preconditioner, SumStage, plan_stage
 from rocmini.transposes.planner import Problem, plan_transpose
 
 BOOL, I32, I64, F32, F64, C64, C128 = map(np.dtype, "?iqfdFD")
@@ -153,7 +154,7 @@ def _snippet(snippet):
 def snippets():
     """Found by searching the package, so that none can be left out."""
     names = [module.name for module in pkgutil.walk_packages(rocmini.__path__, "rocmini.")]
-    modules = [importlib.import_module(name) for name in names if name != "rocmini.runtime.gpu"]
+    modules = [importlib.import_module(name) for name in names if "runtime.gpu" not in name]
     return {
         v.name: v for module in modules for v in vars(module).values() if isinstance(v, Snippet)
     }
@@ -172,7 +173,9 @@ CATALOGUE = {
         *(plan_slice_entries(16, packs, target.wave) for packs in (True, False)),
     ],
     "solvers": lambda target: [
-        plan_stage(stage, Preconditioner.DIAGONAL, C128, target.wave) for stage in Stage
+        plan_stage(method, stage, Preconditioner.DIAGONAL, C128, target.wave)
+        for method, stages in [(cg.CG, (*cg.Stage, *SumStage)), (bicgstab.BICGSTAB, bicgstab.Stage)]
+        for stage in stages
     ],
     "csr2ell": lambda target: [plan_csr2ell(8, I32, I32), plan_csr2ell(16, I64, I64)],
     "segments": lambda target: [

@@ -77,7 +77,10 @@ extern __shared__ __attribute__((aligned(16))) u8 dynamic_lds[];
 DEVICE void* lds_start() { return dynamic_lds; }
 #endif
 
-template <class Type> DEVICE Type& lds_as() { return *static_cast<Type*>(lds_start()); }
+template <class Type> DEVICE Type& lds_as() {
+  static_assert(sizeof(Type) <= LDS_BYTES, "the kernel uses more LDS than its launch asks for");
+  return *static_cast<Type*>(lds_start());
+}
 
 DEVICE i64 grid_thread(int threads) { return i64(blockIdx.x) * threads + threadIdx.x; }
 DEVICE i64 grid_threads(int threads) { return i64(gridDim.x) * threads; }
@@ -155,11 +158,3 @@ template <class T> DEVICE T sum_lanes(T value, int lanes) {
   for (int step = lanes / 2; step > 0; step /= 2) value = value + shuffle_down(value, step);
   return value;
 }
-
-// An argument of a snippet that runs as a plain kernel.
-template <class T> struct View {
-  T* start;
-  i64 row_stride, stride;
-  DEVICE T& at(i64 row, i64 i) const { return start[row * row_stride + i * stride]; }
-  DEVICE T& operator[](i64 i) const { return at(0, i); }
-};

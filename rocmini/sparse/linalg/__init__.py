@@ -4,7 +4,8 @@ from typing import Any
 
 import scipy.sparse.linalg
 
-from ...runtime.dispatch import default_place
+from rocmini.runtime.dispatch import default_place
+
 from .delegated import eigsh, gmres, lobpcg, lsmr, minres, svds
 from .interface import aslinearoperator, library
 from .krylov import bicgstab, cg

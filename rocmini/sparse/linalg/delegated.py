@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ...runtime.dispatch import beside, gpu_module, locate
-from ...runtime.executor import HOST, Array, Place
-from ..operator import Operator
+from rocmini.runtime.dispatch import beside, gpu_module, locate
+from rocmini.runtime.executor import HOST, Array, Place
+from rocmini.sparse._spmv.operator import NativeOperator
+
+from ._problem.operands import check_place, checked_operator, solver_dtype
+from ._problem.tolerances import norm_of, relative_tolerance
 from .interface import follows_gpu, handed_over, library
-from .krylov import norm_of, relative_tolerance
-from .operands import check_place, checked_operator, solver_dtype
 
 
 class _Call:
@@ -25,7 +26,7 @@ class _Call:
         }
         vectors = {k: v for k, v in vectors.items() if v is not None and not isinstance(v, str)}
         A, lead = operators["A"], next(iter(vectors), "A")
-        self.place: Place = A._place() if isinstance(A, Operator) else HOST
+        self.place: Place = A._place() if isinstance(A, NativeOperator) else HOST
         self.on_gpu = follows_gpu(A)
         if vectors:
             self.place = locate(lead, vectors[lead])[0]

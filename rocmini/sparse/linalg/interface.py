@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse.linalg
 
-from ...runtime.dispatch import default_place, gpu_module
-from ...runtime.executor import HOST
-from ..operator import Operator
-from .operands import checked_operator, is_on_gpu
+from rocmini.runtime.dispatch import default_place, gpu_module
+from rocmini.runtime.executor import HOST
+from rocmini.sparse._spmv.operator import NativeOperator
+
+from ._problem.operands import checked_operator, is_on_gpu
 
 
 def library(on_gpu: bool) -> Any:
@@ -18,7 +19,7 @@ def library(on_gpu: bool) -> Any:
 
 def handed_over(A: Any, on_gpu: bool, dtype: np.dtype | None = None) -> Any:
     """A as that library's routines take it. `dtype` is the type that they should compute in."""
-    if isinstance(A, Operator) and A._place() is HOST:
+    if isinstance(A, NativeOperator) and A._place() is HOST:
         A = A._on_host()  # which SciPy can also factorise
     if not on_gpu and not hasattr(A, "matvec"):
         return A

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ...runtime.executor import Array
-from ...runtime.integers import as_integers
-from ..functions import issparse
-from ..snapshot import Snapshot
+from rocmini.runtime.executor import Array
+from rocmini.runtime.integers import as_integers
+from rocmini.sparse._matrix.snapshot import Snapshot
+from rocmini.sparse.functions import issparse
+
 from .delegated import svds
 
 

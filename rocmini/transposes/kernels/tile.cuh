@@ -2,15 +2,7 @@
 // An index counts the tile's items in the order of one side.
 #include "runtime/kernels/layout.cuh"
 
-enum Side { LOAD, STORE };
-enum Stream { SOURCE, OUT, EDGE, ROW = EDGE + 2, COLUMN };
-
-constexpr int SLOTS = VOLUME + VOLUME / PAD_PERIOD * PAD;
-
-struct Box {
-  i64 stride[2][AXES];
-  i64 ragged_length[2];
-};
+using Tile = decltype(Staging::tile);
 
 CONSTEXPR int axis_at(int side, int rank) { return side == LOAD ? rank : STORE_ORDER(rank); }
 
@@ -95,7 +87,7 @@ template <int SIDE, int EDGES> struct Sweep {
 };
 
 template <int EDGES, class Item, class WhileLoading, class Finish>
-DEVICE void move_items(const Item* __restrict__ source, Item* __restrict__ out, Item (&tile)[SLOTS],
+DEVICE void move_items(const Item* __restrict__ source, Item* __restrict__ out, Tile& tile,
                        const Box& box, const u32 (&limit)[2], WhileLoading while_loading,
                        Finish finish) {
   using Load = Sweep<LOAD, EDGES>;
@@ -125,9 +117,9 @@ DEVICE void move_items(const Item* __restrict__ source, Item* __restrict__ out, 
 }
 
 // `while_loading()` runs before the barrier; `finish(item, index)` gives what is stored.
-template <class Item, int STREAMS, class WhileLoading, class Finish>
-DEVICE void move_tile(const Item* source, Item* out, Item (&tile)[SLOTS],
-                      const Offsets<STREAMS>& origin, const Box& box, WhileLoading while_loading,
+template <class Item, class WhileLoading, class Finish>
+DEVICE void move_tile(const Item* source, Item* out, Tile& tile,
+                      const Offsets& origin, const Box& box, WhileLoading while_loading,
                       Finish finish) {
   u32 limit[2] = {};
   bool whole = true;

@@ -8,20 +8,15 @@ using Item = Complex<Real>;
 constexpr int ROWS = ROW_AXIS < 0 ? 1 : EXTENT(ROW_AXIS);
 constexpr int COLUMNS = COLUMN_AXIS < 0 ? 1 : EXTENT(COLUMN_AXIS);
 
-struct Staging {
-  Item tile[SLOTS];
-  Item factor[ROWS + COLUMNS];
-};
-
-KERNEL(const Item* __restrict__ source, Item* __restrict__ out, i64 inverse, Layout<6> tiles,
+KERNEL(const Item* __restrict__ source, Item* __restrict__ out, i64 inverse, Layout tiles,
        Box box, Divisor n, const Item* __restrict__ large, const Item* __restrict__ within_tile) {
   auto& lds = lds_as<Staging>();
-  const Offsets<6> origin = tiles.locate(blockIdx.x);
+  const Offsets origin = offsets_of(blockIdx.x, tiles);
   const Real sign = inverse ? -1 : 1;
   const auto look_up_factors = [&] {
     for (int i = threadIdx.x; i < ROWS + COLUMNS; i += THREADS) {
       const u64 exponent = i < ROWS ? (origin[ROW] + i) * origin[COLUMN] : origin[ROW] * (i - ROWS);
-      lds.factor[i] = large_twiddle<DIGITS>(large, n.remainder(exponent));
+      lds.factor[i] = large_twiddle<DIGITS>(large, modulo(exponent, n));
     }
   };
   const auto twiddled = [&](Item item, Index<STORE> index) {

@@ -1,7 +1,9 @@
-// w(n)^u for u < n, from the 256-ary table: one factor for each byte of u.
+// w(n)^u for u < n, from the large table: one factor for each digit of u.
 template <int DIGITS, class R>
 DEVICE Complex<R> large_twiddle(const Complex<R>* __restrict__ table, u32 u) {
-  Complex<R> product = table[u & 255];
-  UNROLL for (int d = 1; d < DIGITS; d++) product = product * table[256 * d + (u >> 8 * d & 255)];
+  constexpr u32 BASE = 1 << DIGIT_BITS;
+  Complex<R> product = table[u % BASE];
+  UNROLL for (int d = 1; d < DIGITS; d++)
+    product = product * table[BASE * d + (u >> DIGIT_BITS * d) % BASE];
   return product;
 }

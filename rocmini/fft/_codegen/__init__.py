@@ -1,0 +1,1 @@
+"""Turns sweeps into launches: butterflies, constants, tables and the Stockham kernels."""

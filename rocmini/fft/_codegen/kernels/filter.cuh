@@ -1,0 +1,42 @@
+// Applies the hooks between the two chains of a convolution. It leaves conjugates in the registers,
+// so that the second chain, a forward transform like the first, undoes it.
+#include "fft/_codegen/kernels/job.cuh"
+#include "fft/_codegen/kernels/stockham.cuh"
+
+// A chain ends with the values where the reversed chain begins, so nothing moves in between.
+using Middle = Pass<FILTER_AT>;
+
+// Multiplies the spectrum of a real sequence that travels in pairs. Bins k and N - k both come from
+// outputs k and N - k, and go back into both.
+template <class Bins>
+DEVICE void filter_pairs(Z (&v)[REGISTERS], const Bins& filter, const Roots& roots) {
+  constexpr u32 N = Middle::N;
+  auto& lds = lds_as<Z[Middle::LINES * STAGE_PITCH]>();
+  const u32 start = Middle::seat().line * STAGE_PITCH;
+  __syncthreads();
+  Middle::for_values(v, [&](Z& z, u32 k) { lds[start + k] = z; });
+  __syncthreads();
+  Middle::for_values(v, [&](Z& z, u32 k) {
+    const Z mirror = conjugate(lds[start + (k ? N - k : 0)]), turn = roots.turn(k);
+    const Z even = (z + mirror) * Real(0.5), odd = times_minus_i(turn * (z - mirror)) * Real(0.5);
+    Z a = conjugate(filter.changed(k, even + odd));
+    Z b = filter.changed(N - k, conjugate(even - odd));
+    if (k == 0) a.im = b.im = 0;
+    z = a + b + times_minus_i(turn * (a - b));
+    compute_now(z.re), compute_now(z.im);
+  });
+}
+
+template <class Bins>
+DEVICE void apply_filter(Z (&v)[REGISTERS], const Bins& filter, const Roots& roots) {
+  if constexpr (MIRRORS) {
+    filter_pairs(v, filter, roots);
+  } else {
+    Middle::for_values(v, [&](Z& z, u32 k) {
+      // A real sequence's filter has only the first half of the bins.
+      const bool is_mirrored = FILTERS && READS == FROM_REAL && 2 * k > Middle::N;
+      z = filter.changed(is_mirrored ? Middle::N - k : k, is_mirrored ? conjugate(z) : z);
+      z = is_mirrored ? z : conjugate(z);
+    });
+  }
+}

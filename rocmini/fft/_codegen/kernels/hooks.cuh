@@ -1,0 +1,52 @@
+// The hooks of hooks.py. Each stands on one line of the transform.
+#include "fft/_codegen/kernels/job.cuh"
+
+// Changes nothing. `keeps` and `changed` are given the position in memory, which `moved` finds.
+struct Hook {
+  DEVICE u32 moved(u32 i) const { return i; }
+  DEVICE bool keeps(u32) const { return true; }
+  template <class Value> DEVICE Value changed(u32, Value value) const { return value; }
+};
+
+template <class... Hooks> struct HookChain : Hook {};
+
+template <class First, class... Rest> struct HookChain<First, Rest...> {
+  First first;
+  HookChain<Rest...> rest;
+
+  DEVICE u32 moved(u32 i) const { return rest.moved(first.moved(i)); }
+  DEVICE bool keeps(u32 i) const { return first.keeps(i) && rest.keeps(i); }
+  template <class Value> DEVICE Value changed(u32 i, Value value) const {
+    return rest.changed(i, first.changed(i, value));
+  }
+};
+
+// An array along one line. It keeps its type in memory, and takes the data's precision.
+template <class T, bool IS_CONTIGUOUS> struct Operand {
+  const T* line;
+  i64 stride;
+
+  template <class R> DEVICE static Real converted(R item) { return item; }
+  template <class R> DEVICE static Z converted(Complex<R> item) { return Z(item); }
+
+  DEVICE auto operator[](u32 i) const { return converted(line[i * (IS_CONTIGUOUS ? 1 : stride)]); }
+};
+
+// A position before the start of memory wraps to one far past its end.
+template <class Fields> struct Rotate : Hook, Fields {
+  DEVICE u32 moved(u32 i) const {
+    return i < u32(this->rest) ? i + u32(this->ahead) : i - u32(this->back);
+  }
+};
+
+template <class Fields> struct Within : Hook, Fields {
+  DEVICE bool keeps(u32 i) const { return i < this->extent; }
+};
+
+template <class Factor> struct Multiply : Hook {
+  Factor factor;
+
+  template <class Value> DEVICE Value changed(u32 i, Value value) const {
+    return value * factor[i];
+  }
+};

@@ -1,0 +1,31 @@
+// What every FFT kernel is told at run time. steps.py declares its fields.
+#include "runtime/kernels/layout.cuh"
+#include "twiddle/kernels/large_table.cuh"
+
+using Z = Complex<Real>;
+
+template <int R> DEVICE void butterfly(Z* values);  // butterflies.py writes each one
+
+struct Job : JobFields {
+  DEVICE i64 block() const { return first_block + int(direction) * int(blockIdx.x); }
+
+  // The length of the complex transform, and of the real sequence that it stands for.
+  DEVICE u32 length() const { return KNOWN_POINTS ? KNOWN_POINTS : points; }
+  DEVICE u32 size() const { return PACKED ? 2 * length() : length(); }
+};
+
+// Short lines have a table of each; long ones use the 256-ary table.
+struct Roots {
+  const Job& job;
+  const Z *turns, *shifts;
+
+  DEVICE Z turn(u32 k) const {  // w(2 * length)^k, or w(2 * size)^k for DCT4
+    return ROOT_DIGITS ? large_twiddle<ROOT_DIGITS>(turns, k) : turns[k];
+  }
+  DEVICE Z shift(u32 k) const {  // the phase of a DCT's half-sample shift
+    const u32 exponent = k * u32(job.shift_step) + u32(job.shift_offset);
+    return ROOT_DIGITS ? large_twiddle<ROOT_DIGITS>(shifts, exponent) : shifts[k];
+  }
+};
+
+DEVICE Z times_minus_i(Z z) { return {z.im, -z.re}; }

@@ -1,0 +1,102 @@
+// Stockham passes on registers, exchanging through LDS. The planner lists each pass's radix,
+// the length of its lines, how many lines the block has, and how many threads share one.
+
+// A thread's line within the block, and its lane on that line.
+struct Seat {
+  u32 line, lane;
+};
+
+// The last pass of a transform leaves its butterflies to an ending, such as this one or a writer.
+struct PlainEnding {
+  template <int R> DEVICE static void finish(Z* values, u32) { butterfly<R>(values); }
+};
+
+template <int PASS> struct Pass {
+  static constexpr u32 N = LENGTH(PASS), R = RADIX(PASS), LANES = PASS_LANES(PASS);
+  static constexpr u32 LINES = PASS_LINES(PASS), BEFORE = RADICES_BEFORE(PASS), DONE = BEFORE * R;
+  static constexpr u32 BUTTERFLIES = N / R, ROUNDS = (BUTTERFLIES + LANES - 1) / LANES;
+
+  // Across, neighbouring threads take neighbouring lines, as columns need. Threads change seats for
+  // free at an exchange: that is how a store is transposed.
+  DEVICE static Seat seat() {
+    const u32 thread = threadIdx.x;
+    if (ACROSS(PASS)) return {thread % LINES, thread / LINES};
+    return {thread / LANES, thread % LANES};
+  }
+
+  // Calls visit(values, b) for each of this thread's butterflies. Its input j is at position
+  // b + j * BUTTERFLIES, and its output j at first_output(b) + j * BEFORE.
+  template <class Visit> DEVICE static void for_butterflies(Z (&v)[REGISTERS], Visit visit) {
+    if (LANES * LINES < THREADS && threadIdx.x >= LANES * LINES) return;
+    UNROLL for (u32 round = 0; round < ROUNDS; round++) {
+      const u32 b = seat().lane + round * LANES;
+      if ((round + 1) * LANES <= BUTTERFLIES || b < BUTTERFLIES) visit(v + round * R, b);
+    }
+  }
+
+  // Calls visit(value, position): for the inputs of any pass, and the outputs of a line's last.
+  template <class Visit> DEVICE static void for_values(Z (&v)[REGISTERS], Visit visit) {
+    for_butterflies(v, [&](Z* values, u32 b) {
+      UNROLL for (u32 j = 0; j < R; j++) visit(values[j], b + j * BUTTERFLIES);
+    });
+  }
+
+  DEVICE static u32 first_output(u32 b, u32 pad) { return b / BEFORE * (DONE + pad) + b % BEFORE; }
+
+  template <class Ending>
+  DEVICE static void compute(Z (&v)[REGISTERS], const Z* __restrict__ twiddles) {
+    for_butterflies(v, [&](Z* values, u32 b) {
+      if constexpr (BEFORE > 1) {
+        const Z* column = twiddles + TWIDDLES_AT(PASS) + b % BEFORE;
+        Z w[R];  // products are cheaper than loads, so only the powers of two are loaded
+        UNROLL for (u32 j = 1; j < R; j++) {
+          const u32 low = j & -j;
+          w[j] = low == j ? column[(j - 1) * BEFORE] : w[low] * w[j - low];
+          values[j] = values[j] * w[j];
+        }
+      }
+      Ending::template finish<R>(values, b);
+    });
+  }
+};
+
+// Hands one part (all, real or imaginary) of a pass's outputs to the threads of the next.
+template <int PASS, class Slot, class Part>
+DEVICE void exchange_part(Z (&v)[REGISTERS], bool lds_in_use, Part part) {
+  using From = Pass<PASS>;
+  using To = Pass<PASS + 1>;
+  constexpr u32 pitch = PITCH(PASS), pad = PAD(PASS);
+  constexpr bool turns = To::BEFORE == 1;  // from the columns of a plane to its rows
+  constexpr u32 stride = To::BUTTERFLIES + (turns ? 0 : To::BUTTERFLIES / From::DONE * pad);
+  auto& lds = lds_as<Slot[To::LINES * pitch]>();
+  if (lds_in_use) __syncthreads();
+  From::for_butterflies(v, [&](Z* values, u32 b) {
+    const u32 line = From::seat().line;
+    const u32 first = turns ? (line / To::N * From::N + b) * pitch + line % To::N
+                            : line * pitch + From::first_output(b, pad);
+    UNROLL for (u32 j = 0; j < From::R; j++)
+      lds[first + j * From::BEFORE * (turns ? pitch : 1)] = part(values[j]);
+  });
+  __syncthreads();
+  To::for_butterflies(v, [&](Z* values, u32 b) {
+    const u32 first = To::seat().line * pitch + b + b / From::DONE * pad;
+    UNROLL for (u32 j = 0; j < To::R; j++) part(values[j]) = lds[first + j * stride];
+  });
+}
+
+// From the inputs of pass FIRST to the outputs of pass END - 1.
+template <int FIRST, int END, class Ending>
+DEVICE void transform(Z (&v)[REGISTERS], const Z* __restrict__ twiddles, bool lds_in_use) {
+  if constexpr (FIRST + 1 == END) {
+    Pass<FIRST>::template compute<Ending>(v, twiddles);
+  } else {
+    Pass<FIRST>::template compute<PlainEnding>(v, twiddles);
+    if constexpr (SPLIT) {
+      exchange_part<FIRST, Real>(v, lds_in_use, [](Z& z) -> Real& { return z.re; });
+      exchange_part<FIRST, Real>(v, true, [](Z& z) -> Real& { return z.im; });
+    } else {
+      exchange_part<FIRST, Z>(v, lds_in_use, [](Z& z) -> Z& { return z; });
+    }
+    transform<FIRST + 1, END, Ending>(v, twiddles, true);
+  }
+}

@@ -1,0 +1,1 @@
+"""Runs a request on arrays, and caches what it binds."""

@@ -1,0 +1,217 @@
+"""Runs a `Request` on arrays: through SciPy on the host, else through planned kernels."""
+
+from typing import Any
+
+import numpy as np
+import scipy.fft
+
+from rocmini.fft._codegen.steps import Schedule, schedule_of
+from rocmini.fft._planning.geometry import is_smooth
+from rocmini.fft._planning.planner import Problem
+from rocmini.fft._planning.sweeps import Buffer
+from rocmini.fft._problem.broadcasting import Factors
+from rocmini.fft._problem.forms import Form, Line
+from rocmini.fft._problem.hooks import HookChain, Hooks, Multiply, Operand
+from rocmini.fft._problem.request import Request
+from rocmini.runtime.arrays import (
+    checked_out,
+    is_aligned,
+    item_strides,
+    overlap,
+    overlaps_itself,
+    readable,
+)
+from rocmini.runtime.executor import Array, Executor, Place
+from rocmini.runtime.layout import c_strides
+from rocmini.runtime.target import Target
+from rocmini.twiddle.tables import MAX_LENGTH
+
+from .cache import Cache, Prepared
+
+MAX_OTHER_LENGTH = 2**28  # for lengths with a large prime factor, and for DCTs and DSTs
+NO_FACTORS: Factors = {}
+
+
+def can_overwrite(place: Place, request: Request, x: Array) -> bool:
+    """Whether the result can take x's place."""
+    return (
+        x.shape == request.out_shape
+        and x.dtype == request.out_dtype
+        and (place.on_gpu or x.flags.writeable)
+        and not overlaps_itself(x)
+    )
+
+
+def execute(
+    place: Place,
+    request: Request,
+    x: Array,
+    out: Array | None,
+    cache: Cache,
+    in_place: bool = False,
+    name: str = "x",
+    factors: Factors = NO_FACTORS,
+) -> Array:
+    """`in_place` puts the result in x, which `can_overwrite` must have allowed."""
+    with place.scope():
+        if out is not None:
+            inputs = {name: x, **factors}
+            checked_out(place, name, out, request.out_shape, request.out_dtype, **inputs)
+        elif in_place and factors:
+            factors = {k: f.copy() if overlap(place, f, x) else f for k, f in factors.items()}
+        if isinstance(place, Executor) and request.lines:
+            if not in_place:
+                return _launch(place, request, x, out, cache, factors)
+            if is_aligned(place, x):
+                return _launch(place, request, x, x, cache, factors)
+            if place.on_gpu:
+                raise ValueError(f"{name} is not aligned to its items, so it cannot be overwritten")
+            result = _launch(place, request, x, None, cache, factors)
+        else:
+            result = _unfused(request, x, factors)
+        out = x if in_place else out
+        if out is None:
+            return result
+        out[...] = result
+        return out
+
+
+def _unfused(request: Request, x: Array, factors: Factors) -> Array:
+    """On the host, or wherever there is no axis to transform."""
+
+    def times(x: Array, name: str) -> Array:
+        if name not in factors:
+            return x
+        char = x.dtype.char.upper() if factors[name].dtype.kind == "c" else x.dtype.char.lower()
+        return x * factors[name].astype(char, copy=False)
+
+    x = times(x.astype(request.dtype, copy=not request.lines), "pre")
+    for axis, line in request.lines:
+        for hook in line.on_load:
+            x = hook.loaded(x, axis)
+    x = _on_host(request, x)
+    if request.inverse:
+        x = _on_host(request.inverse, times(x, "h"))
+    for axis, line in request.lines:
+        for hook in line.on_store:
+            x = hook.stored(x, axis)
+    return times(x, "post")
+
+
+def _on_host(request: Request, x: Array) -> Array:
+    if not request.lines:
+        return x
+    kind = request.kind
+    options: dict[str, Any] = {"s": request.lengths, "axes": request.axes, "norm": request.norm}
+    transform = getattr(scipy.fft, kind.name)
+    with scipy.fft.set_backend("scipy", only=True):  # rocmini may itself be the backend
+        if not kind.is_trigonometric:
+            return transform(x, **options)
+        options |= {"type": kind.type, "orthogonalize": kind.orthogonalize}
+        if x.dtype.kind != "c":
+            return transform(x, **options)
+        # SciPy ignores `orthogonalize` for complex input.
+        result = np.empty(request.out_shape, request.out_dtype)
+        result.real, result.imag = transform(x.real, **options), transform(x.imag, **options)
+        return result
+
+
+def _launch(
+    executor: Executor,
+    request: Request,
+    x: Array,
+    out: Array | None,
+    cache: Cache,
+    factors: Factors,
+) -> Array:
+    output = None if out is None else (out is x, out.strides, executor.address(out) % 16)
+    key: Any = request.key, executor, x.dtype, x.strides, executor.address(x) % 16, output
+    for name, factor in factors.items():
+        key += name, factor.dtype, factor.shape, factor.strides
+    prepared = cache.get(key)
+    if prepared is None:
+        check_limits(request)
+        if x.dtype != request.dtype or not is_aligned(executor, x):
+            clean = readable(executor, x).astype(request.dtype, copy=False)
+            return _launch(executor, request, clean, out, cache, factors)
+        storage = _buffer(executor, x), _buffer(executor, out)
+        schedule = schedule_for(request, executor.target, *storage, out is x, factors)
+        program = executor.bind(schedule.steps)
+        prepared = Prepared(program, schedule.scratch, program.nbytes)
+        cache.add(key, prepared)
+    if out is None:
+        out = executor.empty(request.out_shape, request.out_dtype)
+    slots = {"source": x, "out": out, **factors}
+    for name, size in prepared.scratch:
+        slots[name] = executor.empty(size, np.uint8)
+    prepared.program(slots)
+    return out
+
+
+Storage = tuple[tuple[int, ...], bool]  # strides in items; whether the address suits a pair of them
+
+
+def _buffer(executor: Executor, array: Array | None) -> Storage | None:
+    if array is None:
+        return None
+    return item_strides(array), executor.address(array) % (2 * array.itemsize) == 0
+
+
+def check_limits(request: Request) -> None:
+    if request.dtype.char in "gG":
+        raise TypeError(f"x is {request.dtype}, but GPUs have no long double; convert it to double")
+    for axis, line in request.lines:
+        if line.n > (limit := _longest(line, 2 * np.finfo(request.dtype).dtype.itemsize)):
+            raise ValueError(
+                f"the length {line.n} of axis {axis} is over the limit of {limit}"
+                " (2**32 for complex transforms, 2**31 for real ones, and 2**28 for DCTs, DSTs and"
+                " lengths with a large prime factor)"
+            )
+
+
+def _longest(line: Line, itemsize: int) -> int:
+    limit = {Form.COMPLEX: MAX_LENGTH, Form.FROM_REAL: 2**31, Form.TO_REAL: 2**31}.get(line.form)
+    if limit is None or (MAX_OTHER_LENGTH < line.n <= limit and not is_smooth(line.n, itemsize)):
+        return MAX_OTHER_LENGTH
+    return limit
+
+
+def schedule_for(
+    request: Request,
+    target: Target,
+    source: Storage | None = None,
+    out: Storage | None = None,
+    in_place: bool = False,
+    factors: Factors = NO_FACTORS,
+) -> Schedule:
+    """Storage that is not given is a new C-ordered array."""
+    # A complex DCT is two real ones, along one more axis.
+    has_parts = request.kind.is_trigonometric and request.dtype.kind == "c"
+
+    def buffer(
+        name: str, storage: Storage | None, shape: tuple[int, ...], dtype: np.dtype
+    ) -> Buffer:
+        strides, pairs_align = storage or (c_strides(shape), True)
+        if has_parts:
+            return Buffer(name, (*(2 * stride for stride in strides), 1), True)
+        return Buffer(name, strides, dtype.kind == "f", pairs_align)
+
+    def times(name: str) -> HookChain:
+        if (array := factors.get(name)) is None:
+            return ()
+        strides = [stride if n > 1 else 0 for stride, n in zip(item_strides(array), array.shape)]
+        added = [0] * (len(request.shape) - array.ndim)
+        return (Multiply(Operand(name, (*added, *strides), array.dtype)),)
+
+    problem = Problem(
+        (*request.shape, 2) if has_parts else request.shape,
+        np.dtype(request.dtype.char.upper()),
+        request.lines,
+        buffer("out" if in_place else "source", source, request.shape, request.dtype),
+        buffer("out", out, request.out_shape, request.out_dtype),
+        request.scale,
+        request.edge,
+        request.back,
+        Hooks(*map(times, ("pre", "h", "post"))),
+    )
+    return schedule_of(problem, target)

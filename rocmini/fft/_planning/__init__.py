@@ -1,0 +1,1 @@
+"""Chooses the sweeps through memory, and the geometry of each one's blocks."""

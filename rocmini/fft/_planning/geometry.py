@@ -1,0 +1,263 @@
+"""How one block computes its Stockham transforms: the radices, and how threads share the lines.
+
+Choices minimise a count of instructions for each point. None depends on the number of rows.
+"""
+
+import functools
+import math
+from typing import NamedTuple
+
+from rocmini.runtime.integers import ceil_div, floor_power_of_two, is_power_of_two
+from rocmini.runtime.target import KIB, MAX_THREADS, Target
+
+from .factoring import factorings, prime_factors, round_lengths
+
+_REGISTER_FILE = 65536  # 32-bit registers that one block can count on
+_BLOCK_BYTES = 128 * KIB  # the data that it can hold in them
+_LARGEST_RADIX = {8: 32, 16: 19}  # by item size
+_MOST_VALUES = {8: 36, 16: 20}  # in one thread
+SECTOR_BYTES = 32  # the unit in which memory is written
+_ROW_THREADS = 64  # small blocks finish out of step, which keeps memory busy
+
+
+class Access(NamedTuple):
+    """What a sweep's memory asks of its block."""
+
+    load_across: bool = False  # neighbouring threads must take neighbouring lines
+    store_across: bool = False
+    gathers: bool = False  # the writer reads whole lines from LDS
+    may_stage: bool = True  # a thread can afford to locate a different line for each value
+    narrow: int = 0  # if so few columns lie side by side that a block can take whole rows of them
+    misaligned: bool = False  # stores across columns split a sector at each end of every run
+    busy_reader: bool = False  # each point takes several loads, which all need registers
+    filters: bool = False  # a caller's filter lies between two chains
+    filter_across: bool = False  # its neighbouring items belong to neighbouring lines
+    mirrors: bool = False  # it needs output N - k beside output k, through LDS
+
+    @property
+    def across(self) -> bool:
+        return self.load_across or self.store_across or self.filter_across
+
+
+class Chain(NamedTuple):
+    """The passes that transform lines of one length."""
+
+    length: int
+    radices: tuple[int, ...]
+    largest_prime: int
+    lanes: int  # threads on one line
+    values: int  # complex numbers in one thread
+    work: float  # instructions in one thread
+    lines: int = 1  # in one block
+
+
+class Geometry(NamedTuple):
+    chains: tuple[Chain, ...]
+    items: int  # lines, or planes, in one block
+    itemsize: int
+    access: Access
+    convolves: bool = False  # the second chain undoes the first, after a filter
+
+    @property
+    def threads(self) -> int:
+        first, last = self.chains[0], self.chains[-1]
+        return max(first.lanes * first.lines, last.lanes * last.lines)
+
+    @property
+    def values(self) -> int:
+        return max(self.chains[0].values, self.chains[-1].values)
+
+    @property
+    def data_bytes(self) -> int:
+        return self.chains[0].lines * self.chains[0].length * self.itemsize
+
+    @property
+    def run_bytes(self) -> int:
+        """How much neighbouring memory neighbouring threads touch, across columns."""
+        narrow = self.access.narrow
+        return self.itemsize * (
+            self.threads if self.items == narrow else min(self.items, narrow or self.items)
+        )
+
+    @property
+    def work_per_point(self) -> float:
+        first = self.chains[0]
+        return self.threads * sum(chain.work for chain in self.chains) / first.lines / first.length
+
+    @property
+    def resident(self) -> int:
+        """Blocks that should fit on a multiprocessor, which caps their registers."""
+        roomy = _blocks_within(self.threads, _registers(self, tight=False))
+        # Going from one block to two, or two to three, is worth crowding the registers.
+        tight = _blocks_within(self.threads, _registers(self, tight=True))
+        return max(1, min(16, roomy if roomy > 2 else min(tight, roomy + 1)))
+
+    @property
+    def prefetches(self) -> bool:
+        """Whether so few blocks share a multiprocessor that memory idles while they compute."""
+        if not self.access.load_across:
+            return self.resident == 1 and self.data_bytes > _BLOCK_BYTES // 2
+        return self.run_bytes >= 64 and self.resident <= (2 if self.run_bytes == 64 else 1)
+
+    @property
+    def stages(self) -> tuple[bool, bool]:
+        """Whether loads, and stores, go through LDS, their runs being too short to coalesce."""
+        first, last, access = self.chains[0], self.chains[-1], self.access
+        if not access.may_stage or (self.convolves and not access.filters):
+            return False, False
+        load_run, store_run = first.lanes * self.itemsize, last.lanes * self.itemsize
+        # The cache mends short loads, but each partly written sector costs a trip to memory.
+        splits_sectors = store_run % SECTOR_BYTES or last.length * self.itemsize % SECTOR_BYTES
+        shortest_store = 256 if access.gathers else 128 if splits_sectors else 64
+        is_tiny = last.length * self.itemsize <= 16
+        return (
+            not (access.load_across or is_tiny) and load_run < SECTOR_BYTES and first.length <= 48,
+            not (access.store_across or is_tiny) and store_run < shortest_store,
+        )
+
+    @property
+    def holds_lines(self) -> bool:
+        """Whether whole lines lie in LDS at some point, not only the parts of an exchange."""
+        return self.access.gathers or self.access.mirrors or any(self.stages)
+
+
+def _whole_waves(threads: int) -> int:
+    return ceil_div(threads, 32) * 32
+
+
+def _blocks_within(threads: int, registers: int) -> int:
+    waves = 4 * (_REGISTER_FILE // 4 // 32 // registers)  # each of four schedulers has a quarter
+    return waves // ceil_div(threads, 32)
+
+
+def _registers(geometry: Geometry, tight: bool) -> int:
+    """What a thread needs so as not to spill: just, or with room to keep loads in flight."""
+    words = geometry.values * geometry.itemsize // 4
+    prime = max(geometry.chains[0].largest_prime, geometry.chains[-1].largest_prime)
+    spare = 22 + (8 if geometry.itemsize > 8 else 0) + (16 if words > 54 else 0)
+    spare += 8 * any(geometry.stages) + (prime * geometry.itemsize // 8 if prime > 7 else 0)
+    if not tight:
+        spare = max(spare, min(words, 56)) + 8 * (geometry.convolves or geometry.access.gathers)
+    return ceil_div(words + spare, 8) * 8
+
+
+def _fits(geometry: Geometry, target: Target) -> bool:
+    # AMD's compiler needs about twice the registers for columns that are long or convolved.
+    most_threads = MAX_THREADS
+    if target.is_amd and geometry.access.across:
+        is_heavy = geometry.values * geometry.itemsize > 200
+        most_threads //= 4 if is_heavy else 2 if geometry.convolves else 1
+    return (
+        geometry.threads <= most_threads
+        and geometry.data_bytes <= _BLOCK_BYTES
+        and geometry.data_bytes * (1 if geometry.holds_lines else 0.55) <= target.lds_bytes
+        and _blocks_within(geometry.threads, _registers(geometry, tight=True)) > 0
+    )
+
+
+def is_smooth(n: int, itemsize: int) -> bool:
+    """Whether butterflies cover every prime factor."""
+    return max(prime_factors(n), default=1) <= _LARGEST_RADIX[itemsize]
+
+
+@functools.lru_cache(1024)
+def _chains(n: int, itemsize: int) -> tuple[Chain, ...]:
+    """The ways to transform length n in the fewest passes, or one more."""
+    if n == 1:
+        return (Chain(1, (1,), 1, 1, 1, 8),)
+    largest, chains = _LARGEST_RADIX[itemsize], []
+    fewest = next(count for count in range(1, 33) if factorings(n, count, largest))
+    for radices in factorings(n, fewest, largest) + factorings(n, fewest + 1, largest):
+        costs = [
+            radix * (sum(2.5 if p == 2 else p + 3 for p in prime_factors(radix)) + (13 if i else 8))
+            for i, radix in enumerate(radices)
+        ]
+        for lanes in {ceil_div(n // radix, rounds) for radix in radices for rounds in (1, 2, 3)}:
+            rounds = [ceil_div(n // radix, lanes) for radix in radices]
+            if (values := max(map(math.prod, zip(rounds, radices)))) <= _MOST_VALUES[itemsize]:
+                work = 20 + sum(map(math.prod, zip(rounds, costs)))
+                work += 0.1 * (radices[0] - radices[-1])  # on a tie, the most even radices
+                chains.append(Chain(n, radices, prime_factors(n)[-1], lanes, values, work))
+    return tuple(sorted(chains, key=lambda chain: chain.lanes * chain.work)[:16])
+
+
+def _score(geometry: Geometry) -> float:
+    access, resident = geometry.access, geometry.resident
+    # Registers cost occupancy, unless the block is so large that its data limits that anyway.
+    is_large = access.across or geometry.data_bytes >= 48 * KIB
+    per_register = 0.0015 if is_large else 0.012 if access.gathers else 0.006
+    crowding = per_register * max(0, _registers(geometry, tight=False) - 48)
+    only_columns = access.load_across and access.store_across
+    idle = _whole_waves(geometry.threads) / geometry.threads
+    score = (geometry.work_per_point * idle + 8 * sum(geometry.stages)) * (1 + crowding)
+    if access.busy_reader:
+        score += 3 * max(0, geometry.values * geometry.itemsize // 4 - 32)
+    if access.across:
+        short_runs = 6400 if access.misaligned else 3400 if only_columns else 1600
+        score += short_runs / min(512, geometry.run_bytes)
+    if not (access.may_stage or only_columns):
+        score += 1600 / min(128, geometry.chains[-1].lanes * geometry.itemsize)
+    return score + (20 if resident == 1 else 0)
+
+
+def _line_counts(chain: Chain, itemsize: int, access: Access) -> list[int]:
+    if not access.across:
+        fewest = max(1, _ROW_THREADS // chain.lanes)
+        tried = range(fewest, fewest + 1 + fewest // 2 + (chain.lanes < _ROW_THREADS))
+        return [min(tried, key=lambda n: round(_whole_waves(n * chain.lanes) / n / chain.lanes, 1))]
+    fitting = floor_power_of_two(_BLOCK_BYTES // itemsize // chain.length)
+    wanted = (512 if access.misaligned else 256) // itemsize
+    most = max(min(wanted, fitting), floor_power_of_two(128 // chain.lanes))
+    counts = [most >> halvings for halvings in range(3) if most >> halvings]
+    if access.narrow:
+        counts.append(access.narrow * max(1, 64 // chain.lanes // access.narrow))
+    return counts
+
+
+@functools.lru_cache(1024)
+def line_geometry(
+    n: int, itemsize: int, access: Access, target: Target, convolves: bool = False
+) -> Geometry | None:
+    """For lines of length n. None if no block can hold them."""
+    if n * itemsize > _BLOCK_BYTES or not is_smooth(n, itemsize):
+        return None
+    choices = []
+    for chain in _chains(n, itemsize):
+        for lines in _line_counts(chain, itemsize, access):
+            first = chain._replace(lines=lines)
+            chains = (first, first._replace(radices=first.radices[::-1])) if convolves else (first,)
+            choices.append(Geometry(chains, lines, itemsize, access, convolves))
+    return min((c for c in choices if _fits(c, target)), key=_score, default=None)
+
+
+@functools.lru_cache(1024)
+def bluestein_geometry(n: int, itemsize: int, access: Access, target: Target) -> Geometry | None:
+    """For lines of any length n, as a convolution inside one block."""
+    lengths = sorted(round_lengths(2 * n - 1))
+    lengths = [m for m in lengths if m < 1.25 * lengths[0] or is_power_of_two(m)]
+    choices = filter(None, (line_geometry(m, itemsize, access, target, True) for m in lengths))
+    return min(choices, key=_convolution_cost, default=None)
+
+
+def _convolution_cost(geometry: Geometry) -> float:
+    # Arithmetic is the limit here, so the dearer indexing of other lengths shows.
+    length = geometry.chains[0].length
+    return length * _score(geometry) * (1 if is_power_of_two(length) else 1.1)
+
+
+@functools.lru_cache(256)
+def plane_geometry(
+    rows: int, columns: int, itemsize: int, may_stage: bool, target: Target
+) -> Geometry | None:
+    """For whole planes: first their columns, then their rows."""
+    if rows * columns * itemsize > _BLOCK_BYTES or not is_smooth(rows * columns, itemsize):
+        return None
+    choices = []
+    for down in _chains(rows, itemsize)[:8]:
+        for along in _chains(columns, itemsize)[:8]:
+            planes = max(1, 128 // max(down.lanes * columns, along.lanes * rows))
+            chains = down._replace(lines=planes * columns), along._replace(lines=planes * rows)
+            choices.append(
+                Geometry(chains, planes, itemsize, Access(True, False, False, may_stage))
+            )
+    return min((c for c in choices if _fits(c, target)), key=_score, default=None)

@@ -1,0 +1,1 @@
+"""What SciPy's arguments mean: a complex transform along each axis, with its hooks."""

@@ -1,0 +1,77 @@
+"""Checks the factors `pre`, `post` and `h`, and broadcasts the input where they are larger."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from rocmini.runtime.arrays import check_numbers, readable
+from rocmini.runtime.dispatch import beside
+from rocmini.runtime.executor import HOST, Array, Place
+
+from .forms import Form
+from .request import Request, along_axes
+
+Factors = dict[str, Array]  # by argument name
+
+
+def checked_factors(place: Place, **given: Any) -> Factors:
+    return {name: _factor(place, name, value) for name, value in given.items() if value is not None}
+
+
+def _factor(place: Place, name: str, value: Any) -> Array:
+    with place.scope():
+        if np.isscalar(value) or (isinstance(value, np.ndarray) and value.ndim == 0):
+            value = np.asarray(value)
+            check_numbers(name, value)
+            return place.xp.full((), value.item(), complex if value.dtype.kind == "c" else float)
+        factor = beside(place, "x", name, value)
+        check_numbers(name, factor)
+        factor = readable(place, factor)
+        wider = {"e": "f", "g": "d", "G": "D"}.get(factor.dtype.char)
+        return factor.astype(wider) if wider and place is not HOST else factor
+
+
+@functools.lru_cache(1024)
+def _joint_shape(name: str, shape: tuple[int, ...], what: str, other: tuple[int, ...]) -> Any:
+    try:
+        return np.broadcast_shapes(shape, other)
+    except ValueError:
+        raise ValueError(
+            f"{name} has shape {shape}, which does not broadcast against {what}, of shape {other}"
+        ) from None
+
+
+def beside_pre(place: Place, x: Array, factors: Factors) -> Array:
+    """x in the shape of `pre * x`."""
+    shape = _joint_shape("pre", factors["pre"].shape, "x", x.shape) if "pre" in factors else x.shape
+    return x if shape == x.shape else place.xp.broadcast_to(x, shape)
+
+
+def beside_output(
+    place: Place, request: Request, x: Array, name: str, factors: Factors
+) -> tuple[Request, Array]:
+    """The transform repeated along the axes that the factor `name` adds to its output."""
+    if name not in factors:
+        return request, x
+    what = "the result" if name == "post" else "the spectrum"
+    shape = _joint_shape(name, factors[name].shape, what, request.out_shape)
+    if shape == request.out_shape:
+        return request, x
+    added, enlarged = len(shape) - x.ndim, list(shape)
+    for axis in request.axes:
+        if shape[added + axis] != request.out_shape[axis]:
+            raise ValueError(
+                f"{name} has shape {factors[name].shape}, but {what} has only one item along the "
+                f"transformed axis {axis}"
+            )
+        enlarged[added + axis] = x.shape[axis]
+    x, axes = place.xp.broadcast_to(x, enlarged), tuple(added + axis for axis in request.axes)
+    return along_axes(request.kind, x.shape, x.dtype, request.lengths, axes, request.norm), x
+
+
+def check_real_side(request: Request, factors: Factors) -> None:
+    form = request.kind.last_form
+    name = "pre" if form == Form.FROM_REAL else "post" if form == Form.TO_REAL else None
+    if name in factors and factors[name].dtype.kind == "c":
+        raise TypeError(f"{name} is complex, but it multiplies the real side of a real transform")

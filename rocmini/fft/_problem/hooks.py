@@ -1,0 +1,121 @@
+"""Hooks: what a transform does to each item as it loads, at its middle, and as it stores.
+
+A kernel asks three things of the hooks at a site, in this order: where in memory a position lies,
+whether an item exists there, and what becomes of its value. A new hook is a class here and a struct
+of the same name in its `FILE`. The planner and the kernels know only `Hook`.
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+
+class Operand(NamedTuple):
+    """A caller's array that a hook reads. Its stride is 0 where it is broadcast."""
+
+    name: str  # its slot
+    strides: tuple[int, ...]
+    dtype: np.dtype
+
+
+@dataclass(frozen=True)
+class Hook:
+    """Changes nothing. A subclass overrides what differs."""
+
+    FILE: ClassVar[str] = "fft/_codegen/kernels/hooks.cuh"
+    MOVES: ClassVar[bool] = False  # it changes positions
+    DROPS: ClassVar[bool] = False  # some items read as zero, or are not stored
+
+    @property
+    def operands(self) -> tuple[Operand, ...]:
+        return ()
+
+    @property
+    def fields(self) -> dict[str, int]:
+        """The numbers that its kernel gets at run time, so that they never recompile it."""
+        return {}
+
+    def keeps_pairs(self) -> bool:
+        """Whether each even item and the next stay side by side, or are both dropped."""
+        return True
+
+    def keeps_residues(self, modulus: int) -> bool:
+        """Whether it takes the positions that leave one remainder to just those positions."""
+        return True
+
+
+@dataclass(frozen=True)
+class Rotate(Hook):
+    """Position i lies at `(i + shift) % n + offset` in memory."""
+
+    MOVES = True
+
+    n: int
+    shift: int
+    offset: int = 0
+
+    @property
+    def fields(self) -> dict[str, int]:
+        rest = self.n - self.shift
+        return {"rest": rest, "ahead": self.shift + self.offset, "back": rest - self.offset}
+
+    def keeps_pairs(self) -> bool:
+        return False
+
+    def keeps_residues(self, modulus: int) -> bool:
+        return self.shift % modulus == self.offset == 0
+
+    def loaded(self, x: np.ndarray, axis: int) -> np.ndarray:
+        """On the host. What lies outside x is zero."""
+        before, after = -self.offset, self.offset + self.n - x.shape[axis]
+        window = x[(slice(None),) * axis + (slice(max(0, self.offset), self.offset + self.n),)]
+        widths = [(max(0, before), max(0, after)) if a == axis else (0, 0) for a in range(x.ndim)]
+        return np.roll(np.pad(window, widths), -self.shift, axis)
+
+    def stored(self, x: np.ndarray, axis: int) -> np.ndarray:
+        """On the host."""
+        return np.roll(x, self.shift, axis)
+
+
+@dataclass(frozen=True)
+class Within(Hook):
+    """Only the first `extent` items are in memory: padding on a load, cropping on a store."""
+
+    DROPS = True
+
+    extent: int
+
+    @property
+    def fields(self) -> dict[str, int]:
+        return {"extent": self.extent}
+
+    def keeps_pairs(self) -> bool:
+        return self.extent % 2 == 0
+
+    def keeps_residues(self, modulus: int) -> bool:
+        return False
+
+
+@dataclass(frozen=True)
+class Multiply(Hook):
+    factor: Operand
+
+    @property
+    def operands(self) -> tuple[Operand, ...]:
+        return (self.factor,)
+
+
+HookChain = tuple[Hook, ...]
+
+
+def operands_of(chain: HookChain) -> list[Operand]:
+    return [operand for hook in chain for operand in hook.operands]
+
+
+class Hooks(NamedTuple):
+    """A chain of hooks for each site. With any in the middle, the inverse transform follows."""
+
+    load: HookChain = ()
+    middle: HookChain = ()
+    store: HookChain = ()

@@ -1,0 +1,1 @@
+"""Runs the real kernels on the CPU, through the host's C++ compiler."""

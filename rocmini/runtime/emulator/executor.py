@@ -1,0 +1,103 @@
+"""The executor that runs the real kernels on the CPU."""
+
+import ctypes
+import functools
+import threading
+import time
+from typing import Any
+
+import numpy as np
+
+from rocmini.runtime.executor import Array, Executor, Launch
+from rocmini.runtime.profiling import record_launch
+from rocmini.runtime.snippet import VIEW, Elementwise, Reduction, Snippet
+from rocmini.runtime.spec import Kernel, read_source
+from rocmini.runtime.target import Target
+
+from .host_compiler import load_library
+
+_one_grid_at_a_time = threading.Lock()  # the scheduler's fibers are global
+
+
+def _header(file: str) -> str:
+    return f'#line 1 "{file}"\n{read_source(f"runtime/emulator/kernels/{file}")}\n'
+
+
+@functools.cache
+def _run_grid() -> Any:
+    run = load_library(_header("machine.h") + _header("scheduler.cpp"), "-O2").run_grid
+    run.argtypes = [ctypes.c_void_p] * 2 + [ctypes.c_uint] * 4
+    run.restype = ctypes.c_char_p
+    return run
+
+
+@functools.cache
+def _build(kernel: Kernel) -> tuple[Any, list[int]]:
+    """A kernel's entry point, and the size of each of its parameters."""
+    source = _header("machine.h") + _header("emulated.h") + kernel.source()
+    library = load_library(f"{source}\nEMULATOR_ENTRY({kernel.name})\n", "-Og")
+    library.emulator_argument_sizes.restype = ctypes.POINTER(ctypes.c_int)
+    sizes = library.emulator_argument_sizes()
+    return library.emulator_entry, sizes[1 : 1 + sizes[0]]
+
+
+def _packed(argument: Any) -> np.ndarray:
+    """An argument's bytes, packed by its own type as CuPy does."""
+    if argument is None:
+        return np.array(0, np.uintp)
+    if isinstance(argument, np.ndarray):
+        return np.array(argument.ctypes.data, np.uintp)
+    return np.asarray(argument)
+
+
+class Emulator(Executor):
+    def __init__(self, target: Target) -> None:
+        super().__init__(target)
+        self.description = f"the emulator, as {target.name} (wave {target.wave})"
+
+    def empty(self, shape: int | tuple[int, ...], dtype: Any) -> Array:
+        array = np.empty(shape, dtype)
+        array.reshape(-1).view(np.uint8).fill(0xFF)  # NaN, so that unwritten items show
+        return array
+
+    def _keep(self, array: Array) -> Array:
+        return np.ascontiguousarray(array)
+
+    def _compile(self, kernel: Kernel) -> Launch:
+        run_grid, (entry, sizes) = _run_grid(), _build(kernel)
+
+        def launch(blocks: int, arguments: tuple[Any, ...]) -> None:
+            packed = [_packed(argument) for argument in arguments]
+            if (given := [value.nbytes for value in packed]) != sizes:
+                raise RuntimeError(f"{kernel.name} takes arguments of {sizes} bytes; got {given}")
+            pointers = (ctypes.c_void_p * len(packed))(*(value.ctypes.data for value in packed))
+            with _one_grid_at_a_time:
+                start = time.perf_counter()
+                fault = run_grid(
+                    entry, pointers, blocks, kernel.threads, self.target.wave, kernel.lds_bytes
+                )
+                seconds = time.perf_counter() - start
+            record_launch(kernel.name, lambda: seconds)
+            if fault:
+                raise RuntimeError(f"{kernel.name}: {fault.decode()}")
+
+        return launch
+
+    def elementwise(self, snippet: Elementwise, *arguments: Any) -> None:
+        arrays = [np.asarray(argument) for argument in arguments]
+        shapes = [array.shape for array, p in zip(arrays, snippet.parameters) if not p.raw]
+        (width,) = np.broadcast_shapes((1,), *shapes)
+        self._run_snippet(snippet, 1, width, arrays)
+
+    def reduce(self, snippet: Reduction, *arguments: Array) -> None:
+        *inputs, output = arguments
+        columns = [array if array.ndim == 2 else array[:, None] for array in inputs]
+        self._run_snippet(snippet, len(inputs[0]), output.size, [*columns, output])
+
+    def _run_snippet(self, snippet: Snippet, depth: int, width: int, arrays: list[Array]) -> None:
+        views = []
+        for array in arrays:
+            row_stride, stride = (s // array.itemsize for s in (0, 0, *array.strides)[-2:])
+            views.append(VIEW.pack(start=array.ctypes.data, row_stride=row_stride, stride=stride))
+        kernel = snippet.as_kernel(tuple(array.dtype for array in arrays))
+        self.launch(kernel, min(width, 2), depth, width, *views)

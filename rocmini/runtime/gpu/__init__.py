@@ -1,0 +1,1 @@
+"""Runs kernels through CuPy, which no other package imports."""

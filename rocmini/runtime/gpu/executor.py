@@ -1,0 +1,203 @@
+"""The executor for one GPU."""
+
+import functools
+import importlib
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import cupy
+import numpy as np
+
+from rocmini.runtime.executor import NO_CHANGE, Array, Executor, Launch
+from rocmini.runtime.profiling import ACTIVE, compiling, record_launch
+from rocmini.runtime.snippet import Elementwise, Reduction, Snippet
+from rocmini.runtime.spec import Kernel
+from rocmini.runtime.target import KIB, Target
+
+ndarray = cupy.ndarray
+IS_HIP = cupy.cuda.runtime.is_hip
+# hiprtc 6.3 puts a random id into each build, which defeats CuPy's disk cache.
+_OPTIONS = ("-std=c++17", "-fuse-cuid=none") if IS_HIP else ("-std=c++17",)
+_DEFAULT_CUDA_LDS = 48 * KIB
+
+
+def current_device() -> int:
+    """The current device's number. Raises CuPy's own error if there is no GPU to reach."""
+    if cupy.cuda.runtime.getDeviceCount() == 0:
+        raise RuntimeError("no device was found")
+    return cupy.cuda.runtime.getDevice()
+
+
+def borrow(array: Any) -> Array:
+    """Another library's GPU array as a CuPy array, without a copy."""
+    borrowed = cupy.from_dlpack(array) if hasattr(array, "__dlpack__") else cupy.asarray(array)
+    # Both protocols order our stream after the owner's. The owner knows nothing of ours, though,
+    # and may write or reuse the memory once it has it back.
+    stream = cupy.cuda.get_current_stream(borrowed.data.device_id)
+    weakref.finalize(borrowed, lambda owner: stream.synchronize(), array).atexit = False
+    return borrowed
+
+
+def peer(name: str) -> Any:
+    """CuPy's `scipy.fft`, `scipy.sparse` or its `linalg`, which rocmini's own work never calls."""
+    return importlib.import_module(f"cupyx.scipy.{name}")
+
+
+def _target(properties: dict[str, Any]) -> Target:
+    if IS_HIP:
+        name = properties["gcnArchName"].decode().partition(":")[0]
+        lds_bytes = properties["sharedMemPerBlock"]
+    else:
+        name = f"sm_{properties['major']}{properties['minor']}"
+        lds_bytes = properties["sharedMemPerBlockOptin"]
+    return Target(name, properties["warpSize"], lds_bytes, properties["multiProcessorCount"])
+
+
+def _elementwise_kernel(snippet: Elementwise, arguments: tuple[Any, ...]) -> Any:
+    # CuPy takes a type letter from arrays only, so scalars get their types spelled out.
+    inputs = ", ".join(
+        text if isinstance(argument, ndarray) else f"{argument.dtype.name} {parameter.name}"
+        for text, parameter, argument in zip(
+            snippet.inputs.split(","), snippet.parameters, arguments
+        )
+    )
+    return cupy.ElementwiseKernel(inputs, snippet.outputs, snippet.body, snippet.name)
+
+
+def _reduction_kernel(snippet: Reduction, arguments: tuple[Any, ...]) -> Any:
+    kernel = cupy.ReductionKernel(
+        snippet.inputs,
+        snippet.outputs,
+        snippet.mapped,
+        snippet.combined,
+        snippet.finish,
+        snippet.identity,
+        snippet.name,
+        reduce_type=snippet.accumulator,
+    )
+    return functools.partial(kernel, axis=0)
+
+
+class _Stopwatch:
+    """Stands for the current stream in one launch, and times it.
+
+    CuPy compiles a snippet inside its first call, and asks for the stream only after that.
+    """
+
+    def __init__(self, name: str, launch: Callable[..., Any], *arguments: Any) -> None:
+        self._start, self._end, self._has_started = cupy.cuda.Event(), cupy.cuda.Event(), False
+        launch(*arguments, stream=self)
+        if self._has_started:
+            self._end.record()
+            record_launch(name, self._seconds)
+
+    @property
+    def ptr(self) -> int:
+        if not self._has_started:
+            self._start.record()
+            self._has_started = True
+        return cupy.cuda.get_current_stream().ptr
+
+    def _seconds(self) -> float:
+        self._end.synchronize()
+        return cupy.cuda.get_elapsed_time(self._start, self._end) / 1e3
+
+
+class Gpu(Executor):
+    """One device. Work goes to the stream that is current at each call."""
+
+    xp = cupy
+    on_gpu = True
+
+    def __init__(self, device: int, lds_limit: int | None) -> None:
+        # Device().attributes would be shorter, but its numbers are wrong on HIP.
+        properties = cupy.cuda.runtime.getDeviceProperties(device)
+        target = _target(properties)
+        super().__init__(target.limited_to(lds_limit) if lds_limit else target)
+        self.device = device
+        self._snippets: dict[tuple[Any, ...], Any] = {}
+        self.description = f"GPU {device}: {properties['name'].decode()} ({target.name})"
+
+    def scope(self) -> Any:
+        is_current = cupy.cuda.runtime.getDevice() == self.device
+        return NO_CHANGE if is_current else cupy.cuda.Device(self.device)
+
+    def is_ready(self, value: Any, shape: tuple[int, ...], dtype: np.dtype) -> bool:
+        if type(value) is not ndarray or value.shape != shape or value.dtype != dtype:
+            return False
+        memory, is_contiguous = value.data, value.flags.c_contiguous
+        is_here = memory.device_id == self.device == cupy.cuda.runtime.getDevice()
+        return is_here and is_contiguous and memory.ptr % dtype.itemsize == 0
+
+    def empty(self, shape: int | tuple[int, ...], dtype: Any) -> Array:
+        return ndarray(shape, dtype)
+
+    def upload(self, array: np.ndarray) -> Array:
+        return cupy.asarray(array)
+
+    def download(self, array: Array) -> np.ndarray:
+        return array.get()
+
+    def address(self, array: Array) -> int:
+        return array.data.ptr
+
+    def aligned_copy(self, array: Array) -> Array:
+        # As bytes, since CuPy's own copy would also fault on a misaligned item.
+        items = ndarray((*array.shape, array.itemsize), np.uint8, array.data, (*array.strides, 1))
+        return items.copy().view(array.dtype).reshape(array.shape)
+
+    def synchronize(self) -> None:
+        cupy.cuda.get_current_stream().synchronize()
+
+    def has_room_for(self, size: int) -> bool:
+        pool = cupy.get_default_memory_pool()
+        if pool.get_limit() and pool.used_bytes() + size > pool.get_limit():
+            return False
+        missing = size - pool.free_bytes()
+        return missing <= 0 or missing <= cupy.cuda.runtime.memGetInfo()[0]
+
+    def _keep(self, array: Array) -> Array:
+        # Outside the pool, which would reuse a dropped table while another stream reads it.
+        try:
+            memory = cupy.cuda.MemoryPointer(cupy.cuda.Memory(array.nbytes), 0)
+        except cupy.cuda.runtime.CUDARuntimeError:
+            cupy.empty(array.nbytes, np.uint8)  # raises CuPy's own error unless the pool has room
+            cupy.get_default_memory_pool().free_all_blocks()
+            memory = cupy.cuda.MemoryPointer(cupy.cuda.Memory(array.nbytes), 0)
+        kept = ndarray(array.shape, array.dtype, memory)
+        cupy.copyto(kept, cupy.asarray(array))
+        self.synchronize()
+        return kept
+
+    def _compile(self, kernel: Kernel) -> Launch:
+        raw = cupy.RawKernel(kernel.source(), kernel.name, _OPTIONS)
+        lds_bytes, block = kernel.lds_bytes, (kernel.threads,)
+        if lds_bytes > _DEFAULT_CUDA_LDS and not IS_HIP:
+            raw.max_dynamic_shared_size_bytes = lds_bytes
+        function = raw.kernel
+
+        def launch(blocks: int, arguments: tuple[Any, ...]) -> None:
+            if ACTIVE:
+                _Stopwatch(kernel.name, function, (blocks,), block, arguments, lds_bytes)
+            else:
+                function((blocks,), block, arguments, lds_bytes)
+
+        return launch
+
+    def elementwise(self, snippet: Elementwise, *arguments: Any) -> None:
+        self._run_snippet(snippet, _elementwise_kernel, arguments)
+
+    def reduce(self, snippet: Reduction, *arguments: Array) -> None:
+        self._run_snippet(snippet, _reduction_kernel, arguments)
+
+    def _run_snippet(self, snippet: Snippet, make: Any, arguments: tuple[Any, ...]) -> None:
+        key = snippet, *[a.dtype if type(a) is ndarray else type(a) for a in arguments]
+        kernel = self._snippets.get(key)
+        with NO_CHANGE if kernel else compiling(snippet.name):
+            kernel = kernel or make(snippet, arguments)
+            if ACTIVE:
+                _Stopwatch(snippet.name, kernel, *arguments)
+            else:
+                kernel(*arguments)
+        self._snippets[key] = kernel

@@ -1,0 +1,1 @@
+"""Merges, selections and sparse products, on the plain forms `Csr` and `Coo`."""

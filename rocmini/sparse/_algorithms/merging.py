@@ -1,0 +1,92 @@
+"""Elementwise operations on two sparse matrices of one shape."""
+
+import functools
+
+import numpy as np
+
+from rocmini.runtime.declarations import I32, Repeated, Struct
+from rocmini.runtime.executor import Array, Executor
+from rocmini.runtime.integers import ceil_div
+from rocmini.runtime.spec import Kernel
+from rocmini.sparse._primitives.arguments import INT32, index_dtype
+from rocmini.sparse._primitives.pattern import offsets, row_pointers, run_edges
+from rocmini.sparse._storage.entries import Csr
+
+_THREADS = 128
+_ITEMS = 8
+_TILE = _THREADS * _ITEMS
+_ROWS_PER_THREAD = 4
+
+
+@functools.cache
+def plan_merge_rows(value: np.dtype, index: np.dtype, pairs: bool, wave: int) -> Kernel:
+    lds = Struct.of(
+        "Shared",
+        result=Repeated(Struct.of("Result", value=Repeated(value, 1 + pairs)), _TILE),
+        column=Repeated(index, _TILE),
+        by_wave=Repeated(I32, _THREADS // wave),
+    )
+    return Kernel.of(
+        f"{'pair' if pairs else 'add'}_rows_{value.name}",
+        "sparse/_algorithms/kernels/merge_rows.cu",
+        threads=_THREADS,
+        lds=lds,
+        WAVE=wave,
+        ITEMS=_ITEMS,
+        PAIRS=pairs,
+        Value=value,
+        Index=index,
+    )
+
+
+def combined(left: Csr, right: Csr, ufunc: str) -> Csr:
+    """The NumPy function of that name, which must give 0 for two zeros. No zero is stored."""
+    place, dtype = left.place, np.promote_types(left.data.dtype, right.data.dtype)
+    left, right = left.astype(dtype).summed(), right.astype(dtype).summed()
+    function = getattr(place.xp, "not_equal" if (ufunc, dtype) == ("subtract", bool) else ufunc)
+    if left.pattern is right.pattern or not left.data.size + right.data.size:
+        return Csr(place, function(left.data, right.data), left.pattern).without_zeros()
+    if not isinstance(place, Executor):
+        pairs, indices, indptr = _paired_on_host(left, right)
+    elif ufunc in ("add", "subtract"):
+        return Csr.of(place, *_merged(place, left, right, ufunc), left.shape[1], True)
+    else:
+        pairs, indices, indptr = _merged(place, left, right, "pair")
+    data = function(pairs[:, 0], pairs[:, 1])
+    return Csr.of(place, data, indices, indptr, left.shape[1], True).without_zeros()
+
+
+def _merged(executor: Executor, left: Csr, right: Csr, job: str) -> tuple[Array, Array, Array]:
+    rows, slots, value = left.shape[0], left.data.size + right.data.size, left.data.dtype
+    index = index_dtype(slots, left.pattern.indices, right.pattern.indices)
+    sides = [
+        executor.xp.ascontiguousarray(array, dtype)
+        for _, data, pattern in (left, right)
+        for array, dtype in ((data, value), (pattern.indices, index), (pattern.indptr, index))
+    ]
+    kernel = plan_merge_rows(value, index, job == "pair", executor.target.wave)
+    tiles = ceil_div(slots, _TILE)
+    marks, counts = executor.empty(tiles * _THREADS, np.uint32), executor.empty(tiles, INT32)
+    common = *sides, rows, slots, int(job == "subtract"), marks, counts
+    executor.launch(kernel, tiles, *common, None, None, None, None)
+
+    before = offsets(executor, counts, index)
+    indptr, count = executor.empty(rows + 1, index), int(before[-1])
+    # At least one item, since an empty array's null pointer would ask the kernel to count.
+    data = executor.empty((max(count, 1), 2) if job == "pair" else max(count, 1), value)
+    indices = executor.empty(count, index)
+    blocks = tiles + ceil_div(rows + 1, _THREADS * _ROWS_PER_THREAD)
+    executor.launch(kernel, blocks, *common, before, data, indices, indptr)
+    return data if count else data[:0], indices, indptr
+
+
+def _paired_on_host(left: Csr, right: Csr) -> tuple[Array, Array, Array]:
+    a, b = left.triplets(), right.triplets()
+    both = a._replace(row=np.concatenate([a.row, b.row]), col=np.concatenate([a.col, b.col]))
+    order = both.row_major_order()  # a stable sort of two sorted runs is a merge
+    row, col = both.row[order], both.col[order]
+    edges = run_edges(left.place, row, col)
+    pairs = np.zeros((edges.size - 1, 2), a.data.dtype)
+    pair, side = np.repeat(np.arange(len(pairs)), np.diff(edges)), order >= a.data.size
+    pairs[pair, side.astype(int)] = np.concatenate([a.data, b.data])[order]
+    return pairs, col[edges[:-1]], row_pointers(left.place, row[edges[:-1]], left.shape[0])

@@ -1,0 +1,121 @@
+"""Chosen rows and columns of CSR arrays. A choice is a `range` or a vector, within bounds."""
+
+from typing import Any
+
+import numpy as np
+
+from rocmini.runtime.executor import Array, Executor, Place
+from rocmini.runtime.snippet import Elementwise
+from rocmini.sparse._primitives.arguments import INT64, index_dtype
+from rocmini.sparse._primitives.pattern import FIND_ROW, expanded, offsets, sorting_order
+from rocmini.sparse._storage.entries import Coo, Csr
+
+ROW_EXTENTS = Elementwise(
+    "row_extents",
+    "J row, raw I indptr",
+    "I start, I length",
+    "start = indptr[row]; length = indptr[row + 1] - start",
+)
+COPY_RUNS = Elementwise(
+    "copy_runs",
+    "raw I indptr, int64 rows, raw J starts, raw T data, raw W indices",
+    "T value, W column",
+    f"""{FIND_ROW}
+    const J source = starts[row] + (i - indptr[row]);
+    value = data[source];
+    column = indices[source]
+    """,
+)
+
+
+def as_vector(place: Place, chosen: Any) -> Array:
+    if not isinstance(chosen, range):
+        return chosen
+    step = chosen.step if len(chosen) > 1 else 1  # which may be too large for int64
+    return place.xp.arange(len(chosen), dtype=INT64) * step + chosen.start
+
+
+def row_extents(place: Place, indptr: Array, chosen: Array) -> tuple[Array, Array]:
+    """The start and the length of each chosen row."""
+    if not isinstance(place, Executor):
+        return indptr[chosen], indptr[1:][chosen] - indptr[chosen]
+    extents = place.empty(chosen.size, indptr.dtype), place.empty(chosen.size, indptr.dtype)
+    place.elementwise(ROW_EXTENTS, chosen, indptr, *extents)
+    return extents
+
+
+def joined_runs(
+    place: Place, data: Array, indices: Array, starts: Array, lengths: Array
+) -> tuple[Array, Array, Array]:
+    """Runs of two vectors, laid end to end, and the `indptr` of the runs."""
+    indptr = offsets(place, lengths, INT64)
+    count = int(indptr[-1])
+    indptr = indptr.astype(index_dtype(max(count, lengths.size)), copy=False)
+    if not isinstance(place, Executor):
+        source = np.repeat(starts - indptr[:-1], lengths) + np.arange(count)
+        return data[source], indices[source], indptr
+    joined = place.empty(count, data.dtype), place.empty(count, indices.dtype)
+    place.elementwise(COPY_RUNS, indptr, np.int64(lengths.size), starts, data, indices, *joined)
+    return *joined, indptr
+
+
+def chosen_rows(matrix: Csr, chosen: Any) -> Csr:
+    place, data, pattern = matrix
+    if isinstance(chosen, range) and chosen == range(matrix.shape[0]):
+        return matrix
+    if isinstance(chosen, range) and chosen and chosen.step == 1:
+        indptr = pattern.indptr[chosen.start : chosen.stop + 1]
+        start, stop = indptr[:: len(chosen)].tolist()
+        arrays = data[start:stop].copy(), pattern.indices[start:stop].copy(), indptr - start
+    else:
+        extents = row_extents(place, pattern.indptr, as_vector(place, chosen))
+        arrays = joined_runs(place, data, pattern.indices, *extents)
+    return Csr.of(place, *arrays, pattern.columns, pattern.canonical or None)
+
+
+def chosen_columns(matrix: Csr, chosen: Any) -> Csr:
+    place, data, pattern = matrix
+    xp, columns = place.xp, len(chosen)
+    if not columns or not data.size:
+        return Csr.empty(place, (matrix.shape[0], columns), data.dtype)
+    if isinstance(chosen, range):
+        return matrix if chosen == range(pattern.columns) else _sliced_columns(matrix, chosen)
+    # Searching the sorted choice needs no table as long as a row.
+    order = sorting_order(place, chosen, pattern.columns)
+    wanted = chosen.take(order).astype(pattern.indices.dtype, copy=False)
+    firsts = xp.searchsorted(wanted, pattern.indices)
+    ends = offsets(place, xp.searchsorted(wanted, pattern.indices, "right") - firsts, INT64)
+    count = int(ends[-1])
+    source = expanded(place, ends, count)
+    indices = order.take((firsts - ends[:-1]).take(source) + xp.arange(count))
+    return Csr.of(place, data.take(source), indices, ends.take(pattern.indptr), columns, None)
+
+
+def chosen_triplets(triplets: Coo, rows: Any, columns: Any) -> Coo:
+    """With no sort of the entries, and no pointers for an axis, however long it is."""
+    in_order = all(isinstance(c, range) and c.step > 0 for c in (rows, columns))
+    canonical = triplets.canonical and in_order
+    for chosen in (rows, columns):
+        triplets = triplets.transposed()
+        place, data, row, col, shape, _ = triplets
+        if isinstance(chosen, range) and chosen == range(shape[1]):
+            continue
+        # All the entries as one row, whose values are their positions.
+        numbers, ends = (place.xp.arange(n, dtype=INT64) for n in (data.size, 2))
+        line = Csr.of(place, numbers, col, ends * data.size, shape[1], None)
+        _, source, pattern = chosen_columns(line, chosen)
+        kept = data.take(source), row.take(source), pattern.indices
+        triplets = Coo(place, *kept, (shape[0], len(chosen)))
+    return triplets._replace(canonical=canonical)
+
+
+def _sliced_columns(matrix: Csr, chosen: range) -> Csr:
+    first, last, step = chosen[0], chosen[-1], chosen.step if len(chosen) > 1 else 1
+    column = matrix.pattern.indices
+    keep = (column >= min(first, last)) & (column <= max(first, last))
+    if abs(step) > 1:
+        keep &= (column - first) % step == 0
+    place, data, pattern = matrix.where(keep)
+    indices = pattern.indices - first if step == 1 else (pattern.indices - first) // step
+    canonical = (step > 0 and pattern.canonical) or None
+    return Csr.of(place, data, indices, pattern.indptr, len(chosen), canonical)

@@ -1,0 +1,230 @@
+"""Sparse times sparse.
+
+The products are numbered in the order of A's entries and cut into tiles, which a block merges in
+LDS. If every row fits in a tile, tiles end at rows and that is all. Otherwise the tiles' partial
+rows are merged in a second round, or sorted if they are still too long. Rows are taken in chunks,
+so that memory follows the result.
+"""
+
+import functools
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+
+from rocmini.runtime.declarations import I32, U16, Repeated, Struct, word
+from rocmini.runtime.executor import Array, Executor, Place
+from rocmini.runtime.integers import ceil_div
+from rocmini.runtime.snippet import Elementwise
+from rocmini.runtime.spec import Kernel
+from rocmini.sparse._primitives.arguments import INT32, INT64, index_dtype
+from rocmini.sparse._primitives.pattern import expanded, offsets, run_edges, search
+from rocmini.sparse._primitives.row_lengths import checked_rows
+from rocmini.sparse._storage.entries import Coo, Csr
+
+from .selection import joined_runs, row_extents
+
+_THREADS = 512
+_ITEMS = 4
+_TILE = _THREADS * _ITEMS
+_LONGEST_WHOLE_ROW = _TILE * 3 // 4  # past this, tiles that end at rows would be mostly empty
+CHUNK_PRODUCTS = 2**24  # or a few for each of the operands' entries, if that is more
+
+CUT_TILES = Elementwise(
+    "product_cut_tiles",
+    "raw int64 row_starts, int64 rows, raw int64 starts, int64 entries, int64 step, bool whole",
+    "int64 product, int64 entry",
+    f"""
+    long long cut = row_starts[0] + i * step;
+    if (cut > row_starts[rows]) cut = row_starts[rows];
+    if (whole) {{
+        {search("row", "row_starts", "1", "rows + 1", "<= cut", "long long")}
+        cut = row_starts[row - 1];
+    }}
+    {search("later", "starts", "1", "entries", "<= cut", "long long")}
+    product = cut;
+    entry = later - 1
+    """,
+)
+POINT_AT_ROWS = Elementwise(
+    "product_point_at_rows",
+    "int64 start, raw int64 cuts, int64 tiles, raw I results_before, raw uint16 ranks",
+    "I pointer",
+    f"""
+    {search("later", "cuts", "1", "tiles + 1", "<= start", "long long")}
+    pointer = results_before[later - 1] + (later > tiles ? 0 : ranks[start - cuts[0]])
+    """,
+)
+
+
+@functools.cache
+def plan_merge(value: np.dtype, index: np.dtype, wave: int) -> Kernel:
+    lds = Struct.of(
+        "Shared",
+        value=Repeated(value, _TILE),
+        column=Repeated(index, _TILE),
+        kept=Repeated(U16, _TILE),
+        kept_by_wave=Repeated(I32, _THREADS // wave),
+        unmerged=word(index.itemsize),  # the latest width that some row has more runs than
+    )
+    return Kernel.of(
+        f"merge_products_{value.name}",
+        "sparse/_algorithms/kernels/merge_products.cu",
+        threads=_THREADS,
+        lds=lds,
+        WAVE=wave,
+        ITEMS=_ITEMS,
+        Value=value,
+        Index=index,
+    )
+
+
+class _Products(NamedTuple):
+    """The arrays that the kernel reads, in its order."""
+
+    a_data: Array
+    a_indptr: Array
+    a_rows: Array
+    b_firsts: Array  # for each entry of A, where its row of B starts
+    starts: Array  # the products before each entry of A
+    b_data: Array
+    b_indices: Array
+
+
+def product(left: Csr, right: Csr) -> Csr:
+    """`left @ right` in canonical form, with no stored zeros."""
+    place, dtype = left.place, np.promote_types(left.data.dtype, right.data.dtype)
+    if not left.data.size or not right.data.size:
+        return Csr.empty(place, (left.shape[0], right.shape[1]), dtype)
+    left, right = left.astype(dtype).summed(), right.astype(dtype).summed()
+    if not isinstance(place, Executor):
+        return _product_on_host(left, right)
+    if left.pattern.is_diagonal(place):
+        row = expanded(place, right.pattern.indptr, right.data.size)
+        return right._replace(data=left.data.take(row) * right.data).without_zeros()
+    if right.pattern.is_diagonal(place):
+        factors = right.data.take(left.pattern.indices)
+        return left._replace(data=left.data * factors).without_zeros()
+    return _product_in_chunks(place, left, right)
+
+
+def with_short_inner_axis(left: Coo, right: Coo) -> tuple[Coo, Coo]:
+    """Factors with the same product, whose shared axis has only the indices in use."""
+    used, inner = _renumbered(left.place, left.place.xp.concatenate([left.col, right.row]))
+    return (
+        left._replace(col=inner[: left.col.size], shape=(left.shape[0], used.size)),
+        right._replace(
+            row=inner[left.col.size :], col=right.col.copy(), shape=(used.size, right.shape[1])
+        ),
+    )
+
+
+def _renumbered(place: Place, indices: Array) -> tuple[Array, Array]:
+    """The distinct indices, and the position of each index among them."""
+    if not indices.size:
+        return indices, indices
+    ordered = place.xp.sort(indices)
+    used = ordered.take(run_edges(place, ordered)[:-1])
+    return used, place.xp.searchsorted(used, indices)
+
+
+def _product_on_host(left: Csr, right: Csr) -> Csr:
+    place, data, pattern = right
+    if pattern.columns <= data.size:
+        return Csr.from_scipy(place, left.to_scipy() @ right.to_scipy())
+    used, indices = _renumbered(place, pattern.indices)  # SciPy keeps a dense row of the result
+    result = _product_on_host(left, Csr.of(place, data, indices, pattern.indptr, used.size, True))
+    indices, indptr = result.pattern.arrays
+    return Csr.of(place, result.data, used[indices], indptr, pattern.columns, True)
+
+
+def _product_in_chunks(executor: Executor, left: Csr, right: Csr) -> Csr:
+    xp, (rows, columns) = executor.xp, (left.shape[0], right.shape[1])
+    index = index_dtype(0, left.pattern.indices, right.pattern.indices)
+    a_indices, a_indptr, b_indices, b_indptr = (
+        array.astype(index, copy=False) for array in (*left.pattern.arrays, *right.pattern.arrays)
+    )
+    b_firsts, lengths = row_extents(executor, b_indptr, a_indices)
+    starts = offsets(executor, lengths, INT64)
+    row_starts = starts.take(a_indptr)
+    a_rows = expanded(executor, a_indptr, a_indices.size)
+    a_data, b_data = xp.ascontiguousarray(left.data), xp.ascontiguousarray(right.data)
+    products = _Products(a_data, a_indptr, a_rows, b_firsts, starts, b_data, b_indices)
+    total, longest = checked_rows(executor, row_starts, np.iinfo(INT64).max)
+    if not total:
+        return Csr.empty(executor, (rows, columns), a_data.dtype)
+
+    # No row has more products than B has entries, so no chunk is much over this.
+    whole = longest <= _LONGEST_WHOLE_ROW
+    per_entry = 5 if whole else 2  # sorting takes more room
+    budget = max(CHUNK_PRODUCTS, per_entry * (a_data.size + b_data.size))
+    edges = [(0, 0), (rows, total)]
+    if total > budget:
+        cuts = xp.searchsorted(row_starts, xp.arange(0, total, budget, dtype=INT64))
+        edges = sorted({*edges, *zip(cuts.tolist(), row_starts.take(cuts).tolist())})
+
+    finished: list[Csr] = []
+    pending: list[Csr] = []
+    for (first, start), (end, stop) in itertools.pairwise(edges):
+        chunk = row_starts[first : end + 1], stop - start, longest if whole else 0
+        pending.append(Csr.of(executor, *_merged_tiles(executor, products, *chunk), columns, whole))
+        # Partial rows are often far fewer than their products, so several chunks finish together.
+        if not whole and (end == rows or sum(part.data.size for part in pending) > budget // 4):
+            finished.append(_completed(executor, _stacked(pending)))
+            pending = []
+    return _stacked(finished + pending)
+
+
+def _stacked(parts: list[Csr]) -> Csr:
+    place, _, pattern = parts[0]
+    if len(parts) == 1:
+        return parts[0]
+    data = place.xp.concatenate([part.data for part in parts])
+    indices = place.xp.concatenate([part.pattern.indices for part in parts])
+    index = index_dtype(data.size)
+    indptr, top, start = place.empty(sum(part.shape[0] for part in parts) + 1, index), 0, 0
+    for part in parts:
+        place.xp.add(part.pattern.indptr, index.type(start), out=indptr[top:][: part.shape[0] + 1])
+        top, start = top + part.shape[0], start + part.data.size
+    return Csr.of(place, data, indices, indptr, pattern.columns, pattern.canonical)
+
+
+def _completed(executor: Executor, partial: Csr) -> Csr:
+    """Sums rows that are made of sorted runs, one from each tile that the row was in."""
+    xp, data, (indices, indptr) = executor.xp, partial.data, partial.pattern.arrays
+    count, longest = checked_rows(executor, indptr, data.size)
+    if not 0 < longest <= _LONGEST_WHOLE_ROW:
+        return partial.triplets().compressed().without_zeros()
+    # The rows now fit in tiles, and are the product of a matrix of ones with their runs.
+    is_start = xp.ones(count + 1, bool)
+    xp.less_equal(indices[1:], indices[:-1], out=is_start[1:-1])
+    is_start[indptr] = True
+    starts, row_starts = xp.flatnonzero(is_start), indptr.astype(INT64)
+    first_runs = xp.searchsorted(starts, row_starts).astype(indices.dtype)
+    ones, rows = (
+        xp.ones(starts.size - 1, data.dtype),
+        expanded(executor, first_runs, starts.size - 1),
+    )
+    runs = _Products(ones, first_runs, rows, starts.astype(indices.dtype), starts, data, indices)
+    arrays = _merged_tiles(executor, runs, row_starts, count, longest)
+    return Csr.of(executor, *arrays, partial.shape[1], True)
+
+
+def _merged_tiles(
+    executor: Executor, products: _Products, row_starts: Array, count: int, slack: int
+) -> tuple[Array, Array, Array]:
+    """Given `slack`, each tile is cut up to that many products early, at the start of a row."""
+    value, index, step = products.a_data.dtype, products.b_indices.dtype, _TILE - slack
+    tiles, rows = max(1, ceil_div(count, step)), row_starts.size - 1
+    cuts, entries = executor.empty(tiles + 1, INT64), executor.empty(tiles + 1, INT64)
+    sizes = products.starts, np.int64(products.a_data.size), np.int64(step), np.bool_(slack)
+    executor.elementwise(CUT_TILES, row_starts, np.int64(rows), *sizes, cuts, entries)
+
+    staged = executor.empty(count, value), executor.empty(count, index)
+    ranks, counts = executor.empty(count, np.uint16), executor.empty(tiles, INT32)
+    kernel = plan_merge(value, index, executor.target.wave)
+    executor.launch(kernel, tiles, *products, cuts, entries, *staged, ranks, counts)
+    data, indices, before = joined_runs(executor, *staged, cuts[:-1] - cuts[:1], counts)
+    indptr = executor.empty(rows + 1, before.dtype)
+    executor.elementwise(POINT_AT_ROWS, row_starts, cuts, np.int64(tiles), before, ranks, indptr)
+    return data, indices, indptr

@@ -1,0 +1,1 @@
+"""SciPy's matrix methods, written once for every format."""

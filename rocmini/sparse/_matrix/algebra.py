@@ -1,0 +1,266 @@
+"""Arithmetic and comparisons, with SciPy's formats, dtypes and stored zeros."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import SparseEfficiencyWarning
+
+from rocmini.runtime.executor import Array
+from rocmini.sparse._algorithms.merging import combined
+
+from . import multiplication
+from .assembly import stored_dtype
+from .conversion import Conversions
+from .matrix import SparseMatrix, class_for, from_csr, in_its_place
+from .operands import is_scalar, operand
+
+ZERO_PRESERVING = (
+    "arcsin", "arcsinh", "arctan", "arctanh", "ceil", "deg2rad", "expm1", "floor", "log1p",
+    "rad2deg", "rint", "sign", "sin", "sinh", "sqrt", "tan", "tanh", "trunc",
+)  # fmt: skip
+
+
+def _comparison(ufunc: str) -> Any:
+    @in_its_place
+    def compare(self: "Algebra", other: Any) -> Any:
+        other = self._operand(other)
+        is_sparse = isinstance(other, SparseMatrix)
+        if is_sparse and other.shape != self.shape and ufunc in ("equal", "not_equal"):
+            return ufunc == "not_equal"
+        return self._elementwise(ufunc, other)
+
+    return compare
+
+
+class Algebra(Conversions):
+    def _operand(self, other: Any) -> Any:
+        return operand(self._place(), "other", other)
+
+    def _mapped(self, function: Callable[[Array], Array]) -> Self:
+        """A function of each entry, after repeated ones have been summed."""
+        data, structure, flipped = self._summed()
+        return self._with_data(function(data), structure, flipped)._with_clean_padding()
+
+    def _scaled(self, factor: Any) -> Self:
+        return self._with_data(self._values() * factor)._with_clean_padding()
+
+    def _with_clean_padding(self) -> Self:
+        return self
+
+    def _merged(self, ufunc: str, other: SparseMatrix) -> Any:
+        self._check_same_shape(other)
+        flipped = self._by_columns
+        result = combined(self._csr(flipped), other._csr(flipped), ufunc)
+        return self._ranked(self._from_csr(result, flipped))
+
+    def _check_same_shape(self, other: SparseMatrix) -> None:
+        if other.shape != self.shape:
+            raise ValueError(f"inconsistent shapes: A has {self.shape} and other has {other.shape}")
+
+    def _dense_beside(self, other: SparseMatrix) -> list[Array]:
+        """Both as dense arrays, with repeated entries summed in their common type."""
+        self._check_same_shape(other)
+        dtype = np.promote_types(self.dtype, other.dtype)
+        sides = (side._csr().astype(dtype).summed() for side in (self, other))
+        return [from_csr(side, False, False).toarray().reshape(self.shape) for side in sides]
+
+    def _elementwise(self, ufunc: str, other: Any) -> Any:
+        """A comparison, minimum or maximum."""
+        if other is NotImplemented:
+            return other
+        function, is_sparse = getattr(self._place().xp, ufunc), isinstance(other, SparseMatrix)
+        if not is_sparse and not is_scalar(other):
+            return function(self.toarray(), other)
+        at_zero = 0 if is_sparse else other.item() if hasattr(other, "item") else other
+        # SciPy's results are compressed, except in these two cases.
+        stays_coo = self.format == "coo" and (at_zero != at_zero or ufunc.endswith("imum"))
+        if not getattr(np, ufunc)(0, at_zero):
+            if is_sparse:
+                return self._merged(ufunc, other)
+            matrix = self._csr(self._by_columns).summed()
+            matrix = matrix._replace(data=function(matrix.data, other)).without_zeros()
+            result = self._ranked(self._from_csr(matrix, self._by_columns))
+            return result.tocoo() if stays_coo and at_zero != at_zero else result
+
+        dense = function(*(self._dense_beside(other) if is_sparse else (self.toarray(), other)))
+        warnings.warn(
+            f"{ufunc} is nonzero wherever A stores nothing, so its result is as large as a dense "
+            "array; the opposite test stays sparse",
+            SparseEfficiencyWarning,
+            stacklevel=4,
+        )
+        format = "coo" if stays_coo or self._is_vector else "csc" if self._by_columns else "csr"
+        return class_for(format, self._is_matrix)(dense, device=self.device)
+
+    __eq__, __ne__ = _comparison("equal"), _comparison("not_equal")
+    __lt__, __le__ = _comparison("less"), _comparison("less_equal")
+    __gt__, __ge__ = _comparison("greater"), _comparison("greater_equal")
+
+    @in_its_place
+    def maximum(self, other: Any) -> Any:
+        return self._elementwise("maximum", self._required(other))
+
+    @in_its_place
+    def minimum(self, other: Any) -> Any:
+        return self._elementwise("minimum", self._required(other))
+
+    def _required(self, other: Any) -> Any:
+        if (result := self._operand(other)) is NotImplemented:
+            raise TypeError(f"other must be a number or an array; got {type(other).__name__}")
+        return result
+
+    @in_its_place
+    def _sum(self, ufunc: str, other: Any, reflected: bool) -> Any:
+        other = self._operand(other)
+        if other is NotImplemented:
+            return other
+        if isinstance(other, Algebra):
+            return other._merged(ufunc, self) if reflected else self._merged(ufunc, other)
+        if is_scalar(other):
+            if other != 0:
+                raise NotImplementedError(
+                    f"cannot {ufunc} a nonzero scalar and a sparse matrix; use A.toarray(), or "
+                    "A.data for the stored entries alone"
+                )
+            return -self if reflected and ufunc == "subtract" else self.copy()
+        if not _broadcasts_to(other.shape, self.shape):
+            raise ValueError(f"other has shape {other.shape}, which does not fit {self.shape}")
+        operands = (other, self.toarray()) if reflected else (self.toarray(), other)
+        return getattr(self._place().xp, ufunc)(*operands)
+
+    def __add__(self, other: Any) -> Any:
+        return self._sum("add", other, False)
+
+    def __radd__(self, other: Any) -> Any:
+        return self._sum("add", other, True)
+
+    def __sub__(self, other: Any) -> Any:
+        return self._sum("subtract", other, False)
+
+    def __rsub__(self, other: Any) -> Any:
+        return self._sum("subtract", other, True)
+
+    @in_its_place
+    def multiply(self, other: Any) -> Any:
+        """The elementwise product with a scalar, or a dense or sparse array that broadcasts."""
+        other = self._required(other)
+        if isinstance(other, SparseMatrix):
+            return multiplication.by_sparse(self, other)
+        return self._scaled(other) if is_scalar(other) else multiplication.by_dense(self, other)
+
+    @in_its_place
+    def __mul__(self, other: Any) -> Any:
+        other = self._operand(other)
+        return other if other is NotImplemented else self.multiply(other)
+
+    @in_its_place
+    def __rmul__(self, other: Any) -> Any:
+        other = self._operand(other)
+        return other.multiply(self) if isinstance(other, Algebra) else Algebra.__mul__(self, other)
+
+    @in_its_place
+    def __truediv__(self, other: Any) -> Any:
+        other = self._operand(other)
+        if other is NotImplemented:
+            return other
+        if not isinstance(other, Algebra) and not is_scalar(other):
+            return self.multiply(1 / other)
+        widened = self if self.dtype.kind == "c" else self.astype(np.float64, copy=False)
+        if is_scalar(other):
+            return widened._scaled(1 / other)
+        self._check_same_shape(other)
+        return widened.toarray() / other.toarray()
+
+    @in_its_place
+    def __imul__(self, other: Any) -> Any:
+        if not is_scalar(other):
+            return NotImplemented
+        self._data *= self._required(other)
+        return self._with_clean_padding()
+
+    @in_its_place
+    def __itruediv__(self, other: Any) -> Any:
+        return self.__imul__(1.0 / other) if is_scalar(other) else NotImplemented
+
+    @in_its_place
+    def _sparse_product(self, left: Any, right: Any) -> Any:
+        return multiplication.matrix_product(self._operand(left), self._operand(right))
+
+    def dot(self, other: Any) -> Any:
+        return self.multiply(other) if is_scalar(other) else self @ other
+
+    @in_its_place
+    def power(self, n: Any, dtype: Any = None) -> Self:
+        """Each stored entry to the power `n`."""
+        if not is_scalar(n):
+            raise NotImplementedError("n must be a scalar; for other powers use A.toarray() ** n")
+        if not (n := self._required(n)):
+            raise NotImplementedError("the power 0 is 1 everywhere; make a dense array of ones")
+        dtype = self.dtype if dtype is None else stored_dtype("dtype", dtype)
+        if dtype.kind in "biu" and np.result_type(getattr(n, "dtype", n)).kind == "i" and n < 0:
+            raise ValueError(f"integers cannot be raised to the power {n}; pass dtype=float")
+        return self._mapped(lambda data: data.astype(dtype, copy=False) ** n)
+
+    def __pow__(self, n: Any) -> Any:
+        return self.power(n)
+
+    @in_its_place
+    def __neg__(self) -> Self:
+        if self.dtype == bool:
+            raise NotImplementedError("a bool matrix cannot be negated; use astype(int) first")
+        return self._with_data(-self._values())
+
+    @in_its_place
+    def __abs__(self) -> Self:
+        return self._mapped(abs)
+
+    @in_its_place
+    def __round__(self, ndigits: int = 0) -> Self:
+        return self._mapped(lambda data: self._place().xp.around(data, ndigits).copy())
+
+    @in_its_place
+    def conjugate(self, copy: bool = True) -> Self:
+        if self.dtype.kind == "c":
+            return self._with_data(self._values().conj())
+        return self.copy() if copy else self
+
+    conj = conjugate
+
+    @property
+    @in_its_place
+    def real(self) -> Self:
+        return self._with_data(self._values().real)
+
+    @property
+    @in_its_place
+    def imag(self) -> Self:
+        data = self._values()
+        is_complex = data.dtype.kind == "c"
+        return self._with_data(data.imag if is_complex else self._place().xp.zeros_like(data))
+
+
+def _broadcasts_to(shape: tuple[int, ...], target: tuple[int, ...]) -> bool:
+    pairs = zip(reversed(shape), reversed(target))
+    return len(shape) <= len(target) and all(length in (1, wanted) for length, wanted in pairs)
+
+
+def _zero_preserving(name: str) -> Any:
+    def method(self: Algebra) -> Algebra:
+        def apply(data: Array) -> Array:
+            # NumPy's result type decides, except that no matrix holds float16.
+            dtype = getattr(np, name)(np.zeros(0, data.dtype)).dtype
+            dtype = np.dtype(np.float32) if dtype == np.float16 else dtype
+            if dtype.kind in "biu" and name != "sign":
+                return data.copy()
+            return getattr(self._place().xp, name)(data.astype(dtype, copy=False))
+
+        return self._mapped(apply)
+
+    method.__name__, method.__doc__ = name, f"`numpy.{name}` of each entry."
+    return in_its_place(method)
+
+
+for _name in ZERO_PRESERVING:
+    setattr(Algebra, _name, _zero_preserving(_name))

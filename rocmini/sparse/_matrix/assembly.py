@@ -1,0 +1,273 @@
+"""Reads whatever a constructor is given, and puts its arrays in one place."""
+
+import sys
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import scipy.sparse
+
+from rocmini.runtime.arrays import readable
+from rocmini.runtime.dispatch import default_place, is_gpu_array, locate
+from rocmini.runtime.executor import Array, Place
+from rocmini.runtime.integers import as_integers
+from rocmini.sparse._primitives.arguments import (
+    INT64,
+    check_values,
+    index_array,
+    index_dtype,
+    survey,
+)
+from rocmini.sparse._primitives.pattern import rows_rise
+from rocmini.sparse._storage.entries import Coo
+
+
+class SparseLike(Protocol):
+    """A sparse matrix of SciPy, CuPy or rocmini."""
+
+    def tocsr(self) -> Any: ...
+
+
+class Unchecked(NamedTuple):
+    """The arrays of a format, as the caller gave them."""
+
+    format: str
+    data: Array
+    index_arrays: tuple[Array, ...]
+    shape: tuple[int, ...]
+    private: bool  # the caller holds none of the index arrays
+
+
+class Request(NamedTuple):
+    """A constructor's class, and its arguments after the first."""
+
+    format: str
+    is_matrix: bool
+    shape: tuple[int, ...] | None
+    dtype: np.dtype | None
+    copy: bool
+    device: str | None
+
+    @property
+    def allows_vector(self) -> bool:
+        return self.format == "coo" and not self.is_matrix
+
+    def check_shape(self, found: tuple[int, ...]) -> None:
+        if len(found) != 2 and not (len(found) == 1 and self.allows_vector):
+            advice = "; only coo_array may be 1-D, so reshape it" if len(found) == 1 else ""
+            raise ValueError(f"arg1 must be 2-D; got shape {found}{advice}")
+        if self.shape is not None and self.shape != found:
+            raise ValueError(f"shape is {self.shape}, but arg1 has shape {found}")
+
+
+def checked_shape(shape: Any, allow_vector: bool = False) -> tuple[int, ...]:
+    lengths = as_integers("shape", shape)
+    if len(lengths) not in (2 - allow_vector, 2) or not all(0 <= n < 2**63 for n in lengths):
+        raise ValueError(f"shape must be two lengths, from 0 to 2**63 - 1; got {shape!r}")
+    return lengths
+
+
+def as_2d(shape: tuple[int, ...]) -> tuple[int, int]:
+    """A vector is stored as one row."""
+    return (shape[0], shape[1]) if len(shape) == 2 else (1, shape[0])
+
+
+def stored_dtype(name: str, dtype: Any) -> np.dtype:
+    dtype = np.dtype(dtype).newbyteorder("=")
+    try:
+        check_values(name, dtype)
+    except TypeError as error:
+        raise ValueError(str(error)) from None  # as in SciPy's constructors
+    return dtype
+
+
+def is_cupy_sparse(value: Any) -> bool:
+    module = sys.modules.get("cupyx.scipy.sparse")
+    return module is not None and module.issparse(value)
+
+
+def destination(device: str | None, *arrays: Any) -> Place:
+    """Where a new matrix goes. GPU data stays on its device unless `device="cpu"` asks."""
+    on_gpu = next(filter(is_gpu_array, arrays), None)
+    if on_gpu is None or device == "cpu":
+        return default_place(device)
+    if not default_place(device).on_gpu and device is None:
+        raise TypeError("arg1 is on the GPU, but emulate() holds NumPy arrays; pass device=")
+    return locate("arg1", on_gpu)[0]
+
+
+def moved(place: Place, name: str, value: Any, copy: bool = False) -> Array:
+    """An array in `place`, by a transfer if need be."""
+    found, array = locate(name, value)
+    if array.dtype.kind not in "biufc" or array.dtype.char in "gG":
+        raise ValueError(f"{name} must hold numbers of at most double precision; got {array.dtype}")
+    with found.scope():
+        array = readable(found, array)
+        if found.on_gpu and not place.on_gpu:
+            return found.download(array)
+    if found.on_gpu == place.on_gpu:
+        return place.xp.array(array) if copy else place.xp.asarray(array)
+    return place.upload(array)
+
+
+def values_in(place: Place, value: Any, dtype: np.dtype | None, copy: bool = False) -> Array:
+    data = locate("data", value)[1]
+    if isinstance(value, list | tuple) and dtype is not None and dtype.kind in "iu":
+        # NumPy alone reads [2**63 + 1, 1] as float64, which loses digits.
+        data = np.array(value, dtype) if data.dtype.kind == "f" else data
+    data = moved(place, "data", data, copy)
+    return data.astype(stored_dtype("data", data.dtype) if dtype is None else dtype, copy=False)
+
+
+def inferred_length(name: str, indices: Array) -> int:
+    if indices.size == 0:
+        raise ValueError(f"shape is needed, since {name} is empty")
+    return max(0, int(indices.max()) + 1)
+
+
+def check_range(
+    place: Place, name: str, indices: Array, high: int, shape: tuple[int, ...], low: int = 0
+) -> None:
+    at = survey(place, indices.ravel(), low, high).first_outside
+    if at is not None:
+        position = ", ".join(map(str, np.unravel_index(at, indices.shape)))
+        raise ValueError(
+            f"{name}[{position}] is {int(indices.ravel()[at])}, out of range for shape {shape}"
+        )
+
+
+def assemble(arg1: Any, request: Request) -> tuple[Unchecked | Coo, tuple[int, ...]]:
+    """The forms that SciPy's constructors take, CuPy's matrices and ELL tables; and the shape."""
+    source: Unchecked | Coo
+    if scipy.sparse.issparse(arg1):
+        request.check_shape(arg1.shape)
+        return _from_scipy(arg1, request._replace(shape=arg1.shape, copy=True)), arg1.shape
+    if is_cupy_sparse(arg1):
+        request.check_shape(arg1.shape)
+        return _from_cupy(arg1, request._replace(shape=arg1.shape)), arg1.shape
+    if not isinstance(arg1, tuple):
+        return _from_dense(arg1, request)
+    if all(np.isscalar(item) or getattr(item, "ndim", 1) == 0 for item in arg1):
+        request.check_shape(shape := checked_shape(arg1, request.allows_vector))
+        place = default_place(request.device)
+        indices = [place.xp.zeros(0, index_dtype(max(shape))) for _ in range(2)]
+        data = place.xp.zeros(0, request.dtype)
+        return Coo(place, data, indices[0], indices[1], as_2d(shape), True), shape
+    if len(arg1) == 3 and request.format != "coo":
+        source = _from_compressed("csc" if request.format == "csc" else "csr", arg1, request)
+    elif request.format == "ell" and len(arg1) == 2 and _is_table(arg1[0]):
+        source = _from_tables(arg1, request)
+    elif len(arg1) == 2 and hasattr(arg1[1], "__len__"):
+        source = _from_triplets(arg1[0], arg1[1], request)
+    elif request.format == "coo":
+        raise TypeError("a tuple arg1 must be a shape or (data, (row, col))")
+    else:
+        raise ValueError("arg1 must be a shape, (data, (row, col)) or (data, indices, indptr)")
+    return source, source.shape
+
+
+def _is_table(data: Any) -> bool:
+    if isinstance(data, list | tuple):
+        return len(data) > 0 and hasattr(data[0], "__len__")
+    return getattr(data, "ndim", 0) == 2
+
+
+def _is_private(place: Place, request: Request, *given: Any) -> bool:
+    return request.copy or (place.on_gpu and not any(map(is_gpu_array, given)))
+
+
+def _indices_in(place: Place, name: str, value: Any, copy: bool, dimensions: int = 1) -> Array:
+    """Whole numbers will do, as `numpy.loadtxt` gives them."""
+    array = moved(place, name, value, copy)
+    if array.dtype.kind == "f" and bool(((array == array.round()) & (abs(array) < 2.0**53)).all()):
+        array = array.astype(INT64)
+    return index_array(place, "data", name, array, dimensions)
+
+
+def _from_compressed(format: str, parts: tuple[Any, ...], request: Request) -> Unchecked:
+    place, shape = destination(request.device, *parts), request.shape
+    with place.scope():
+        data = values_in(place, parts[0], request.dtype, request.copy)
+        indices = _indices_in(place, "indices", parts[1], request.copy)
+        indptr = _indices_in(place, "indptr", parts[2], request.copy)
+        if shape is None:
+            shape = max(0, indptr.size - 1), inferred_length("indices", indices)
+            shape = shape[::-1] if format == "csc" else shape
+    private = _is_private(place, request, *parts[1:])
+    return Unchecked(format, data, (indices, indptr), shape, private)
+
+
+def _from_tables(parts: tuple[Any, ...], request: Request) -> Unchecked:
+    place = destination(request.device, *parts)
+    with place.scope():
+        data = values_in(place, parts[0], request.dtype, request.copy)
+        indices = _indices_in(place, "indices", parts[1], request.copy, dimensions=2)
+        shape = request.shape or (indices.shape[1], inferred_length("indices", indices))
+    return Unchecked("ell", data, (indices,), shape, _is_private(place, request, parts[1]))
+
+
+def _from_triplets(data: Any, coords: Any, request: Request) -> Unchecked:
+    dimensions = len(request.shape) if request.shape else len(coords)
+    if len(coords) != dimensions or dimensions not in (2 - request.allows_vector, 2):
+        raise ValueError(
+            f"arg1 must be (data, (row, col)), with an index array for each of two dimensions; "
+            f"got {len(coords)} of them"
+        )
+    coords, names = tuple(coords), ("row", "col")[-dimensions:]
+    place = destination(request.device, data, *coords)
+    copy = request.copy and request.format == "coo"  # other formats get new arrays anyway
+    with place.scope():
+        data = values_in(place, data, request.dtype, copy)
+        arrays = [_indices_in(place, name, array, copy) for name, array in zip(names, coords)]
+        shape = request.shape or tuple(map(inferred_length, names, arrays))
+        if dimensions == 1:
+            arrays.insert(0, place.xp.zeros_like(arrays[0]))
+    return Unchecked("coo", data, tuple(arrays), shape, _is_private(place, request, *coords))
+
+
+def _from_dense(arg1: Any, request: Request) -> tuple[Coo, tuple[int, ...]]:
+    found, dense = locate("arg1", arg1)
+    place, xp = destination(request.device, dense), found.xp
+    with found.scope():
+        dense = moved(found, "arg1", dense)
+        shape = as_2d(dense.shape or (1,)) if request.is_matrix and dense.ndim < 2 else dense.shape
+        request.check_shape(shape)
+        dense = dense.reshape(as_2d(shape))
+        row, col = xp.nonzero(dense)
+        data, index = dense[row, col], index_dtype(max(shape))
+        row, col = row.astype(index), col.astype(index)
+    with place.scope():
+        data = values_in(place, data, request.dtype)
+        row, col = moved(place, "row", row), moved(place, "col", col)
+    return Coo(place, data, row, col, as_2d(shape), True), shape
+
+
+def _from_scipy(matrix: Any, request: Request) -> Unchecked:
+    """Always copied, since SciPy sorts and prunes in place, and so that every place acts alike."""
+    if matrix.format == "coo":
+        return _from_triplets(matrix.data, matrix.coords, request)
+    if matrix.format == "bsr":
+        matrix.check_format(full_check=True)  # SciPy's conversions trust the structure
+    if matrix.ndim == 1:
+        return _from_scipy(matrix.tocoo(), request)
+    matrix = matrix if matrix.format == "csc" else matrix.tocsr()
+    return _from_compressed(matrix.format, (matrix.data, matrix.indices, matrix.indptr), request)
+
+
+def _from_cupy(matrix: Any, request: Request) -> Unchecked:
+    """CuPy's own conversions call the vendor's library, so only its arrays are read.
+
+    It also sorts in place, so only a canonical matrix is shared.
+    """
+    place, data = locate("arg1", matrix.data)
+    with place.scope():
+        if matrix.format in ("csr", "csc"):
+            copy = request.copy or not rows_rise(place, matrix.indices, matrix.indptr, True)
+            parts = data, matrix.indices, matrix.indptr
+            return _from_compressed(matrix.format, parts, request._replace(copy=copy))
+        if matrix.format == "coo":
+            return _from_triplets(data, (matrix.row, matrix.col), request._replace(copy=True))
+        rows, columns = matrix.shape
+        diagonal, col = place.xp.nonzero(data[:, :columns])
+        row = col - matrix.offsets[diagonal]
+        inside = (row >= 0) & (row < rows)
+        return _from_triplets(data[diagonal, col][inside], (row[inside], col[inside]), request)

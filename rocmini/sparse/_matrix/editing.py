@@ -1,0 +1,148 @@
+"""Changes to a matrix's own structure. They bind new arrays, so views keep the old ones."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from rocmini.runtime.integers import as_integer
+from rocmini.sparse._primitives.arguments import index_dtype
+from rocmini.sparse._primitives.pattern import positions
+from rocmini.sparse._storage.entries import Coo, Csr
+
+from .assembly import as_2d, checked_shape
+from .conversion import Conversions
+from .matrix import SparseMatrix, ell_parts, from_coo, in_its_place
+from .operands import is_scalar, operand
+
+
+class Editing(Conversions):
+    def _store(self, matrix: Csr) -> None:
+        """Takes new arrays in the present orientation, in any format but COO."""
+        if matrix.pattern is not self._stored().pattern:
+            parts = ell_parts(matrix) if self.format == "ell" else matrix[1:]
+            self._become(self._of(matrix.place, parts[0], parts[1], self._flipped))
+
+    def _store_triplets(self, triplets: Coo) -> None:
+        if self.format == "coo":
+            self._become(from_coo(triplets, False))
+        else:
+            self._store(triplets.transposed(self._flipped).compressed())
+
+    @property
+    @in_its_place
+    def has_canonical_format(self) -> bool:
+        """Whether entries are sorted and unique. For COO, whether that is known."""
+        if self.format == "coo":
+            return self._coo().canonical
+        return self._stored().pattern.is_canonical(self._place())
+
+    @has_canonical_format.setter
+    def has_canonical_format(self, value: bool) -> None:
+        # Kernels rely on the answer, so a caller can only have it found again.
+        if not value:
+            self._handed, self._structure = list(self._index_arrays()), None
+
+    @property
+    @in_its_place
+    def has_sorted_indices(self) -> bool:
+        if self.format == "coo":
+            return self.has_canonical_format
+        return self._stored().pattern.is_sorted(self._place())
+
+    @has_sorted_indices.setter
+    def has_sorted_indices(self, value: bool) -> None:
+        self.has_canonical_format = value
+
+    @in_its_place
+    def sum_duplicates(self) -> None:
+        data, structure, flipped = self._summed()
+        if structure is not self._structure:
+            self._become(self._of(self._place(), data, structure, flipped))
+
+    @in_its_place
+    def sort_indices(self) -> None:
+        if self.format != "coo":
+            self._store(self._stored().sorted())
+        elif not (triplets := self._coo()).canonical:
+            self._store_triplets(triplets.taken(triplets.row_major_order()))
+
+    def sorted_indices(self) -> Self:
+        result = self.copy()
+        result.sort_indices()
+        return result
+
+    @in_its_place
+    def eliminate_zeros(self) -> None:
+        if self.format != "coo":
+            self._store(self._stored().without_zeros())
+        elif (kept := (old := self._coo()).where(old.data != 0)).data.size < old.data.size:
+            self._store_triplets(kept)
+
+    def check_format(self, full_check: bool = True) -> None:
+        """Checks the arrays again, as after an assignment."""
+        self.has_canonical_format = False
+        self.prune()
+
+    def prune(self) -> None:
+        """Drops any items of `.data` and `.indices` past the end of `.indptr`."""
+        if self.format != "ell" and self.nnz < self._data.size:
+            self._data, self._handed = self._data[: self.nnz], []
+
+    @in_its_place
+    def resize(self, *shape: Any) -> None:
+        new = checked_shape(shape[0] if len(shape) == 1 else shape, self._is_vector)
+        if len(new) != len(self.shape):
+            raise ValueError(f"resize keeps the dimensions of {self.shape}; use reshape for {new}")
+        old, (rows, columns) = self._coo(), as_2d(new)
+        kept = old.where(
+            (old.row < min(rows, old.shape[0])) & (old.col < min(columns, old.shape[1]))
+        )
+        kept = kept._replace(shape=(rows, columns))
+        if self.format == "coo":
+            self._store_triplets(kept)
+        else:
+            self._store(kept.transposed(self._flipped).by_rows(in_order=True))
+
+    @in_its_place
+    def setdiag(self, values: Any, k: int = 0) -> None:
+        """Sets as much of diagonal k as there are values, or all of it to a scalar."""
+        self._need_2d("setdiag")
+        k, place, (rows, columns) = as_integer("k", k), self._place(), self._shape
+        if (k > 0 and k >= columns) or (k < 0 and -k >= rows):
+            raise ValueError(f"k is {k}, which is outside a matrix of shape {self._shape}")
+        xp, given = place.xp, operand(place, "values", values)
+        if given is NotImplemented or isinstance(given, SparseMatrix):
+            raise TypeError(f"values must be a number or a vector; got {type(values).__name__}")
+        length, given = min(rows + min(k, 0), columns - max(k, 0)), xp.asarray(given)
+        if not is_scalar(given):
+            if given.size != len(given):
+                raise ValueError(f"values must be a number or a vector; got shape {given.shape}")
+            length, given = min(length, len(given)), given.ravel()[:length]
+        if not length:
+            return
+        values = xp.broadcast_to(given, (length,)).astype(self.dtype)
+        steps = xp.arange(length, dtype=index_dtype(max(rows, columns)))
+        new = Coo(place, values, steps + max(-k, 0), steps + max(k, 0), self._shape)
+        if self.format in ("csr", "csc") and self._overwrite(new.transposed(self._flipped)):
+            return
+        old = self._coo()
+        old = old.where((old.col - old.row != k) | (old.row >= length + max(-k, 0)))
+        data, row, col = (xp.concatenate(pair) for pair in zip(old[1:4], new[1:4]))
+        self._store_triplets(Coo(place, data, row, col, self._shape))
+
+    def _overwrite(self, new: Coo) -> bool:
+        """Writes into `.data`, as SciPy does, if every entry is stored there exactly once."""
+        place, pattern = new.place, self._checked()
+        if pattern.is_canonical(place):
+            found = positions(place, pattern.indices, pattern.indptr, new.row, new.col)
+        else:
+            numbered = Csr(
+                place, place.xp.arange(pattern.entries, dtype=np.int64), pattern
+            ).sorted()
+            if not numbered.pattern.is_canonical(place):
+                return False
+            found = numbered._replace(data=numbered.data + 1).values_at(new.row, new.col) - 1
+        if int(found.min()) < 0:
+            return False
+        self._data[found] = new.data
+        return True

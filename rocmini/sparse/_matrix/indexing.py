@@ -1,0 +1,184 @@
+"""Reading by integer, slice, index array and mask."""
+
+import operator
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+import numpy as np
+
+from rocmini.runtime.dispatch import beside, locate
+from rocmini.runtime.executor import Array, Place
+from rocmini.runtime.integers import as_integer
+from rocmini.sparse._algorithms.selection import chosen_columns, chosen_rows, chosen_triplets
+from rocmini.sparse._primitives.arguments import INT32, INT64, survey
+
+from .assembly import as_2d, moved
+from .conversion import Conversions
+from .matrix import class_for, in_its_place
+from .operands import as_matrix, is_any_sparse
+
+
+class Indexing(Conversions):
+    @in_its_place
+    def __getitem__(self, key: Any) -> Any:
+        """Index arrays and masks may be on the host, wherever the matrix is."""
+        choices, shape = _parsed(self._place(), key, self.shape)
+        row: Any = 0 if self._is_vector else choices[0]
+        col = choices[-1]
+        ranks = [getattr(choice, "ndim", 0) for choice in (row, col)]
+        if ranks[0] == 2 and row.shape[1] == 1 and ranks[1] and col.size == col.shape[-1]:
+            result = self._block(row.ravel(), col.ravel())  # as `numpy.ix_` gives them
+        elif min(ranks) > 0 or max(ranks) > 1:
+            return self._points(row, col, shape)
+        else:
+            result = self._block(row, col)
+
+        if isinstance(row, int) and isinstance(col, int):
+            return result.toarray().reshape((1, 1) if shape and self._is_matrix else shape)[()]
+        if self._is_matrix:
+            return result if len(shape) == 1 else result.reshape(shape)
+        return result._as_vector() if len(shape) == 1 else result.reshape(shape)
+
+    def _quick_to_index(self) -> bool:
+        """The orientation to compress in. A COO matrix avoids pointers for a very long axis."""
+        rows, columns = self._shape
+        return rows > columns + 4 * self.nnz if self.format == "coo" else self._flipped
+
+    def _block(self, row: Any, col: Any) -> Any:
+        row, col = (range(c, c + 1) if isinstance(c, int) else c for c in (row, col))
+        if self.format == "coo":
+            return self._from_coo(chosen_triplets(self._coo(), row, col))
+        major, minor = (col, row) if self._flipped else (row, col)
+        block = chosen_columns(chosen_rows(self._stored(), major), minor)
+        return self._from_csr(block, self._flipped)
+
+    def _points(self, row: Any, col: Any, shape: tuple[int, ...]) -> Any:
+        xp, flipped = self._place().xp, self._quick_to_index()
+        row, col = (
+            array.ravel() for array in xp.broadcast_arrays(xp.asarray(row), xp.asarray(col))
+        )
+        values = self._csr(flipped).values_at(*((col, row) if flipped else (row, col)))
+        values = values.reshape(as_2d(shape) if self._is_matrix else shape)
+        if len(shape) == 1 and values.size and (self.format != "coo" or self._is_matrix):
+            return values
+        format = "csc" if self._by_columns else "csr"
+        format = "coo" if self.format == "coo" or values.ndim == 1 else format
+        return class_for(format, self._is_matrix)(values, device=self.device)
+
+    def __setitem__(self, key: Any, value: Any) -> NoReturn:
+        raise NotImplementedError(
+            "rocmini's matrices take no item assignment: edit A.data, call A.setdiag, add a "
+            "matrix of changes, or collect triplets and call coo_array((data, (row, col)))"
+        )
+
+    def __iter__(self) -> Iterator[Any]:
+        if self._is_vector:
+            return iter(self.toarray())
+        rows = self.tocsr()
+        return (rows[i] for i in range(self._shape[0]))
+
+    @in_its_place
+    def _line(self, axis: int, index: Any) -> Any:
+        self._need_2d("getcol" if axis else "getrow")
+        index = _checked_position(as_integer("the index", index), self._shape[axis])
+        everything = range(self._shape[1 - axis])
+        line = self._block(*((everything, index) if axis else (index, everything)))
+        return line.asformat("csc" if axis and self._by_columns else "csr")
+
+    def getrow(self, i: int) -> Any:
+        return self._line(0, i)
+
+    def getcol(self, j: int) -> Any:
+        return self._line(1, j)
+
+
+def _parsed(place: Place, key: Any, shape: tuple[int, ...]) -> tuple[list[Any], tuple[int, ...]]:
+    """An int, a range or an array for each axis, all within bounds; and NumPy's result shape."""
+    items = [_item(place, item) for item in (key if isinstance(key, tuple) else (key,))]
+    ellipses = [at for at, item in enumerate(items) if item is ...]
+    used = sum(
+        len(item.shape) if _is_mask(item) else item is not None and item is not ...
+        for item in items
+    )
+    if len(ellipses) > 1 or used > len(shape):
+        raise IndexError(f"too many indices or ellipses for an array of shape {shape}")
+    at = ellipses[0] if ellipses else len(items)
+    items[at : at + 1] = [slice(None)] * (len(shape) - used)
+
+    choices: list[Any] = []
+    lengths: list[int] = []
+    arrays_at = None  # where the arrays' common shape goes in the result's
+    for item in items:
+        if item is None:
+            lengths.append(1)
+        elif isinstance(item, slice):
+            choices.append(range(*item.indices(shape[len(choices)])))
+            lengths.append(len(choices[-1]))
+        else:
+            arrays_at = len(lengths) if arrays_at is None else arrays_at
+            choices += _positions(place, item, shape[len(choices) :])
+    shapes = [choice.shape for choice in choices if hasattr(choice, "shape")]
+    try:
+        lengths[arrays_at or 0 : arrays_at or 0] = np.broadcast_shapes(*shapes)
+    except ValueError:
+        raise IndexError(f"index arrays of shapes {shapes} do not broadcast together") from None
+    if len(lengths) > 2:
+        raise IndexError(f"the result would have shape {tuple(lengths)}; at most 2-D is supported")
+    return choices, tuple(lengths)
+
+
+def _is_mask(item: Any) -> bool:
+    return getattr(item, "dtype", None) == np.bool_
+
+
+def _item(place: Place, item: Any) -> Any:
+    if item is None or item is ...:
+        return item
+    if isinstance(item, slice):
+        parts = item.start, item.stop, item.step
+        return slice(*(p if p is None else as_integer("each part of a slice", p) for p in parts))
+    if isinstance(item, int | np.integer):
+        return operator.index(item)
+    if is_any_sparse(item):
+        if item.dtype != bool:
+            raise IndexError(f"a sparse index must be a bool mask; got {item.dtype}")
+        return as_matrix(place, item)
+    found, array = locate("the index", item)
+    if found.on_gpu:
+        beside(place, "A", "the index", array)
+    if array.ndim == 0 and array.dtype.kind == "f" and float(array).is_integer():
+        raise ValueError(f"an index must be an integer, not the float {item}")  # as in SciPy
+    if (array.dtype.kind not in "biu" and array.size) or (array.ndim == 0 and _is_mask(array)):
+        raise IndexError(f"an index must hold integers or be a mask; got {array.dtype}")
+    return int(array) if array.ndim == 0 else array
+
+
+def _checked_position(index: int, length: int) -> int:
+    if not -length <= index < length:
+        raise IndexError(f"index {index} is out of range for an axis of length {length}")
+    return index % length
+
+
+def _positions(place: Place, item: Any, lengths: tuple[int, ...]) -> list[Any]:
+    """What an integer, an index array or a mask picks along the axes that it starts at."""
+    if isinstance(item, int):
+        return [_checked_position(item, lengths[0])]
+    if not _is_mask(item):
+        return [_checked_positions(place, item, lengths[0])]
+    if item.shape != (wanted := lengths[: len(item.shape)]):
+        raise IndexError(f"the mask has shape {item.shape}, but its axes have shape {wanted}")
+    return [moved(place, "the mask", array) for array in item.nonzero()]
+
+
+def _checked_positions(place: Place, array: Array, length: int) -> Array:
+    found, array = locate("the index", array)
+    array = moved(found, "the index", array)
+    is_plain = array.dtype in (INT32, INT64)
+    if array.size and not (
+        is_plain and found.on_gpu and survey(place, array.ravel(), 0, length).first_outside is None
+    ):
+        least = int(array.min())
+        _checked_position(least, length), _checked_position(int(array.max()), length)
+        if least < 0:
+            array = array.astype(INT64) % length
+    return moved(place, "the index", array if is_plain else array.astype(INT64))

@@ -1,0 +1,343 @@
+"""What every sparse format shares: its live arrays, and results in any format."""
+
+import functools
+from abc import abstractmethod
+from collections.abc import Callable
+from types import GenericAlias
+from typing import Any, ClassVar, Self, TypeVar, cast
+
+import numpy as np
+
+from rocmini.runtime.arrays import overlap, readable
+from rocmini.runtime.dispatch import is_gpu_array, locate
+from rocmini.runtime.executor import Array, Executor, Place
+from rocmini.runtime.versions import PICKLE_VERSION, check_version
+from rocmini.sparse._primitives.arguments import check_values
+from rocmini.sparse._primitives.ell_tables import to_ell
+from rocmini.sparse._spmv.operator import NativeOperator
+from rocmini.sparse._spmv.update import Update
+from rocmini.sparse._storage.entries import Coo, Csr
+from rocmini.sparse._storage.structures import CooPattern, EllPattern
+
+from . import lacking
+from .assembly import Unchecked, as_2d, moved
+
+FORMATS = ("csr", "csc", "coo", "ell")
+_STORAGE = {"_data", "_structure", "_handed", "_flipped", "_shape", "_is_vector"}
+_CLASSES: dict[tuple[str, bool], Any] = {}
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def class_for(format: str, is_matrix: bool) -> Any:
+    return _CLASSES[format, is_matrix]
+
+
+def in_its_place(method: _Method) -> _Method:
+    """Runs a method on the matrix's device. NumPy is as silent about overflow as a GPU is."""
+
+    @functools.wraps(method)
+    def scoped(self: "SparseMatrix", *arguments: Any, **options: Any) -> Any:
+        with self._place().scope(), np.errstate(all="ignore"):
+            return method(self, *arguments, **options)
+
+    return cast(_Method, scoped)
+
+
+def index_property(name: str, position: int) -> Any:
+    def read(self: "SparseMatrix") -> Array:
+        return self._index_arrays()[position]
+
+    def assign(self: "SparseMatrix", value: Any) -> None:
+        self._assign_indices(name, position, value)
+
+    return property(read, assign, doc="Live storage. After editing it in place, assign it.")
+
+
+class SparseMatrix(NativeOperator):
+    """A format whose arrays are live. Values are never cached; structure is checked when set."""
+
+    format: ClassVar[str]
+    _is_matrix: ClassVar[bool] = False  # a `*_matrix`, for which `*` is the matrix product
+    _is_vector = False  # a 1-D array, stored as one row
+    _data: Array
+    _structure: Any  # None until the arrays have been checked
+    _flipped: bool  # the arrays describe the transpose
+    _handed: list[Array]  # the index arrays that the caller sees, if any yet; views share the list
+
+    def __init_subclass__(cls) -> None:
+        if cls.__name__[:3] in FORMATS:
+            _CLASSES.setdefault((cls.format, cls._is_matrix), cls)
+
+    def __class_getitem__(cls, parameters: Any) -> Any:
+        return GenericAlias(cls, parameters)
+
+    @abstractmethod
+    def _check(self, place: Place, *index_arrays: Array) -> Any:
+        """The structure of these arrays, or an error that says what is wrong with them."""
+
+    @abstractmethod
+    def _stored(self) -> Any:
+        """A `Csr` or `Coo` of the arrays as they lie, which is the transpose if `_flipped`."""
+
+    @abstractmethod
+    def toarray(self) -> Array: ...
+
+    @abstractmethod
+    def diagonal(self) -> Array: ...
+
+    def _csr(self, flipped: bool = False) -> Csr:
+        """CSR arrays of the matrix, or of its transpose. They may be this matrix's own."""
+        return self._stored().transposed(flipped != self._flipped)
+
+    def _csr_with_repeats(self, flipped: bool) -> Csr:
+        """`_csr` sums the repeated entries of COO, as SciPy's conversion does; this does not."""
+        return self._csr(flipped)
+
+    def _coo(self) -> Coo:
+        return self._stored().triplets().transposed(self._flipped)
+
+    def _unique(self) -> Coo:
+        """Triplets without repeats, in any order."""
+        return self._stored().summed().triplets().transposed(self._flipped)
+
+    def _summed(self) -> tuple[Array, Any, bool]:
+        """The data, structure and orientation of this format without repeated entries."""
+        summed = self._stored().summed()
+        return summed.data, summed.pattern, self._flipped
+
+    @property
+    def _by_columns(self) -> bool:
+        """Whether a result with another pattern is CSC rather than CSR."""
+        return self._flipped
+
+    @classmethod
+    def _of(cls, place: Place, data: Array, structure: Any, flipped: bool) -> Self:
+        """From parts that are known to be sound."""
+        if data.dtype == np.float16:  # which NumPy makes of small integers
+            data = data.astype(np.float32)
+        check_values("the result", data.dtype)
+        new = object.__new__(cls)
+        new._data, new._structure, new._handed = data, structure.claimed(place), []
+        new._flipped, new._shape = flipped, structure.shape[::-1] if flipped else structure.shape
+        return new
+
+    @classmethod
+    def _adopting(cls, source: Unchecked) -> Self:
+        new = object.__new__(cls)
+        new._data, new._structure, new._handed = source.data, None, list(source.index_arrays)
+        new._flipped, new._shape = source.format == "csc", as_2d(source.shape)
+        structure = new._checked()
+        if source.format != "ell" and structure.entries < source.data.size:
+            new._data, new._handed = source.data[: structure.entries], list(structure.arrays)
+        if source.private:
+            structure.exposed, new._handed = False, []
+        return new
+
+    def _become(self, other: "SparseMatrix") -> None:
+        self._data, self._structure, self._handed = other._data, other._structure, other._handed
+        self._flipped, self._shape = other._flipped, other._shape
+
+    def _view(self, kind: Any, transposed: bool = False) -> Any:
+        """Another matrix on the same live arrays. It is 2-D."""
+        new = object.__new__(kind)
+        new._data, new._structure, new._handed = self._data, self._checked(), self._handed
+        new._flipped = self._flipped != transposed
+        new._shape = self._shape[::-1] if transposed else self._shape
+        return new
+
+    def _with_data(self, data: Array, structure: Any = None, flipped: bool = False) -> Self:
+        """The same class, and unless another is given the same structure."""
+        if structure is None:
+            structure, flipped = self._checked(), self._flipped
+        return self._ranked(self._of(self._place(), data, structure, flipped))
+
+    def _ranked(self, result: Any) -> Any:
+        """A result of this matrix's shape, made 1-D if this is."""
+        return result._as_vector() if self._is_vector else result
+
+    def _as_vector(self) -> Any:
+        """A new matrix with one row or one column, as a 1-D array."""
+        if self.format == "coo" and self._shape[0] == 1:
+            vector = self._view(class_for("coo", False))
+        else:
+            triplets = self._coo().transposed(self._shape[0] != 1)
+            vector = from_coo(triplets._replace(col=triplets.col.copy()), False)
+        vector._is_vector = True
+        return vector
+
+    def _apart(self, array: Array) -> Array:
+        """The array, or a copy if it is part of this matrix."""
+        for own in (self._data, *self._checked().held_arrays):
+            if array is own or (array.base is not None and overlap(self._place(), array, own)):
+                return array.copy()
+        return array
+
+    def _from_csr(self, result: Csr, flipped: bool) -> Any:
+        """A new CSR matrix, or if `flipped` a CSC one, that no edit of this one can reach."""
+        place, data, pattern = result
+        if not pattern.is_claimed:
+            arrays = [self._apart(array) for array in pattern.arrays]
+            if any(new is not old for new, old in zip(arrays, pattern.arrays)):
+                pattern = pattern._with_arrays(*arrays)
+        return from_csr(Csr(place, self._apart(data), pattern), flipped, self._is_matrix)
+
+    def _from_coo(self, result: Coo, share_data: bool = False) -> Any:
+        data = result.data if share_data else self._apart(result.data)
+        row, col = self._apart(result.row), self._apart(result.col)
+        return from_coo(result._replace(data=data, row=row, col=col), self._is_matrix)
+
+    def _in_format(self, format: str) -> Any:
+        if format == self.format and not (format == "ell" and self._flipped):
+            return self
+        if format not in FORMATS:
+            if format in lacking.FORMATS:
+                lacking.refuse_format(format)
+            raise ValueError(f"format must be one of {', '.join(FORMATS)}; got {format!r}")
+        if self._is_vector:
+            raise ValueError(f"a 1-D array is always COO; for {format}, use A.reshape(1, -1) first")
+        if format == "coo":
+            if self.format == "csr":
+                self._checked().is_canonical(self._place())  # so that the result knows
+            return self._from_coo(self._coo(), share_data=True)
+        if format != "ell":
+            return self._from_csr(self._csr(format == "csc"), format == "csc")
+        kind = class_for("ell", self._is_matrix)
+        return kind._of(self._place(), *ell_parts(self._csr()), False)
+
+    def _in_place(self, place: Place) -> Self:
+        if place.on_gpu == self._place().on_gpu:
+            return self
+        structure = self._checked()
+        data, *arrays = (moved(place, "data", a) for a in (self._values(), *structure.arrays))
+        return self._ranked(self._of(place, data, structure._with_arrays(*arrays), self._flipped))
+
+    def _checked(self) -> Any:
+        if self._structure is None:
+            place = self._place()
+            check_values("data", self.dtype)
+            with place.scope():
+                structure = self._check(place, *self._handed).claimed(place)
+            structure.exposed = True
+            self._structure = structure
+        return self._structure
+
+    def _index_arrays(self) -> list[Array]:
+        if not self._handed:
+            with self._place().scope():
+                self._handed[:] = self._structure.handed_out()
+        return self._handed
+
+    def _assign_indices(self, name: str, position: int, value: Any) -> None:
+        arrays, place = list(self._index_arrays()), self._place()
+        found, arrays[position] = locate(name, value)
+        if place.on_gpu and not found.on_gpu:
+            with place.scope():
+                arrays[position] = moved(place, name, arrays[position])
+        self._handed, self._structure = arrays, None
+
+    @property
+    def data(self) -> Array:
+        return self._data
+
+    @data.setter
+    def data(self, value: Any) -> None:
+        place, (found, array) = self._place(), locate("data", value)
+        if place.on_gpu and not is_gpu_array(array):
+            with place.scope():
+                found, array = place, moved(place, "data", array)
+        check_values("data", array.dtype)
+        if found is not place or array.shape != self._data.shape:
+            self._handed, self._structure = list(self._index_arrays()), None
+        self._data = array
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self._data.dtype
+
+    @property
+    def shape(self) -> Any:
+        return self._shape[1:] if self._is_vector else self._shape
+
+    @property
+    def nnz(self) -> int:
+        """Stored entries, explicit zeros included."""
+        return self._checked().entries
+
+    def _place(self) -> Place:
+        return locate("data", self._data)[0]
+
+    def _values(self) -> Array:
+        """`.data` as a kernel can read it, without any spare items at its end."""
+        data, entries = readable(self._place(), self._data), self._checked().entries
+        return data if data.size == entries else data[:entries]
+
+    def _contiguous_data(self, place: Place) -> Array:
+        """`.data` may be any view, and must stay that view, so a kernel may need a copy."""
+        data = readable(place, self._data)
+        return data if data.flags.c_contiguous else data.copy(order="C")
+
+    def _launch(self, executor: Executor, update: Update) -> None:
+        update = update.transposed() if self._flipped else update
+        self._checked().multiply(executor, self._contiguous_data(executor), update)
+
+    def _as_diagonal(self) -> Array | None:
+        if self.nnz > self._shape[0]:
+            return None
+        triplets = self._coo()
+        return self.diagonal() if bool((triplets.row == triplets.col).all()) else None
+
+    def _storage(self) -> dict[str, Array]:
+        names = ("A.row", "A.col") if self.format == "coo" else ("A.indices", "A.indptr")
+        return {"A.data": self._data, **dict(zip(names, self._checked().arrays))}
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {
+            "version": PICKLE_VERSION,
+            "shape": self.shape,
+            "data": self._data,
+            "index_arrays": tuple(self._index_arrays()),
+            "transposed": self._flipped,
+        }
+        own = {name: value for name, value in vars(self).items() if name not in _STORAGE}
+        return {**state, "attributes": own} if own else state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = _from_version_0(state) if "_data" in state else state
+        check_version(state, self)
+        vars(self).update(state.get("attributes", {}))
+        self._data, self._handed, self._structure = state["data"], [*state["index_arrays"]], None
+        self._shape, self._flipped = as_2d(state["shape"]), state["transposed"]
+        self._is_vector = len(state["shape"]) == 1
+
+    def __repr__(self) -> str:
+        return (
+            f"<rocmini {type(self).__name__}, {'×'.join(map(str, self.shape))} {self.dtype}, "
+            f"{self.nnz} stored entries, on the {self.device.upper()}>"
+        )
+
+
+def _from_version_0(members: dict[str, Any]) -> dict[str, Any]:
+    """The first release pickled a matrix's `__dict__`."""
+    return {
+        "version": 0,
+        "shape": members["_shape"][members.get("_is_vector", False) :],
+        "data": members["_data"],
+        "index_arrays": members["_handed"],
+        "transposed": members["_flipped"],
+        "attributes": {name: value for name, value in members.items() if name not in _STORAGE},
+    }
+
+
+def from_csr(result: Csr, flipped: bool, is_matrix: bool) -> Any:
+    return class_for("csc" if flipped else "csr", is_matrix)._of(*result, flipped)
+
+
+def from_coo(result: Coo, is_matrix: bool) -> Any:
+    place, data, row, col, shape, canonical = result
+    pattern = CooPattern(row, col, shape, canonical)
+    return class_for("coo", is_matrix)._of(place, data, pattern, False)
+
+
+def ell_parts(matrix: Csr) -> tuple[Array, EllPattern]:
+    data, indices = to_ell(matrix.place, matrix.data, *matrix.pattern.arrays)
+    return data, EllPattern(indices, matrix.shape[1])

@@ -1,0 +1,106 @@
+"""Elementwise products that broadcast, and the shapes and formats of sparse matrix products."""
+
+from typing import Any
+
+import numpy as np
+
+from rocmini.runtime.executor import Array
+from rocmini.sparse._algorithms.sparse_product import product, with_short_inner_axis
+from rocmini.sparse._primitives.arguments import index_dtype
+from rocmini.sparse._storage.entries import Coo
+
+from .matrix import from_csr
+
+_SMALL_AXIS = 2**16  # row pointers for this many rows are not worth avoiding
+
+
+def _common_shape(left: Any, right: Any) -> tuple[int, ...]:
+    # NumPy's broadcast_shapes refuses shapes whose dense array could not exist.
+    rank = max(len(left.shape), len(right.shape))
+    pairs = list(zip(*((1,) * (rank - len(side.shape)) + side.shape for side in (left, right))))
+    if any(a != b and 1 not in (a, b) for a, b in pairs):
+        raise ValueError(f"inconsistent shapes: A has {left.shape} and other has {right.shape}")
+    return tuple(b if a == 1 else a for a, b in pairs)
+
+
+def _not_coo(matrix: Any) -> Any:
+    """SciPy multiplies COO as CSR, which shows in the result's format and repeated entries."""
+    return matrix.tocsr() if matrix.format == "coo" and not matrix._is_vector else matrix
+
+
+def by_dense(matrix: Any, dense: Array) -> Any:
+    shape, matrix = _common_shape(matrix, dense), _not_coo(matrix)
+    if dense.ndim > 2:
+        return matrix.toarray() * dense
+    if matrix._shape == (1, 1) and dense.size != 1:
+        return (matrix._stored().data.sum() * dense).reshape(shape)
+    if dense.size == 1:
+        return matrix._scaled(dense.ravel()[0]).reshape(shape)
+    dense = dense[None] if dense.ndim == 1 else dense
+    triplets = _repeated(matrix._coo(), dense.shape[0])
+    triplets = _repeated(triplets.transposed(), dense.shape[1]).transposed()
+    place, data, row, col, _, _ = triplets
+    if not data.size:
+        factors = place.empty(0, dense.dtype)
+    elif 1 in dense.shape:
+        factors = dense.ravel().take(col if dense.shape[0] == 1 else row)
+    else:
+        factors = dense[row, col]
+    result = matrix._from_coo(triplets._replace(data=data * factors))
+    return result._as_vector() if len(shape) == 1 else result
+
+
+def _repeated(triplets: Coo, rows: int) -> Coo:
+    """A matrix of one row, broadcast to `rows`. Any other is left alone."""
+    place, data, _, col, shape, _ = triplets
+    if shape[0] != 1 or rows == 1:
+        return triplets
+    xp, steps = place.xp, place.xp.arange(rows, dtype=index_dtype(rows))[:, None]
+    data, row, col = (xp.broadcast_to(a, (rows, data.size)).flatten() for a in (data, steps, col))
+    return Coo(place, data, row, col, (rows, shape[1]))
+
+
+def by_sparse(left: Any, right: Any) -> Any:
+    shape = _common_shape(left, right)
+    if left.shape == right.shape:
+        return left._merged("multiply", right)
+    if left._shape == right._shape:  # a vector and a row
+        return by_sparse(left.reshape(shape), right.reshape(shape))
+    if right._shape == (1, 1):
+        return _not_coo(left)._scaled(right.toarray().ravel()[0]).reshape(shape)
+    if left._shape == (1, 1):
+        return right._scaled(left._csr().data.sum()).reshape(shape)
+    if shape not in (left._shape, right._shape):  # a column and a row
+        column, row = (left, right) if left._shape[1] == 1 else (right, left)
+        return matrix_product(column, row.reshape(row._shape))
+
+    full, thin = (left, right) if left._shape == shape else (right, left)
+    is_row = thin._shape[0] == 1 and thin._shape[1] == shape[1]
+    flipped, dtype = is_row and full._by_columns, np.promote_types(left.dtype, right.dtype)
+    matrix = full._csr(flipped).astype(dtype).summed()
+    triplets = matrix.triplets().transposed(flipped)
+    along = triplets.col if is_row else triplets.row
+    factors = thin._csr(not is_row).values_at(matrix.place.xp.zeros_like(along), along)
+    result = matrix._replace(data=matrix.data * factors).without_zeros()
+    return from_csr(result, flipped, (full if is_row else left)._is_matrix)
+
+
+def matrix_product(left: Any, right: Any) -> Any:
+    """`left @ right`. A 1-D operand is a row on the left and a column on the right."""
+    if left.shape[-1] != right.shape[0]:
+        raise ValueError(f"dimension mismatch: cannot multiply {left.shape} by {right.shape}")
+    if left._is_vector or right._is_vector:
+        column = right._view(type(right), transposed=True) if right._is_vector else right
+        result = matrix_product(left._view(type(left)), column)
+        return (
+            result.toarray()[0, 0] if left._is_vector == right._is_vector else result._as_vector()
+        )
+
+    flipped = left._by_columns
+    first, second = (right.T, left.T) if flipped else (left, right)
+    has_row_pointers = second.format != "coo" and not second._flipped
+    if not has_row_pointers and second.shape[0] > _SMALL_AXIS + first.nnz + second.nnz:
+        factors = [side.compressed() for side in with_short_inner_axis(first._coo(), second._coo())]
+    else:
+        factors = [first._csr(), second._csr()]
+    return from_csr(product(*factors), flipped, left._is_matrix)

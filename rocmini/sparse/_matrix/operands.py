@@ -1,0 +1,86 @@
+"""The other operand of a method, and the operands of a builder: what they are and where."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from rocmini.runtime.arrays import readable
+from rocmini.runtime.dispatch import beside, default_place, device_of, is_gpu_array, locate
+from rocmini.runtime.executor import Place
+
+from .assembly import destination, is_cupy_sparse, moved
+from .matrix import SparseMatrix, class_for
+from .snapshot import Snapshot
+
+
+def is_any_sparse(value: Any) -> bool:
+    return isinstance(value, SparseMatrix) or scipy.sparse.issparse(value) or is_cupy_sparse(value)
+
+
+def is_array_class(value: Any) -> bool:
+    """Whether it is a sparse `*_array` of rocmini, SciPy or CuPy."""
+    if isinstance(value, SparseMatrix):
+        return not value._is_matrix
+    return any(kind.__name__ == "sparray" for kind in type(value).__mro__)
+
+
+def is_scalar(value: Any) -> bool:
+    if isinstance(value, int | float | complex | np.number | np.bool_):
+        return True
+    return getattr(value, "ndim", None) == 0
+
+
+def as_matrix(place: Place, value: Any) -> Any:
+    """A matrix of any library, or a dense array, as rocmini's in `place`. It may share memory."""
+    if isinstance(value, SparseMatrix):
+        return value._in_place(place)
+    if not is_any_sparse(value):
+        dense = locate("a block", value)[1]
+        return class_for("coo", dense.ndim == 0)(dense, device=device_of(place))
+    format = "coo" if value.ndim == 1 else value.format if value.format in ("csc", "coo") else "csr"
+    return class_for(format, not is_array_class(value))(value, device=device_of(place))
+
+
+def _resident(value: Any) -> Any:
+    """An array that shows where `value` lives. None for numbers and lists, which go anywhere."""
+    if isinstance(value, SparseMatrix) or is_cupy_sparse(value):
+        return value.data
+    if scipy.sparse.issparse(value):
+        return np.empty(0)
+    return value if is_gpu_array(value) or getattr(value, "ndim", 0) > 0 else None
+
+
+def operand(place: Place, name: str, value: Any) -> Any:
+    """A number, or a 0-d, dense or sparse array in `place`. NotImplemented for anything else."""
+    if isinstance(value, int | float | complex | np.number | np.bool_):
+        return value
+    value = value.tocsr() if isinstance(value, Snapshot) else value
+    if (resident := _resident(value)) is not None:
+        beside(place, "A", name, resident)
+    if is_any_sparse(value):
+        return as_matrix(place, value)
+    found, array = locate(name, value)
+    if array.dtype.kind not in "biufc":
+        return NotImplemented
+    if found.on_gpu:
+        return readable(place, array)
+    return array[()] if array.ndim == 0 else moved(place, name, array)
+
+
+def common_place(device: str | None, operands: dict[str, Any]) -> Place:
+    """Where a builder works: on `device` if that is given, else where its operands are.
+
+    NumPy and SciPy operands alone follow the constructors' rule.
+    """
+    residents = {name: _resident(value) for name, value in operands.items()}
+    residents = {name: array for name, array in residents.items() if array is not None}
+    if device is not None:
+        return destination(device, *residents.values())
+    for owner, array in residents.items():
+        if is_gpu_array(array) or isinstance(operands[owner], SparseMatrix):
+            place = locate(owner, array)[0]
+            for name, other in residents.items():
+                beside(place, owner, name, other)
+            return place
+    return default_place()

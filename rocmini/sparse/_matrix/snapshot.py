@@ -1,0 +1,122 @@
+"""What `optimize()` returns."""
+
+import operator
+import weakref
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import numpy as np
+
+from rocmini.runtime.dispatch import locate
+from rocmini.runtime.executor import Array, Executor, Place
+from rocmini.sparse._primitives.arguments import index_dtype
+from rocmini.sparse._spmv.layouts import CsrArrays, chosen_layout
+from rocmini.sparse._spmv.operator import NativeOperator
+from rocmini.sparse._spmv.update import Update
+
+
+class Snapshot(NativeOperator):
+    """A private copy of a matrix, in the layout that multiplies fastest. `repr` tells which."""
+
+    def __init__(self, csr: Any) -> None:
+        self._shape, self._dtype, self._kind, self.nnz = csr.shape, csr.dtype, type(csr), csr.nnz
+        self._relatives: dict[str, Callable[[], Snapshot | None]] = {}
+        self._kept: list[Snapshot] = []
+        self._built_on = place = csr._place()
+        if not isinstance(place, Executor):
+            self._layout: Any = csr.copy()
+            return
+        with place.scope():
+            structure, index = csr._checked(), index_dtype(max(*csr.shape, self.nnz))
+            arrays = CsrArrays(
+                csr._contiguous_data(place)[: self.nnz],
+                structure.indices[: self.nnz].astype(index, copy=False),
+                structure.indptr.astype(index, copy=False),
+            )
+            self._layout = chosen_layout(place, arrays, structure.longest(place))
+            self._marker = place.empty(1, bool)
+            place.synchronize()  # other streams may multiply at once
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self._dtype
+
+    @property
+    def nbytes(self) -> int:
+        if isinstance(self._built_on, Executor):
+            return self._layout.nbytes
+        return sum(array.nbytes for array in self._layout._storage().values())
+
+    def tocsr(self) -> Any:
+        """The matrix that this was made from, entry for entry."""
+        place = self._place()
+        if not isinstance(place, Executor):
+            return self._layout.copy()
+        with place.scope():
+            return self._kind(tuple(self._layout.csr(place)), self._shape, device=self.device)
+
+    def get(self) -> Any:
+        return self.tocsr().get()
+
+    def optimize(self) -> "Snapshot":
+        return self
+
+    def transpose(self) -> "Snapshot":
+        return self._relative("transpose")
+
+    T = property(transpose)
+
+    def conj(self) -> "Snapshot":
+        return self._relative("conj") if self._dtype.kind == "c" else self
+
+    conjugate = conj
+
+    def _relative(self, method: str) -> "Snapshot":
+        """A second snapshot, made at first use and kept. It refers back weakly."""
+        if (found := self._relatives.get(method, lambda: None)()) is None:
+            found = getattr(self.tocsr(), method)().optimize()
+            found._relatives[method] = weakref.ref(self)
+            self._kept.append(found)  # even if another thread made one too: it may be in use
+            self._relatives[method] = weakref.ref(found)
+        return found
+
+    def _dense_factor(self, x: Any) -> Any:
+        """`*` is the matrix product if it was for the original."""
+        if not self._kind._is_matrix or np.ndim(x) == 0:
+            raise TypeError("an optimized matrix only multiplies vectors, with @; use tocsr()")
+        return x
+
+    def __mul__(self, x: Any) -> Array:
+        return self @ self._dense_factor(x)
+
+    def __rmul__(self, x: Any) -> Array:
+        return self.__rmatmul__(self._dense_factor(x))
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"an optimized matrix has no {name}; use tocsr() for a full matrix")
+
+    def _place(self) -> Place:
+        # A layout suits one wave size, so an emulated snapshot stays with its emulator.
+        return locate("A", self._marker)[0] if self._built_on.on_gpu else self._built_on
+
+    def _as_diagonal(self) -> Array | None:
+        return self.tocsr()._as_diagonal() if self.nnz <= self._shape[0] else None
+
+    def _launch(self, executor: Executor, update: Update) -> None:
+        if update.view.transposed:
+            return self.T._launch(executor, update.transposed())
+        self._layout.multiply(executor, update)
+
+    def _on_host(self) -> Any:
+        return self._layout._on_host()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return operator.methodcaller("optimize"), (self.tocsr(),)
+
+    def __repr__(self) -> str:
+        rows, columns = self._shape
+        layout = self._layout if isinstance(self._built_on, Executor) else "plain CSR"
+        return (
+            f"<rocmini optimized matrix, {rows}×{columns} {self._dtype}, {self.nnz} stored entries "
+            f"in {self.nbytes} bytes, on the {self.device.upper()}: {layout}>"
+        )

@@ -1,0 +1,1 @@
+"""Checks, searches, sorts and ordered reductions on plain arrays."""

@@ -1,0 +1,116 @@
+"""Checks on the vectors, indices and scalars that sparse functions take."""
+
+import numbers
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rocmini.runtime.arrays import overlap, readable
+from rocmini.runtime.dispatch import beside, locate
+from rocmini.runtime.executor import Array, Executor, Place
+from rocmini.runtime.snippet import Elementwise
+
+INT32, INT64 = np.dtype(np.int32), np.dtype(np.int64)
+
+# Threads only ever store 1 in a flag, so their race is harmless.
+SURVEY = Elementwise(
+    "survey_indices",
+    "I index, raw I indices, int64 low, int64 high",
+    "raw int32 flags",
+    """
+    if (index < low || index >= high) flags[0] = 1;
+    if (i > 0 && index <= indices[i - 1] && !flags[1]) flags[1] = 1
+    """,
+)
+
+
+def checked_base(name: str, base: Any) -> int:
+    if not isinstance(base, numbers.Integral) or base not in (0, 1):
+        raise ValueError(f"{name} must be 0 or 1; got {base!r}")
+    return int(base)
+
+
+def check_dimensions(name: str, array: Array, dimensions: int = 1) -> None:
+    if array.ndim != dimensions:
+        raise ValueError(f"{name} must be {dimensions}-D; got shape {array.shape}")
+
+
+def check_values(name: str, dtype: np.dtype) -> None:
+    """The types that a matrix may store."""
+    if dtype.kind not in "biu" and dtype.char not in "fdFD":
+        raise TypeError(
+            f"{name} must be bool, integer, float32, float64, complex64 or complex128; got {dtype}"
+        )
+
+
+def index_dtype(largest: int, *arrays: Array) -> np.dtype:
+    """int32, unless `largest` or one of the arrays needs more."""
+    wide = largest >= 2**31 or any(array.dtype != INT32 for array in arrays)
+    return INT64 if wide else INT32
+
+
+def index_array(place: Place, owner: str, name: str, value: Any, dimensions: int = 1) -> Array:
+    """Indices as int32 or int64 in `place`. They may always come from the host."""
+    found, array = locate(name, value)
+    array = beside(place, owner, name, array) if found.on_gpu else array
+    if array.dtype.kind not in "iu" and array.size:
+        raise TypeError(f"{name} must hold integers; got {array.dtype}")
+    check_dimensions(name, array, dimensions)
+    array = readable(found, array)
+    if array.dtype not in (INT32, INT64):
+        array = array.astype(INT32 if array.itemsize < 4 else INT64)
+    return array if found.on_gpu else place.upload(array)
+
+
+class Survey(NamedTuple):
+    first_outside: int | None  # a position
+    increasing: bool
+
+
+def survey(place: Place, indices: Array, low: int, high: int) -> Survey:
+    """Whether a vector of indices stays in `range(low, high)`, and rises. Waits for the device."""
+    if indices.size == 0:
+        return Survey(None, True)
+    if isinstance(place, Executor):
+        flags = place.xp.zeros(2, INT32)
+        place.elementwise(SURVEY, indices, indices, np.int64(low), np.int64(high), flags)
+        outside, unordered = flags.tolist()
+    else:
+        outside = int(indices.min()) < low or int(indices.max()) >= high
+        unordered = (indices[1:] <= indices[:-1]).any()
+    if not outside:
+        return Survey(None, not unordered)
+    wide = indices.astype(INT64)
+    return Survey(int(((wide < low) | (wide >= high)).argmax()), not unordered)
+
+
+def scalar(place: Place, owner: str, name: str, value: Any, *written: Array) -> Any:
+    """A Python or NumPy number as it is, or a 0-d array that is safe to read while writing."""
+    if isinstance(value, int | float | complex | np.number):
+        return value
+    found, array = locate(name, value)
+    if array.ndim or array.dtype.kind not in "biufc":
+        raise TypeError(f"{name} must be a number or a 0-d array of one; got {value!r}")
+    if found.on_gpu != place.on_gpu and not found.on_gpu:
+        return array[()]
+    array = readable(place, beside(place, owner, name, array))
+    return array.copy() if any(overlap(place, array, other) for other in written) else array
+
+
+def is_complex(value: Any) -> bool:
+    return value.dtype.kind == "c" if hasattr(value, "dtype") else isinstance(value, complex)
+
+
+def scalar_as(value: Any, dtype: np.dtype) -> Any:
+    """CuPy packs a scalar by its own type, so it gets the kernel's type here."""
+    if isinstance(value, int | float | complex | np.generic):
+        return dtype.type(value)
+    return value.astype(dtype, copy=False)
+
+
+def is_foreign(value: Any) -> bool:
+    """Whether it is no kind of array, so that its own operators should have their turn."""
+    if hasattr(value, "strides") or hasattr(value, "tocsr"):
+        return False
+    array = locate("other", value)[1]
+    return array.ndim == 0 and array.dtype == object

@@ -1,0 +1,157 @@
+"""Computations on where a matrix's entries lie, whatever their values."""
+
+import functools
+
+import numpy as np
+
+from rocmini.runtime.executor import Array, Executor, Place
+from rocmini.runtime.integers import ceil_div
+from rocmini.runtime.snippet import Elementwise
+from rocmini.runtime.spec import Kernel
+
+from .arguments import index_dtype
+
+_THREADS = 128
+_SPAN = 2048  # the fewest counts that a wave totals
+_MOST_SPANS = 4096  # each wave adds up the sums of all the spans before its own
+
+
+def search(result: str, array: str, low: str, high: str, passed: str, index: str = "I") -> str:
+    """Snippet text: `result` becomes the first position in a rising range that is not `passed`."""
+    return f"""
+    {index} {result} = {low};
+    for ({index} untried = {high} - {result}; untried > 0;) {{
+        const {index} skipped = untried >> 1;
+        const bool onward = {array}[{result} + skipped] {passed};
+        {result} += onward ? skipped + 1 : 0;
+        untried = onward ? untried - skipped - 1 : skipped;
+    }}"""
+
+
+# Neighbouring threads take the same path until its last steps, so the search stays in cache.
+FIND_ROW = search("row", "indptr", "1", "rows", "<= (I)i") + "row--;"
+
+EXPAND_ROWS = Elementwise(
+    "expand_rows", "raw I indptr, int64 rows", "I found", f"{FIND_ROW} found = row"
+)
+FIND_ENTRIES = Elementwise(
+    "find_entries",
+    "int64 row, int64 column, raw I indptr, raw I indices",
+    "int64 position",
+    f"""
+    const I stop = indptr[row + 1];
+    {search("at", "indices", "indptr[row]", "stop", "< column")}
+    position = at < stop && indices[at] == column ? at : -1
+    """,
+)
+
+
+def rows_rise(place: Place, indices: Array, indptr: Array, strictly: bool) -> bool:
+    """Whether each row's columns are sorted and, if `strictly`, unique."""
+    if indices.size < 2:
+        return True
+    xp = place.xp
+    rising = xp.ones(indices.size + 1, bool)
+    (xp.greater if strictly else xp.greater_equal)(indices[1:], indices[:-1], out=rising[1:-1])
+    rising[indptr] = True
+    return bool(rising.all())
+
+
+@functools.cache
+def plan_offsets(count: np.dtype, total: np.dtype, wave: int) -> Kernel:
+    return Kernel.of(
+        f"offsets_{count.name}_{total.name}",
+        "sparse/_primitives/kernels/offsets.cu",
+        threads=_THREADS,
+        WAVE=wave,
+        Count=count,
+        Total=total,
+    )
+
+
+def offsets(place: Place, counts: Array, dtype: np.dtype) -> Array:
+    """0, then the running totals. CuPy's cumsum would copy the counts first."""
+    if not isinstance(place, Executor) or not counts.size:
+        totals = place.xp.zeros(counts.size + 1, dtype)
+        if counts.size:
+            np.cumsum(counts, dtype=dtype, out=totals[1:])
+        return totals
+    counts, wave = place.xp.ascontiguousarray(counts), place.target.wave
+    span = _SPAN * ceil_div(counts.size, _SPAN * _MOST_SPANS)
+    spans, kernel = ceil_div(counts.size, span), plan_offsets(counts.dtype, dtype, wave)
+    blocks, sums = ceil_div(spans * wave, _THREADS), None
+    if spans > 1:
+        sums = place.empty(spans, dtype)
+        place.launch(kernel, blocks, counts, counts.size, span, sums, None)
+    totals = place.empty(counts.size + 1, dtype)
+    place.launch(kernel, blocks, counts, counts.size, span, sums, totals)
+    return totals
+
+
+def expanded(place: Place, indptr: Array, entries: int) -> Array:
+    """The row of each entry; for CSC, its column. It has the dtype of `indptr`, if that fits."""
+    rows = indptr.size - 1
+    dtype = index_dtype(rows, indptr)
+    if not isinstance(place, Executor):
+        return np.repeat(np.arange(rows, dtype=dtype), np.diff(indptr))[:entries]
+    row = place.empty(entries, dtype)
+    place.elementwise(EXPAND_ROWS, indptr.astype(dtype, copy=False), np.int64(rows), row)
+    return row
+
+
+def joined_ranges(place: Place, starts: Array, stops: Array) -> tuple[Array, Array]:
+    """For ranges laid end to end: their `indptr`, and the position that each item comes from."""
+    xp = place.xp
+    edges = xp.zeros(starts.size + 1, starts.dtype)
+    edges[1:] = xp.cumsum(stops - starts)
+    count = int(edges[-1])
+    shifts = (starts - edges[:-1])[expanded(place, edges, count)]
+    return edges, xp.arange(count, dtype=starts.dtype) + shifts
+
+
+def row_pointers(place: Place, row: Array, rows: int) -> Array:
+    """The `indptr` of entries that are sorted by row."""
+    xp, dtype = place.xp, index_dtype(max(rows, row.size))
+    if not row.size:
+        return xp.zeros(rows + 1, dtype)
+    wanted = xp.arange(rows + 1, dtype=dtype)
+    return xp.searchsorted(row.astype(dtype, copy=False), wanted).astype(dtype, copy=False)
+
+
+def sorting_order(place: Place, keys: Array, count: int) -> Array:
+    """The stable order of keys below `count`. A radix sort takes a pass for each byte."""
+    if count <= 2**32 and keys.itemsize > (narrowest := np.min_scalar_type(count - 1)).itemsize:
+        keys = keys.astype(narrowest)
+    return place.xp.argsort(keys, kind="stable")
+
+
+def grouped(place: Place, keys: Array, count: int) -> tuple[Array, Array]:
+    """The stable order that sorts `keys`, which are below `count`, and the `indptr` of that."""
+    order = sorting_order(place, keys, count)
+    return order, row_pointers(place, keys.take(order), count)
+
+
+def run_edges(place: Place, *keys: Array) -> Array:
+    """Where each run of equal keys starts, then their number."""
+    xp = place.xp
+    is_edge = xp.ones(keys[0].size + 1, bool)
+    xp.not_equal(keys[0][1:], keys[0][:-1], out=is_edge[1:-1])
+    for key in keys[1:]:
+        is_edge[1:-1] |= key[1:] != key[:-1]
+    return xp.flatnonzero(is_edge)
+
+
+def positions(place: Place, indices: Array, indptr: Array, row: Array, column: Array) -> Array:
+    """Where canonical CSR arrays store each (row, column), or -1."""
+    row, column = row.astype(np.int64, copy=False), column.astype(np.int64, copy=False)
+    if not indices.size:
+        return place.xp.full(row.size, -1, np.int64)
+    if isinstance(place, Executor):
+        found = place.empty(row.size, np.int64)
+        place.elementwise(FIND_ENTRIES, row, column, indptr, indices, found)
+        return found
+    low, stop = indptr[row].astype(np.int64), indptr[row + 1]
+    for bit in reversed(range(int((stop - low).max(initial=0)).bit_length())):
+        probe = low + (1 << bit) - 1
+        low += ((probe < stop) & (indices.take(probe, mode="clip") < column)) << bit
+    return np.where((low < stop) & (indices.take(low, mode="clip") == column), low, -1)

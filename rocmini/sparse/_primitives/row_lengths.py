@@ -1,0 +1,114 @@
+"""The longest row of a CSR matrix."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from rocmini.runtime.arrays import item_strides
+from rocmini.runtime.declarations import U64, Repeated, Struct
+from rocmini.runtime.executor import Array, Executor, Place
+from rocmini.runtime.integers import ceil_div
+from rocmini.runtime.snippet import Reduction
+from rocmini.runtime.spec import Kernel
+
+from .arguments import INT64
+
+_PARTIAL_RESULTS = 16384  # enough blocks for the first pass, little work for the second
+_THREADS = 256
+
+# A step down counts as the longest row of all, so a bad indptr shows in the result.
+_LENGTH = "(stop < start ? ~0ull : (unsigned long long)stop - (unsigned long long)start)"
+MANY_BLOCKS = Reduction(
+    "ell_width_blocks",
+    "I start, I stop",
+    "int64 longest",
+    _LENGTH,
+    "max(a, b)",
+    "longest = a",
+    "unsigned long long",
+    "0",
+)
+ONE_BLOCK = Reduction(
+    "ell_width_final",
+    "int64 longest, I start, I stop",
+    "W width",
+    f"max((unsigned long long)longest, {_LENGTH})",
+    "max(a, b)",
+    "width = (W)a >= 0 && (unsigned long long)(W)a == a ? (W)a : (W)-1",
+    "unsigned long long",
+    "0",
+)
+
+
+def check_not_empty(indptr: Array) -> None:
+    if indptr.size == 0:
+        raise ValueError("indptr must have one item more than there are rows; it is empty")
+
+
+def checked_width(width: int, indptr: Array) -> int:
+    if width < 0:
+        row = int((indptr[1:] < indptr[:-1]).argmax())
+        raise ValueError(
+            f"indptr must not decrease, but goes from {int(indptr[row])} to "
+            f"{int(indptr[row + 1])} at row {row}"
+        )
+    return width
+
+
+def _lengths_on_host(indptr: np.ndarray) -> np.ndarray:
+    lengths = np.diff(indptr.astype(INT64))
+    return np.where(indptr[1:] < indptr[:-1], -1, lengths).view(np.uint64)
+
+
+def find_longest(place: Place, indptr: Array, out: Array) -> None:
+    """Into a 0-d array, without waiting. -1 if `indptr` decreases or `out` is too narrow."""
+    rows = indptr.size - 1
+    if rows == 0 or not isinstance(place, Executor):
+        longest = int(_lengths_on_host(indptr).max()) if rows else 0
+        out.fill(longest if longest <= np.iinfo(out.dtype).max else -1)
+        return
+    # A row counted twice does no harm, so the second pass simply takes the last `width` rows too.
+    width = min(rows, _PARTIAL_RESULTS)
+    covered = rows - rows % width
+    longest = place.empty(width, INT64)
+    starts, stops = indptr[:covered].reshape(-1, width), indptr[1 : covered + 1].reshape(-1, width)
+    place.reduce(MANY_BLOCKS, starts, stops, longest)
+    place.reduce(ONE_BLOCK, longest, indptr[-width - 1 : -1], indptr[-width:], out)
+
+
+class Rows(NamedTuple):
+    entries: int
+    longest: int
+
+
+@functools.cache
+def plan_row_survey(index: np.dtype, wave: int) -> Kernel:
+    return Kernel.of(
+        "survey_rows",
+        "sparse/_primitives/kernels/survey_rows.cu",
+        threads=_THREADS,
+        lds=Struct.of("WaveResults", of=Repeated(U64, _THREADS // wave)),
+        WAVE=wave,
+        Index=index,
+    )
+
+
+def checked_rows(place: Place, indptr: Array, available: int, base: int = 0) -> Rows:
+    """Check all of `indptr` with one launch and one wait, which is quicker than `ell_width`."""
+    check_not_empty(indptr)
+    if isinstance(place, Executor):
+        blocks = min(ceil_div(indptr.size, 8 * _THREADS), 8 * place.target.compute_units)
+        report = place.empty(2 + blocks, INT64)
+        kernel = plan_row_survey(indptr.dtype, place.target.wave)
+        place.launch(kernel, blocks, indptr, *item_strides(indptr), indptr.size - 1, report)
+        report = place.download(report)
+        (first, last), lengths = report[:2].tolist(), report[2:]
+    else:
+        first, last, lengths = int(indptr[0]), int(indptr[-1]), _lengths_on_host(indptr)
+    if first != base:
+        raise ValueError(f"indptr must start at the index base, {base}; got {first}")
+    longest = checked_width(int(lengths.view(np.uint64).max(initial=0).view(INT64)), indptr)
+    if last - base > available:
+        raise ValueError(f"indptr ends at {last}, but indices has only {available} items")
+    return Rows(last - base, longest)

@@ -1,0 +1,1 @@
+"""Products of sparse matrices with dense vectors and blocks, in CSR, ELL and sliced ELL."""

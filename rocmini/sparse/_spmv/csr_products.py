@@ -1,0 +1,268 @@
+"""Plans and launches the products of rows in CSR with a vector or a block."""
+
+import functools
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rocmini.runtime.declarations import I32, I64, U8, U16, Pointer, Repeated, Struct
+from rocmini.runtime.executor import Array, Executor, Launch
+from rocmini.runtime.integers import ceil_div, ceil_power_of_two, floor_power_of_two
+from rocmini.runtime.spec import Kernel
+from rocmini.sparse._primitives.arguments import INT32
+
+from .narrowing import Narrow, narrowed
+from .partition import CUT_ROW, partition, piece_struct, pieces, task_struct, window_starts
+from .update import DENSE, Update, Variant, wide_dtype
+
+_CARRY_THREADS = 256
+_THREADS = 128
+_CHUNK = 15  # entries for each thread: many loads in flight, and one scan for them all
+_SCATTERED_THREADS = 512  # entries that use the same lines of x then find them in one L1 cache
+
+_BLOCK_THREADS = 128
+_PIECE = 128  # the most entries of a row that one group of lanes multiplies with a block
+_SORTED_PIECES = 1024
+_IN_FLIGHT = 4
+
+
+class Storage(NamedTuple):
+    """The types of a matrix's structure."""
+
+    wide: np.dtype
+    columns: np.dtype
+    indptr: np.dtype
+    gathered: bool = False
+    threads: int = _THREADS  # of a window
+
+
+@functools.cache
+def _windows_struct(storage: Storage) -> Struct:
+    return Struct.of(
+        "Matrix",
+        columns=Pointer(storage.columns),
+        indptr=Pointer(storage.indptr),  # its low 16 bits will do if no row is long
+        order=Pointer(storage.wide),  # if GATHERED, entry k has the value data[order[k]]
+        high=Pointer(U16),
+        bases=Pointer(I32),
+        tasks=Pointer(task_struct(storage.wide)),
+        helped=Pointer(I64),
+        row_starts=Pointer(U16),
+        entries=I64,
+        windows=I64,
+        step=I64,
+    )
+
+
+@functools.cache
+def _pieces_struct(index: np.dtype) -> Struct:
+    return Struct.of(
+        "Matrix",
+        columns=Pointer(index),
+        order=Pointer(index),
+        pieces=Pointer(piece_struct(index)),
+        counts=Pointer(U8),
+        groups=I64,
+    )
+
+
+def _window_lds(threads: int, dtype: np.dtype, wave: int) -> Struct:
+    return Struct.of(
+        "SumsFields",
+        within_chunk=Repeated(dtype, threads * _CHUNK),  # since the row, or the chunk, started
+        within_wave=Repeated(dtype, threads),  # to a chunk's end, since the row or the wave started
+        dots=Repeated(wide_dtype(dtype), threads // wave),
+    )
+
+
+@functools.cache
+def plan_vector(variant: Variant, storage: Storage, wave: int) -> Kernel:
+    is_light = variant.value.itemsize + variant.sum.itemsize <= 16
+    return Kernel.of(
+        f"csr_product_{variant.sum.name}",
+        "sparse/_spmv/kernels/csr_product.cu",
+        threads=storage.threads,
+        declares=(DENSE, _windows_struct(storage)),
+        lds=_window_lds(storage.threads, variant.sum, wave),
+        WAVE=wave,
+        CHUNK=_CHUNK,
+        RESIDENT=ceil_div(768 if is_light else 384, storage.threads),
+        Index=storage.wide,
+        Column=storage.columns,
+        Pointer=storage.indptr,
+        GATHERED=storage.gathered,
+        NARROW=storage.columns != storage.wide,
+        **variant.constants(),
+    )
+
+
+@functools.cache
+def plan_block(variant: Variant, storage: Storage, across: int, behind: int) -> Kernel:
+    return Kernel.of(
+        f"csr_block_product_{variant.sum.name}",
+        "sparse/_spmv/kernels/csr_block_product.cu",
+        threads=_BLOCK_THREADS,
+        declares=(DENSE, _pieces_struct(storage.wide)),
+        ACROSS=across,
+        BEHIND=behind,
+        IN_FLIGHT=_IN_FLIGHT,
+        RESIDENT=12 if variant.value.itemsize + storage.wide.itemsize <= 12 else 8,
+        Index=storage.wide,
+        GATHERED=storage.gathered,
+        **variant.constants(),
+    )
+
+
+@functools.cache
+def plan_carries(dtype: np.dtype) -> Kernel:
+    file = "sparse/_spmv/kernels/csr_carries.cu"
+    return Kernel.of(
+        f"csr_carries_{dtype.name}",
+        file,
+        threads=_CARRY_THREADS,
+        declares=(DENSE, CUT_ROW),
+        Sum=dtype,
+    )
+
+
+class _Sharing(NamedTuple):
+    """How a kernel's threads share the rows."""
+
+    matrix: np.void  # the kernel's `Matrix`
+    tables: Any  # what that points to
+    groups: int  # blocks for a vector; groups of lanes for a block
+    carries: int
+    cut_rows: Array
+    most_carries: int  # of one row
+
+
+class CsrRows:
+    """Contiguous columns and `indptr`, and the tables for their products, built at first use.
+
+    With `order`, entry k has the value `data[order[k]]`.
+    """
+
+    def __init__(
+        self, columns: Array, indptr: Array, entries: int, longest: int, order: Array | None = None
+    ) -> None:
+        self._columns, self.indptr, self._order = columns, indptr, order
+        self._entries, self._longest, self._pointers = entries, longest, indptr
+        self.narrow: Narrow | None = None
+        self._storage = Storage(indptr.dtype, indptr.dtype, indptr.dtype, order is not None)
+        self._sharings: dict[int, _Sharing] = {}  # by the rank of x
+        self._for_vectors: dict[tuple[Executor, Variant], Launch] = {}
+
+    def make_private(self, executor: Executor, dtype: np.dtype) -> None:
+        """Before any product: copy the columns, in 16 bits if most of them fit."""
+        # x may turn out to be complex128.
+        largest = _window_lds(_SCATTERED_THREADS, np.dtype(complex), executor.target.wave)
+        has_room = largest.dtype.itemsize <= executor.target.lds_bytes
+        if has_room and dtype.itemsize <= 8 and self._is_scattered(executor, dtype.itemsize):
+            self._storage = self._storage._replace(threads=_SCATTERED_THREADS)
+        window = self._storage.threads * _CHUNK
+        if self.indptr.dtype == INT32 and self._entries:
+            starts = self._window_starts(executor)
+            stops = starts + executor.xp.minimum(self._entries - starts, window)
+            narrow = narrowed(executor, self._columns, starts, stops)
+            self.narrow = narrow if narrow.high.size < self._entries // 2 else None
+        self._columns = self.narrow.low if self.narrow else self._columns.copy()
+        if self._longest < 2**15 - window:
+            self._pointers = self.indptr.astype(np.int16)
+        self._storage = self._storage._replace(
+            columns=self._columns.dtype, indptr=self._pointers.dtype
+        )
+
+    def _is_scattered(self, executor: Executor, itemsize: int) -> bool:
+        """Whether a window reads a sector of x for every few entries, and a large one far fewer."""
+        xp, small, large = executor.xp, _THREADS * _CHUNK, _SCATTERED_THREADS * _CHUNK
+        if self._entries < 4 * large * executor.target.compute_units:
+            return False
+        starts = xp.arange(16) * ((self._entries - large) // 16)
+        sample = self._columns[starts[:, None] + xp.arange(large)] // (32 // itemsize)
+
+        def sectors(size: int) -> int:
+            ordered = xp.sort(sample.reshape(-1, size), axis=1)
+            return int((ordered[:, 1:] != ordered[:, :-1]).sum())
+
+        return sectors(small) > max(0.5 * sample.size, 1.3 * sectors(large))
+
+    def _window_starts(self, executor: Executor) -> Array:
+        starts = window_starts(self._entries, self._longest, self._storage.threads * _CHUNK)
+        return executor.xp.arange(starts.start, starts.stop, starts.step, dtype=INT32)
+
+    def wide_columns(self, executor: Executor) -> Array:
+        narrow = self.narrow
+        return narrow.widened(executor, self._window_starts(executor)) if narrow else self._columns
+
+    @property
+    def nbytes(self) -> int:
+        arrays = *(self.narrow or [self._columns]), self.indptr, self._pointers
+        for_blocks = self._sharings[2].tables if 2 in self._sharings else ()
+        return sum({id(a): a.nbytes for a in (*arrays, *for_blocks) if a is not None}.values())
+
+    def multiply(self, executor: Executor, data: Array, update: Update) -> None:
+        x, y = update.x, update.y
+        variant, arguments = update.prepared(executor, data)
+        sharing = self._sharings.get(x.ndim) or self._sharing(executor, x.ndim)
+        matrix, _, groups, carry_count, cut_rows, most_carries = sharing
+        width = x.shape[1] if x.ndim == 2 else 1
+        carries = executor.empty(carry_count * width, x.dtype) if carry_count else None
+        if x.ndim == 1:
+            if (launch := self._for_vectors.get((executor, variant))) is None:
+                kernel = plan_vector(variant, self._storage, executor.target.wave)
+                launch = self._for_vectors[executor, variant] = executor.launcher(kernel)
+            shares = update.new_dot_shares(executor, groups) if variant.dots else None
+            launch(groups, (data, x, y, carries, shares, *arguments, matrix))
+        else:
+            packs = width // variant.pack
+            across = min(ceil_power_of_two(packs), 32)
+            # A narrow block leaves lanes free, and together they load the entries in fewer pieces.
+            behind = floor_power_of_two(min(8 // across, self._entries // groups // 4))
+            kernel, tiles = (
+                plan_block(variant, self._storage, across, behind),
+                ceil_div(packs, across),
+            )
+            blocks = ceil_div(groups * across * behind, _BLOCK_THREADS) * tiles
+            executor.launch(kernel, blocks, data, x, y, carries, *arguments, matrix, tiles)
+        if carry_count:
+            lane_bits = min(most_carries // 8, executor.target.wave - 1).bit_length()
+            blocks = ceil_div(len(cut_rows) * width << lane_bits, _CARRY_THREADS)
+            rest = *arguments[:3], cut_rows, len(cut_rows), lane_bits
+            executor.launch(plan_carries(x.dtype), blocks, carries, y, *rest)
+
+    def _sharing(self, executor: Executor, rank: int) -> _Sharing:
+        sharing = self._by_windows(executor) if rank == 1 else self._by_pieces(executor)
+        return self._sharings.setdefault(rank, sharing)  # another thread's may be in use
+
+    def _by_windows(self, executor: Executor) -> _Sharing:
+        tables = partition(
+            executor, self.indptr, self._entries, self._longest, self._storage.threads, _CHUNK
+        )
+        tasks, helped, row_starts, windows, step, cut_rows = tables
+        high, bases = self.narrow[1:] if self.narrow else (None, None)
+        matrix = _windows_struct(self._storage).pack(
+            **executor.addresses(columns=self._columns, indptr=self._pointers, order=self._order),
+            **executor.addresses(high=high, bases=bases),
+            **executor.addresses(tasks=tasks, helped=helped, row_starts=row_starts),
+            entries=self._entries,
+            windows=windows,
+            step=step,
+        )
+        return _Sharing(
+            matrix,
+            tables,
+            len(tasks),
+            windows if len(cut_rows) else 0,
+            cut_rows,
+            self._longest // step,
+        )
+
+    def _by_pieces(self, executor: Executor) -> _Sharing:
+        columns = self.wide_columns(executor)
+        table, counts, cut_rows = pieces(executor, self.indptr, _PIECE, _SORTED_PIECES)
+        arrays = {"columns": columns, "order": self._order, "pieces": table, "counts": counts}
+        struct = _pieces_struct(self._storage.wide)
+        matrix = struct.pack(**executor.addresses(**arrays), groups=len(table))
+        carries = len(table) - (len(self.indptr) - 1)
+        tables = tuple(arrays.values())
+        return _Sharing(matrix, tables, len(table), carries, cut_rows, self._longest // _PIECE)

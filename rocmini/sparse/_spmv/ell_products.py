@@ -1,0 +1,104 @@
+"""Plans and launches the products of plain or sliced ELL with a vector or a block."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from rocmini.runtime.declarations import I32, I64, U8, U16, Pointer, Repeated, Struct
+from rocmini.runtime.executor import Array, Executor
+from rocmini.runtime.integers import ceil_div, ceil_power_of_two
+from rocmini.runtime.spec import Kernel
+
+from .update import DENSE, Update, Variant, wide_dtype
+
+_THREADS = 128
+_MOST_ACROSS = 8  # a lane keeps a sum for each member of its group
+
+
+LONG_ROW = 255  # in sliced ELL, the length of a row whose entries are in the remainder
+SLICE = Struct.of(
+    "Slice",
+    aligned_to=16,
+    first_entry=I32,
+    base=I32,
+    first_long_row=I32,
+    # Every row is the first row moved down a diagonal, as in a stencil. Then only the first row's
+    # columns are read, and they come first.
+    is_shifted=I32,
+)
+
+
+@functools.cache
+def matrix_struct(column: np.dtype) -> Struct:
+    """Plain ELL has only `columns`, `rows` and `width`."""
+    return Struct.of(
+        "Matrix",
+        columns=Pointer(column),
+        high=Pointer(U16),
+        slices=Pointer(SLICE),
+        lengths=Pointer(U8),
+        moved=Pointer(U16),  # if not null, the row in each seat, counted from its window's start
+        rows=I64,
+        width=I64,
+        window_mask=I64,
+    )
+
+
+class Storage(NamedTuple):
+    indices: np.dtype
+    in_flight: int  # slots of a row that are loaded at once
+    sliced: bool = False
+    far: bool = False  # some columns have high bits
+
+
+def slots_in_flight(width: int) -> int:
+    """All of a short row's. More would cost more in registers than they gain."""
+    return width if 5 <= width <= 7 else 5
+
+
+@functools.cache
+def plan_ell(variant: Variant, storage: Storage, across: int, wave: int) -> Kernel:
+    words = (variant.value.itemsize + variant.sum.itemsize * variant.pack) // 4
+    is_light = words <= 4 and storage.indices.itemsize == 4 and variant.plain
+    in_flight = storage.in_flight
+    resident = (12 if in_flight == 5 else 10) if is_light else 4 if across > 1 else 5
+    sums = Struct.of("Sums", by_wave=Repeated(wide_dtype(variant.sum), _THREADS // wave))
+    return Kernel.of(
+        f"{'sliced_' * storage.sliced}ell_product_{variant.sum.name}",
+        "sparse/_spmv/kernels/ell_product.cu",
+        threads=_THREADS,
+        declares=(DENSE, sums, matrix_struct(U16 if storage.sliced else storage.indices)),
+        lds=sums if variant.dots else None,
+        WAVE=wave,
+        RESIDENT=resident,
+        SLICED=storage.sliced,
+        FAR=storage.far,
+        ACROSS=across,
+        IN_FLIGHT=in_flight if across == 1 else 2 if across == _MOST_ACROSS else 4,
+        Index=storage.indices,
+        LONG_ROW=LONG_ROW,
+        **variant.constants(),
+    )
+
+
+def multiply_ell(
+    executor: Executor,
+    values: Array,
+    update: Update,
+    storage: Storage,
+    matrix: np.void,
+    long_sums: Array | None = None,
+) -> None:
+    """`matrix` is the kernel's `Matrix`."""
+    x, y = update.x, update.y
+    variant, arguments = update.prepared(executor, values)
+    packs = x.shape[1] // variant.pack if x.ndim == 2 else 1
+    across = min(ceil_power_of_two(packs), _MOST_ACROSS)
+    kernel, tiles = (
+        plan_ell(variant, storage, across, executor.target.wave),
+        ceil_div(packs, across),
+    )
+    blocks = ceil_div(len(y), _THREADS) * tiles
+    shares = update.new_dot_shares(executor, blocks) if variant.dots else None
+    executor.launch(kernel, blocks, values, x, y, long_sums, shares, *arguments, matrix, tiles)

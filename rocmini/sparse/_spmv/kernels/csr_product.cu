@@ -1,0 +1,116 @@
+// y = alpha * A x + beta * y. A block takes a window of consecutive entries, whatever rows they
+// are in, so its work does not depend on the row lengths, and neither does the order of any sum.
+//
+// The products go to LDS. Each thread turns its CHUNK of them into running sums that restart with
+// each row; a scan over the wave carries sums from chunk to chunk; rows then pick up their totals.
+#include "sparse/_primitives/kernels/block_sum.cuh"
+#include "sparse/_spmv/kernels/entries.cuh"
+
+constexpr int WINDOW = THREADS * CHUNK;  // CHUNK is odd, so that chunks start in different banks
+constexpr int EARLY_ROWS = 2;            // rows whose extents a thread loads before the barriers
+
+struct Sums : SumsFields {
+  DEVICE Sum of_entries(u32 from, u32 to) const {
+    const u32 last = from < to ? to - 1 : 0;
+    Sum sum = from < to ? within_chunk[last] : Sum(0);
+    u32 chunk = last / CHUNK;
+    NO_UNROLL for (; from < chunk * CHUNK; chunk = (chunk - 1) / WAVE * WAVE)
+      sum = sum + within_wave[chunk - 1];
+    return sum;
+  }
+};
+
+DEVICE void multiply_entries(Sum (&products)[WINDOW], const Value* __restrict__ data,
+                             const Sum* __restrict__ x, i64 x_stride, const Matrix& matrix,
+                             u32 window, Index start) {
+  const Column* columns = matrix.columns + start + threadIdx.x;
+  const Index* order = matrix.order + start + threadIdx.x;
+  const i32 base = NARROW ? matrix.bases[window] : 0;
+  const u16* high = matrix.high + ~base + threadIdx.x;
+  if (!GATHERED) data += start + threadIdx.x;
+
+  if (const i64 entries = matrix.entries - start; entries < WINDOW) {
+    NO_UNROLL for (int at = 0; at + threadIdx.x < entries; at += THREADS) {
+      Index column = columns[at];
+      if (NARROW) column = base < 0 ? from_halves(high[at], column) : near_base(base, column);
+      const Value value = data[GATHERED ? order[at] : at];
+      products[at + threadIdx.x] = coefficient(value) * x[column * x_stride];
+    }
+    return;
+  }
+  Index column[CHUNK];
+  Value value[CHUNK];
+  Sum factor[CHUNK];
+  UNROLL for (int i = 0; i < CHUNK; i++) column[i] = load_once(columns + i * THREADS);
+  UNROLL for (int i = 0; i < CHUNK; i++)
+    value[i] = GATHERED ? data[load_once(order + i * THREADS)] : load_once(data + i * THREADS);
+  if (NARROW && base >= 0)
+    UNROLL for (int i = 0; i < CHUNK; i++) column[i] = near_base(base, column[i]);
+  else if (NARROW)
+    UNROLL for (int i = 0; i < CHUNK; i++) column[i] = from_halves(high[i * THREADS], column[i]);
+  UNROLL for (int i = 0; i < CHUNK; i++) factor[i] = x[column[i] * x_stride];
+  UNROLL for (int i = 0; i < CHUNK; i++)
+    products[threadIdx.x + i * THREADS] = coefficient(value[i]) * factor[i];
+}
+
+// Bit i of `row_starts` is set if entry i of this thread's chunk is the first of a row.
+DEVICE void accumulate(Sums& sums, u32 row_starts) {
+  Sum sum = sums.within_chunk[threadIdx.x * CHUNK];
+  UNROLL for (int i = 1; i < CHUNK; i++) {
+    Sum& product = sums.within_chunk[threadIdx.x * CHUNK + i];
+    product = sum = row_starts >> i & 1 ? product : Sum(sum + product);
+  }
+  const int lane = threadIdx.x % WAVE;
+  const int reach = leading_zeros((wave_ballot(row_starts != 0) | 1) << (63 - lane));
+  UNROLL for (int step = 1; step < WAVE; step *= 2) {
+    const Sum earlier = shuffle_up(sum, step);
+    if (step <= reach) sum = earlier + sum;
+  }
+  sums.within_wave[threadIdx.x] = sum;
+}
+
+KERNEL_WITH_RESIDENT(RESIDENT)(
+    const Value* __restrict__ data, const Sum* __restrict__ x, Sum* __restrict__ y,
+    Sum* __restrict__ carries, Wide* __restrict__ dot_shares, Dense dense, const Sum* alpha_pointer,
+    Sum alpha_value, const Sum* beta_pointer, Sum beta_value, Matrix matrix) {
+  auto& sums = lds_as<Sums>();
+  const i64 x_stride = PLAIN ? 1 : dense.x_stride, y_stride = PLAIN ? 1 : dense.y_stride;
+  // Most blocks know their window without waiting for the table.
+  const u32 block = blockIdx.x, windows = matrix.windows;
+  const u32 window = block < windows ? block : matrix.helped[block - windows];
+  const Index start = window * matrix.step;
+  const Rows task = matrix.tasks[block];
+  const u32 starts = matrix.row_starts[i64(window) * THREADS + threadIdx.x];
+  multiply_entries(sums.within_chunk, data, x, x_stride, matrix, window, start);
+
+  const u32 rows = task.end - task.first;
+  const Pointer* indptr = matrix.indptr + task.first + threadIdx.x;
+  y += task.first * y_stride;
+  Pointer early[EARLY_ROWS][2];
+  UNROLL for (int i = 0; i < EARLY_ROWS; i++)
+    if (threadIdx.x + i * THREADS < rows)
+      early[i][0] = indptr[i * THREADS], early[i][1] = indptr[i * THREADS + 1];
+  __syncthreads();
+  accumulate(sums, starts);
+  __syncthreads();
+
+  const Sum alpha = PLAIN ? Sum(1) : scalar(alpha_pointer, alpha_value);
+  const Sum beta = PLAIN ? Sum(0) : scalar(beta_pointer, beta_value);
+  Wide dot = 0;
+  const auto finish = [&](u32 row, Pointer first, Pointer end) {
+    const Index from = Pointer(first - start), to = Pointer(end - start);
+    const Sum sum = sums.of_entries(larger<Index>(from, 0), smaller<Index>(to, WINDOW));
+    if (to > WINDOW) carries[window] = sum;
+    else update(y[row * y_stride], alpha, sum, beta);
+    if constexpr (DOTS) dot = dot + conjugate(Wide(x[task.first + row])) * Wide(sum);
+  };
+  UNROLL for (int i = 0; i < EARLY_ROWS; i++)
+    if (const u32 row = threadIdx.x + i * THREADS; row < rows)
+      finish(row, early[i][0], early[i][1]);
+  NO_UNROLL for (u32 row = threadIdx.x + EARLY_ROWS * THREADS; row < rows; row += THREADS)
+    finish(row, indptr[row - threadIdx.x], indptr[row - threadIdx.x + 1]);
+  if constexpr (DOTS) {
+    dot = sum_over_block(dot, sums.dots);
+    if (threadIdx.x == 0) dot_shares[block] = dot;
+  }
+}

@@ -1,0 +1,236 @@
+"""The layouts that `optimize()` chooses between, from statistics of the rows."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from rocmini.runtime.executor import Array, Executor
+from rocmini.runtime.integers import ceil_div
+from rocmini.runtime.spec import Kernel
+from rocmini.sparse._primitives.arguments import INT32
+from rocmini.sparse._primitives.pattern import joined_ranges
+
+from .csr_products import CsrRows
+from .ell_products import LONG_ROW, SLICE, Storage, matrix_struct, multiply_ell, slots_in_flight
+from .narrowing import Narrow, narrowed
+from .update import Update, one_and_zero
+
+_LONGEST_SLICED = 128  # a longer row would keep its wave running after the others have finished
+_SORTED_WINDOW = 1024
+_THREADS = 256
+
+
+class CsrArrays(NamedTuple):
+    data: Array
+    indices: Array
+    indptr: Array
+
+
+class Windowed:
+    """CSR, with 16-bit indices where they fit. It keeps the given `data` and `indptr`."""
+
+    def __init__(self, executor: Executor, csr: CsrArrays, longest: int) -> None:
+        self._values, self._rows = (
+            csr.data,
+            CsrRows(csr.indices, csr.indptr, csr.data.size, longest),
+        )
+        self._rows.make_private(executor, csr.data.dtype)
+
+    def multiply(self, executor: Executor, update: Update) -> None:
+        self._rows.multiply(executor, self._values, update)
+
+    def csr(self, executor: Executor) -> CsrArrays:
+        arrays = self._values, self._rows.wide_columns(executor), self._rows.indptr
+        return CsrArrays(*(array.copy() for array in arrays))
+
+    @property
+    def nbytes(self) -> int:
+        return self._values.nbytes + self._rows.nbytes
+
+    def __str__(self) -> str:
+        return f"CSR{_columns_text(self._rows.narrow)}" if self._rows.narrow else "plain CSR"
+
+
+class _Seating(NamedTuple):
+    """Which lane takes which row."""
+
+    lengths: Array  # (slices, wave); 0 for a long row
+    rows: Array | None  # of each seat, if the rows are sorted
+    slots: int  # those that the lanes visit, whether they hold an entry or not
+    even_slots: int  # those of slices whose rows are equally long
+
+
+def _seating(executor: Executor, lengths: Array, sort: bool) -> _Seating:
+    xp, wave, rows = executor.xp, executor.target.wave, None
+    if sort:
+        window = xp.arange(lengths.size, dtype=INT32) // _SORTED_WINDOW
+        rows = xp.argsort(window * 256 - lengths, kind="stable").astype(INT32)
+    lengths = (lengths if rows is None else lengths[rows]).reshape(-1, wave)
+    widths = lengths.max(axis=1)
+    is_even = widths == lengths.min(axis=1)
+    return _Seating(lengths, rows, wave * int(widths.sum()), wave * int((widths * is_even).sum()))
+
+
+@functools.cache
+def plan_slice_entries(value_bytes: int, packs: bool, wave: int) -> Kernel:
+    return Kernel.of(
+        "pack_slices" if packs else "unpack_slices",
+        "sparse/_spmv/kernels/slice_entries.cu",
+        threads=_THREADS,
+        declares=(SLICE,),
+        WAVE=wave,
+        LONG_ROW=LONG_ROW,
+        VALUE_BYTES=value_bytes,
+        PACKS=packs,
+    )
+
+
+class Sliced:
+    """Sliced ELL, as in `slices.cuh`, and a remainder for the long rows."""
+
+    def __init__(
+        self, executor: Executor, csr: CsrArrays, longest: int, seating: _Seating, is_long: Array
+    ) -> None:
+        xp, rows = executor.xp, seating.rows
+        self._row_count, self._remainder = len(csr.indptr) - 1, None
+        self._moved = None if rows is None else (rows % _SORTED_WINDOW).astype(np.uint16)
+        is_long = is_long if rows is None else is_long[rows]
+        self._lengths = xp.where(is_long, LONG_ROW, seating.lengths.ravel()).astype(np.uint8)
+        counts = seating.lengths.sum(axis=1), is_long.reshape(seating.lengths.shape).sum(axis=1)
+        stops, long_stops = (xp.cumsum(count).astype(INT32) for count in counts)
+        starts, found_later = (stops - counts[0]).astype(INT32), xp.zeros_like(stops)
+        self._slices = SLICE.table(
+            xp,
+            first_entry=starts,
+            base=found_later,
+            first_long_row=long_stops - counts[1],
+            is_shifted=found_later,
+        )
+
+        entries, self._long_rows = int(stops[-1]), int(long_stops[-1])
+        self._values, columns = (
+            executor.empty(entries, csr.data.dtype),
+            executor.empty(entries, INT32),
+        )
+        self._move_entries(executor, csr, columns, rows, packs=True)
+        bases = SLICE.column(self._slices, "base")
+        low, high, bases[:] = narrowed(executor, columns, starts, stops)
+        self._columns = Narrow(low, high, bases)
+        self._shifted = int((counts[0] * SLICE.column(self._slices, "is_shifted")).sum())
+        if self._long_rows:
+            indptr, order = self._long_order(executor, csr.indptr)
+            rest = CsrArrays(csr.data[order], csr.indices[order], indptr)
+            self._remainder = Windowed(executor, rest, longest)
+
+        in_flight = slots_in_flight(ceil_div(seating.slots, self._lengths.size))
+        self._storage = Storage(INT32, in_flight, True, high.size > 0)
+        self._matrix = matrix_struct(low.dtype).pack(
+            **executor.addresses(columns=low, high=high, slices=self._slices),
+            **executor.addresses(lengths=self._lengths, moved=self._moved),
+            rows=self._row_count,
+            window_mask=_SORTED_WINDOW - 1,
+        )
+
+    def _rows_in(self, seats: Array) -> Array:
+        return seats if self._moved is None else (seats & -_SORTED_WINDOW) + self._moved[seats]
+
+    def _move_entries(
+        self, executor: Executor, csr: CsrArrays, columns: Array, rows: Array | None, packs: bool
+    ) -> None:
+        kernel = plan_slice_entries(self._values.itemsize, packs, executor.target.wave)
+        sliced, seats = (self._values, columns, self._slices, self._lengths), self._lengths.size
+        executor.launch(kernel, ceil_div(seats, _THREADS), *csr, *sliced, rows, seats)
+
+    def _long_order(self, executor: Executor, indptr: Array) -> tuple[Array, Array]:
+        """The remainder's `indptr`, and where in CSR each of its entries belongs."""
+        rows = self._rows_in(executor.xp.flatnonzero(self._lengths == LONG_ROW))
+        return joined_ranges(executor, indptr[rows], indptr[rows + 1])
+
+    def multiply(self, executor: Executor, update: Update) -> None:
+        x, long_sums = update.x, None
+        if self._remainder:
+            long_sums = executor.empty((self._long_rows, *x.shape[1:]), x.dtype)
+            rest = Update(x, long_sums, *one_and_zero(x.dtype), update.view)
+            self._remainder.multiply(executor, rest)
+        multiply_ell(executor, self._values, update, self._storage, self._matrix, long_sums)
+
+    def csr(self, executor: Executor) -> CsrArrays:
+        xp, lengths = executor.xp, self._lengths.astype(INT32)
+        rest = self._remainder.csr(executor) if self._remainder else None
+        if rest:
+            lengths[lengths == LONG_ROW] = rest.indptr[1:] - rest.indptr[:-1]
+        indptr, rows = (
+            xp.zeros(lengths.size + 1, INT32),
+            self._rows_in(xp.arange(lengths.size, dtype=INT32)),
+        )
+        indptr[1:][rows] = lengths
+        indptr = xp.cumsum(indptr[: self._row_count + 1], dtype=INT32)
+        entries = int(indptr[-1])
+        csr = CsrArrays(
+            executor.empty(entries, self._values.dtype), executor.empty(entries, INT32), indptr
+        )
+        columns = self._columns.widened(executor, SLICE.column(self._slices, "first_entry"))
+        self._move_entries(executor, csr, columns, rows, packs=False)
+        if rest:
+            order = self._long_order(executor, indptr)[1]
+            csr.data[order], csr.indices[order] = rest.data, rest.indices
+        return csr
+
+    @property
+    def nbytes(self) -> int:
+        parts = self._values, *self._columns[:2], self._slices, self._lengths, self._moved
+        return sum(part.nbytes for part in (*parts, self._remainder) if part is not None)
+
+    def __str__(self) -> str:
+        notes = [f"sliced ELL{_columns_text(self._columns)}"]
+        if shifted := 100 * self._shifted // self._values.size:
+            notes.append(f"{shifted}% of it on shared diagonals")
+        if self._moved is not None:
+            notes.append(f"rows sorted in windows of {_SORTED_WINDOW}")
+        if self._remainder:
+            notes.append(f"a CSR remainder for the {self._long_rows} longest")
+        return ", ".join(notes)
+
+
+def _columns_text(columns: Narrow) -> str:
+    share = 100 * (columns.low.size - columns.high.size) // columns.low.size
+    return "" if share <= 0 else " with 16-bit columns" + f" for {share}% of it" * (share < 100)
+
+
+def _shifted_share(executor: Executor, csr: CsrArrays) -> float:
+    """An estimate, from some thousand entries, of those whose next row has one just beside them."""
+    xp, (_, indices, indptr) = executor.xp, csr
+    # An irrational step, so that the sample does not fall in with a grid.
+    at = (xp.arange(2048) * (5**0.5 - 1) / 2 % 1 * indices.size).astype(INT32)
+    row = xp.searchsorted(indptr, at, side="right") - 1
+    below = xp.minimum(indptr[row + 1].astype(np.int64) + (at - indptr[row]), indices.size - 1)
+    return float((indices[below] == indices[at] + 1).mean())
+
+
+def _sliced(executor: Executor, csr: CsrArrays, longest: int) -> Sliced | None:
+    """None if CSR is as fast, which it is unless the rows are short or those of a stencil."""
+    xp, wave, entries, rows = executor.xp, executor.target.wave, csr.data.size, len(csr.indptr) - 1
+    if csr.indices.dtype != INT32 or entries < 2 * rows or rows < wave:
+        return None
+    is_stencil = _shifted_share(executor, csr) > 0.85
+    if not (is_stencil or entries <= 5 * rows):
+        return None
+    lengths = xp.zeros(ceil_div(rows, wave) * wave, INT32)
+    xp.subtract(csr.indptr[1:], csr.indptr[:-1], out=lengths[:rows])
+    is_long = lengths > _LONGEST_SLICED
+    lengths *= ~is_long
+    held, seating = int(lengths.sum()), _seating(executor, lengths, sort=False)
+    if is_stencil and seating.even_slots < 0.85 * held:  # the boundary's rows spoil many slices
+        seating = _seating(executor, lengths, sort=True)
+    if held < 0.9 * seating.slots or held < 0.8 * entries:
+        return None
+    return Sliced(executor, csr, longest, seating, is_long)
+
+
+def chosen_layout(executor: Executor, csr: CsrArrays, longest: int) -> Windowed | Sliced:
+    """Copies whatever it keeps."""
+    data, indices, indptr = csr
+    return _sliced(executor, csr, longest) or Windowed(
+        executor, CsrArrays(data.copy(), indices, indptr.copy()), longest
+    )

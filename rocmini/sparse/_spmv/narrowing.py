@@ -1,0 +1,54 @@
+"""Column indices in 16 bits, for the ranges of entries whose columns lie close together."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from rocmini.runtime.executor import Array, Executor
+from rocmini.runtime.integers import ceil_div
+from rocmini.runtime.spec import Kernel
+from rocmini.sparse._primitives.arguments import INT32
+from rocmini.sparse._primitives.pattern import expanded, joined_ranges
+
+_THREADS = 256
+
+
+class Narrow(NamedTuple):
+    """As `entries.cuh` reads it."""
+
+    low: Array
+    high: Array
+    bases: Array  # one for each range
+
+    def widened(self, executor: Executor, starts: Array) -> Array:
+        """The columns again, from where each range starts."""
+        xp, low = executor.xp, self.low.astype(INT32)
+        edges = xp.concatenate([starts, xp.full(1, low.size, starts.dtype)])
+        owner = expanded(executor, edges, low.size)
+        base = self.bases[owner]
+        columns, far = base + ((low - base) & 0xFFFF), xp.flatnonzero(base < 0)
+        high = self.high[~base[far] + (far - starts[owner[far]])]
+        columns[far] = high.astype(INT32) << 16 | low[far]
+        return columns
+
+
+@functools.cache
+def plan_spans(wave: int) -> Kernel:
+    return Kernel.of(
+        "column_spans", "sparse/_spmv/kernels/column_spans.cu", threads=_THREADS, WAVE=wave
+    )
+
+
+def narrowed(executor: Executor, columns: Array, starts: Array, stops: Array) -> Narrow:
+    """All three arrays are int32. The ranges may overlap."""
+    xp, wave, bases = executor.xp, executor.target.wave, executor.empty(starts.size, INT32)
+    blocks = ceil_div(starts.size * wave, _THREADS)
+    executor.launch(plan_spans(wave), blocks, columns, starts, stops, bases, starts.size)
+    far = xp.flatnonzero(bases < 0)
+    high = executor.empty(0, np.uint16)
+    if far.size:
+        edges, sources = joined_ranges(executor, starts[far], stops[far])
+        high = (columns[sources] >> 16).astype(np.uint16)
+        bases[far] = ~edges[:-1]
+    return Narrow(columns.astype(np.uint16), high, bases)

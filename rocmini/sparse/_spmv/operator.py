@@ -1,0 +1,198 @@
+"""Products with dense arrays: the checks and conversions that every format shares."""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+
+from rocmini.runtime.arrays import check_numbers, readable, writable
+from rocmini.runtime.dispatch import beside, device_of, is_gpu_array, locate
+from rocmini.runtime.executor import Array, Executor, Place
+from rocmini.sparse._primitives.arguments import check_values, is_foreign, scalar, scalar_as
+from rocmini.transposes import transpose
+
+from .update import AS_STORED, Update, View, one_and_zero
+
+
+class NativeOperator:
+    """An operator on rocmini's kernels, which a solver can launch without waiting for it.
+
+    A subclass gives `_shape`, `dtype`, `_place`, `_launch` and, for the host, `_on_host`. On the
+    GPU it also takes and returns NumPy vectors.
+    """
+
+    ndim = 2
+    __array_ufunc__ = None  # so that NumPy does not treat a matrix as an object scalar
+    _shape: tuple[int, int]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self._shape
+
+    @property
+    @abstractmethod
+    def dtype(self) -> np.dtype: ...
+
+    @abstractmethod
+    def _place(self) -> Place: ...
+
+    def _storage(self) -> dict[str, Array]:
+        """The caller's arrays that a product reads, by name."""
+        return {}
+
+    @abstractmethod
+    def _launch(self, executor: Executor, update: Update) -> None: ...
+
+    @abstractmethod
+    def _on_host(self) -> Any:
+        """A SciPy matrix or operator to multiply by. It may share this one's memory."""
+
+    def _as_diagonal(self) -> Array | None:
+        """The diagonal, if that is all there is. A solver then applies it without a launch."""
+        return None
+
+    def _sparse_product(self, left: Any, right: Any) -> Any:
+        """`left @ right`, where one is this operator and the other is sparse."""
+        other = right if left is self else left
+        raise TypeError(f"x must be a dense array; got the sparse {type(other).__name__}")
+
+    @property
+    def device(self) -> str:
+        return device_of(self._place())
+
+    def __matmul__(self, x: Any) -> Array:
+        place, (rows, columns) = self._place(), self._shape
+        # What solvers do in their loops, so it skips the general checks.
+        if isinstance(place, Executor) and place.is_ready(x, (columns,), dtype := self.dtype):
+            y = place.empty(rows, dtype)
+            self._launch(place, Update(x, y, *one_and_zero(dtype)))
+            return y
+        if is_foreign(x):
+            return NotImplemented
+        return self._sparse_product(self, x) if _is_sparse(x) else product(self, x)
+
+    def __rmatmul__(self, x: Any) -> Array:
+        if is_foreign(x):
+            return NotImplemented
+        if _is_sparse(x):
+            return self._sparse_product(x, self)
+        x, rows = locate("x", x)[1], self._shape[0]
+        if x.ndim not in (1, 2) or x.shape[-1] != rows:
+            raise ValueError(
+                f"dimension mismatch: A has shape {self._shape}, so x must have shape ({rows},) "
+                f"or (k, {rows}); got {x.shape}"
+            )
+        return product(self, x.T, view=View(transposed=True)).T
+
+    def dot(self, x: Any) -> Array:
+        return self @ x
+
+    def matvec(self, x: Any) -> Array:
+        """`A @ x`."""
+        return self @ x
+
+    def rmatvec(self, x: Any) -> Array:
+        """`A.conj().T @ x`, without a copy of A."""
+        return product(self, x, view=View(transposed=True, conjugated=True))
+
+    matmat, rmatmat = matvec, rmatvec
+
+
+def _is_sparse(x: Any) -> bool:
+    return isinstance(x, NativeOperator) or (not hasattr(x, "strides") and hasattr(x, "tocsr"))
+
+
+def product(
+    A: NativeOperator,
+    x: Any,
+    y: Array | None = None,
+    alpha: Any = 1,
+    beta: Any = 0,
+    view: View = AS_STORED,
+) -> Array:
+    place = A._place()
+    if _is_sparse(x):
+        raise TypeError(f"x must be a dense array; got the sparse {type(x).__name__}")
+    with place.scope():
+        if place.on_gpu and not is_gpu_array(x):
+            return _product_for_host(A, place, x, y, alpha, beta, view)
+        x = readable(place, beside(place, "A", "x", x))
+        rows, columns = A.shape[::-1] if view.transposed else A.shape
+        if x.ndim not in (1, 2) or x.shape[0] != columns:
+            raise ValueError(
+                f"dimension mismatch: A has shape {A.shape}, so x must have shape ({columns},) or "
+                f"({columns}, k); got {x.shape}"
+            )
+        check_numbers("x", x)
+        shape = (rows, *x.shape[1:])
+        written = () if y is None else (_checked_y(A, place, x, y, shape),)
+        alpha = scalar(place, "A", "alpha", alpha, *written)
+        beta = scalar(place, "A", "beta", beta, *written)
+        dtype = _sum_dtype(A.dtype, x.dtype, alpha, beta)
+        if y is None:
+            y, beta = place.empty(shape, dtype), 0
+        elif np.can_cast(dtype, y.dtype, "same_kind"):
+            dtype = np.promote_types(dtype, y.dtype)
+        else:
+            raise TypeError(f"y is {y.dtype}, which cannot hold a {dtype} result")
+
+        x = x.astype(dtype, copy=False)
+        is_plain = type(alpha) is type(beta) is int and (alpha, beta) == (1, 0)
+        alpha, beta = (
+            one_and_zero(dtype) if is_plain else (scalar_as(s, dtype) for s in (alpha, beta))
+        )
+        if not isinstance(place, Executor):
+            matrix = A._on_host().T if view.transposed else A._on_host()
+            result = (matrix.conj(copy=False) if view.conjugated else matrix) @ x
+            result = result if alpha == 1 else alpha * result
+            y[...] = result if beta == 0 else result + beta * y
+            return y
+        sums = y.astype(dtype, copy=False)  # a narrower y is rounded once, at the end
+        if x.shape[1:] == (1,):
+            A._launch(place, Update(x[:, 0], sums[:, 0], alpha, beta, view))
+        elif sums.size:
+            # Kernels read whole rows of a block at once, which is well worth a transpose.
+            x = x if x.ndim == 1 or x.strides[1] == x.itemsize else transpose(x, (0, 1))
+            A._launch(place, Update(x, sums, alpha, beta, view))
+        if sums is not y:
+            y[...] = sums
+    return y
+
+
+def _product_for_host(
+    A: NativeOperator, place: Place, x: Any, y: Array | None, alpha: Any, beta: Any, view: View
+) -> np.ndarray:
+    """A GPU matrix with NumPy vectors, as SciPy's solvers pass them."""
+    host, x = locate("x", x)
+    if x.dtype.kind not in "biufc" or x.dtype.char in "gG":
+        raise TypeError(f"x must hold numbers of at most double precision; got {x.dtype}")
+    x = readable(host, x)
+    if y is None:
+        return place.download(product(A, place.upload(x), None, alpha, beta, view))
+    writable(host, "x", "y", y, x=x)
+    y[...] = place.download(product(A, place.upload(x), place.upload(y), alpha, beta, view))
+    return y
+
+
+def _checked_y(
+    A: NativeOperator, place: Place, x: Array, y: Array, shape: tuple[int, ...]
+) -> Array:
+    writable(place, "A", "y", y, x=x, **A._storage())
+    if y.shape != shape:
+        raise ValueError(f"y has shape {y.shape}, but the result has shape {shape}")
+    check_values("y", y.dtype)
+    if not y.dtype.isnative:
+        raise TypeError(f"y must have the machine's byte order; got {y.dtype}")
+    return y
+
+
+def _sum_dtype(matrix: np.dtype, x: np.dtype, alpha: Any, beta: Any) -> np.dtype:
+    dtype = np.promote_types(matrix, x)
+    factors = [
+        getattr(f, "dtype", f) for f in (alpha, beta) if type(f) is not int or f not in (0, 1)
+    ]
+    if factors:
+        dtype = np.result_type(dtype, *factors)
+    dtype = np.dtype(np.float32) if dtype == np.float16 else dtype
+    check_values("the product of A and x", dtype)
+    return dtype

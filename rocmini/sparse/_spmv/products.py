@@ -1,0 +1,66 @@
+"""The checked structure of a live matrix, which keeps whatever its products need but values."""
+
+import numpy as np
+
+from rocmini.runtime.executor import Array, Executor
+from rocmini.sparse._primitives.pattern import expanded
+from rocmini.sparse._primitives.row_lengths import checked_rows
+
+from .csr_products import CsrRows
+from .ell_products import Storage, matrix_struct, multiply_ell, slots_in_flight
+from .transposed_products import Columns
+from .update import Update
+
+
+class CsrStructure:
+    """Contiguous `indices` and `indptr` of one dtype."""
+
+    def __init__(
+        self, indices: Array, indptr: Array, columns: int, entries: int, longest_row: int | None
+    ) -> None:
+        """`longest_row` is measured at the first product if it is not known."""
+        self.indices, self.indptr, self.columns = indices, indptr, columns
+        self.entries, self.longest_row = entries, longest_row
+        self._built: dict[bool, CsrRows | Columns] = {}  # by whether it is the transpose
+
+    def multiply(self, executor: Executor, data: Array, update: Update) -> None:
+        transposed = update.view.transposed
+        if (rows := self._built.get(transposed)) is None:
+            if transposed:
+                row = expanded(executor, self.indptr, self.entries)
+                shape = len(self.indptr) - 1, self.columns
+                rows = Columns(executor, row, self.indices[: self.entries], shape)
+            else:
+                rows = CsrRows(self.indices, self.indptr, self.entries, self.longest(executor))
+            rows = self._built.setdefault(transposed, rows)  # another thread's may be in use
+        rows.multiply(executor, data, update)
+
+    def longest(self, executor: Executor) -> int:
+        if self.longest_row is None:
+            self.longest_row = checked_rows(executor, self.indptr, self.entries).longest
+        return self.longest_row
+
+
+class EllStructure:
+    """Contiguous `indices` of shape (width, rows)."""
+
+    def __init__(self, indices: Array, columns: int) -> None:
+        self.indices, self.columns = indices, columns
+        self._built: dict[bool, Columns] = {}  # as in CsrStructure
+        self._matrix: np.void | None = None
+
+    def multiply(self, executor: Executor, data: Array, update: Update) -> None:
+        indices, (width, rows) = self.indices, self.indices.shape
+        if not update.view.transposed:
+            if self._matrix is None:
+                fields = {"columns": executor.address(indices), "rows": rows, "width": width}
+                self._matrix = matrix_struct(indices.dtype).pack(**fields)
+            storage = Storage(indices.dtype, slots_in_flight(width))
+            return multiply_ell(executor, data, update, storage, self._matrix)
+        if True not in self._built:
+            row, slot = executor.xp.nonzero(indices.T >= 0)
+            built = Columns(
+                executor, row, indices[slot, row], (rows, self.columns), slot * rows + row
+            )
+            self._built.setdefault(True, built)
+        self._built[True].multiply(executor, data, update)

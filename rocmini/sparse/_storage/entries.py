@@ -1,0 +1,200 @@
+"""The two plain forms that algorithms work on, and the moves between them.
+
+Nothing here writes to its input, and a result may share arrays with it.
+"""
+
+from typing import Any, NamedTuple
+
+import scipy.sparse
+
+from rocmini.runtime.executor import Array, Executor, Place
+from rocmini.runtime.snippet import Elementwise
+from rocmini.sparse._primitives.arguments import INT64, index_dtype
+from rocmini.sparse._primitives.pattern import (
+    expanded,
+    grouped,
+    offsets,
+    positions,
+    row_pointers,
+    run_edges,
+    sorting_order,
+)
+from rocmini.sparse._primitives.segments import Summing
+
+from .structures import CsrPattern
+
+KEEP_ENTRIES = Elementwise(
+    "keep_entries",
+    "T value, I column, raw I ranks",
+    "raw T data, raw I indices",
+    """
+    const I rank = ranks[i];
+    if (ranks[i + 1] > rank) data[rank] = value, indices[rank] = column
+    """,
+)
+
+
+class Coo(NamedTuple):
+    place: Place
+    data: Array
+    row: Array
+    col: Array
+    shape: tuple[int, int]
+    canonical: bool = False  # known to be unique and in row-major order
+
+    def transposed(self, really: bool = True) -> "Coo":
+        return Coo(self.place, self.data, self.col, self.row, self.shape[::-1]) if really else self
+
+    def taken(self, chosen: Array) -> "Coo":
+        data, row, col = (array.take(chosen) for array in (self.data, self.row, self.col))
+        return self._replace(data=data, row=row, col=col)
+
+    def where(self, keep: Array) -> "Coo":
+        return self.taken(self.place.xp.flatnonzero(keep))
+
+    def summed(self) -> "Coo":
+        """In canonical form. Repeated entries are added in the order in which they are stored."""
+        if self.canonical or self.data.size < 2:
+            return self._replace(canonical=True)
+        summing, row, col = self.summing()
+        return Coo(self.place, summing.of(self.place, self.data), row, col, self.shape, True)
+
+    def summing(self) -> tuple[Summing, Array, Array]:
+        """How to make the values canonical, and their rows and columns then."""
+        order = self.row_major_order()
+        row, col = self.row.take(order), self.col.take(order)
+        edges = run_edges(self.place, row, col)
+        if edges.size > order.size:
+            return Summing(order, None), row, col
+        return Summing(order, edges), row.take(edges[:-1]), col.take(edges[:-1])
+
+    def row_major_order(self) -> Array:
+        place, (rows, columns) = self.place, self.shape
+        if rows * columns >= 2**63:
+            order = sorting_order(place, self.col, columns)
+            return order.take(sorting_order(place, self.row.take(order), rows))
+        keys = self.row.astype(INT64)
+        keys *= columns
+        keys += self.col
+        return sorting_order(place, keys, rows * columns)
+
+    def by_rows(self, in_order: bool = False) -> "Csr":
+        """With repeated entries kept. `in_order` says that `row` is sorted already."""
+        place, data, row, col, (rows, columns), canonical = self
+        if canonical or in_order:
+            indptr = row_pointers(place, row, rows)
+        else:
+            order, indptr = grouped(place, row, rows)
+            data, col = data.take(order), col.take(order)
+        return Csr.of(place, data, col, indptr, columns, canonical or None)
+
+    def compressed(self) -> "Csr":
+        """In canonical CSR form."""
+        if isinstance(self.place, Executor) or self.canonical:
+            return self.summed().by_rows()
+        matrix = scipy.sparse.csr_array((self.data, (self.row, self.col)), self.shape)
+        return Csr.from_scipy(self.place, matrix)
+
+
+class Csr(NamedTuple):
+    place: Place
+    data: Array
+    pattern: CsrPattern
+
+    @classmethod
+    def of(
+        cls,
+        place: Place,
+        data: Array,
+        indices: Array,
+        indptr: Array,
+        columns: int,
+        canonical: bool | None,
+    ) -> "Csr":
+        """From arrays that are known to be sound, with the narrowest indices that will do."""
+        dtype = index_dtype(max(indptr.size - 1, columns, data.size))
+        indices, indptr = indices.astype(dtype, copy=False), indptr.astype(dtype, copy=False)
+        return cls(place, data, CsrPattern(indices, indptr, columns, canonical))
+
+    @classmethod
+    def empty(cls, place: Place, shape: tuple[int, int], dtype: Any) -> "Csr":
+        xp, index = place.xp, index_dtype(max(shape))
+        arrays = xp.zeros(0, dtype), xp.zeros(0, index), xp.zeros(shape[0] + 1, index)
+        return cls.of(place, *arrays, shape[1], True)
+
+    @classmethod
+    def from_scipy(cls, place: Place, matrix: Any) -> "Csr":
+        """Takes over a CSR matrix that the host has just computed."""
+        matrix.sum_duplicates()
+        return cls.of(place, matrix.data, matrix.indices, matrix.indptr, matrix.shape[1], True)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.pattern.shape
+
+    def to_scipy(self) -> Any:
+        return scipy.sparse.csr_array((self.data, *self.pattern.arrays), self.shape)
+
+    def astype(self, dtype: Any) -> "Csr":
+        return Csr(self.place, self.data.astype(dtype, copy=False), self.pattern)
+
+    def triplets(self) -> Coo:
+        place, data, pattern = self
+        row = expanded(place, pattern.indptr, data.size)
+        return Coo(place, data, row, pattern.indices, self.shape, bool(pattern.canonical))
+
+    def transposed(self, really: bool = True) -> "Csr":
+        """With sorted rows, and repeated entries kept."""
+        if not really:
+            return self
+        if isinstance(self.place, Executor):
+            _, data, pattern = self.triplets().transposed().by_rows()
+            indices, indptr = pattern.arrays
+        else:
+            csc = self.to_scipy().tocsc()
+            data, indices, indptr = csc.data, csc.indices, csc.indptr
+        canonical = self.pattern.canonical or None
+        return Csr.of(self.place, data, indices, indptr, self.shape[0], canonical)
+
+    def summed(self) -> "Csr":
+        """In canonical form. The pattern keeps the way there, so that it is sorted only once."""
+        place, data, pattern = self
+        if pattern.is_canonical(place):
+            return self
+        if pattern.summed is None:
+            summing, row, col = self.triplets().summing()
+            indptr = row_pointers(place, row, self.shape[0])
+            canonical = CsrPattern(col, indptr, pattern.columns, True).claimed(place)
+            place.synchronize()  # other streams may use it at once
+            pattern.summed = summing, canonical
+        summing, canonical = pattern.summed
+        return Csr(place, summing.of(place, data), canonical)
+
+    def sorted(self) -> "Csr":
+        if self.pattern.is_sorted(self.place):
+            return self
+        triplets = self.triplets()
+        return triplets.taken(triplets.row_major_order()).by_rows(in_order=True)
+
+    def where(self, keep: Array) -> "Csr":
+        place, data, pattern = self
+        ranks = offsets(place, keep, pattern.indices.dtype)
+        if (count := int(ranks[-1])) == data.size:
+            return self
+        if isinstance(place, Executor):
+            kept = place.empty(count, data.dtype), place.empty(count, ranks.dtype)
+            place.elementwise(KEEP_ENTRIES, data, pattern.indices, ranks, *kept)
+        else:
+            kept = data[keep], pattern.indices[keep]
+        indptr = ranks.take(pattern.indptr)
+        return Csr.of(place, *kept, indptr, pattern.columns, pattern.canonical or None)
+
+    def without_zeros(self) -> "Csr":
+        return self.where(self.data != 0)
+
+    def values_at(self, row: Array, col: Array) -> Array:
+        place, data, pattern = self.summed()
+        if not data.size:
+            return place.xp.zeros(row.size, data.dtype)
+        found = positions(place, pattern.indices, pattern.indptr, row, col)
+        return place.xp.where(found < 0, data.dtype.type(0), data.take(found))

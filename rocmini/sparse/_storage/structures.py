@@ -1,0 +1,178 @@
+"""The checked index arrays of each format, with what is known about them.
+
+Matrices with the same pattern share one of these, and so share its tables for products.
+"""
+
+from abc import abstractmethod
+from typing import Self
+
+from rocmini.runtime.executor import Array, Executor, Place
+from rocmini.sparse._primitives.arguments import index_dtype
+from rocmini.sparse._primitives.ell_tables import to_csr
+from rocmini.sparse._primitives.pattern import grouped, row_pointers, rows_rise
+from rocmini.sparse._primitives.row_lengths import checked_rows
+from rocmini.sparse._primitives.segments import Summing
+from rocmini.sparse._spmv.products import CsrStructure, EllStructure
+from rocmini.sparse._spmv.update import Update
+
+
+class Shareable:
+    """Keeps an edit of one matrix's index arrays from reaching others with the same pattern.
+
+    The arrays are either `exposed` to the caller or used by several matrices, never both.
+    """
+
+    exposed = False
+    _users = 0
+    _twin: Self | None = None
+
+    @property
+    @abstractmethod
+    def arrays(self) -> tuple[Array, ...]: ...
+
+    @abstractmethod
+    def _with_arrays(self, *arrays: Array) -> Self: ...
+
+    @property
+    def is_claimed(self) -> bool:
+        return self._users > 0
+
+    @property
+    def held_arrays(self) -> tuple[Array, ...]:
+        """Those that an operation may pass on to its result."""
+        return self.arrays
+
+    def claimed(self, place: Place) -> Self:
+        """The structure for one more matrix: this one, or its one private copy."""
+        if not self.exposed:
+            self._users += 1
+            return self
+        if self._twin is None:
+            twin = self._with_arrays(*(array.copy() for array in self.arrays))
+            twin._users = 2
+            place.synchronize()  # other streams may use it at once
+            self._twin = twin
+        return self._twin
+
+    def handed_out(self) -> list[Array]:
+        """Index arrays that the caller may edit."""
+        if self._users > 1:
+            return [array.copy() for array in self.arrays]
+        self.exposed = True
+        return list(self.arrays)
+
+
+class CsrPattern(Shareable, CsrStructure):
+    """`canonical` is None until someone asks."""
+
+    def __init__(
+        self,
+        indices: Array,
+        indptr: Array,
+        columns: int,
+        canonical: bool | None = None,
+        longest_row: int | None = None,
+    ) -> None:
+        self.shape = indptr.size - 1, columns
+        dtype = index_dtype(max(*self.shape, indices.size), indices, indptr)
+        indices, indptr = indices.astype(dtype, copy=False), indptr.astype(dtype, copy=False)
+        super().__init__(indices, indptr, columns, indices.size, longest_row)
+        self.canonical = canonical
+        self.summed: tuple[Summing, CsrPattern] | None = None
+        self._diagonal: bool | None = None
+        self._column_sums: Summing | None = None
+
+    @property
+    def arrays(self) -> tuple[Array, ...]:
+        return self.indices, self.indptr
+
+    def _with_arrays(self, *arrays: Array) -> Self:
+        return type(self)(arrays[0], arrays[1], self.columns, self.canonical, self.longest_row)
+
+    def is_canonical(self, place: Place) -> bool:
+        if self.canonical is None:
+            self.canonical = rows_rise(place, self.indices, self.indptr, strictly=True)
+        return self.canonical
+
+    def is_sorted(self, place: Place) -> bool:
+        return self.is_canonical(place) or rows_rise(place, self.indices, self.indptr, False)
+
+    def is_diagonal(self, place: Place) -> bool:
+        """Whether the entries are exactly the diagonal of a square matrix."""
+        if self.shape != (self.entries, self.entries):
+            return False
+        if self._diagonal is None:
+            steps = place.xp.arange(self.entries, dtype=self.indices.dtype)
+            self._diagonal = bool(((self.indices == steps) & (self.indptr[:-1] == steps)).all())
+        return self._diagonal
+
+    def column_sums(self, place: Place) -> Summing:
+        if self._column_sums is None:
+            order, edges = grouped(place, self.indices, self.columns)
+            order = order.astype(edges.dtype, copy=False)
+            # The check also waits, so that other streams may use the arrays at once.
+            self._column_sums = Summing(
+                order, edges, checked_rows(place, edges, order.size).longest
+            )
+        return self._column_sums
+
+
+class CooPattern(Shareable):
+    """`canonical` is true if the entries are known to be unique and in row-major order."""
+
+    def __init__(self, row: Array, col: Array, shape: tuple[int, int], canonical: bool) -> None:
+        dtype = index_dtype(max(shape), row, col)
+        self.row, self.col = row.astype(dtype, copy=False), col.astype(dtype, copy=False)
+        self.shape, self.canonical, self.entries = shape, canonical, row.size
+        self._by_rows: tuple[Array | None, CsrPattern] | None = None
+
+    @property
+    def arrays(self) -> tuple[Array, ...]:
+        return self.row, self.col
+
+    def _with_arrays(self, *arrays: Array) -> Self:
+        return type(self)(arrays[0], arrays[1], self.shape, self.canonical)
+
+    def multiply(self, executor: Executor, data: Array, update: Update) -> None:
+        if self._by_rows is None:
+            rows, columns = self.shape
+            if self.canonical or bool((self.row[1:] >= self.row[:-1]).all()):
+                order, indices, indptr = None, self.col, row_pointers(executor, self.row, rows)
+            else:
+                order, indptr = grouped(executor, self.row, rows)
+                indices = self.col.take(order)
+            by_rows = order, CsrPattern(indices, indptr, columns)
+            executor.synchronize()  # other streams may use it at once
+            self._by_rows = by_rows
+        order, pattern = self._by_rows
+        pattern.multiply(executor, data if order is None else data.take(order), update)
+
+
+class EllPattern(Shareable, EllStructure):
+    _as_csr: tuple[Array, CsrPattern] | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.indices.shape[1], self.columns
+
+    @property
+    def arrays(self) -> tuple[Array, ...]:
+        return (self.indices,)
+
+    def _with_arrays(self, *arrays: Array) -> Self:
+        return type(self)(arrays[0], self.columns)
+
+    @property
+    def held_arrays(self) -> tuple[Array, ...]:
+        return self.arrays + (self._as_csr[1].arrays if self._as_csr else ())
+
+    def as_csr(self, place: Place) -> tuple[Array, CsrPattern]:
+        """Each entry's slot in the flattened table, row by row, and the pattern of that order."""
+        if self._as_csr is None:
+            table = self.indices
+            slots = place.xp.arange(table.size, dtype=index_dtype(table.size)).reshape(table.shape)
+            slots, indices, indptr = to_csr(place, slots, table)
+            pattern = CsrPattern(indices, indptr, self.columns).claimed(place)
+            place.synchronize()  # other streams may use it at once
+            self._as_csr = slots, pattern
+        return self._as_csr

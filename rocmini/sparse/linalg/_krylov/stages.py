@@ -1,0 +1,126 @@
+"""Launches the stages of a Krylov method, with every scalar on the device."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from rocmini.runtime.declarations import I64, Repeated, Struct
+from rocmini.runtime.executor import Array, Executor, Launch
+from rocmini.runtime.integers import ceil_div
+from rocmini.runtime.spec import Kernel
+from rocmini.sparse._spmv.update import wide_dtype
+from rocmini.sparse.linalg._problem.systems import System
+
+_THREADS = 512
+_MOST_SHARES = 8192  # that every block adds up for itself
+
+
+class Status(IntEnum):
+    """The negative ones are a solver's `info`."""
+
+    RUNNING = 0
+    CONVERGED = 1
+    NOT_FINITE = -1
+    ZERO_RHO = -10
+    ZERO_DIVISOR = -11
+
+
+class Preconditioner(IntEnum):
+    NONE = 0
+    DIAGONAL = 1
+    OTHER = 2
+
+
+class SumStage(IntEnum):
+    DOTS = 0
+    GATHER = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Method:
+    """All that is particular to a solver. Its stages are in `kernels/{name}.cu`."""
+
+    name: str  # also of SciPy's function, which the host calls
+    scalars: tuple[str, ...]  # its `State`, after the status and the iterations; rho comes first
+    start: Callable[["Stages", Array, Array], Callable[[], None]]  # from x and r, the iteration
+
+    def state(self, dtype: np.dtype) -> Struct:
+        scalars = ((name, wide_dtype(dtype)) for name in self.scalars)
+        return Struct("State", (("status", I64), ("iterations", I64), *scalars))
+
+
+@functools.lru_cache(None, typed=True)  # stages of different enums may be equal
+def plan_stage(
+    method: Method, stage: IntEnum, kind: Preconditioner, dtype: np.dtype, wave: int
+) -> Kernel:
+    name = "sums" if isinstance(stage, SumStage) else method.name
+    sums = Repeated(Repeated(wide_dtype(dtype), _THREADS // wave), 2)
+    return Kernel.of(
+        f"{name}_{stage.name.lower()}_{dtype.name}",
+        f"sparse/linalg/_krylov/kernels/{name}.cu",
+        threads=_THREADS,
+        declares=(type(stage), Status, Preconditioner, method.state(dtype)),
+        lds=Struct.of("Sums", given=sums, left=sums),
+        WAVE=wave,
+        STAGE=int(stage),
+        PRECONDITIONER=int(kind),
+        T=dtype,
+        Wide=wide_dtype(dtype),
+    )
+
+
+class Stages:
+    """Launches stages in turn. Each reads the state and the shares that the last one wrote."""
+
+    def __init__(
+        self, executor: Executor, method: Method, system: System, target: float, scale: float
+    ) -> None:
+        self.executor, self._method, self.system, n = executor, method, system, len(system.b)
+        self.preconditioner = Preconditioner(
+            0 if system.M is None else 2 if system.diagonal is None else 1
+        )
+        self._blocks = min(ceil_div(n, 2 * _THREADS), 4 * executor.target.compute_units)
+        self._state = method.state(system.b.dtype).dtype
+        self._states = list(executor.xp.zeros((2, self._state.itemsize), np.uint8))
+        self._shares = list(executor.empty((2, 2 * self._blocks), wide_dtype(system.b.dtype)))
+        self._fixed = n, np.float64(target * target), np.float64(scale)
+        self._launches: dict[str, Launch] = {}
+
+    def run(self, stage: IntEnum, vectors: tuple[Array, ...], given: Array | None = None) -> None:
+        """`given` takes the place of the last stage's shares."""
+        states, shares = self._states, self._shares
+        launch = self._launches.get(stage._name_) or self._launcher(stage)
+        sums = (shares[0], self._blocks) if given is None else (given, given.size)
+        launch(self._blocks, (*states, *sums, shares[1], *self._fixed, *vectors))
+        states.reverse()
+        shares.reverse()
+
+    def _launcher(self, stage: IntEnum) -> Launch:
+        is_plain = isinstance(stage, SumStage) or stage.name == "START"
+        kind = Preconditioner.NONE if is_plain else self.preconditioner
+        kernel = plan_stage(
+            self._method, stage, kind, self.system.b.dtype, self.executor.target.wave
+        )
+        return self._launches.setdefault(stage.name, self.executor.launcher(kernel))
+
+    def dots(self, a: Array, b: Array) -> None:
+        """Leaves the shares of vdot(a, b) and vdot(a, a)."""
+        self.run(SumStage.DOTS, (a, b))
+
+    def product_and_dot(self, p: Array, q: Array) -> Array | None:
+        """q = A p. Returns the shares of vdot(p, q), or leaves them for the next stage."""
+        shares = self.system.A.apply(p, q, with_dot=True)
+        if shares is None:
+            self.dots(p, q)
+        elif shares.size > _MOST_SHARES:
+            self.run(SumStage.GATHER, (None, None), shares)
+            return None
+        return shares
+
+    def progress(self) -> tuple[int, int]:
+        """The status and the iterations made. Waits for the device."""
+        (state,) = self.executor.download(self._states[0]).view(self._state)
+        return int(state["status"]), int(state["iterations"])

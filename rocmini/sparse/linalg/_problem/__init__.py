@@ -1,0 +1,1 @@
+"""What a solver's arguments mean: operators, vectors and tolerances."""

@@ -1,0 +1,73 @@
+"""What a solver may be given as a matrix, and where that lives."""
+
+from typing import Any, Protocol, TypeAlias, runtime_checkable
+
+import numpy as np
+import scipy.sparse
+import scipy.sparse.linalg
+
+from rocmini.runtime.dispatch import is_gpu_array, locate
+from rocmini.runtime.executor import Array, ArrayLike
+from rocmini.sparse._matrix.assembly import SparseLike, is_cupy_sparse
+from rocmini.sparse._spmv.operator import NativeOperator
+from rocmini.sparse.csr import csr_array
+
+
+@runtime_checkable
+class Operator(Protocol):
+    """What every solver takes for ``A`` and ``M``: something with a shape that multiplies a vector.
+
+    rocmini's matrices and snapshots meet it, and so do SciPy's and CuPy's ``LinearOperator`` and
+    any class of yours with these two members. A ``dtype`` is used if there is one, and the
+    least-squares solvers also need ``rmatvec``.
+    """
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The rows and the columns."""
+
+    def matvec(self, x: Array, /) -> Array:
+        """The product with x, a vector that lives where b does. It must not write x."""
+
+
+OperatorLike: TypeAlias = Operator | SparseLike | ArrayLike
+
+
+def checked_operator(name: str, A: Any) -> Any:
+    """Something with a shape that multiplies. CuPy's matrices would call the vendor's library."""
+    if is_cupy_sparse(A):
+        A = csr_array(A)
+    elif not hasattr(A, "matvec") and not scipy.sparse.issparse(A):
+        place, dense = locate(name, A)
+        if dense.dtype.kind not in "biufc":
+            raise TypeError(
+                f"{name} must be a matrix, or an operator with shape and matvec; "
+                f"got {type(A).__name__}"
+            )
+        A = place.xp.atleast_2d(dense)
+    if len(getattr(A, "shape", ())) != 2:
+        raise ValueError(f"{name} must be 2-D; got shape {getattr(A, 'shape', None)}")
+    return A
+
+
+def is_on_gpu(A: Any) -> bool | None:
+    """None for an operator that may take either kind of vector."""
+    if isinstance(A, NativeOperator):
+        return A.device == "gpu"
+    if hasattr(A, "matvec"):
+        return False if isinstance(A, scipy.sparse.linalg.LinearOperator) else None
+    return is_gpu_array(A)
+
+
+def check_place(name: str, A: Any, vector_name: str, on_gpu: bool) -> None:
+    """rocmini's GPU matrices take vectors from anywhere; nothing else does."""
+    found = is_on_gpu(A)
+    if found is not None and found != on_gpu and not (found and isinstance(A, NativeOperator)):
+        first, second = (name, vector_name) if found else (vector_name, name)
+        raise TypeError(f"{first} is on the GPU but {second} is on the host; move one of them")
+
+
+def solver_dtype(*dtypes: Any) -> np.dtype:
+    """As in SciPy, anything but single and double precision counts as double."""
+    chars = [np.dtype(dtype).char for dtype in dtypes if dtype is not None]
+    return np.result_type(*(c if c in "fdFD" else "D" if c == "G" else "d" for c in chars or "d"))

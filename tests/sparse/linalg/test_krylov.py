@@ -1,0 +1,222 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import scipy.io
+import scipy.sparse
+import scipy.sparse.linalg
+
+from rocmini import sparse
+from rocmini.sparse import linalg
+from rocmini.sparse.linalg._krylov import stages
+from tests.support import assert_same_bits, random, widened
+
+solvers = pytest.mark.parametrize("name", ["cg", "bicgstab"])
+
+
+def system(rng, name="cg", dtype="float64", side=16):
+    """Positive definite for CG; with a drift, and so not symmetric, for BiCGSTAB."""
+    turn = np.exp(0.3j) if np.dtype(dtype).kind == "c" else 1
+    bands = [-np.conj(turn), 2.05, -turn * (1 if name == "cg" else 0.6)]
+    line = scipy.sparse.diags_array(bands, offsets=[-1, 0, 1], shape=(side, side), dtype=dtype)
+    scale = scipy.sparse.diags_array(rng.uniform(1, 3, side * side))
+    matrix = scipy.sparse.csr_array(scale @ scipy.sparse.kronsum(line, line) @ scale).astype(dtype)
+    return matrix, random(rng, side * side, dtype)
+
+
+def residual(matrix, x, b):
+    return float(
+        np.linalg.norm(b - matrix.astype(widened(x).dtype) @ widened(x)) / np.linalg.norm(b)
+    )
+
+
+def counted(solve, *arguments, **options):
+    steps = []
+    return *solve(*arguments, callback=steps.append, **options), len(steps)
+
+
+@solvers
+@pytest.mark.parametrize(
+    ("dtype", "jacobi"),
+    [
+        ("float64", False),
+        ("float64", True),
+        ("complex128", True),
+        pytest.param("float32", False, marks=pytest.mark.slow),
+        pytest.param("float32", True, marks=pytest.mark.slow),
+        pytest.param("complex64", False, marks=pytest.mark.slow),
+        pytest.param("complex128", False, marks=pytest.mark.slow),
+    ],
+)
+def test_as_scipy(where, rng, name, dtype, jacobi):
+    matrix, b = system(rng, name, dtype)
+    M = scipy.sparse.diags_array(1 / matrix.diagonal()) if jacobi else None
+    A, given = sparse.csr_array(matrix, device=where.device), where.put(b)
+    options = {"rtol": 1e-4 if np.finfo(dtype).bits == 32 else 1e-10}
+    *_, expected = counted(getattr(scipy.sparse.linalg, name), matrix, b, M=M, **options)
+    options["M"] = sparse.csr_array(M, device=where.device) if jacobi else None
+    x, info, steps = counted(getattr(linalg, name), A, given, **options)
+    assert (info, x.dtype) == (0, dtype)
+    assert residual(matrix, where.get(x), b) <= options["rtol"]
+    # BiCGSTAB's count changes with the rounding.
+    assert abs(steps - expected) <= (0.05 if name == "cg" else 0.2) * expected
+    # Without a callback it runs in batches, past the end, which must change nothing.
+    assert_same_bits(where.get(getattr(linalg, name)(A, given, **options)[0]), where.get(x))
+    assert_same_bits(where.get(given), b)
+
+
+@solvers
+@pytest.mark.parametrize("kind", ["csc", "coo", "ell", "optimized", "operator"])
+def test_any_operator_as_a_or_m(where, rng, name, kind):
+    matrix, b = system(rng, name, side=6)
+    smoother = scipy.sparse.diags_array([0.02, 0.1, 0.02], offsets=[-1, 0, 1], shape=matrix.shape)
+
+    def ours(matrix):
+        A = sparse.csr_array(matrix, device=where.device)
+        if kind == "operator":
+            return SimpleNamespace(shape=A.shape, matvec=lambda x: A @ x)
+        return A.optimize() if kind == "optimized" else A.asformat(kind)
+
+    x, info = getattr(linalg, name)(ours(matrix), where.put(b), M=ours(smoother), tol=1e-9)
+    assert info == 0 and residual(matrix, where.get(x), b) <= 1e-9
+
+
+@solvers
+def test_host_vectors_and_operands(where, rng, name):
+    matrix, b = system(rng, name)
+    M = scipy.sparse.linalg.LinearOperator(matrix.shape, lambda r: r / matrix.diagonal())
+    start, seen = np.ones((256, 1), int), []
+    for A in (sparse.csr_array(matrix, device=where.device), matrix, matrix.toarray()):
+        x, info = getattr(linalg, name)(A, b[:, None].tolist(), start, M=M, callback=seen.append)
+        assert info == 0 and residual(matrix, x, b) <= 1e-5
+    assert {type(x) for x in seen} == {np.ndarray} and (start == 1).all()
+
+
+@solvers
+def test_mixed_dtypes_and_easy_systems(where, name):
+    solve, A = (
+        getattr(linalg, name),
+        sparse.csr_array(2 * np.eye(3, dtype=int), device=where.device),
+    )
+    for b, x0, expected in [([2, 4, 6], None, [1, 2, 3]), ([0, 0, 0], np.ones(3), [0, 0, 0])]:
+        x, info = solve(A, where.put(np.array(b)), x0 if x0 is None else where.put(x0), rtol=0)
+        assert (where.get(x).tolist(), info, x.dtype) == (expected, 0, float)
+    assert counted(solve, A, where.put(np.ones(3)), "Mb", M=A / 4)[1:] == (0, 0)
+    assert solve(sparse.csr_array((0, 0), device=where.device), where.put(np.ones(0)))[1] == 0
+
+
+@solvers
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_the_scale_of_b_does_not_matter(where, rng, name, scale):
+    matrix, b = system(rng, name)
+    x, info = getattr(linalg, name)(
+        sparse.csr_array(matrix, device=where.device), where.put(b * scale)
+    )
+    assert info == 0 and residual(matrix, where.get(x) / scale, b) <= 1e-5
+
+
+@solvers
+def test_single_precision_at_a_large_scale(kernels, rng, name):
+    """SciPy's own dot products overflow here."""
+    matrix, b = system(rng, name, "float32")
+    A = sparse.csr_array(matrix * np.float32(1e20))
+    x, info = getattr(linalg, name)(A, kernels.put(b * np.float32(1e20)), rtol=1e-4)
+    assert info == 0 and residual(matrix, kernels.get(x), b) <= 1.1e-4
+
+
+@solvers
+def test_maxiter_and_atol(where, rng, name):
+    matrix, b = system(rng, name)
+    A, solve = sparse.csr_array(matrix, device=where.device), getattr(linalg, name)
+    x, info, steps = counted(solve, A, where.put(b), maxiter=7)
+    assert info == steps == 7 == solve(A, where.put(b), maxiter=7)[1]
+    np.testing.assert_allclose(
+        where.get(x), getattr(scipy.sparse.linalg, name)(matrix, b, maxiter=7)[0]
+    )
+    x, info = solve(A, where.put(b), rtol=0, atol=0.5)
+    assert info == 0 and 0.01 < np.linalg.norm(b - matrix @ where.get(x)) <= 0.5
+
+
+@solvers
+def test_a_drifted_residual_is_not_success(where, rng, name):
+    matrix, b = system(rng, name, "float32")
+    x, info = getattr(linalg, name)(
+        sparse.csr_array(matrix, device=where.device), where.put(b), rtol=1e-9
+    )
+    assert 0 < info < 1000 and 1e-9 < residual(matrix, where.get(x), b) < 1e-6
+
+
+@solvers
+def test_breakdown_and_nan(where, name):
+    solve, b = getattr(linalg, name), where.put(np.array([1.0, 0]))
+    for dense in ([[0.0, 1], [1, 0]], [[0.0, 0], [0, 1]], [[np.nan, 0], [0, 1]]):
+        x, info = solve(sparse.csr_array(dense, device=where.device), b)
+        assert info < 0 and where.get(x).tolist() == [0, 0]
+    assert (
+        solve(sparse.eye_array(2, device=where.device), where.put(np.array([1, np.inf])))[1] == -1
+    )
+
+
+def test_many_shares_are_gathered_first(kernels, rng, monkeypatch):
+    monkeypatch.setattr(stages, "_MOST_SHARES", 1)
+    matrix, b = system(rng, side=48)
+    for A in (sparse.csr_array(matrix), sparse.csr_array(matrix).optimize()):
+        x = kernels.get(linalg.cg(A, kernels.put(b), maxiter=5)[0])
+        np.testing.assert_allclose(x, scipy.sparse.linalg.cg(matrix, b, maxiter=5)[0])
+
+
+def test_bad_arguments(where):
+    A, b = sparse.eye_array(3, device=where.device), where.put(np.ones(3))
+    for error, message, arguments, options in [
+        (ValueError, "square", (A[:2], b), {}),
+        (ValueError, r"and b \(2,\)", (A, b[:2]), {}),
+        (ValueError, r"and x0 \(2,\)", (A, b, b[:2]), {}),
+        (ValueError, "x0 must be", (A, b, "b"), {}),
+        (ValueError, "preconditioner", (A, b), {"M": A[:2, :2]}),
+        (ValueError, "atol must be", (A, b), {"atol": -1}),
+        (ValueError, "rtol must be", (A, b), {"rtol": np.nan}),
+        (TypeError, "both tol", (A, b), {"rtol": 0.1, "tol": 0.2}),
+        (TypeError, "maxiter must be an integer", (A, b), {"maxiter": 2.5}),
+        (TypeError, "M is complex", (A, b), {"M": 1j * A}),
+        (TypeError, "M must be a matrix", (A, b), {"M": abs}),
+    ]:
+        with pytest.raises(error, match=message):
+            linalg.cg(*arguments, **options)
+
+
+def test_host_matrices_do_not_take_gpu_vectors(cupy):
+    for A in (sparse.eye_array(3, device="cpu"), scipy.sparse.eye_array(3)):
+        for solve in (linalg.cg, linalg.gmres):
+            with pytest.raises(TypeError, match="b is on the GPU but A is on the host"):
+                solve(A, cupy.ones(3))
+
+
+@pytest.mark.parametrize("jacobi", [False, True])
+def test_iteration_counts_on_public_matrices(kernels, rng, matrix_file, jacobi):
+    matrix = scipy.sparse.csr_array(scipy.io.mmread(matrix_file, spmatrix=False))
+    if matrix.shape[0] != matrix.shape[1] or not (matrix.diagonal().real > 0).all():
+        pytest.skip("not positive definite")
+    b, M = (
+        matrix @ random(rng, matrix.shape[0], matrix.dtype),
+        scipy.sparse.diags_array(1 / matrix.diagonal()),
+    )
+    if abs(matrix - matrix.T.conj()).max() > 1e-12 * abs(matrix).max() or matrix.dtype.kind == "i":
+        pytest.skip("not Hermitian")
+    _, info, expected = counted(
+        scipy.sparse.linalg.cg, matrix, b, M=M if jacobi else None, rtol=1e-8, maxiter=5000
+    )
+    if info:
+        pytest.skip("SciPy does not converge")
+    M = sparse.csr_array(M) if jacobi else None
+    _, info, steps = counted(linalg.cg, sparse.csr_array(matrix), kernels.put(b), M=M, rtol=1e-8)
+    print(f"{matrix_file.name}, Jacobi {jacobi}: {steps} iterations, SciPy {expected}")
+    assert info == 0 and abs(steps - expected) <= 0.05 * expected
+
+
+def test_single_precision_on_public_matrices(kernels, matrix_file):
+    if not matrix_file.name.startswith("bcsstk16"):
+        pytest.skip("a case for one stiff matrix")
+    matrix = scipy.sparse.csr_array(scipy.io.mmread(matrix_file, spmatrix=False)).astype("f")
+    b = np.ones(matrix.shape[0], "f")
+    x, info = linalg.cg(sparse.csr_array(matrix), kernels.put(b), rtol=1e-9, maxiter=3000)
+    assert (info == 0) == (residual(matrix, kernels.get(x), b) <= 1e-9)

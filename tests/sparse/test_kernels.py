@@ -1,0 +1,169 @@
+"""The structural kernels, on rows and segments long enough to take each of their paths."""
+
+import itertools
+
+import numpy as np
+import pytest
+import scipy.sparse
+
+from rocmini import sparse
+from rocmini.runtime.dispatch import locate
+from rocmini.sparse._algorithms import sparse_product
+from rocmini.sparse._primitives.pattern import expanded, grouped, offsets
+from rocmini.sparse._primitives.segments import reduced
+from tests.support import assert_close, assert_same_bits, random
+
+from .matrices import ROW_LENGTHS, with_row_lengths
+
+SEGMENTS = {
+    **ROW_LENGTHS,
+    "around the windows": lambda rng: np.array([1024, 1023, 5000, 0, 1, 1145, 8192, 2047, 33, 32]),
+}
+
+
+def segments(where, rng, name):
+    edges = np.concatenate([[0], np.cumsum(SEGMENTS[name](rng))]).astype("int32")
+    return locate("edges", where.put(edges))[0], edges
+
+
+def by_segment(fold, values, edges):
+    parts = [values[start:stop] for start, stop in itertools.pairwise(edges)]
+    return np.array([fold.reduce(part) if part.size else 0 for part in parts], values.dtype)
+
+
+@pytest.mark.parametrize("name", SEGMENTS)
+def test_each_segment_is_reduced_apart(where, rng, name):
+    place, edges = segments(where, rng, name)
+    values = rng.integers(-999, 999, edges[-1]).astype(float)
+    values[rng.integers(0, values.size, 3)] = np.nan, np.inf, 1e300
+    for fold in (np.add, np.minimum, np.maximum, np.fmin, np.fmax):
+        result = where.get(reduced(place, where.put(values), where.put(edges), fold))
+        np.testing.assert_array_equal(result, by_segment(fold, values, edges))
+
+
+def test_long_float32_sums_keep_their_digits_and_repeat(kernels, rng):
+    values = rng.random(300_000, "float32")
+    A = sparse.csr_array(kernels.put(values[None]), device=kernels.device)
+    for axis in (None, 1):
+        first, second = (kernels.get(A.sum(axis)[None]).ravel() for _ in range(2))
+        assert_same_bits(first, second)
+        assert_close(first, values.sum(dtype=float)[None], 4)
+
+
+@pytest.mark.parametrize("name", ["power_law", "mostly_empty"])
+def test_rows_of_entries_and_groups_of_keys(where, rng, name):
+    place, indptr = segments(where, rng, name)
+    rows = np.repeat(np.arange(indptr.size - 1), np.diff(indptr))
+    np.testing.assert_array_equal(where.get(expanded(place, where.put(indptr), rows.size)), rows)
+    keys = rng.permutation(rows)
+    order, found = map(where.get, grouped(place, where.put(keys), indptr.size - 1))
+    np.testing.assert_array_equal(order, np.argsort(keys, kind="stable"))
+    np.testing.assert_array_equal(found, indptr)
+
+
+@pytest.mark.parametrize(
+    "size", [0, 1, 65, 2048, 2049, 9000, pytest.param(2**23 + 9, marks=pytest.mark.slow)]
+)
+def test_offsets(where, rng, size):
+    place, counts = locate("counts", where.put(rng.integers(0, 2**31, size, "int32")))
+    totals = where.get(offsets(place, counts, np.dtype("int64")))
+    np.testing.assert_array_equal(totals, np.cumsum([0, *where.get(counts).tolist()]))
+
+
+def whole_numbers(rng, lengths, columns, dtype="float64", index="int32"):
+    matrix = with_row_lengths(rng, lengths, dtype, index, columns)
+    matrix.data = (2 * matrix.data).round() if matrix.dtype.kind in "fc" else matrix.data
+    return matrix
+
+
+def assert_same_arrays(result, expected):
+    result = result.get()
+    expected.sum_duplicates()
+    assert (result.shape, result.dtype) == (expected.shape, expected.dtype)
+    for name in ("indptr", "indices", "data"):
+        np.testing.assert_array_equal(getattr(result, name), getattr(expected, name))
+
+
+@pytest.mark.parametrize("name", ["short", "power_law", "one_huge", "mostly_empty"])
+def test_sums_and_selections_of_uneven_rows(where, rng, name):
+    lengths = ROW_LENGTHS[name](rng)
+    a, b = (whole_numbers(rng, rng.permutation(lengths) if i else lengths, 9000) for i in range(2))
+    A, B = (sparse.csr_array(matrix, device=where.device) for matrix in (a, b))
+    assert_same_arrays(A - B, a - b)
+    assert_same_arrays(A - sparse.csr_array(a, device=where.device), a - a)
+    assert_same_arrays(A.maximum(B), a.maximum(b))
+    rows, columns = rng.integers(0, len(lengths), 7), rng.integers(0, 9000, 4000)
+    assert_same_arrays(A[rows][:, columns].tocoo().tocsr(), a[rows][:, columns])
+    for axis in (0, 1):
+        np.testing.assert_array_equal(where.get(A.sum(axis)), a.sum(axis))
+
+
+# name: (the row lengths of A, those of B, B's columns)
+PRODUCTS = {
+    "short rows": (lambda rng: rng.integers(0, 7, 900), lambda rng: rng.integers(0, 7, 300), 40),
+    "rows that nearly fill a tile": (lambda rng: [38] * 9, lambda rng: [40] * 500, 10**5),
+    "rows over many tiles": (lambda rng: [0, 400, 2, 0, 150], lambda rng: [30] * 500, 200),
+    "a long row of B": (lambda rng: [3, 0, 1, 2], lambda rng: [9000, 1, 2500], 20_000),
+    "mostly empty B": (lambda rng: [6000, 3, 900], lambda rng: rng.random(9000) < 0.02, 9),
+    "mostly empty A": (lambda rng: (rng.random(9000) < 0.01) * 9, lambda rng: [8] * 50, 30),
+    "no products": (lambda rng: [0, 1], lambda rng: [0] * 9999 + [4], 5),
+}
+
+
+def factors(rng, name, *types):
+    left, right, columns = PRODUCTS[name]
+    b = whole_numbers(rng, np.array(right(rng), int), columns, *types)
+    return whole_numbers(rng, left(rng), b.shape[0], *types), b
+
+
+@pytest.mark.parametrize("name", PRODUCTS)
+def test_sparse_products(where, rng, name):
+    a, b = factors(rng, name)
+    A, B = (sparse.csr_array(matrix, device=where.device) for matrix in (a, b))
+    assert_same_arrays(A @ B, a @ b)
+
+
+@pytest.mark.parametrize("types", [("complex128", "int64"), ("bool", "int32"), ("int64", "int32")])
+def test_sparse_products_of_other_types(kernels, rng, types):
+    a, b = factors(rng, "rows over many tiles", *types)
+    assert_same_arrays(sparse.csr_array(a) @ sparse.csr_array(b), a @ b)
+
+
+@pytest.mark.parametrize(
+    ("per_row", "columns"), [(30, 300), (70, 90), (70, 9000)], ids=["whole", "merged", "sorted"]
+)
+def test_a_product_in_chunks(kernels, rng, monkeypatch, per_row, columns):
+    monkeypatch.setattr(sparse_product, "CHUNK_PRODUCTS", 1)
+    a = whole_numbers(rng, [0] * 5 + [per_row] * 50 + [0] * 70, 100)
+    b = whole_numbers(rng, [per_row] * 100, columns)
+    assert_same_arrays(sparse.csr_array(a) @ sparse.csr_array(b), a @ b)
+
+
+def test_long_rows_that_cancel(kernels):
+    a, b = np.ones((2, 4096)), np.resize([1.0, -1], (4096, 1))
+    assert (sparse.csr_array(a) @ sparse.csr_array(b)).nnz == 0
+
+
+def test_a_nan_stays_in_its_own_products(where):
+    a = scipy.sparse.csr_array(np.array([[np.nan, 0, 1e30], [0, 1, 2]], "float32"))
+    b = scipy.sparse.csr_array(np.array([[1, 0], [1, 3], [0, 1]], "float32"))
+    A, B = (sparse.csr_array(matrix, device=where.device) for matrix in (a, b))
+    assert_same_arrays(A @ B, a @ b)
+    assert_same_arrays(A.multiply(B.T), a.multiply(b.T))
+
+
+def test_rounded_products_repeat(kernels, rng):
+    b = scipy.sparse.random_array((200, 60), density=0.3, dtype="float32", rng=rng)
+    b.data = random(rng, b.nnz, "float32")
+    B = sparse.csr_array(b)
+    first, second = (kernels.get((B.T @ B).toarray()) for _ in range(2))
+    assert_same_bits(first, second)
+    assert_close(first, (b.astype(float).T @ b.astype(float)).toarray(), 4)
+
+
+@pytest.mark.slow
+def test_a_product_with_over_two_billion_terms(cupy):
+    rng = cupy.random.default_rng(0)
+    dense = (rng.random((50_000, 5000), "float32") < 0.05).astype("float32")
+    B = sparse.csr_array(dense)
+    assert cupy.array_equal((B.T @ B).toarray(), dense.T @ dense)
