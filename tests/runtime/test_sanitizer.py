@@ -69,7 +69,7 @@ def test_no_memory_errors(family):
 def test_a_planted_overrun_is_found(body, report):
     script = """if True:
         import sys
-        from .test_runtime import run_kernel
+        from tests.runtime.test_runtime import run_kernel
         run_kernel("gfx942", sys.argv[1], threads=64, lds_bytes=512)
     """
     done = sanitized("-c", script, body)

@@ -14,7 +14,7 @@ from rocmini.runtime.snippet import VIEW, Elementwise, Reduction, Snippet
 from rocmini.runtime.spec import Kernel, read_source
 from rocmini.runtime.target import Target
 
-from .host_compiler import load_library
+from .host_compiler import load_kernel, load_scheduler
 
 _one_grid_at_a_time = threading.Lock()  # the scheduler's fibers are global
 
@@ -25,7 +25,7 @@ def _header(file: str) -> str:
 
 @functools.cache
 def _run_grid() -> Any:
-    run = load_library(_header("machine.h") + _header("scheduler.cpp"), "-O2").run_grid
+    run = load_scheduler(_header("machine.h") + _header("scheduler.cpp")).run_grid
     run.argtypes = [ctypes.c_void_p] * 2 + [ctypes.c_uint] * 4
     run.restype = ctypes.c_char_p
     return run
@@ -35,7 +35,7 @@ def _run_grid() -> Any:
 def _build(kernel: Kernel) -> tuple[Any, list[int]]:
     """A kernel's entry point, and the size of each of its parameters."""
     source = _header("machine.h") + _header("emulated.h") + kernel.source()
-    library = load_library(f"{source}\nEMULATOR_ENTRY({kernel.name})\n", "-Og")
+    library = load_kernel(f"{source}\nEMULATOR_ENTRY({kernel.name})\n")
     library.emulator_argument_sizes.restype = ctypes.POINTER(ctypes.c_int)
     sizes = library.emulator_argument_sizes()
     return library.emulator_entry, sizes[1 : 1 + sizes[0]]

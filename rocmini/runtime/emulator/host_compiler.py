@@ -23,8 +23,7 @@ _FLAGS = (
     "-pipe",
     "-w",
 )
-_SANITIZE = (
-    "-DROCMINI_SANITIZE",
+_SANITIZED_KERNEL = (
     "-O0",  # instrumented code takes longer to optimise than to run
     "-g1",
     "-fsanitize=address,bounds,alignment",
@@ -53,10 +52,22 @@ def _version(command: tuple[str, ...]) -> str:
     return subprocess.run([*command, "--version"], capture_output=True, text=True).stdout
 
 
-def load_library(source: str, optimize: str) -> ctypes.CDLL:
+def load_scheduler(source: str) -> ctypes.CDLL:
+    """It is never instrumented: the sanitizer would clear a stack's marks at each switch."""
+    return _load(source, "-O2", *["-DROCMINI_SANITIZE"] * _is_sanitizing())
+
+
+def load_kernel(source: str) -> ctypes.CDLL:
+    return _load(source, *(_SANITIZED_KERNEL if _is_sanitizing() else ["-Og"]))
+
+
+def _is_sanitizing() -> bool:
+    return os.environ.get("ROCMINI_SANITIZE") == "1"
+
+
+def _load(source: str, *options: str) -> ctypes.CDLL:
     compiler = compiler_command()
-    sanitize = _SANITIZE if os.environ.get("ROCMINI_SANITIZE") == "1" else ()
-    command = [*compiler, *_FLAGS, optimize, *sanitize]
+    command = [*compiler, *_FLAGS, *options]
     identity = repr((command, _version(compiler), platform.machine(), source))
     path = cache_folder().absolute() / f"{hashlib.sha256(identity.encode()).hexdigest()[:32]}.so"
     if not path.exists():
@@ -69,7 +80,8 @@ def load_library(source: str, optimize: str) -> ctypes.CDLL:
                 input=source,
                 capture_output=True,
                 text=True,
-                env={**os.environ, "LD_PRELOAD": ""} if sanitize else None,  # Python's libasan
+                # Python's libasan would slow the compiler by half.
+                env={**os.environ, "LD_PRELOAD": ""} if _is_sanitizing() else None,
             )
             if done.returncode:
                 raise RuntimeError(f"{compiler[0]} failed on an emulated kernel:\n{done.stderr}")

@@ -1,7 +1,7 @@
 // Runs a grid on the CPU: one block at a time, its threads as fibers.
 //
-// makecontext gives a fiber its stack, but switches use _longjmp, since swapcontext makes a system
-// call each time. Neither needs assembly, so this runs on any processor.
+// makecontext gives a fiber its stack, but switches are long jumps, since swapcontext makes a
+// system call each time. Neither needs assembly, so this runs on any processor.
 
 #undef _FORTIFY_SOURCE  // it refuses a jump to another stack
 #define _XOPEN_SOURCE 700
@@ -11,6 +11,18 @@
 #include <ucontext.h>
 
 namespace {
+
+// AddressSanitizer replaces the library's jump with one that is ten times slower. GCC has a jump
+// of its own on every processor.
+#ifdef __clang__
+typedef jmp_buf Resumption;
+#define MARK(point) _setjmp(point)
+void jump(Resumption point) { _longjmp(point, 1); }
+#else
+typedef void* Resumption[5];
+#define MARK(point) __builtin_setjmp(point)
+__attribute__((noinline)) void jump(Resumption point) { __builtin_longjmp(point, 1); }
+#endif
 
 constexpr unsigned MAX_THREADS = 1024, MAX_WAVE = 64, STACK_BYTES = 128 << 10;
 constexpr int POISON = 0xff;  // NaN as a float, -1 as an integer
@@ -24,7 +36,7 @@ constexpr int GUARD = 0xfe;
 enum State { READY, AT_WAVE_OPERATION, AT_BARRIER, DONE };
 
 struct Fiber {
-  jmp_buf resume;
+  Resumption resume;
   void* stack;
   bool started;
   State state;
@@ -32,7 +44,7 @@ struct Fiber {
 };
 
 Fiber fibers[MAX_THREADS];
-jmp_buf scheduler;
+Resumption scheduler;
 unsigned wave_words[MAX_WAVE];
 emulator::Machine machine;
 emulator::Entry* entry;
@@ -41,7 +53,7 @@ void** arguments;
 void suspend(State state) {
   Fiber& fiber = fibers[machine.thread.x];
   fiber.state = state;
-  if (!_setjmp(fiber.resume)) _longjmp(scheduler, 1);
+  if (!MARK(fiber.resume)) jump(scheduler);
 }
 
 void barrier() { suspend(AT_BARRIER); }
@@ -61,10 +73,11 @@ void fiber_main() {
 
 void resume(unsigned thread) {
   machine.thread.x = thread;
-  if (_setjmp(scheduler)) return;
+  if (MARK(scheduler)) return;
   Fiber& fiber = fibers[machine.thread.x];
-  if (fiber.started) _longjmp(fiber.resume, 1);
-  if (!fiber.stack) fiber.stack = malloc(STACK_BYTES);
+  if (fiber.started) jump(fiber.resume);
+  free(fiber.stack);  // an abandoned one still has the sanitizer's marks
+  fiber.stack = malloc(STACK_BYTES);
   fiber.started = true;
   static ucontext_t context;
   getcontext(&context);
