@@ -17,6 +17,17 @@ def pytest_addoption(parser):
     parser.addoption("--lds-limit", type=int, help="plan with at most this much LDS; AMD has 65536")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_cmdline_main(config):
+    """The whole suite takes two processes, unless `-n` says otherwise."""
+    option = config.option
+    is_whole = config.args_source == pytest.Config.ArgsSource.TESTPATHS and not option.keyword
+    is_open = getattr(option, "numprocesses", 0) is None and not hasattr(config, "workerinput")
+    if is_whole and is_open and not option.usepdb:
+        option.numprocesses = 2
+    return (yield)
+
+
 def pytest_configure(config):
     if config.getoption("--no-pool"):  # an overrun inside the pool's larger blocks would not show
         import cupy

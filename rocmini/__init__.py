@@ -4,12 +4,21 @@ import importlib
 from typing import TYPE_CHECKING
 
 from . import fft, sparse
-from .runtime.dispatch import emulate, limit_lds
+from .runtime.dispatch import emulate, limit_lds, release_captures
 from .runtime.profiling import profile
 from .transposes import transpose, transpose_twiddle
 
 __version__ = "0.1.0"
-__all__ = ["emulate", "fft", "limit_lds", "profile", "sparse", "transpose", "transpose_twiddle"]
+__all__ = [
+    "emulate",
+    "fft",
+    "limit_lds",
+    "profile",
+    "release_captures",
+    "sparse",
+    "transpose",
+    "transpose_twiddle",
+]
 
 if TYPE_CHECKING:
     from . import dask as dask

@@ -5,6 +5,7 @@ import contextlib
 import sys
 
 from . import __version__, emulate
+from .runtime.dispatch import has_cupy, why_no_gpu
 from .runtime.target import TARGETS
 from .selfcheck import run_checks
 
@@ -19,6 +20,9 @@ def main() -> int:
     )
     parser.add_argument("--version", action="version", version=f"rocmini {__version__}")
     target = parser.parse_args().emulate
+    if not target and has_cupy() and (reason := why_no_gpu()):
+        advice = "To run the kernels on the CPU, add --emulate gfx942"
+        parser.exit(1, f"{parser.prog}: nothing was checked. {reason}\n{advice}.\n")
     try:
         where = emulate(target) if target else contextlib.nullcontext()
     except RuntimeError as error:

@@ -1,25 +1,25 @@
 """A sparse matrix in blocks of rows, which stay with the workers between products."""
 
-import operator
 from concurrent.futures import CancelledError
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, SupportsIndex
 
 import dask
 import dask.array
-import dask.base
-import dask.sizeof
 import numpy as np
 import scipy.sparse
 
 from rocmini.runtime.dispatch import check_device
+from rocmini.runtime.executor import ArrayLike
 from rocmini.runtime.integers import as_integer
 from rocmini.runtime.versions import PICKLE_VERSION, check_version
 from rocmini.sparse import csr_array
+from rocmini.sparse._matrix.assembly import SparseLike
+from rocmini.sparse._matrix.operands import for_products
 from rocmini.sparse._matrix.snapshot import Snapshot
+from rocmini.sparse._primitives.protocols import NotAnArray
 
+from .registration import current_client
 from .transforms import with_known_chunks
-
-dask.sizeof.sizeof.register(Snapshot)(operator.attrgetter("nbytes"))
 
 
 class _Block(NamedTuple):
@@ -28,16 +28,35 @@ class _Block(NamedTuple):
     columns: slice  # from the first to the last that hold an entry
 
 
-class RowBlocks:
-    """What `from_sparse` returns. `A @ x` takes a vector or a block, and gives a Dask array."""
+class RowBlocks(NotAnArray):
+    """What `from_sparse` returns: a matrix in blocks of rows, which stay with their workers.
+
+    Attributes
+    ----------
+    shape : tuple of int
+        The rows and the columns.
+    dtype : numpy.dtype
+        Of the values.
+    """
 
     ndim = 2
-    __array_ufunc__ = None
 
     def __init__(self, blocks: list[_Block], shape: Any, dtype: np.dtype, client: Any) -> None:
         self._blocks, self.shape, self.dtype, self._client = blocks, shape, dtype, client
 
     def __matmul__(self, x: Any) -> Any:
+        """``A @ x``.
+
+        Parameters
+        ----------
+        x : dask.array.Array or array_like
+            A vector, or a block of them as columns.
+
+        Returns
+        -------
+        dask.array.Array
+            With a chunk for each block. With a client it is submitted at once, and not waited for.
+        """
         x, blocks = with_known_chunks(x), self._blocks
         if x.ndim not in (1, 2) or len(x) != self.shape[1]:
             raise ValueError(f"dimension mismatch: A has shape {self.shape} and x has {x.shape}")
@@ -111,17 +130,34 @@ class RowBlocks:
         return f"<rocmini RowBlocks, {rows}×{columns} {self.dtype}, in {len(self._blocks)} blocks>"
 
 
-def from_sparse(A: Any, rows_per_block: int, *, device: str | None = None) -> RowBlocks:
-    """Deal out the rows of a SciPy, CuPy or rocmini matrix to the current client's workers.
+def from_sparse(
+    A: SparseLike | ArrayLike, rows_per_block: SupportsIndex, *, device: str | None = None
+) -> RowBlocks:
+    """Deal out the rows of a matrix to the current client's workers.
 
-    Each worker keeps an optimized copy of its blocks, on its GPU if it has one; `device="cpu"` or
-    `"gpu"` overrides that. Without a `distributed.Client` the blocks stay in this process.
+    Parameters
+    ----------
+    A : sparse matrix
+        Of SciPy, CuPy or rocmini.
+    rows_per_block : int
+        The rows in each block.
+    device : {"cpu", "gpu"}, optional
+        Where a worker keeps its blocks. The default is its GPU, if it has one.
+
+    Returns
+    -------
+    RowBlocks
+        An optimized copy. Without a ``distributed.Client`` it stays in this process.
+
+    Notes
+    -----
+    Waits until every block is in place.
     """
     if (size := as_integer("rows_per_block", rows_per_block)) < 1:
         raise ValueError(f"rows_per_block must be at least 1; got {size}")
     check_device(device)
-    matrix = csr_array(A.get() if isinstance(A, Snapshot) else A, device="cpu").get()
-    client = getattr(dask.base.get_scheduler(), "__self__", None)
+    matrix = for_products(A, "cpu").get()
+    client = current_client()
     if client is not None:
         client.wait_for_workers(1)
     workers, blocks = list(client.nthreads()) if client else [None], []

@@ -9,27 +9,109 @@ import numpy as np
 
 from rocmini import fft
 from rocmini.fft._problem.forms import Form
-from rocmini.fft._problem.request import Kind, along_axes, integers
+from rocmini.fft._problem.request import Kind, Norm, along_axes, integers
 from rocmini.runtime.dispatch import is_cupy
+from rocmini.runtime.executor import ArrayLike
+from rocmini.runtime.integers import Integers
+
+from .registration import current_client
 
 
-def fftn(x: Any, s: Any = None, axes: Any = None, norm: str | None = None) -> Any:
-    """`rocmini.fft.fftn` of a Dask array with any chunks. The result is lazy."""
+def fftn(
+    x: dask.array.Array | ArrayLike,
+    s: Integers | None = None,
+    axes: Integers | None = None,
+    norm: Norm = None,
+) -> dask.array.Array:
+    """`rocmini.fft.fftn` of a Dask array.
+
+    Parameters
+    ----------
+    x : dask.array.Array
+        With NumPy or CuPy chunks of any known sizes.
+    s, axes, norm
+        As for `rocmini.fft.fftn`.
+
+    Returns
+    -------
+    dask.array.Array
+        A lazy one, so nothing waits. It has the chunks of the last step.
+
+    Examples
+    --------
+    >>> import dask.array
+    >>> rocmini.dask.fftn(dask.array.ones((8, 8), chunks=4)).compute()[0, 0].real.item()
+    64.0
+    """
     return _transform("fftn", x, s, axes, norm)
 
 
-def ifftn(x: Any, s: Any = None, axes: Any = None, norm: str | None = None) -> Any:
-    """`rocmini.fft.ifftn` of a Dask array with any chunks. The result is lazy."""
+def ifftn(
+    x: dask.array.Array | ArrayLike,
+    s: Integers | None = None,
+    axes: Integers | None = None,
+    norm: Norm = None,
+) -> dask.array.Array:
+    """`rocmini.fft.ifftn` of a Dask array.
+
+    Parameters
+    ----------
+    x : dask.array.Array
+        With NumPy or CuPy chunks of any known sizes.
+    s, axes, norm
+        As for `rocmini.fft.ifftn`.
+
+    Returns
+    -------
+    dask.array.Array
+        A lazy one, so nothing waits. It has the chunks of the last step.
+    """
     return _transform("ifftn", x, s, axes, norm)
 
 
-def rfftn(x: Any, s: Any = None, axes: Any = None, norm: str | None = None) -> Any:
-    """`rocmini.fft.rfftn` of a Dask array with any chunks. The result is lazy."""
+def rfftn(
+    x: dask.array.Array | ArrayLike,
+    s: Integers | None = None,
+    axes: Integers | None = None,
+    norm: Norm = None,
+) -> dask.array.Array:
+    """`rocmini.fft.rfftn` of a Dask array.
+
+    Parameters
+    ----------
+    x : dask.array.Array
+        With NumPy or CuPy chunks of any known sizes.
+    s, axes, norm
+        As for `rocmini.fft.rfftn`.
+
+    Returns
+    -------
+    dask.array.Array
+        A lazy one, so nothing waits. It has the chunks of the last step.
+    """
     return _transform("rfftn", x, s, axes, norm)
 
 
-def irfftn(x: Any, s: Any = None, axes: Any = None, norm: str | None = None) -> Any:
-    """`rocmini.fft.irfftn` of a Dask array with any chunks. The result is lazy."""
+def irfftn(
+    x: dask.array.Array | ArrayLike,
+    s: Integers | None = None,
+    axes: Integers | None = None,
+    norm: Norm = None,
+) -> dask.array.Array:
+    """`rocmini.fft.irfftn` of a Dask array.
+
+    Parameters
+    ----------
+    x : dask.array.Array
+        With NumPy or CuPy chunks of any known sizes.
+    s, axes, norm
+        As for `rocmini.fft.irfftn`.
+
+    Returns
+    -------
+    dask.array.Array
+        A lazy one, so nothing waits. It has the chunks of the last step.
+    """
     return _transform("irfftn", x, s, axes, norm)
 
 
@@ -37,6 +119,8 @@ def with_known_chunks(x: Any) -> Any:
     x = dask.array.asarray(x)
     if math.isnan(x.size):
         raise ValueError("x has chunks of unknown size; call x.compute_chunk_sizes() first")
+    if is_cupy(x._meta):
+        current_client()  # before its chunks have to move
     return x
 
 

@@ -2,20 +2,23 @@
 
 import math
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.special
 
 from rocmini.runtime.arrays import checked_out
 from rocmini.runtime.dispatch import locate
-from rocmini.runtime.executor import Array
+from rocmini.runtime.executor import Array, ArrayLike, Executor, Place
+from rocmini.runtime.integers import as_real
+from rocmini.runtime.spec import Table
 
+from ._execution.cache import SHARED
 from .transforms import irfft, rfft
 
 
 def fht(
-    a: Any,
+    a: ArrayLike,
     dln: float,
     mu: float,
     offset: float = 0.0,
@@ -23,12 +26,37 @@ def fht(
     *,
     out: Array | None = None,
 ) -> Array:
-    """As `scipy.fft.fht`, along the last axis, on the device that holds `a`."""
-    return _hankel("a", a, dln, mu, offset, bias, out, inverse=False)
+    """The fast Hankel transform along the last axis, as ``scipy.fft.fht``.
+
+    Parameters
+    ----------
+    a : array_like
+        Real samples on a logarithmic grid.
+    dln : float
+        The grid's spacing.
+    mu : float
+        The order of the Bessel function.
+    offset : float
+        The logarithm of the product of the two grids' centres; see ``fhtoffset``.
+    bias : float
+        The exponent of a power law that is taken out during the transform.
+    out : array, optional
+        Receives the result. It must not overlap `a`.
+
+    Returns
+    -------
+    array
+        Where `a` is. It is `out`, or new.
+
+    Notes
+    -----
+    Waits for the GPU at the first call with these numbers, and to read one that is a 0-d GPU array.
+    """
+    return _hankel("a", a, out, False, dln=dln, mu=mu, offset=offset, bias=bias)
 
 
 def ifht(
-    A: Any,
+    A: ArrayLike,
     dln: float,
     mu: float,
     offset: float = 0.0,
@@ -36,59 +64,94 @@ def ifht(
     *,
     out: Array | None = None,
 ) -> Array:
-    """As `scipy.fft.ifht`, along the last axis, on the device that holds `A`."""
-    return _hankel("A", A, dln, mu, offset, bias, out, inverse=True)
+    """The inverse fast Hankel transform along the last axis, as ``scipy.fft.ifht``.
+
+    Parameters
+    ----------
+    A : array_like
+        Real samples on a logarithmic grid.
+    dln, mu, offset, bias, out
+        As for `fht`.
+
+    Returns
+    -------
+    array
+        Where `A` is. It is `out`, or new.
+
+    Notes
+    -----
+    Waits for the GPU only as `fht` does.
+    """
+    return _hankel("A", A, out, True, dln=dln, mu=mu, offset=offset, bias=bias)
 
 
-def _hankel(
-    name: str,
-    values: Any,
-    dln: float,
-    mu: float,
-    offset: float,
-    bias: float,
-    out: Array | None,
-    inverse: bool,
-) -> Array:
-    place, values = locate(name, values)
-    if values.ndim == 0:
+class _Grid(NamedTuple):
+    n: int
+    inverse: bool
+    dln: float
+    mu: float
+    offset: float
+    bias: float
+
+
+def _hankel(name: str, given: Any, out: Array | None, inverse: bool, **numbers: Any) -> Array:
+    place, given = locate(name, given)
+    if given.ndim == 0:
         raise IndexError(f"{name} must have at least one dimension")
-    given, n = values, values.shape[-1]
-    with place.scope():
-        if bias:  # a power law, taken out before the convolution and put back after it
-            signal_weights = np.exp(-bias * dln * (np.arange(n) - (n - 1) / 2))
-            weights = signal_weights, signal_weights * math.exp(-bias * offset)
-            before, after = (1 / weights[1], 1 / weights[0]) if inverse else weights
-            values = values * place.upload(before)
-        spectrum = rfft(values)
-        spectrum *= place.upload(_kernel_spectrum(n, dln, mu, offset, bias, inverse))
-        result = irfft(spectrum, n)[..., ::-1]
-        result = result * place.upload(after) if bias else result
+    grid = _Grid(given.shape[-1], inverse, **{k: as_real(k, v) for k, v in numbers.items()})
+    with place.capturable():
+        spectrum = rfft(given * _table(place, _weights, grid, True) if grid.bias else given)
+        if _zero_frequency(grid) == 0 if inverse else np.isinf(_zero_frequency(grid)):
+            direction = "inverse transform" if inverse else "transform"
+            warnings.warn(f"singular {direction}; consider changing the bias", stacklevel=3)
+        spectrum *= _table(place, _kernel_spectrum, grid)
+        result = irfft(spectrum, grid.n)[..., ::-1]
+        result = result * _table(place, _weights, grid, False) if grid.bias else result
         if out is None:
             return result
         checked_out(place, name, out, result.shape, result.dtype, **{name: given})[...] = result
         return out
 
 
-def _kernel_spectrum(
-    n: int, dln: float, mu: float, offset: float, bias: float, inverse: bool
-) -> np.ndarray:
+def _table(place: Place, build: Any, *arguments: Any) -> Array:
+    if not isinstance(place, Executor):
+        return build(*arguments)
+    table = Table(build, arguments)
+    if (array := SHARED.get((place, table))) is None:
+        SHARED.add((place, table), array := place.table(table))
+    place.hold(array)
+    return array
+
+
+def _weights(grid: _Grid, is_first: bool) -> np.ndarray:
+    """A power law, taken out before the convolution and put back after it."""
+    weights = np.exp(-grid.bias * grid.dln * (np.arange(grid.n) - (grid.n - 1) / 2))
+    if is_first == grid.inverse:
+        weights *= math.exp(-grid.bias * grid.offset)
+    return 1 / weights if grid.inverse else weights
+
+
+def _mellin(grid: _Grid, omega: np.ndarray) -> np.ndarray:
     """`exp(-iω offset) U(bias + iω)`, with `U(z) = 2**z Γ((mu+1+z)/2) / Γ((mu+1-z)/2)`."""
-    omega = 2 * np.pi / (n * dln) * np.arange(n // 2 + 1)
-    z = bias + 1j * omega
+    mu, z = grid.mu, grid.bias + 1j * omega
     gammas = scipy.special.loggamma((mu + 1 + z) / 2) - scipy.special.loggamma((mu + 1 - z) / 2)
-    u = np.exp(z * math.log(2) + gammas - 1j * omega * offset)
-    if n % 2 == 0:
+    return np.exp(z * math.log(2) + gammas - 1j * omega * grid.offset)
+
+
+def _zero_frequency(grid: _Grid) -> float:
+    """At a pole of either gamma function their ratio may still exist."""
+    if np.isfinite(u := _mellin(grid, np.zeros(1))[0]):
+        return u.real
+    return 2**grid.bias * scipy.special.poch((grid.mu + 1 - grid.bias) / 2, grid.bias)
+
+
+def _kernel_spectrum(grid: _Grid) -> np.ndarray:
+    u = _mellin(grid, 2 * np.pi / (grid.n * grid.dln) * np.arange(grid.n // 2 + 1))
+    if grid.n % 2 == 0:
         u[-1] = u[-1].real
-    if not np.isfinite(u[0]):  # at a pole of either gamma function their ratio may still exist
-        u[0] = 2**bias * scipy.special.poch((mu + 1 - bias) / 2, bias)
-    is_singular = u[0] == 0 if inverse else np.isinf(u[0])
-    if is_singular:
-        direction = "inverse transform" if inverse else "transform"
-        warnings.warn(f"singular {direction}; consider changing the bias", stacklevel=4)
-    if inverse:
-        u[1:] = 1 / u[1:].conj()
-        u[0] = 0 if is_singular else 1 / u[0].real
-    elif is_singular:
-        u[0] = 0
+    first = _zero_frequency(grid)
+    if grid.inverse:
+        u[1:], u[0] = 1 / u[1:].conj(), 1 / first if first else 0
+    else:
+        u[0] = 0 if np.isinf(first) else first
     return u

@@ -1,22 +1,63 @@
 """Shifts and sample frequencies."""
 
 import numbers
-from typing import Any
+from types import ModuleType
+from typing import Any, SupportsIndex
 
 import numpy as np
 
-from rocmini.runtime.dispatch import default_place, locate
-from rocmini.runtime.executor import Array
-from rocmini.runtime.integers import as_integers
+from rocmini.runtime.dispatch import default_place, is_cupy, locate
+from rocmini.runtime.executor import Array, ArrayLike
+from rocmini.runtime.integers import Integers, as_integer, as_integers, as_real
 
 
-def fftshift(x: Any, axes: Any = None) -> Array:
-    """Move the zero frequency to the centre, along `axes` (default: all)."""
+def fftshift(x: ArrayLike, axes: Integers | None = None) -> Array:
+    """Move the zero frequency to the centre.
+
+    Parameters
+    ----------
+    x : array_like
+        Of any dtype.
+    axes : int or sequence of int, optional
+        The axes to shift. The default is all.
+
+    Returns
+    -------
+    array
+        A new one, where x is.
+
+    Notes
+    -----
+    Does not wait for the GPU. Around a transform, ``centered=True`` does this without a pass.
+
+
+    Examples
+    --------
+    >>> print(fft.fftshift(cp.arange(5)))
+    [3 4 0 1 2]
+    """
     return _shift(x, axes, 1)
 
 
-def ifftshift(x: Any, axes: Any = None) -> Array:
-    """The inverse of `fftshift`."""
+def ifftshift(x: ArrayLike, axes: Integers | None = None) -> Array:
+    """Move the zero frequency from the centre to the start: the inverse of `fftshift`.
+
+    Parameters
+    ----------
+    x : array_like
+        Of any dtype.
+    axes : int or sequence of int, optional
+        The axes to shift. The default is all.
+
+    Returns
+    -------
+    array
+        A new one, where x is.
+
+    Notes
+    -----
+    Does not wait for the GPU. Around a transform, ``centered=True`` does this without a pass.
+    """
     return _shift(x, axes, -1)
 
 
@@ -26,30 +67,75 @@ def _shift(x: Any, axes: Any, direction: int) -> Array:
     for axis in axes:
         if not -x.ndim <= axis < x.ndim:
             raise np.exceptions.AxisError(axis, x.ndim, "axes")
-    with place.scope():
+    with place.capturable():
         if not axes:
             return x.copy()
         return place.xp.roll(x, [direction * (x.shape[axis] // 2) for axis in axes], axes)
 
 
-def fftfreq(n: int, d: Any = 1.0, *, xp: Any = None, device: Any = None) -> Array:
-    """The frequencies of `fft`'s bins: on the GPU if there is one, unless `device="cpu"`.
+def fftfreq(
+    n: SupportsIndex, d: float | Array = 1.0, *, xp: ModuleType | None = None, device: object = None
+) -> Array:
+    """The frequencies of the bins of `fft`.
 
-    With `xp`, the result is an array of that library, and `device` is that library's.
+    Parameters
+    ----------
+    n : int
+        The transform's length.
+    d : float
+        The spacing of the samples.
+    xp : module, optional
+        An array library to make the result with.
+    device : optional
+        "cpu" or "gpu"; the default is the GPU if there is one. With `xp`, a device of that library.
+
+    Returns
+    -------
+    array
+        A new float64 vector of length n.
+
+    Notes
+    -----
+    Does not wait for the GPU.
+
+    Examples
+    --------
+    >>> print(fft.fftfreq(4, 0.5))
+    [ 0.   0.5 -1.  -0.5]
     """
     return _frequencies("fftfreq", n, d, xp, device)
 
 
-def rfftfreq(n: int, d: Any = 1.0, *, xp: Any = None, device: Any = None) -> Array:
-    """The frequencies of `rfft`'s bins, placed as by `fftfreq`."""
+def rfftfreq(
+    n: SupportsIndex, d: float | Array = 1.0, *, xp: ModuleType | None = None, device: object = None
+) -> Array:
+    """The frequencies of the bins of `rfft`.
+
+    Parameters
+    ----------
+    n, d, xp, device
+        As for `fftfreq`.
+
+    Returns
+    -------
+    array
+        A new float64 vector of length ``n // 2 + 1``.
+
+    Notes
+    -----
+    Does not wait for the GPU.
+    """
     return _frequencies("rfftfreq", n, d, xp, device)
 
 
-def _frequencies(name: str, n: int, d: Any, xp: Any, device: Any) -> Array:
+def _frequencies(name: str, n: Any, d: Any, xp: Any, device: Any) -> Array:
+    n = as_integer("n", n) if is_cupy(n) or isinstance(n, np.ndarray) else n
     if not isinstance(n, numbers.Integral) or n < 0:
         raise ValueError(f"n should be an integer, and not negative; got {n!r}")
     if n == 0:
         raise ZeroDivisionError("n is 0, so there are no frequencies")
     if xp is None:
-        return getattr(default_place(device).xp.fft, name)(n, d)
+        with (place := default_place(device)).capturable():
+            stays = is_cupy(d) == place.on_gpu or getattr(d, "shape", None) != ()
+            return getattr(place.xp.fft, name)(int(n), d if stays else as_real("d", d))
     return getattr(xp.fft, name)(n, d=d, **({} if device is None else {"device": device}))

@@ -30,6 +30,7 @@ class Patch:
     """A use of `patch_cupy`. CuPy gets its functions back when the last one is undone."""
 
     def undo(self) -> None:
+        """End this use. Doing so twice is harmless."""
         with _lock:
             _patches.discard(self)
             while _originals and not _patches:
@@ -43,10 +44,17 @@ class Patch:
 
 
 def patch_cupy() -> Patch:
-    """Send `cupy.fft.…` and `cupyx.scipy.fft.…` to rocmini, at once and in every thread.
+    """Send the transforms of ``cupy.fft`` and ``cupyx.scipy.fft`` to rocmini, in every thread.
 
-    That lasts until the result's `undo()`, or the end of its `with` block. A function that was
-    imported by name beforehand, as in `from cupy.fft import fft`, is still CuPy's.
+    Returns
+    -------
+    Patch
+        It lasts until its ``undo()``, or the end of its ``with`` block.
+
+    Notes
+    -----
+    A function that was imported by name beforehand, as in ``from cupy.fft import fft``, is still
+    CuPy's. Patching does not wait for the GPU.
     """
     if reason := why_no_gpu():
         raise RuntimeError(f"patch_cupy() needs a GPU. {reason}")

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.fft
 
-from rocmini.runtime.arrays import check_numbers
+from rocmini.runtime.arrays import check_numbers, check_size
 from rocmini.runtime.dispatch import beside, locate
-from rocmini.runtime.executor import Array, Executor, Place
-from rocmini.runtime.integers import ceil_div
+from rocmini.runtime.executor import Array, ArrayLike, Executor, Place
+from rocmini.runtime.integers import Integers, ceil_div
 
 from ._execution.cache import SHARED
 from ._execution.running import check_limits, execute
@@ -22,23 +22,54 @@ _ROW_ALIGNMENT = 8  # items; columns are slow to store unless rows start on a se
 
 
 def spectral_filter(
-    x: Any, h: Any, axes: Any = None, *, pre: Any = None, out: Array | None = None
+    x: ArrayLike,
+    h: ArrayLike,
+    axes: Integers | None = None,
+    *,
+    pre: ArrayLike | None = None,
+    out: Array | None = None,
 ) -> Array:
-    """`ifftn(fftn(pre * x, axes) * h, axes)`, on the device that holds x.
+    """``ifftn(fftn(pre * x, axes) * h, axes)``, with the middle of that in one kernel.
 
-    For real x it is the `rfftn` and `irfftn` pair, with the shape of x restored, and h broadcasts
-    against the half spectrum. x alone sets the precision. `out` must not overlap an input.
+    Parameters
+    ----------
+    x : array_like
+        It alone sets the precision. If it is real the transforms are `rfftn` and `irfftn`, and its
+        shape is restored.
+    h : number or array_like
+        The filter, which broadcasts against the spectrum: for real x, the half spectrum.
+    axes : int or sequence of int, optional
+        The axes to transform. The default is all.
+    pre : number or array_like, optional
+        A factor on x. For real x it must be real.
+    out : array, optional
+        Receives the result. It must not overlap an input.
+
+    Returns
+    -------
+    array
+        Of x's floating dtype, where x is. It is `out`, or new.
+
+    Notes
+    -----
+    Waits for the GPU only as `fft` does.
+
+    Examples
+    --------
+    >>> only_the_mean = cp.asarray([1.0, 0.0, 0.0])
+    >>> print(fft.spectral_filter(cp.arange(4.0), only_the_mean))
+    [1.5 1.5 1.5 1.5]
     """
-    place, x = locate("x", x)
+    place, array = locate("x", x)
     if h is None:
         raise TypeError("h must be an array or a number; got None")
     factors = checked_factors(place, pre=pre, h=h)
-    x = beside_pre(place, x, factors)
-    kind = Kind("fftn" if x.dtype.kind == "c" else "rfftn")
-    request = along_axes(kind, x.shape, x.dtype, None, integers("axes", axes), None)
+    array = beside_pre(place, array, factors)
+    kind = Kind("fftn" if array.dtype.kind == "c" else "rfftn")
+    request = along_axes(kind, array.shape, array.dtype, None, integers("axes", axes), None)
     check_real_side(request, factors)
-    request, x = beside_output(place, request, x, "h", factors)
-    return execute(place, filtered(request), x, out, SHARED, factors=factors)
+    request, array = beside_output(place, request, array, "h", factors)
+    return execute(place, filtered(request), array, out, SHARED, factors=factors)
 
 
 class _Window(NamedTuple):
@@ -49,10 +80,39 @@ class _Window(NamedTuple):
     period: int  # the shortest circular convolution whose wrapped ends miss that part
 
 
-def fftconvolve(in1: Any, in2: Any, mode: str = "full", axes: Any = None) -> Array:
-    """As `scipy.signal.fftconvolve`, on the device that holds the inputs."""
-    place, in1 = locate("in1", in1)
-    in2 = beside(place, "in1", "in2", in2)
+def fftconvolve(
+    in1: ArrayLike, in2: ArrayLike, mode: str = "full", axes: Integers | None = None
+) -> Array:
+    """The linear convolution of two arrays, as ``scipy.signal.fftconvolve``.
+
+    Parameters
+    ----------
+    in1, in2 : array_like
+        With equally many axes, and both on the GPU or both on the host.
+    mode : {"full", "same", "valid"}
+        The whole result, its middle in the shape of `in1`, or the part that needs no padding.
+    axes : int or sequence of int, optional
+        The axes to convolve along. The default is all; the others broadcast.
+
+    Returns
+    -------
+    array
+        A new one, where the inputs are.
+
+    Notes
+    -----
+    Waits for the GPU only as `fft` does.
+
+    Examples
+    --------
+    >>> print(fft.fftconvolve(cp.asarray([1.0, 2.0, 3.0]), cp.ones(2)).round(6))
+    [1. 3. 5. 3.]
+    """
+    place, first = locate("in1", in1)
+    return _fftconvolve(place, first, beside(place, "in1", "in2", in2), mode, axes)
+
+
+def _fftconvolve(place: Place, in1: Array, in2: Array, mode: str, axes: Any) -> Array:
     check_numbers("in1", in1)
     check_numbers("in2", in2)
     if mode not in ("full", "same", "valid"):
@@ -61,13 +121,17 @@ def fftconvolve(in1: Any, in2: Any, mode: str = "full", axes: Any = None) -> Arr
         raise ValueError(
             f"in1 and in2 should have the same dimensionality; got {in1.shape} and {in2.shape}"
         )
-    with place.scope():
+    with place.capturable():
         if in1.size == 0 or in2.size == 0:
-            return place.empty(0, float)
+            return place.empty(0, _convolution_dtype(in1, in2))
         windows = _windows(in1.shape, in2.shape, mode, integers("axes", axes) if in1.ndim else None)
         if mode == "same":  # also crops the axes along which in1 is only broadcast
             middles = [slice((m - 1) // 2, (m + 1) // 2) for m in in2.shape]
             in2 = in2[(*(s if n == 1 else slice(None) for s, n in zip(middles, in1.shape)), ...)]
+        shape = _batched(in1.shape, in2.shape, ())
+        check_size(
+            "the result", [windows[a].kept if a in windows else n for a, n in enumerate(shape)]
+        )
         if not windows:
             return in1 * in2
         if isinstance(place, Executor):
@@ -102,9 +166,13 @@ def _windows(
     return windows
 
 
+def _convolution_dtype(in1: Array, in2: Array) -> np.dtype:
+    return np.promote_types(floating_dtype(in1.dtype), floating_dtype(in2.dtype))
+
+
 def _convolve(place: Place, signal: Array, kernel: Array, windows: dict[int, _Window]) -> Array:
     """The kernel is read rotated, so that the part to keep comes first and a crop is enough."""
-    dtype = np.promote_types(floating_dtype(signal.dtype), floating_dtype(kernel.dtype))
+    dtype = _convolution_dtype(signal, kernel)
     kind, axes = Kind("fftn" if dtype.kind == "c" else "rfftn"), tuple(windows)
     starts, counts, periods = zip(*windows.values())
     lengths = tuple(map(padded_length, periods))

@@ -5,16 +5,25 @@ import threading
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from rocmini.runtime.dispatch import default_place, locate
-from rocmini.runtime.executor import Array, Executor
-from rocmini.runtime.integers import as_integers
+from rocmini.runtime.executor import Array, ArrayLike, Executor
+from rocmini.runtime.integers import Integers, as_integers
 from rocmini.runtime.versions import PICKLE_VERSION, check_version
 
 from ._execution.cache import SHARED, Cache
 from ._execution.running import check_limits, execute, schedule_for
 from ._problem.forms import Form
-from ._problem.request import Kind, Request, along_axes, axes_and_lengths, floating_dtype, integers
+from ._problem.request import (
+    Kind,
+    Norm,
+    Request,
+    along_axes,
+    axes_and_lengths,
+    floating_dtype,
+    integers,
+)
 
 
 class _Entered(threading.local):
@@ -25,15 +34,40 @@ _entered = _Entered()
 
 
 class Plan:
-    """A transform over `axes` (default: all) of arrays of one shape and dtype.
+    """A transform of arrays of one shape and dtype, which holds its own tables and kernels.
 
-    A complex dtype means `fftn` and `ifftn`; a real one means `rfftn` and `irfftn`. A plan serves
-    both directions, every `norm`, any strides, and several threads and streams at once. `passes`,
-    `scratch_bytes` and `print(plan)` describe `forward` on C-ordered arrays, for the device or
-    emulated target that is current when the plan is made.
+    It serves both directions, every ``norm``, any strides, and several threads and streams at once.
+    Inside ``with plan:``, this thread's functions use it for the transforms that it serves.
+
+    Parameters
+    ----------
+    shape : int or sequence of int
+        Of the signal.
+    dtype : {float32, float64, complex64, complex128}
+        Of the signal. A complex one means `fftn` and `ifftn`; a real one, `rfftn` and `irfftn`.
+    axes : int or sequence of int, optional
+        The axes to transform. The default is all.
+
+    Attributes
+    ----------
+    passes : int
+        The trips through memory of `forward` on C-ordered arrays, on the device or emulated target
+        that was current when the plan was made. ``print(plan)`` lists their kernels.
+    scratch_bytes : int
+        What such a call takes from CuPy's pool, beside its result.
+
+    Notes
+    -----
+    Making a plan does not use the GPU. The first call of each kind compiles, and waits for it.
+
+    Examples
+    --------
+    >>> plan = fft.Plan((2, 8), "float32", axes=-1)
+    >>> plan.inverse(plan.forward(cp.ones((2, 8), "float32"))).shape
+    (2, 8)
     """
 
-    def __init__(self, shape: Any, dtype: Any, axes: Any = None) -> None:
+    def __init__(self, shape: Integers, dtype: DTypeLike, axes: Integers | None = None) -> None:
         self.shape, self.dtype = as_integers("shape", shape), np.dtype(dtype)
         if min(self.shape, default=0) < 0:
             raise ValueError(f"shape must not be negative; got {self.shape}")
@@ -57,12 +91,42 @@ class Plan:
             kernels, self.scratch_bytes = list(map(str, steps)), sum(size for _, size in scratch)
         self._description = "\n  ".join([f"{self!r} on {place.description}", *kernels])
 
-    def forward(self, x: Any, *, norm: str | None = None, out: Array | None = None) -> Array:
-        """`fftn` or `rfftn` of x. `out` must not overlap it."""
+    def forward(self, x: ArrayLike, *, norm: Norm = None, out: Array | None = None) -> Array:
+        """`fftn` or `rfftn` over the plan's axes.
+
+        Parameters
+        ----------
+        x : array_like
+            Of the plan's shape and precision, or integers. It is not changed.
+        norm : {"backward", "ortho", "forward"}, optional
+            As for `fft`.
+        out : array, optional
+            Receives the result. It must not overlap x.
+
+        Returns
+        -------
+        array
+            Where x is. It is `out`, or new.
+        """
         return self._transform(self._kinds[0], "x", x, self.shape, self.dtype, norm, out)
 
-    def inverse(self, y: Any, *, norm: str | None = None, out: Array | None = None) -> Array:
-        """`ifftn` or `irfftn` of y. `out` must not overlap it."""
+    def inverse(self, y: ArrayLike, *, norm: Norm = None, out: Array | None = None) -> Array:
+        """`ifftn` or `irfftn` over the plan's axes.
+
+        Parameters
+        ----------
+        y : array_like
+            Of the spectrum's shape and precision, or integers. It is not changed.
+        norm : {"backward", "ortho", "forward"}, optional
+            As for `fft`.
+        out : array, optional
+            Receives the result. It must not overlap y.
+
+        Returns
+        -------
+        array
+            Where y is. It is `out`, or new.
+        """
         return self._transform(self._kinds[1], "y", y, *self._spectrum, norm, out)
 
     def _transform(
@@ -140,27 +204,46 @@ def cache_for(request: Request, plan: Plan | None) -> Cache:
     return plan._cache
 
 
-def get_fft_plan(a: Any, shape: Any = None, axes: Any = None, value_type: str = "C2C") -> Plan:
-    """A plan for transforms of `a`, as in `cupyx.scipy.fft`: for `plan=`, or for `with plan:`.
+def get_fft_plan(
+    a: ArrayLike,
+    shape: Integers | None = None,
+    axes: Integers | None = None,
+    value_type: str = "C2C",
+) -> Plan:
+    """A plan for transforms of an array, as ``cupyx.scipy.fft.get_fft_plan``.
 
-    `shape` gives the lengths along `axes`, like `s`. `value_type` is "C2C", "R2C" or "C2R".
+    Parameters
+    ----------
+    a : array_like
+        Only its shape and dtype are used.
+    shape : int or sequence of int, optional
+        The lengths along `axes`, like ``s``.
+    axes : int or sequence of int, optional
+        The axes to transform.
+    value_type : {"C2C", "R2C", "C2R"}
+        Complex, from real, or to real.
+
+    Returns
+    -------
+    Plan
+        For ``plan=``, or for ``with plan:``. Making it does not use the GPU.
     """
     names = {"C2C": "fftn", "R2C": "rfftn", "C2R": "irfftn"}
     if value_type not in names:
         raise ValueError(f"value_type must be 'C2C', 'R2C' or 'C2R'; got {value_type!r}")
-    _, a = locate("a", a)
+    _, array = locate("a", a)
     request = along_axes(
         Kind(names[value_type]),
-        a.shape,
-        a.dtype,
+        array.shape,
+        array.dtype,
         integers("shape", shape),
         integers("axes", axes),
         None,
     )
     lengths = dict(zip(request.axes, request.lengths))
-    char = floating_dtype(a.dtype).char
+    char = floating_dtype(array.dtype).char
     return Plan(
-        [lengths.get(axis, n) for axis, n in enumerate(a.shape)],
+        [lengths.get(axis, n) for axis, n in enumerate(array.shape)],
         char.upper() if value_type == "C2C" else char.lower(),
         request.axes,
     )

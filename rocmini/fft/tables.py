@@ -1,11 +1,12 @@
 """The public view of the twiddle tables."""
 
 import math
-from typing import Any
+from typing import SupportsIndex
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from rocmini.runtime.integers import as_integers
+from rocmini.runtime.integers import Integers, as_integers
 from rocmini.runtime.target import TARGETS
 from rocmini.twiddle.tables import checked_length, large_table, plain_table, radix_table
 
@@ -14,15 +15,37 @@ from ._planning.geometry import Access, line_geometry
 
 
 def twiddles(
-    n: int, dtype: Any = np.complex128, *, layout: str = "plain", radices: Any = None
+    n: SupportsIndex,
+    dtype: DTypeLike = np.complex128,
+    *,
+    layout: str = "plain",
+    radices: Integers | None = None,
 ) -> np.ndarray:
-    """A table of powers of `w(n) = exp(-2πi/n)`, as a NumPy array.
+    """A table of powers of ``w(n) = exp(-2πi/n)``, each rounded once.
 
-    - `"plain"`: `T[k] = w(n)**k`.
-    - `"radix"`: `T[P-1 + k*(r-1) + j-1] = w(P*r)**(j*k)` for each of the `radices` r, where P is
-      the product of those before it. The default radices are the planner's for a contiguous row,
-      or n's prime factors if no single chain of passes covers n.
-    - `"large"`: `T[256*d + i] = w(n)**(i * 256**d)`, a factor for each byte of an exponent.
+    Parameters
+    ----------
+    n : int
+        From 1 to 2**32.
+    dtype : {complex64, complex128}
+        Of the result.
+    layout : {"plain", "radix", "large"}
+        "plain" is ``T[k] = w(n)**k``. "radix" is ``T[P-1 + k*(r-1) + j-1] = w(P*r)**(j*k)`` for
+        each radix r, with P the product of those before it. "large" is
+        ``T[256*d + i] = w(n)**(i * 256**d)``, a factor for each byte of an exponent.
+    radices : sequence of int, optional
+        For "radix". The default is the planner's for a contiguous row, or n's prime factors if no
+        single chain of Stockham passes covers n.
+
+    Returns
+    -------
+    numpy.ndarray
+        A new one. The GPU is not used.
+
+    Examples
+    --------
+    >>> fft.twiddles(4).tolist() == [1, -1j, -1, 1j]
+    True
     """
     n, dtype = checked_length(n), np.dtype(dtype)
     if dtype not in (np.complex64, np.complex128):

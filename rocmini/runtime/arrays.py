@@ -1,5 +1,7 @@
 """Checks that make a caller's arrays safe to hand to a kernel."""
 
+import math
+from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
 
@@ -9,6 +11,19 @@ from .dispatch import beside, is_cupy, is_gpu_array
 from .executor import HOST, Array, Place
 
 _OVERLAP_EFFORT: Any = 10_000  # exact overlap is NP-complete; past this effort it is assumed
+
+
+MAX_ITEMS = 2**40
+
+
+class TooLargeError(ValueError, MemoryError):
+    """No machine could hold it. NumPy raises one or the other, depending on the size."""
+
+
+def check_size(what: str, shape: Sequence[int]) -> None:
+    """Before planning or allocating. Past 2**63 the sizes in NumPy and CuPy wrap around."""
+    if math.prod(shape) > MAX_ITEMS:
+        raise TooLargeError(f"{what} would have shape {tuple(shape)}; the limit is 2**40 items")
 
 
 def check_numbers(name: str, array: Array) -> None:

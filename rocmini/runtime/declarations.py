@@ -33,6 +33,10 @@ def word(size: int) -> np.dtype:
     return np.dtype(f"V{size}")
 
 
+class _Words(np.ndarray):
+    """The `base` of a packed struct. Unlike a plain array it can hold attributes."""
+
+
 @dataclass(frozen=True)
 class Pointer:
     """To items that the kernel only reads. Its value is an address."""
@@ -78,8 +82,10 @@ class Struct:
 
     def pack(self, **values: Any) -> np.void:
         """As an argument. A dict fills a struct inside it, and fields that are left out are 0."""
-        words = np.zeros(1, [("words", U64, (self.dtype.itemsize // 8,))])
-        _fill(words.view(self.dtype), values)
+        words = _Words(
+            1, [("words", U64, (self.dtype.itemsize // 8,))], bytearray(self.dtype.itemsize)
+        )
+        _fill(words.view(self.dtype, np.ndarray), values)
         return words[0]  # CuPy passes a scalar ten times faster than an array
 
     def table(self, xp: Any, **columns: Any) -> Any:

@@ -19,6 +19,7 @@ from .integers import as_integer
 from .target import KIB, Target, target_named
 
 _DLPACK_GPUS = (2, 10, 13)  # CUDA, ROCm, CUDA managed memory
+_NUMBERS = (int, float, complex, np.number, np.bool_)
 _SMALLEST_LDS = 64 * KIB
 
 
@@ -57,10 +58,27 @@ def _numpy_runs_on(place: Place) -> Iterator[None]:
 
 
 def emulate(target: str) -> contextlib.AbstractContextManager[None]:
-    """Run rocmini's kernels on NumPy arrays, planned for `target` and executed on the CPU.
+    """Run rocmini's kernels on NumPy arrays, planned for a GPU and executed on the CPU.
 
-    `target` is gfx90a, gfx942, gfx950, gfx1100, gfx1201 or sm_90. The setting nests and belongs to
-    the calling thread. It needs a C++ compiler: `$CXX`, else `c++`.
+    Parameters
+    ----------
+    target : {"gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201", "sm_90"}
+        The GPU to plan for.
+
+    Returns
+    -------
+    context manager
+        The setting nests, and belongs to the thread that enters it.
+
+    Notes
+    -----
+    It needs a C++ compiler, ``$CXX`` or else ``c++``, and never touches a GPU.
+
+    Examples
+    --------
+    >>> with rocmini.emulate("gfx942"):
+    ...     print(rocmini.fft.rfft(np.ones(4)).real)
+    [4. 0. 0.]
     """
     chosen = target_named(target)
     compiler_command()
@@ -69,7 +87,18 @@ def emulate(target: str) -> contextlib.AbstractContextManager[None]:
 
 @contextlib.contextmanager
 def limit_lds(size: int) -> Iterator[None]:
-    """Plan, in every thread, as if a block had at most `size` bytes of LDS. AMD has 65536."""
+    """Plan, in every thread, as if a block had at most this much LDS (CUDA's shared memory).
+
+    Parameters
+    ----------
+    size : int
+        In bytes, from 65536 up. Most AMD cards have 65536.
+
+    Yields
+    ------
+    None
+        The limit holds until the ``with`` block ends. Nothing waits for the GPU.
+    """
     global _lds_limit
     size = as_integer("size", size)
     if size < _SMALLEST_LDS:
@@ -81,10 +110,30 @@ def limit_lds(size: int) -> Iterator[None]:
         _lds_limit = outer
 
 
+def release_captures(stream: Any = None) -> None:
+    """Let go of the memory and the kernels that calls captured in CUDA or HIP graphs hold.
+
+    Parameters
+    ----------
+    stream : cupy.cuda.Stream, optional
+        Only what was captured on this stream. The default is every stream.
+
+    Notes
+    -----
+    Those graphs must never be launched again. Waits for the GPU, if anything is held.
+    """
+    if "cupy" in sys.modules and why_no_gpu() is None:
+        gpu_module().graphs.release(stream)
+
+
+def has_cupy() -> bool:
+    return importlib.util.find_spec("cupy") is not None
+
+
 @functools.cache
 def why_no_gpu() -> str | None:
     """None if CuPy can reach a GPU."""
-    if importlib.util.find_spec("cupy") is None:
+    if not has_cupy():
         return "CuPy is not installed"
     try:
         gpu_module().current_device()
@@ -95,7 +144,7 @@ def why_no_gpu() -> str | None:
 
 @functools.cache
 def _warn_once_if_broken() -> None:
-    if importlib.util.find_spec("cupy") is not None:
+    if has_cupy():
         warnings.warn(f"rocmini runs on the host. {why_no_gpu()}", RuntimeWarning, stacklevel=4)
 
 
@@ -140,14 +189,51 @@ def locate(name: str, value: Any) -> tuple[Place, Array]:
     """An argument as a NumPy or CuPy array, and the place that computes on it."""
     if is_cupy(value):
         return _gpu(value.data.device_id, _lds_limit), value
+    if type(value) is np.ndarray:
+        return _state.host, value
+    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+        raise TypeError(f"{name} is a masked array, whose mask would be lost; use {name}.filled()")
+    if hasattr(value, "resolve_neg"):
+        return _locate_tensor(name, value)
     if is_gpu_array(value):
         return locate(name, gpu_module().borrow(value))
-    if isinstance(value, np.ma.MaskedArray):
-        raise TypeError(f"{name} is a masked array, whose mask would be lost; use {name}.filled()")
+    if hasattr(value, "tocsr"):
+        raise TypeError(f"{name} must be a dense array, and is sparse; use {name}.toarray()")
     try:
-        return _state.host, np.asarray(value)
-    except ValueError as error:
-        raise ValueError(f"{name} is not an array: {error}") from None
+        array = np.asarray(value)
+    except (ValueError, TypeError) as error:
+        kind = ValueError if isinstance(error, ValueError) else TypeError
+        raise kind(f"{name} is not an array: {error}") from None
+    # A pandas table whose columns differ in type gives objects.
+    return _state.host, with_numbers(array) if hasattr(value, "to_numpy") else array
+
+
+def _locate_tensor(name: str, tensor: Any) -> tuple[Place, Array]:
+    """PyTorch keeps negation and conjugation as flags, and DLPack drops the first in silence."""
+    if tensor.requires_grad:
+        raise TypeError(
+            f"{name} requires a gradient, which rocmini cannot give; pass {name}.detach()"
+        )
+    if tensor.layout != sys.modules["torch"].strided:
+        raise TypeError(
+            f"{name} is a sparse tensor; pass {name}.to_dense(), or its parts as triplets"
+        )
+    tensor = tensor.resolve_conj().resolve_neg()
+    if tensor.dtype == sys.modules["torch"].bfloat16:
+        raise TypeError(f"{name} is bfloat16, which NumPy has no type for; pass {name}.float()")
+    return locate(name, gpu_module().borrow(tensor) if tensor.is_cuda else np.asarray(tensor))
+
+
+def with_numbers(array: Array) -> Array:
+    """An array of objects as one of numbers, if that is what they all are."""
+    if array.dtype == object and all(isinstance(item, _NUMBERS) for item in array.flat):
+        return np.array(array.tolist()).reshape(array.shape)
+    return array
+
+
+def is_borrowed(value: Any) -> bool:
+    """Whether `locate` may give a view of memory that another library owns, never to be written."""
+    return not isinstance(value, np.ndarray | list | tuple) and not is_cupy(value)
 
 
 def beside(place: Place, owner: str, name: str, value: Any) -> Array:

@@ -1,5 +1,6 @@
 """Places where work runs: the host, and the executors that launch kernels."""
 
+import collections
 import contextlib
 import functools
 import operator
@@ -13,6 +14,7 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 import numpy.typing
 
+from .declarations import Pointer, Struct
 from .profiling import compiling
 from .snippet import Elementwise, Reduction
 from .spec import Kernel, Step, Table
@@ -34,6 +36,8 @@ ArrayLike: TypeAlias = numpy.typing.ArrayLike | _Lends | _DescribesItself
 Launch: TypeAlias = Callable[[int, tuple[Any, ...]], None]  # (blocks, arguments)
 
 NO_CHANGE = contextlib.nullcontext()
+# So that a plan which is made and dropped in a loop does not load its kernels each time.
+RECENTLY_BOUND: collections.deque[Launch] = collections.deque(maxlen=64)
 
 
 class Place:
@@ -44,8 +48,15 @@ class Place:
     description = "the host (NumPy and SciPy)"
 
     def scope(self) -> contextlib.AbstractContextManager[Any]:
-        """Makes this place's device current."""
+        """Makes this place's device current, for a call that may wait for it."""
         return NO_CHANGE
+
+    def capturable(self) -> contextlib.AbstractContextManager[Any]:
+        """The same, for a call that a graph may capture. Each wait must follow `before_waiting`."""
+        return NO_CHANGE
+
+    def hold(self, *things: Any) -> None:
+        """In a captured call, keep these for the graph, as launches and allocations are kept."""
 
     def empty(self, shape: int | tuple[int, ...], dtype: Any) -> Array:
         return self.xp.empty(shape, dtype)
@@ -59,15 +70,19 @@ class Place:
     def address(self, array: Array) -> int:
         return array.ctypes.data
 
-    def addresses(self, **arrays: Array | None) -> dict[str, int]:
-        """For the pointers in a struct. None is the null pointer."""
-        return {name: 0 if array is None else self.address(array) for name, array in arrays.items()}
-
     def aligned_copy(self, array: Array) -> Array:
         return np.array(array, order="C")
 
     def synchronize(self) -> None:
         """Wait for the work on the current stream."""
+
+    def sort(self, keys: Array) -> Array:
+        """Along the last axis."""
+        return np.sort(keys)
+
+    def argsort(self, keys: Array) -> Array:
+        """The stable order."""
+        return np.argsort(keys, kind="stable")
 
     def has_room_for(self, size: int) -> bool:
         if sys.platform != "linux":
@@ -102,7 +117,8 @@ class Executor(Place):
 
     def __init__(self, target: Target) -> None:
         self.target = target
-        self.launcher = functools.cache(self._checked_launcher)
+        self.launcher = functools.lru_cache(1024)(self._checked_launcher)
+        self._loaded: weakref.WeakValueDictionary[Kernel, Launch] = weakref.WeakValueDictionary()
         self._tables: weakref.WeakValueDictionary[Table, Array] = weakref.WeakValueDictionary()
 
     @abstractmethod
@@ -124,7 +140,7 @@ class Executor(Place):
         """If true, this is such an array, contiguous and aligned, on this, the current device."""
         return False
 
-    def _table(self, table: Table) -> Array:
+    def table(self, table: Table) -> Array:
         """Programs share a table, and it lives as long as one of them does."""
         array = self._tables.get(table)
         if array is None:
@@ -133,13 +149,25 @@ class Executor(Place):
         return array
 
     def _checked_launcher(self, kernel: Kernel) -> Launch:
+        """A kernel stays loaded for as long as something holds this."""
+        if (launch := self._loaded.get(kernel)) is not None:
+            return launch
         if kernel.lds_bytes > self.target.lds_bytes or kernel.threads > MAX_THREADS:
             raise RuntimeError(
                 f"{kernel.name} needs {kernel.threads} threads and {kernel.lds_bytes} B of LDS; "
                 f"{self.target.name} allows {MAX_THREADS} and {self.target.lds_bytes} B"
             )
         with compiling(kernel.name):
-            return self._compile(kernel)
+            return self._loaded.setdefault(kernel, self._compile(kernel))
+
+    def packed(self, struct: Struct, **fields: Any) -> np.void:
+        """An argument with pointers, from arrays that it then keeps alive. None is null."""
+        pointers = {name for name, kind in struct.fields if isinstance(kind, Pointer)}
+        arrays = {name: a for name, a in fields.items() if name in pointers and a is not None}
+        values = {name: value for name, value in fields.items() if name not in pointers}
+        argument: Any = struct.pack(**values, **{n: self.address(a) for n, a in arrays.items()})
+        argument.base.arrays = arrays
+        return argument
 
     def launch(self, kernel: Kernel, blocks: int, *arguments: Any) -> None:
         """Launch once. Arrays become pointers, Python integers `i64`, and None a null pointer."""
@@ -159,17 +187,18 @@ class Executor(Place):
         """Compile the steps and load their tables, so that a call only has to launch."""
         for step in steps:
             self._check_grid(step.kernel, step.blocks)
+        launches = [self._checked_launcher(step.kernel) for step in steps]
+        RECENTLY_BOUND.extend(launches)
         return Program(
             [
                 (
-                    self.launcher(step.kernel),
+                    launch,
                     step.blocks,
                     operator.itemgetter(*step.slots),
                     tuple(
-                        self._table(item) if isinstance(item, Table) else item
-                        for item in step.fixed
+                        self.table(item) if isinstance(item, Table) else item for item in step.fixed
                     ),
                 )
-                for step in steps
+                for step, launch in zip(steps, launches)
             ]
         )

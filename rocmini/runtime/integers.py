@@ -1,7 +1,13 @@
-"""Integer helpers for planners and argument checks."""
+"""Integer helpers for planners, and checks of the numbers that callers give."""
 
+import numbers
 import operator
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, SupportsIndex, TypeAlias
+
+from .waiting import before_waiting
+
+Integers: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
 
 
 def ceil_div(a: int, b: int) -> int:
@@ -20,13 +26,32 @@ def ceil_power_of_two(n: int) -> int:
     return 1 << (max(n, 1) - 1).bit_length()
 
 
+def _kind_of_0d(value: Any) -> str:
+    return getattr(value.dtype, "kind", "") if getattr(value, "shape", None) == () else ""
+
+
+def _on_host(value: Any) -> Any:
+    if hasattr(value, "get"):
+        before_waiting("it reads a 0-d GPU array, where a Python number would do")
+    return value.item()
+
+
+def as_real(name: str, value: Any) -> float:
+    """A real number, or a 0-d array of one from any library."""
+    if isinstance(value, numbers.Real):
+        return float(value)
+    if getattr(value, "shape", None) == () and isinstance(item := _on_host(value), numbers.Real):
+        return float(item)
+    raise TypeError(f"{name} must be a real number; got {value!r}")
+
+
 def _index(value: Any) -> int:
     try:
         return operator.index(value)
     except TypeError:
         # CuPy's 0-d arrays, such as `row.max() + 1`, have no `__index__`.
-        if getattr(value, "shape", None) == () and getattr(value.dtype, "kind", "") in ("i", "u"):
-            return int(value)
+        if _kind_of_0d(value) in ("i", "u"):
+            return int(_on_host(value))
         raise
 
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from scipy.sparse import SparseEfficiencyWarning, SparseWarning
 
-from . import _released, linalg  # noqa: F401
+from . import _numpy_functions, _released, linalg  # noqa: F401
 from ._matrix import lacking
 from ._matrix.snapshot import Snapshot
 from .base import sparray, spmatrix
@@ -49,12 +49,12 @@ if not TYPE_CHECKING:
 
 __all__ = [
     "Snapshot", "SparseEfficiencyWarning", "SparseWarning", "axpyi", "block_array", "block_diag",
-    "bmat",
-    "coo_array", "coo_matrix", "csc_array", "csc_matrix", "csr2ell", "csr_array", "csr_matrix",
-    "diags", "diags_array", "dotci", "doti", "ell2csr", "ell_array", "ell_matrix", "ell_width",
-    "eye", "eye_array", "find", "gthr", "gthrz", "hstack", "identity", "issparse", "isspmatrix",
-    "isspmatrix_bsr", "isspmatrix_coo", "isspmatrix_csc", "isspmatrix_csr", "isspmatrix_dia",
-    "isspmatrix_dok", "isspmatrix_ell", "isspmatrix_lil", "kron", "kronsum", "linalg", "load_npz",
-    "matrix_transpose", "permute_dims", "rand", "random", "random_array", "roti", "save_npz",
-    "sctr", "sparray", "spdiags", "spmatrix", "spmv", "swapaxes", "tril", "triu", "vstack",
+    "bmat", "coo_array", "coo_matrix", "csc_array", "csc_matrix", "csr2ell", "csr_array",
+    "csr_matrix", "diags", "diags_array", "dotci", "doti", "ell2csr", "ell_array", "ell_matrix",
+    "ell_width", "eye", "eye_array", "find", "gthr", "gthrz", "hstack", "identity", "issparse",
+    "isspmatrix", "isspmatrix_bsr", "isspmatrix_coo", "isspmatrix_csc", "isspmatrix_csr",
+    "isspmatrix_dia", "isspmatrix_dok", "isspmatrix_ell", "isspmatrix_lil", "kron", "kronsum",
+    "linalg", "load_npz", "matrix_transpose", "permute_dims", "rand", "random", "random_array",
+    "roti", "save_npz", "sctr", "sparray", "spdiags", "spmatrix", "spmv", "swapaxes", "tril",
+    "triu", "vstack",
 ]  # fmt: skip

@@ -1,19 +1,38 @@
 """The methods of every format together, and the two kinds of class."""
 
 import operator
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
+
+import numpy as np
+
+from rocmini.runtime.arrays import check_size
+from rocmini.runtime.executor import Array
+from rocmini.runtime.integers import Integers
 
 from ._matrix import lacking
-from ._matrix.algebra import Algebra
 from ._matrix.editing import Editing
+from ._matrix.entrywise import Entrywise
 from ._matrix.indexing import Indexing
 from ._matrix.matrix import from_csr, in_its_place
-from ._matrix.operands import is_scalar
+from ._matrix.operands import is_any_sparse, is_scalar
 from ._matrix.reductions import Reductions
+from ._matrix.ufuncs import apply_ufunc
 from ._storage.entries import Csr
 
+if TYPE_CHECKING:
+    from .coo import coo_array, coo_matrix
+    from .csr import csc_array, csc_matrix, csr_array, csr_matrix
+    from .ell import ell_array, ell_matrix
 
-class Format(Algebra, Reductions, Indexing, Editing):
+
+class Format(Entrywise, Reductions, Indexing, Editing):
+    # A type checker cannot tell which format a builder returns, so it allows each one's arrays.
+    indices: Array
+    indptr: Array
+    row: Array
+    col: Array
+    coords: tuple[Array, ...]
+
     @property
     def size(self) -> int:
         """As in SciPy, the stored entries."""
@@ -33,12 +52,22 @@ class Format(Algebra, Reductions, Indexing, Editing):
     H = lacking.member("H", "use A.conj().T")
 
 
-class sparray:
-    """The base of the `*_array` classes, for which `*` and `**` are elementwise."""
+class sparray(Format):
+    """The base of the ``*_array`` classes, for which ``*`` and ``**`` are elementwise."""
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        return apply_ufunc(self, ufunc, method, inputs, options)
+
+    if TYPE_CHECKING:
+
+        def tocsr(self, copy: bool = False) -> csr_array: ...
+        def tocsc(self, copy: bool = False) -> csc_array: ...
+        def tocoo(self, copy: bool | None = None) -> coo_array: ...
+        def toell(self, copy: bool = False) -> ell_array: ...
 
 
 class spmatrix(Format):
-    """The base of the `*_matrix` classes, for which `*` and `**` are the matrix product."""
+    """The base of the ``*_matrix`` classes, for which ``*`` and ``**`` are the matrix product."""
 
     _is_matrix = True
 
@@ -50,7 +79,7 @@ class spmatrix(Format):
     def __rmul__(self, other: Any) -> Any:
         if is_scalar(other):
             return self.multiply(other)
-        return self.__rmatmul__(other)
+        return super().__rmul__(other) if is_any_sparse(other) else self.__rmatmul__(other)
 
     @in_its_place
     def __pow__(self, n: Any) -> Any:
@@ -63,6 +92,7 @@ class spmatrix(Format):
             )
         if n == 0:
             place = self._place()
+            check_size("the row pointers", (rows + 1,))
             ones, steps = place.xp.ones(rows, self.dtype), place.xp.arange(rows + 1)
             return from_csr(Csr.of(place, ones, steps[:-1].copy(), steps, rows, True), False, True)
         if n == 1:
@@ -70,16 +100,40 @@ class spmatrix(Format):
         half = self if n < 4 else self ** (n // 2)
         return self @ half @ half if n % 2 else half @ half
 
-    def getH(self) -> Any:
+    def getH(self) -> "Sparse":
+        """The conjugate transpose, ``A.conj().T``, with values of its own."""
         return self.conj().T
 
     def getformat(self) -> str:
+        """The same as ``A.format``."""
         return self.format
 
     def get_shape(self) -> tuple[int, int]:
+        """The same as ``A.shape``."""
         return self._shape
 
-    def set_shape(self, shape: Any) -> None:
+    def set_shape(self, shape: Integers) -> None:
+        """Reshape in place, in the same format.
+
+        Parameters
+        ----------
+        shape : sequence of int
+            Two lengths, one of which may be -1.
+
+        Notes
+        -----
+        Binds new arrays, and waits for the GPU.
+        """
         self._become(self.reshape(shape).asformat(self.format))
 
-    shape = property(get_shape, set_shape)
+    shape = property(get_shape, set_shape, doc="The rows and the columns. Assigning it reshapes.")
+
+    if TYPE_CHECKING:
+
+        def tocsr(self, copy: bool = False) -> csr_matrix: ...
+        def tocsc(self, copy: bool = False) -> csc_matrix: ...
+        def tocoo(self, copy: bool | None = None) -> coo_matrix: ...
+        def toell(self, copy: bool = False) -> ell_matrix: ...
+
+
+Sparse: TypeAlias = sparray | spmatrix

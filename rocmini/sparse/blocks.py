@@ -1,23 +1,28 @@
 """Matrices made of others: stacks, Kronecker products and triangles."""
 
 import itertools
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
+from numpy.typing import DTypeLike
 
+from rocmini.runtime.arrays import check_size
 from rocmini.runtime.dispatch import device_of
-from rocmini.runtime.executor import Array, Place
+from rocmini.runtime.executor import Array, ArrayLike, Place
 from rocmini.runtime.integers import as_integer
 
-from ._matrix.assembly import as_2d, checked_shape, stored_dtype
+from ._matrix.assembly import SparseLike, as_2d, checked_shape, stored_dtype
 from ._matrix.matrix import class_for, from_coo, from_csr
 from ._matrix.operands import as_matrix, common_place, is_any_sparse, is_array_class
 from ._primitives.arguments import INT64, index_dtype
 from ._storage.entries import Coo, Csr
+from .base import Sparse, sparray
 from .building import eye_array, finished
 
-FormatName = str | None
+FormatName: TypeAlias = str | None
+Block: TypeAlias = SparseLike | ArrayLike
+Grid: TypeAlias = Sequence[Sequence[Block | None]] | np.ndarray
 
 
 def _all_matrices(operands: Iterable[Any]) -> bool:
@@ -95,37 +100,154 @@ def _grid(blocks: Any, format: FormatName, dtype: Any, device: Any, is_matrix: b
 
 
 def block_array(
-    blocks: Any, *, format: FormatName = None, dtype: Any = None, device: str | None = None
-) -> Any:
-    """A matrix from a grid of blocks, with None for the empty ones."""
+    blocks: Grid,
+    *,
+    format: FormatName = None,
+    dtype: DTypeLike | None = None,
+    device: str | None = None,
+) -> sparray:
+    """A matrix from a grid of blocks.
+
+    Parameters
+    ----------
+    blocks : sequence of sequences
+        Rows of sparse or dense blocks, with None for the empty ones.
+    format : {"csr", "csc", "coo", "ell"}, optional
+        The default is COO, unless all the blocks are CSR or all are CSC.
+    dtype : dtype, optional
+        The default is the blocks' common type.
+    device : {"cpu", "gpu"}, optional
+        The default is where GPU or rocmini operands are, and else the GPU if there is one.
+
+    Returns
+    -------
+    sparray
+        A new one.
+
+    Notes
+    -----
+    May wait for the GPU.
+
+    Examples
+    --------
+    >>> I = sparse.eye_array(1, dtype=int)
+    >>> sparse.block_array([[I, None], [I, 2 * I]]).toarray().tolist()
+    [[1, 0], [1, 2]]
+    """
     return _grid(blocks, format, dtype, device, False)
 
 
 def bmat(
-    blocks: Any, format: FormatName = None, dtype: Any = None, *, device: str | None = None
-) -> Any:
-    """`block_array`, but a `*_matrix` unless some block is a `*_array`."""
+    blocks: Grid,
+    format: FormatName = None,
+    dtype: DTypeLike | None = None,
+    *,
+    device: str | None = None,
+) -> Sparse:
+    """`block_array`, with the kind of its blocks.
+
+    Parameters
+    ----------
+    blocks, format, dtype, device
+        As for `block_array`.
+
+    Returns
+    -------
+    sparray or spmatrix
+        A new one: a ``*_matrix`` unless some operand is a ``*_array``.
+
+    Notes
+    -----
+    May wait for the GPU.
+    """
     return _grid(blocks, format, dtype, device, None)
 
 
 def hstack(
-    blocks: Any, format: FormatName = None, dtype: Any = None, *, device: str | None = None
-) -> Any:
-    """Blocks side by side."""
+    blocks: Iterable[Block],
+    format: FormatName = None,
+    dtype: DTypeLike | None = None,
+    *,
+    device: str | None = None,
+) -> Sparse:
+    """Blocks side by side.
+
+    Parameters
+    ----------
+    blocks : sequence
+        Sparse or dense, with equally many rows.
+    format, dtype, device
+        As for `block_array`.
+
+    Returns
+    -------
+    sparray or spmatrix
+        A new one: a ``*_matrix`` unless some operand is a ``*_array``.
+
+    Notes
+    -----
+    May wait for the GPU.
+    """
     return _grid([list(blocks)], format, dtype, device, None)
 
 
 def vstack(
-    blocks: Any, format: FormatName = None, dtype: Any = None, *, device: str | None = None
-) -> Any:
-    """Blocks one above another."""
+    blocks: Iterable[Block],
+    format: FormatName = None,
+    dtype: DTypeLike | None = None,
+    *,
+    device: str | None = None,
+) -> Sparse:
+    """Blocks one above another.
+
+    Parameters
+    ----------
+    blocks : sequence
+        Sparse or dense, with equally many columns.
+    format, dtype, device
+        As for `block_array`.
+
+    Returns
+    -------
+    sparray or spmatrix
+        A new one: a ``*_matrix`` unless some operand is a ``*_array``.
+
+    Notes
+    -----
+    May wait for the GPU.
+    """
     return _grid([[block] for block in blocks], format, dtype, device, None)
 
 
 def block_diag(
-    mats: Any, format: FormatName = None, dtype: Any = None, *, device: str | None = None
-) -> Any:
-    """Blocks along the diagonal. As in SciPy, a dense array's zeros are stored."""
+    mats: Iterable[Block],
+    format: FormatName = None,
+    dtype: DTypeLike | None = None,
+    *,
+    device: str | None = None,
+) -> Sparse:
+    """Blocks along the diagonal.
+
+    Parameters
+    ----------
+    mats : sequence
+        Sparse or dense. As in SciPy, a dense block's zeros are stored.
+    format : {"coo", "csr", "csc", "ell"}, optional
+        The default is COO.
+    dtype : dtype, optional
+        The default is the blocks' common type.
+    device : {"cpu", "gpu"}, optional
+        The default is where GPU or rocmini operands are, and else the GPU if there is one.
+
+    Returns
+    -------
+    sparray or spmatrix
+        A new one: a ``*_matrix`` unless some operand is a ``*_array``.
+
+    Notes
+    -----
+    May wait for the GPU.
+    """
     if not (mats := list(mats)):
         raise ValueError("mats must hold at least one block")
     place = common_place(device, {f"mats[{i}]": block for i, block in enumerate(mats)})
@@ -147,11 +269,32 @@ def _with_all_zeros(matrix: Any) -> Coo:
     return Coo(place, data, flat // divisor, flat % divisor, (rows, columns), True)
 
 
-def kron(A: Any, B: Any, format: FormatName = None, *, device: str | None = None) -> Any:
+def kron(A: Block, B: Block, format: FormatName = None, *, device: str | None = None) -> Sparse:
     """The Kronecker product.
 
-    It is COO by default. If B is at least half full, SciPy's is BSR: this one is then CSR, and
-    stores B's zeros as that does.
+    Parameters
+    ----------
+    A, B : sparse matrix or array_like
+        The factors.
+    format : {"coo", "csr", "csc", "ell"}, optional
+        The default is COO. If B is at least half full, where SciPy's is BSR, it is CSR and stores
+        B's zeros.
+    device : {"cpu", "gpu"}, optional
+        The default is where GPU or rocmini operands are, and else the GPU if there is one.
+
+    Returns
+    -------
+    sparray or spmatrix
+        A new one: a ``*_matrix`` unless some operand is a ``*_array``.
+
+    Notes
+    -----
+    May wait for the GPU.
+
+    Examples
+    --------
+    >>> sparse.kron(sparse.eye_array(2, dtype=int), [[1, 2]]).toarray().tolist()
+    [[1, 2, 0, 0], [0, 0, 1, 2]]
     """
     place, is_matrix = common_place(device, {"A": A, "B": B}), _all_matrices((A, B))
     with place.scope(), np.errstate(all="ignore"):
@@ -159,8 +302,10 @@ def kron(A: Any, B: Any, format: FormatName = None, *, device: str | None = None
         shape = as_2d(checked_shape((a._shape[0] * b._shape[0], a._shape[1] * b._shape[1])))
         is_vector = a._is_vector and b._is_vector and not is_matrix
         is_2d = is_matrix or not (a._is_vector or b._is_vector)
-        if not a.nnz or not b.nnz:  # SciPy's is float64, whatever the factors are
-            result = class_for("coo", is_matrix)(shape, device=device_of(place))
+        check_size("the entries", (a.nnz, b.nnz))
+        if not a.nnz or not b.nnz:
+            dtype = np.promote_types(a.dtype, b.dtype)
+            result = class_for("coo", is_matrix)(shape, dtype=dtype, device=device_of(place))
         elif format in (None, "bsr") and is_2d and 2 * b.nnz >= b._shape[0] * b._shape[1]:
             return from_csr(_kron_by_rows(a._csr(), _with_all_zeros(b).by_rows()), False, is_matrix)
         elif format in ("csr", "csc") and not is_vector:
@@ -186,6 +331,7 @@ def _kron_of_triplets(a: Coo, b: Coo, shape: tuple[int, int]) -> Coo:
 def _kron_by_rows(a: Csr, b: Csr) -> Csr:
     """Each product's place in CSR order follows from the factors' rows, with no sort."""
     place, count, columns = a.place, a.data.size * b.data.size, a.shape[1] * b.shape[1]
+    check_size("the row pointers", (a.shape[0] * b.shape[0] + 1,))
     index = index_dtype(max(count, columns, a.shape[0] * b.shape[0]))
     a_indptr, b_indptr = (factor.pattern.indptr.astype(INT64) for factor in (a, b))
     a_lengths, b_lengths = a_indptr[1:] - a_indptr[:-1], b_indptr[1:] - b_indptr[:-1]
@@ -208,8 +354,27 @@ def _kron_by_rows(a: Csr, b: Csr) -> Csr:
     return Csr.of(place, data, indices, indptr, columns, canonical)
 
 
-def kronsum(A: Any, B: Any, format: FormatName = None, *, device: str | None = None) -> Any:
-    """`kron(I, A) + kron(B, I)`, for square A and B."""
+def kronsum(A: Block, B: Block, format: FormatName = None, *, device: str | None = None) -> Sparse:
+    """``kron(I, A) + kron(B, I)``.
+
+    Parameters
+    ----------
+    A, B : sparse matrix or array_like
+        Square.
+    format : {"csr", "csc", "coo", "ell"}, optional
+        The default is CSR, which also stands in for "dia", "bsr", "lil" and "dok".
+    device : {"cpu", "gpu"}, optional
+        The default is where GPU or rocmini operands are, and else the GPU if there is one.
+
+    Returns
+    -------
+    sparray or spmatrix
+        A new one: a ``*_matrix`` unless some operand is a ``*_array``.
+
+    Notes
+    -----
+    Waits for the GPU.
+    """
     place = common_place(device, {"A": A, "B": B})
     with place.scope(), np.errstate(all="ignore"):
         a, b = as_matrix(place, A), as_matrix(place, B)
@@ -234,18 +399,81 @@ def _triangle(A: Any, k: Any, format: FormatName, device: str | None, lower: boo
         return finished(from_coo(kept, _all_matrices([A])), format, "coo")
 
 
-def tril(A: Any, k: int = 0, format: FormatName = None, *, device: str | None = None) -> Any:
-    """The entries on and below diagonal k."""
+def tril(
+    A: Block, k: SupportsIndex = 0, format: FormatName = None, *, device: str | None = None
+) -> Sparse:
+    """The entries on and below a diagonal.
+
+    Parameters
+    ----------
+    A : sparse matrix or array_like
+        It is not changed.
+    k : int
+        Which diagonal: 0 is the main one, and positive ones lie above it.
+    format : {"coo", "csr", "csc", "ell"}, optional
+        The default is COO.
+    device : {"cpu", "gpu"}, optional
+        The default is where GPU or rocmini operands are, and else the GPU if there is one.
+
+    Returns
+    -------
+    sparray or spmatrix
+        A new one: a ``*_matrix`` unless some operand is a ``*_array``.
+
+    Notes
+    -----
+    Waits for the GPU.
+    """
     return _triangle(A, k, format, device, lower=True)
 
 
-def triu(A: Any, k: int = 0, format: FormatName = None, *, device: str | None = None) -> Any:
-    """The entries on and above diagonal k."""
+def triu(
+    A: Block, k: SupportsIndex = 0, format: FormatName = None, *, device: str | None = None
+) -> Sparse:
+    """The entries on and above a diagonal.
+
+    Parameters
+    ----------
+    A : sparse matrix or array_like
+        It is not changed.
+    k : int
+        Which diagonal: 0 is the main one, and positive ones lie above it.
+    format : {"coo", "csr", "csc", "ell"}, optional
+        The default is COO.
+    device : {"cpu", "gpu"}, optional
+        The default is where GPU or rocmini operands are, and else the GPU if there is one.
+
+    Returns
+    -------
+    sparray or spmatrix
+        A new one: a ``*_matrix`` unless some operand is a ``*_array``.
+
+    Notes
+    -----
+    Waits for the GPU.
+    """
     return _triangle(A, k, format, device, lower=False)
 
 
-def find(A: Any, *, device: str | None = None) -> tuple[Array, Array, Array]:
-    """The rows, columns and values of the nonzero entries, in row-major order."""
+def find(A: Block, *, device: str | None = None) -> tuple[Array, Array, Array]:
+    """The entries that are not zero, in row-major order, with repeated ones summed.
+
+    Parameters
+    ----------
+    A : sparse matrix or array_like
+        It is not changed.
+    device : {"cpu", "gpu"}, optional
+        The default is where GPU or rocmini operands are, and else the GPU if there is one.
+
+    Returns
+    -------
+    row, col, data : array
+        New vectors.
+
+    Notes
+    -----
+    Waits for the GPU.
+    """
     place = common_place(device, {"A": A})
     with place.scope():
         triplets = as_matrix(place, A)._coo().summed()

@@ -5,15 +5,17 @@ LIL or DOK, the result is CSR.
 """
 
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
 import scipy.sparse
+from numpy.typing import DTypeLike
 
+from rocmini.runtime.arrays import check_size
 from rocmini.runtime.dispatch import default_place, device_of, locate
-from rocmini.runtime.executor import Array, Place
-from rocmini.runtime.integers import as_integer
+from rocmini.runtime.executor import Array, ArrayLike, Place
+from rocmini.runtime.integers import Integers, as_integer, as_real
 
 from ._matrix import lacking
 from ._matrix.assembly import as_2d, checked_shape, moved, stored_dtype, values_in
@@ -21,6 +23,9 @@ from ._matrix.matrix import class_for, from_coo
 from ._matrix.operands import common_place, is_scalar
 from ._primitives.arguments import INT64, index_dtype
 from ._storage.entries import Coo
+from .base import sparray, spmatrix
+
+Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | np.random.SeedSequence | None
 
 _MOST_SHUFFLED = 2**26  # NumPy's RandomState picks positions by shuffling all of them
 _FLOATING: Any = object()  # SciPy's default for `diags`; None keeps the diagonals' own type
@@ -31,82 +36,198 @@ def finished(matrix: Any, format: str | None, default: str) -> Any:
 
 
 def eye_array(
-    m: int,
-    n: int | None = None,
+    m: SupportsIndex,
+    n: SupportsIndex | None = None,
     *,
-    k: int = 0,
-    dtype: Any = float,
+    k: SupportsIndex = 0,
+    dtype: DTypeLike = float,
     format: str | None = None,
     device: str | None = None,
-) -> Any:
-    """Ones on diagonal k."""
+) -> sparray:
+    """Ones on one diagonal.
+
+    Parameters
+    ----------
+    m, n : int
+        The rows and the columns. n defaults to m.
+    k : int
+        Which diagonal: 0 is the main one, and positive ones lie above it.
+    dtype : dtype
+        Of the values.
+    format : {"csr", "csc", "coo", "ell"}, optional
+        The default is CSR, which also stands in for "dia", "bsr", "lil" and "dok".
+    device : {"cpu", "gpu"}, optional
+        The default is the GPU, if there is one.
+
+    Returns
+    -------
+    sparray
+        A new one.
+
+    Notes
+    -----
+    May wait for the GPU.
+
+    Examples
+    --------
+    >>> sparse.eye_array(2, 3, k=1, dtype=int).toarray().tolist()
+    [[0, 1, 0], [0, 0, 1]]
+    """
     return _eye(m, n, k, dtype, format, default_place(device), False)
 
 
 def eye(
-    m: int,
-    n: int | None = None,
-    k: int = 0,
-    dtype: Any = float,
+    m: SupportsIndex,
+    n: SupportsIndex | None = None,
+    k: SupportsIndex = 0,
+    dtype: DTypeLike = float,
     format: str | None = None,
     *,
     device: str | None = None,
-) -> Any:
-    """`eye_array` as a `*_matrix`."""
+) -> spmatrix:
+    """`eye_array` as a ``*_matrix``.
+
+    Parameters
+    ----------
+    m, n, k, dtype, format, device
+        As for `eye_array`.
+
+    Returns
+    -------
+    spmatrix
+        A new one.
+
+    Notes
+    -----
+    May wait for the GPU.
+    """
     return _eye(m, n, k, dtype, format, default_place(device), True)
 
 
 def identity(
-    n: int, dtype: Any = "d", format: str | None = None, *, device: str | None = None
-) -> Any:
-    """A square `eye`."""
+    n: SupportsIndex,
+    dtype: DTypeLike = "d",
+    format: str | None = None,
+    *,
+    device: str | None = None,
+) -> spmatrix:
+    """A square `eye`.
+
+    Parameters
+    ----------
+    n : int
+        The rows.
+    dtype, format, device
+        As for `eye_array`.
+
+    Returns
+    -------
+    spmatrix
+        A new one.
+
+    Notes
+    -----
+    May wait for the GPU.
+    """
     return eye(n, dtype=dtype, format=format, device=device)
 
 
+def _lengths(m: Any, n: Any) -> tuple[int, ...]:
+    """As in SciPy, floats will do."""
+    given = {"m": m, "n": m if n is None else n}
+    return tuple(
+        int(v) if isinstance(v, float | np.floating) else as_integer(name, v)
+        for name, v in given.items()
+    )
+
+
 def _eye(m: Any, n: Any, k: Any, dtype: Any, format: Any, place: Place, is_matrix: bool) -> Any:
-    shape = as_2d(checked_shape((int(m), int(m if n is None else n))))
+    shape = as_2d(checked_shape(_lengths(m, n)))
     k, dtype = as_integer("k", k), stored_dtype("dtype", dtype)
     length = _diagonal_length(shape, k)
-    steps = place.xp.arange(length, dtype=index_dtype(max(shape)))
-    ones = Coo(
-        place, place.xp.ones(length, dtype), steps + max(-k, 0), steps + max(k, 0), shape, True
-    )
-    return finished(from_coo(ones, is_matrix), format, "csr")
+    with place.scope():
+        steps = place.xp.arange(length, dtype=index_dtype(max(shape)))
+        row, col = steps + max(-k, 0), steps + max(k, 0)
+        ones = Coo(place, place.xp.ones(length, dtype), row, col, shape, True)
+        return finished(from_coo(ones, is_matrix), format, "csr")
 
 
 def _diagonal_length(shape: tuple[int, int], offset: int) -> int:
     if (length := min(shape[0] + min(offset, 0), shape[1] - max(offset, 0))) < 0:
         raise ValueError(f"offset {offset} is out of bounds for shape {shape}")
+    check_size(f"diagonal {offset}", (length,))
     return length
 
 
 def diags_array(
-    diagonals: Any,
+    diagonals: ArrayLike | Sequence[ArrayLike],
     /,
     *,
-    offsets: Any = 0,
-    shape: Any = None,
+    offsets: ArrayLike = 0,
+    shape: Integers | None = None,
     format: str | None = None,
-    dtype: Any = _FLOATING,
+    dtype: DTypeLike | None = _FLOATING,
     device: str | None = None,
-) -> Any:
-    """A matrix with these diagonals. With `shape`, a scalar fills its whole diagonal.
+) -> sparray:
+    """A matrix with given diagonals.
 
-    As in SciPy, integers become float64 unless `dtype` is given; None keeps their type.
+    Parameters
+    ----------
+    diagonals : array_like, or a sequence of them
+        With `shape`, a number fills its whole diagonal.
+    offsets : int or sequence of int
+        Which diagonal each one is; positive ones lie above the main one.
+    shape : sequence of int, optional
+        The default is the square that the first diagonal fills.
+    format : {"csr", "csc", "coo", "ell"}, optional
+        The default is CSR, which also stands in for "dia", "bsr", "lil" and "dok".
+    dtype : dtype, optional
+        As in SciPy, integers become float64 by default; None keeps their type.
+    device : {"cpu", "gpu"}, optional
+        The default is where GPU or rocmini operands are, and else the GPU if there is one.
+
+    Returns
+    -------
+    sparray
+        A new one, which stores no zeros.
+
+    Notes
+    -----
+    Waits for the GPU.
+
+    Examples
+    --------
+    >>> sparse.diags_array([1.0, -2.0], offsets=[0, 1], shape=(2, 2)).toarray().tolist()
+    [[1.0, -2.0], [0.0, 1.0]]
     """
     return _diags(diagonals, offsets, shape, format, dtype, device, False)
 
 
 def diags(
-    diagonals: Any,
-    offsets: Any = 0,
-    shape: Any = None,
+    diagonals: ArrayLike | Sequence[ArrayLike],
+    offsets: ArrayLike = 0,
+    shape: Integers | None = None,
     format: str | None = None,
-    dtype: Any = _FLOATING,
+    dtype: DTypeLike | None = _FLOATING,
     *,
     device: str | None = None,
-) -> Any:
-    """`diags_array` as a `*_matrix`."""
+) -> spmatrix:
+    """`diags_array` as a ``*_matrix``.
+
+    Parameters
+    ----------
+    diagonals, offsets, shape, format, dtype, device
+        As for `diags_array`.
+
+    Returns
+    -------
+    spmatrix
+        A new one.
+
+    Notes
+    -----
+    May wait for the GPU.
+    """
     return _diags(diagonals, offsets, shape, format, dtype, device, True)
 
 
@@ -118,10 +239,10 @@ def _diags(
     elif is_scalar(offsets):
         raise ValueError("offsets is one number, so diagonals must be one vector")
     named = {f"diagonals[{i}]": diagonal for i, diagonal in enumerate(diagonals)}
-    place, offsets = common_place(device, named), _checked_offsets(offsets, len(named))
-    if not named:
-        raise ValueError("diagonals must hold at least one diagonal")
-    with place.scope():
+    with (place := common_place(device, named)).scope():
+        offsets = _checked_offsets(offsets, len(named))
+        if not named:
+            raise ValueError("diagonals must hold at least one diagonal")
         vectors = [moved(place, name, diagonal) for name, diagonal in named.items()]
         vectors = [place.xp.atleast_1d(vector) for vector in vectors]
         size = len(vectors[0]) + abs(offsets[0])
@@ -145,17 +266,41 @@ def _diags(
 
 
 def spdiags(
-    data: Any,
-    diags: Any,
-    m: Any = None,
-    n: int | None = None,
+    data: ArrayLike | Sequence[ArrayLike],
+    diags: ArrayLike,
+    m: Integers | None = None,
+    n: SupportsIndex | None = None,
     format: str | None = None,
     *,
     device: str | None = None,
-) -> Any:
-    """A `*_matrix` with `data[i, j]` in column j of diagonal `diags[i]`."""
-    is_list = isinstance(data, list | tuple) and len(data) > 0 and not is_scalar(data[0])
-    named = {f"data[{i}]": row for i, row in enumerate(data)} if is_list else {"data": data}
+) -> spmatrix:
+    """A matrix from a table of diagonals.
+
+    Parameters
+    ----------
+    data : array_like
+        ``data[i, j]`` goes in column j of diagonal ``diags[i]``.
+    diags : int or sequence of int
+        The offsets.
+    m, n : int, optional
+        The rows and the columns; m may be both. The default is a square as wide as `data`.
+    format : {"csr", "csc", "coo", "ell"}, optional
+        The default is CSR, which also stands in for "dia", "bsr", "lil" and "dok".
+    device : {"cpu", "gpu"}, optional
+        The default is where GPU or rocmini operands are, and else the GPU if there is one.
+
+    Returns
+    -------
+    spmatrix
+        A new one, which stores no zeros.
+
+    Notes
+    -----
+    Waits for the GPU.
+    """
+    listed = list(data) if isinstance(data, list | tuple) else []
+    is_list = len(listed) > 0 and not is_scalar(listed[0])
+    named = {f"data[{i}]": row for i, row in enumerate(listed)} if is_list else {"data": data}
     place = common_place(device, named)
     with place.scope():
         rows = [moved(place, name, row) for name, row in named.items()]
@@ -201,20 +346,46 @@ def _banded(place: Place, runs: dict[int, Array], shape: tuple[int, int], dtype:
 
 
 def random_array(
-    shape: Any,
+    shape: Integers,
     *,
     density: float = 0.01,
     format: str | None = "coo",
-    dtype: Any = None,
-    rng: Any = None,
+    dtype: DTypeLike | None = None,
+    rng: Seed = None,
     data_sampler: Callable[..., Any] | None = None,
-    random_state: Any = None,
+    random_state: Seed = None,
     device: str | None = None,
-) -> Any:
-    """SciPy's random matrix for the same seed: it is drawn on the host, and then moved.
+) -> sparray:
+    """SciPy's random matrix for the same seed, drawn on the host and then moved.
 
-    Past 2**26 positions only `rng` gives SciPy's matrix, since the legacy generator would need
-    memory for them all. `data_sampler(size=n)` may return GPU arrays.
+    Parameters
+    ----------
+    shape : sequence of int
+        One or two lengths.
+    density : float
+        The share of positions that hold an entry.
+    format : {"coo", "csr", "csc", "ell"}
+        Of the result.
+    dtype : dtype, optional
+        The default is float64.
+    rng : int or numpy.random.Generator, optional
+        The source of randomness.
+    data_sampler : callable, optional
+        ``data_sampler(size=n)`` gives the values, on the host or the GPU. The default is uniform.
+    random_state : int or numpy.random.RandomState, optional
+        The legacy source. Past 2**26 positions it gives another matrix than SciPy's, which would
+        need memory for them all.
+    device : {"cpu", "gpu"}, optional
+        The default is the GPU, if there is one.
+
+    Returns
+    -------
+    sparray
+        A new one. It may share the sampler's array.
+
+    Notes
+    -----
+    Waits for the GPU.
     """
     sampler = data_sampler and (lambda size: data_sampler(size=size))
     shape, place = checked_shape(shape, allow_vector=True), default_place(device)
@@ -222,34 +393,70 @@ def random_array(
 
 
 def random(
-    m: int,
-    n: int | None,
+    m: SupportsIndex,
+    n: SupportsIndex | None,
     density: float = 0.01,
     format: str | None = "coo",
-    dtype: Any = None,
-    random_state: Any = None,
+    dtype: DTypeLike | None = None,
+    random_state: Seed = None,
     data_rvs: Callable[[int], Any] | None = None,
     *,
-    rng: Any = None,
+    rng: Seed = None,
     device: str | None = None,
-) -> Any:
-    """`random_array` as a `*_matrix`. As in SciPy, a seed given by position is `random_state`."""
-    shape, place = checked_shape((int(m), int(m if n is None else n))), default_place(device)
+) -> spmatrix:
+    """`random_array` as a ``*_matrix``.
+
+    Parameters
+    ----------
+    m, n : int
+        The rows and the columns.
+    density, format, dtype, random_state
+        As for `random_array`. As in SciPy, a seed given by position is `random_state`.
+    data_rvs : callable, optional
+        ``data_rvs(n)`` gives the values.
+    rng, device
+        As for `random_array`.
+
+    Returns
+    -------
+    spmatrix
+        A new one.
+
+    Notes
+    -----
+    Waits for the GPU.
+    """
+    shape, place = checked_shape(_lengths(m, n)), default_place(device)
     return _random(shape, density, format, dtype, rng, random_state, data_rvs, place, True)
 
 
 def rand(
-    m: int,
-    n: int,
+    m: SupportsIndex,
+    n: SupportsIndex,
     density: float = 0.01,
     format: str | None = "coo",
-    dtype: Any = None,
-    random_state: Any = None,
+    dtype: DTypeLike | None = None,
+    random_state: Seed = None,
     *,
-    rng: Any = None,
+    rng: Seed = None,
     device: str | None = None,
-) -> Any:
-    """`random` with uniform values."""
+) -> spmatrix:
+    """`random` with uniform values.
+
+    Parameters
+    ----------
+    m, n, density, format, dtype, random_state, rng, device
+        As for `random`.
+
+    Returns
+    -------
+    spmatrix
+        A new one.
+
+    Notes
+    -----
+    May wait for the GPU.
+    """
     return random(m, n, density, format, dtype, random_state, rng=rng, device=device)
 
 
@@ -264,7 +471,7 @@ def _random(
     place: Place,
     is_matrix: bool,
 ) -> Any:
-    dtype = stored_dtype("dtype", dtype)
+    dtype, density = stored_dtype("dtype", dtype), as_real("density", density)
     is_legacy = rng is None and not isinstance(random_state, np.random.Generator)
     if is_legacy and math.prod(shape) > _MOST_SHUFFLED:
         seed = scipy.sparse.random_array((4,), density=1, dtype="u4", random_state=random_state)

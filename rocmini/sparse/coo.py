@@ -30,6 +30,7 @@ class Coordinates(Format):
 
     @property
     def coords(self) -> tuple[Array, ...]:
+        """``(row, col)``, or ``(col,)`` for a 1-D array. Live storage, which may be assigned."""
         return (self.row, self.col)[self._is_vector :]
 
     @coords.setter
@@ -91,10 +92,19 @@ class Coordinates(Format):
 
 
 class coo_array(Coordinates, sparray):
-    """Triplets in the live arrays `.data`, `.row` and `.col`. It may be 1-D, as `A[i]` is."""
+    """Triplets in the live arrays ``data``, ``row`` and ``col``. Repeated ones stand for their sum.
+
+    It may be 1-D, as ``A[i]`` is.
+
+    Parameters
+    ----------
+    arg1, shape, dtype, copy, device, maxprint
+        As for `csr_array`. Triplets are kept as they are.
+    """
 
     @property
     def ndim(self) -> int:  # type: ignore[override]
+        """1 or 2."""
         return len(self.shape)
 
     def __matmul__(self, x: Any) -> Any:
@@ -109,4 +119,10 @@ class coo_array(Coordinates, sparray):
 
 
 class coo_matrix(spmatrix, Coordinates):
-    """Like `coo_array`, but always 2-D, and `*` and `**` are the matrix product and power."""
+    """Like `coo_array`, but always 2-D, and ``*`` and ``**`` are the matrix product and power.
+
+    Parameters
+    ----------
+    arg1, shape, dtype, copy, device, maxprint
+        As for `coo_array`.
+    """

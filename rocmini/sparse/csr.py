@@ -40,24 +40,71 @@ class Compressed(Format):
 
 
 class csr_array(Compressed, sparray):
-    """Compressed sparse rows. `.data`, `.indices` and `.indptr` are the live storage."""
+    """Compressed sparse rows, in the live arrays ``data``, ``indices`` and ``indptr``.
+
+    Indices may be unsorted or repeated. Repeated triplets are summed.
+
+    Parameters
+    ----------
+    arg1 : array_like, sparse matrix or tuple
+        A dense array; a SciPy, CuPy or rocmini matrix; a shape; ``(data, (row, col))``;
+        or ``(data, indices, indptr)``.
+    shape : sequence of int, optional
+        The default follows from `arg1`.
+    dtype : dtype, optional
+        bool, an integer type, float32, float64, complex64 or complex128.
+    copy : bool
+        If false, NumPy or CuPy arrays that need no conversion are shared.
+    device : {"cpu", "gpu"}, optional
+        The default is the GPU, if there is one.
+    maxprint : int, optional
+        Ignored, since printing shows no entries.
+
+    Notes
+    -----
+    The structure is checked, which waits for the GPU.
+
+    Examples
+    --------
+    >>> A = sparse.csr_array(([1.0, 2.0, 3.0], ([0, 1, 1], [1, 0, 0])), shape=(2, 2))
+    >>> print(A @ cp.ones(2), A.nnz)
+    [1. 5.] 2
+    """
 
     format = "csr"
 
 
 class csc_array(Compressed, sparray):
-    """Compressed sparse columns. `.data`, `.indices` and `.indptr` are the live storage."""
+    """Compressed sparse columns, in the live arrays ``data``, ``indices`` and ``indptr``.
+
+    Parameters
+    ----------
+    arg1, shape, dtype, copy, device, maxprint
+        As for `csr_array`.
+    """
 
     format = "csc"
 
 
 class csr_matrix(spmatrix, Compressed):
-    """Like `csr_array`, but `*` and `**` are the matrix product and power."""
+    """Like `csr_array`, but always 2-D, and ``*`` and ``**`` are the matrix product and power.
+
+    Parameters
+    ----------
+    arg1, shape, dtype, copy, device, maxprint
+        As for `csr_array`.
+    """
 
     format = "csr"
 
 
 class csc_matrix(spmatrix, Compressed):
-    """Like `csc_array`, but `*` and `**` are the matrix product and power."""
+    """Like `csc_array`, but always 2-D, and ``*`` and ``**`` are the matrix product and power.
+
+    Parameters
+    ----------
+    arg1, shape, dtype, copy, device, maxprint
+        As for `csc_array`.
+    """
 
     format = "csc"

@@ -38,11 +38,13 @@ class Padded(Format):
 
     @property
     def width(self) -> int:
+        """The slots in each row."""
         return len(self._checked().indices)
 
     @property
     @in_its_place
     def nnz(self) -> int:
+        """Stored entries, without the padding. Counting them waits for the GPU."""
         return int(self._place().xp.count_nonzero(self._checked().indices >= 0))
 
     def _values(self) -> Array:
@@ -70,8 +72,22 @@ class Padded(Format):
 
 
 class ell_array(Padded, sparray):
-    """An ELL matrix. `.data` and `.indices` have shape `(width, rows)`; index -1 is padding."""
+    """Rows padded to one width, in live ``data`` and ``indices`` of shape ``(width, rows)``.
+
+    Index -1 is padding.
+
+    Parameters
+    ----------
+    arg1, shape, dtype, copy, device, maxprint
+        As for `csr_array`. `arg1` may also be ``(ell_data, ell_indices)``.
+    """
 
 
 class ell_matrix(spmatrix, Padded):
-    """Like `ell_array`, but `*` and `**` are the matrix product and power."""
+    """Like `ell_array`, but always 2-D, and ``*`` and ``**`` are the matrix product and power.
+
+    Parameters
+    ----------
+    arg1, shape, dtype, copy, device, maxprint
+        As for `ell_array`.
+    """

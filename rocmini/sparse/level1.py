@@ -1,9 +1,4 @@
-"""Level 1: a sparse vector `(x_val, x_ind)` against a dense `y`, with `j = x_ind[k] - base`.
-
-With `check=True` an index out of range, or a repeated one where y is written, raises before
-anything is written; that waits for the device. `check=False` never waits, and ignores indices that
-are out of range. Scalars are numbers, or 0-d device arrays that are read on the device.
-"""
+"""Level 1: a sparse vector `(x_val, x_ind)` against a dense `y`, with `j = x_ind[k] - base`."""
 
 from typing import Any
 
@@ -11,7 +6,7 @@ import numpy as np
 
 from rocmini.runtime.arrays import check_numbers, readable, writable
 from rocmini.runtime.dispatch import beside, locate
-from rocmini.runtime.executor import Array, Executor, Place
+from rocmini.runtime.executor import Array, ArrayLike, Executor, Place
 
 from ._primitives import level1_kernels as kernels
 from ._primitives.arguments import (
@@ -26,14 +21,49 @@ from ._primitives.arguments import (
 
 
 def roti(
-    x_val: Array, x_ind: Any, y: Array, c: Any, s: Any, *, base: int = 0, check: bool = True
+    x_val: Array,
+    x_ind: ArrayLike,
+    y: Array,
+    c: complex | Array,
+    s: complex | Array,
+    *,
+    base: int = 0,
+    check: bool = True,
 ) -> None:
-    """Rotate in place, from the old values: `x[k] = c*x[k] + s*y[j]`, `y[j] = c*y[j] - s*x[k]`.
+    """Rotate a sparse vector against a dense one, in place.
 
-    Nothing is touched when `(c, s) == (1, 0)`, even if the data hold NaN or infinity.
+    From the old values, ``x[k] = c*x[k] + s*y[j]`` and ``y[j] = c*y[j] - s*x[k]``. Nothing is
+    touched when ``(c, s) == (1, 0)``, even if the data hold NaN or infinity.
+
+    Parameters
+    ----------
+    x_val : array
+        The values ``x[k]``, in y's dtype, which are written in place.
+    x_ind : array_like
+        The indices: ``j = x_ind[k] - base``.
+    y : array
+        Floating, and written in place. It must not overlap the other arrays.
+    c, s : number or 0-d array
+        A 0-d GPU array is read on the GPU.
+    base : {0, 1}
+        The index base.
+    check : bool
+        If true, an index out of range, or a repeated one where y is written, raises before anything
+        is written. If false, indices out of range are ignored.
+
+    Notes
+    -----
+    Waits for the GPU only to check the indices, or to fetch them from the host.
+
+    Examples
+    --------
+    >>> x, y = cp.asarray([1.0]), cp.asarray([5.0, 2.0])
+    >>> sparse.roti(x, [1], y, 0.0, 1.0)
+    >>> print(x, y)
+    [2.] [ 5. -1.]
     """
     place, _ = locate("y", y)
-    with place.scope():
+    with place.scope() if check else place.capturable():
         at = _Positions(place, x_ind, y, base, writes_y=True)
         x = writable(place, "y", "x_val", x_val, y=at.y, x_ind=at.indices)
         at.check_length(x)
@@ -49,11 +79,35 @@ def roti(
 
 
 def axpyi(
-    alpha: Any, x_val: Any, x_ind: Any, y: Array, *, base: int = 0, check: bool = True
+    alpha: complex | Array,
+    x_val: ArrayLike,
+    x_ind: ArrayLike,
+    y: Array,
+    *,
+    base: int = 0,
+    check: bool = True,
 ) -> None:
-    """`y[j] += alpha * x[k]`."""
+    """``y[j] += alpha * x[k]``.
+
+    Parameters
+    ----------
+    alpha : number or 0-d array
+        A 0-d GPU array is read on the GPU.
+    x_val : array_like
+        The values ``x[k]``.
+    x_ind : array_like
+        The indices: ``j = x_ind[k] - base``.
+    y : array
+        Floating, and written in place. It must not overlap the other arrays.
+    base, check
+        As for `roti`.
+
+    Notes
+    -----
+    Waits for the GPU only to check the indices, or to fetch them from the host.
+    """
     place, _ = locate("y", y)
-    with place.scope():
+    with place.scope() if check else place.capturable():
         at = _Positions(place, x_ind, y, base, writes_y=True)
         x = at.values_for_y(x_val)
         (alpha,) = _factors(place, at.y, x, alpha=alpha)
@@ -65,10 +119,28 @@ def axpyi(
             y[j] += alpha * x[k]
 
 
-def sctr(x_val: Any, x_ind: Any, y: Array, *, base: int = 0, check: bool = True) -> None:
-    """Scatter: `y[j] = x[k]`."""
+def sctr(
+    x_val: ArrayLike, x_ind: ArrayLike, y: Array, *, base: int = 0, check: bool = True
+) -> None:
+    """Scatter: ``y[j] = x[k]``.
+
+    Parameters
+    ----------
+    x_val : array_like
+        The values ``x[k]``.
+    x_ind : array_like
+        The indices: ``j = x_ind[k] - base``.
+    y : array
+        Floating, and written in place. It must not overlap the other arrays.
+    base, check
+        As for `roti`.
+
+    Notes
+    -----
+    Waits for the GPU only to check the indices, or to fetch them from the host.
+    """
     place, _ = locate("y", y)
-    with place.scope():
+    with place.scope() if check else place.capturable():
         at = _Positions(place, x_ind, y, base, writes_y=True)
         x = at.values_for_y(x_val)
         at.check_indices(check)
@@ -79,29 +151,113 @@ def sctr(x_val: Any, x_ind: Any, y: Array, *, base: int = 0, check: bool = True)
             y[j] = x[k]
 
 
-def gthr(y: Any, x_ind: Any, *, base: int = 0, check: bool = True) -> Array:
-    """Gather: returns `y[j]`. An index that `check=False` ignores gives 0."""
+def gthr(y: ArrayLike, x_ind: ArrayLike, *, base: int = 0, check: bool = True) -> Array:
+    """Gather the items ``y[j]``.
+
+    Parameters
+    ----------
+    y : array_like
+        A floating vector.
+    x_ind : array_like
+        The indices: ``j = x_ind[k] - base``.
+    base, check
+        As for `roti`.
+
+    Returns
+    -------
+    array
+        A new vector, where y is. An index that ``check=False`` ignores gives 0.
+
+    Notes
+    -----
+    Waits for the GPU only to check the indices, or to fetch them from the host.
+    """
     return _gather(y, x_ind, base, check, zero=False)
 
 
-def gthrz(y: Array, x_ind: Any, *, base: int = 0, check: bool = True) -> Array:
-    """Gather and zero: returns `y[j]`, and sets those items of y to 0."""
+def gthrz(y: Array, x_ind: ArrayLike, *, base: int = 0, check: bool = True) -> Array:
+    """Gather the items ``y[j]``, and set them to zero.
+
+    Parameters
+    ----------
+    y : array
+        Floating, and written in place. It must not overlap the other arrays.
+    x_ind : array_like
+        The indices: ``j = x_ind[k] - base``.
+    base, check
+        As for `roti`.
+
+    Returns
+    -------
+    array
+        A new vector, where y is. An index that ``check=False`` ignores gives 0.
+
+    Notes
+    -----
+    Waits for the GPU only to check the indices, or to fetch them from the host.
+    """
     return _gather(y, x_ind, base, check, zero=True)
 
 
-def doti(x_val: Any, x_ind: Any, y: Any, *, base: int = 0, check: bool = True) -> Array:
-    """`Σ x[k] * y[j]` as a 0-d array, summed in the same order every time."""
+def doti(
+    x_val: ArrayLike, x_ind: ArrayLike, y: ArrayLike, *, base: int = 0, check: bool = True
+) -> Array:
+    """The sum of ``x[k] * y[j]``, in the same order every time.
+
+    Parameters
+    ----------
+    x_val : array_like
+        The values ``x[k]``.
+    x_ind : array_like
+        The indices: ``j = x_ind[k] - base``.
+    y : array_like
+        A floating vector.
+    base, check
+        As for `roti`.
+
+    Returns
+    -------
+    array
+        A new 0-d one, where y is.
+
+    Notes
+    -----
+    Waits for the GPU only to check the indices, or to fetch them from the host.
+    """
     return _dot(x_val, x_ind, y, base, check, conjugate=False)
 
 
-def dotci(x_val: Any, x_ind: Any, y: Any, *, base: int = 0, check: bool = True) -> Array:
-    """`Σ conj(x[k]) * y[j]` as a 0-d array, summed in the same order every time."""
+def dotci(
+    x_val: ArrayLike, x_ind: ArrayLike, y: ArrayLike, *, base: int = 0, check: bool = True
+) -> Array:
+    """The sum of ``conj(x[k]) * y[j]``, in the same order every time.
+
+    Parameters
+    ----------
+    x_val : array_like
+        The values ``x[k]``.
+    x_ind : array_like
+        The indices: ``j = x_ind[k] - base``.
+    y : array_like
+        A floating vector.
+    base, check
+        As for `roti`.
+
+    Returns
+    -------
+    array
+        A new 0-d one, where y is.
+
+    Notes
+    -----
+    Waits for the GPU only to check the indices, or to fetch them from the host.
+    """
     return _dot(x_val, x_ind, y, base, check, conjugate=True)
 
 
 def _gather(y: Any, x_ind: Any, base: int, check: bool, zero: bool) -> Array:
     place, _ = locate("y", y)
-    with place.scope():
+    with place.scope() if check else place.capturable():
         at = _Positions(place, x_ind, y, base, writes_y=zero)
         at.check_indices(check)
         x = place.empty(at.indices.size, at.y.dtype)
@@ -118,7 +274,7 @@ def _gather(y: Any, x_ind: Any, base: int, check: bool, zero: bool) -> Array:
 
 def _dot(x_val: Any, x_ind: Any, y: Any, base: int, check: bool, conjugate: bool) -> Array:
     place, _ = locate("y", y)
-    with place.scope():
+    with place.scope() if check else place.capturable():
         at = _Positions(place, x_ind, y, base, writes_y=False)
         x = at.values(x_val)
         x = x.astype(np.result_type(x.dtype, at.y.dtype), copy=False)
@@ -189,7 +345,7 @@ class _Positions:
                 f"length {self.y.size} with base {self.base}"
             )
         if self.writes_y and not increasing:
-            ordered = self.place.xp.sort(self.indices)
+            ordered = self.place.sort(self.indices)
             if not survey(self.place, ordered, self.base, self.y.size + self.base).increasing:
                 repeated = int(ordered[(ordered[1:] == ordered[:-1]).argmax()])
                 raise ValueError(f"x_ind repeats the index {repeated}, where y is written")

@@ -1,72 +1,120 @@
 """The public transposes: argument checks, then the host path or a planned kernel."""
 
 import functools
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from rocmini.runtime.arrays import checked_out, is_aligned, item_strides, readable
+from rocmini.runtime.arrays import check_size, checked_out, is_aligned, item_strides, readable
 from rocmini.runtime.dispatch import locate
-from rocmini.runtime.executor import Array, Executor, Program
-from rocmini.runtime.integers import as_integers
+from rocmini.runtime.executor import Array, ArrayLike, Executor, Program
+from rocmini.runtime.integers import Integers, as_integers
 from rocmini.twiddle.tables import MAX_LENGTH, checked_length, roots
 
 from .planner import VECTOR_BYTES, Problem, plan_transpose
 
 
-def transpose(a: Any, axes: Any = None, *, out: Array | None = None) -> Array:
-    """`numpy.transpose(a, axes).copy(order="C")`, bit for bit.
+def transpose(a: ArrayLike, axes: Integers | None = None, *, out: Array | None = None) -> Array:
+    """``numpy.transpose(a, axes).copy(order="C")``, bit for bit and in one pass.
 
-    `a` has any strides and a numeric or bool dtype of at most 16 bytes. `out` may have any
-    strides, and must not overlap `a`.
+    Parameters
+    ----------
+    a : array_like
+        With any strides, and a numeric or bool dtype of at most 16 bytes.
+    axes : sequence of int, optional
+        For each axis of the result, the axis of `a`. The default reverses them.
+    out : array, optional
+        Receives the result. It may have any strides, and must not overlap `a`.
+
+    Returns
+    -------
+    array
+        Where `a` is. It is `out`, or new: never a view.
+
+    Notes
+    -----
+    Only the first call of each kind may wait for the GPU, and one on a PyTorch or JAX array.
+
+    Examples
+    --------
+    >>> rocmini.transpose(cp.arange(6).reshape(2, 3)).tolist()
+    [[0, 3], [1, 4], [2, 5]]
     """
-    place, a = locate("a", a)
-    if a.dtype.kind not in "biufc" or a.itemsize > 16:
-        raise TypeError(f"a must have a numeric or bool dtype of at most 16 bytes; got {a.dtype}")
-    order = _permutation(axes, a.ndim)
-    shape = tuple([a.shape[axis] for axis in order])
-    with place.scope():
+    place, array = locate("a", a)
+    if array.dtype.kind not in "biufc" or array.itemsize > 16:
+        raise TypeError(
+            f"a must have a numeric or bool dtype of at most 16 bytes; got {array.dtype}"
+        )
+    order = _permutation(axes, array.ndim)
+    shape = tuple([array.shape[axis] for axis in order])
+    with place.capturable():
         if out is None:
-            out = place.empty(shape, a.dtype)
+            check_size("the result", shape)
+            out = place.empty(shape, array.dtype)
         else:
-            checked_out(place, "a", out, shape, a.dtype, a=a)
+            checked_out(place, "a", out, shape, array.dtype, a=array)
         if not isinstance(place, Executor):
-            np.copyto(out, a.transpose(order))
-        elif a.size:
-            a = a if is_aligned(place, a) else place.aligned_copy(a)
-            _run(place, a.transpose(order), out, None)
+            np.copyto(out, array.transpose(order))
+        elif array.size:
+            array = array if is_aligned(place, array) else place.aligned_copy(array)
+            _run(place, array.transpose(order), out, None)
     return out
 
 
 def transpose_twiddle(
-    a: Any, n: int | None = None, *, inverse: bool = False, out: Array | None = None
+    a: ArrayLike, n: SupportsIndex | None = None, *, inverse: bool = False, out: Array | None = None
 ) -> Array:
-    """`out[..., c, r] = a[..., r, c] * exp(-2πi * r * c / n)`, with +2πi if `inverse`.
+    """The middle of a four-step FFT: ``out[..., c, r] = a[..., r, c] * exp(-2πi * r * c / n)``.
 
-    `a` is complex64 or complex128, and its leading axes are a batch. `n` is from 1 to 2**32, and
-    defaults to rows × columns. `out` must not overlap `a`.
+    Parameters
+    ----------
+    a : array_like
+        complex64 or complex128. Its leading axes are a batch.
+    n : int, optional
+        From 1 to 2**32. The default is rows × columns.
+    inverse : bool
+        Conjugates the factor.
+    out : array, optional
+        Receives the result. It must not overlap `a`.
+
+    Returns
+    -------
+    array
+        Where `a` is. It is `out`, or new.
+
+    Notes
+    -----
+    Waits for the GPU only as `transpose` does.
+
+    Examples
+    --------
+    >>> rocmini.transpose_twiddle(cp.ones((2, 2), "complex64")).tolist() == [[1, 1], [1, -1j]]
+    True
     """
-    place, a = locate("a", a)
-    if a.dtype.char not in "FD":
-        raise TypeError(f"a must be complex64 or complex128; got {a.dtype}")
-    if a.ndim < 2:
-        raise ValueError(f"a must have at least 2 dimensions; got shape {a.shape}")
-    *batch, rows, columns = a.shape
+    place, array = locate("a", a)
+    if array.dtype.char not in "FD":
+        raise TypeError(f"a must be complex64 or complex128; got {array.dtype}")
+    if array.ndim < 2:
+        raise ValueError(f"a must have at least 2 dimensions; got shape {array.shape}")
+    *batch, rows, columns = array.shape
     if n is None and rows * columns > MAX_LENGTH:
-        raise ValueError(f"n defaults to rows × columns, which is over 2**32 for shape {a.shape}")
+        raise ValueError(
+            f"n defaults to rows × columns, which is over 2**32 for shape {array.shape}"
+        )
     n = checked_length(max(1, rows * columns) if n is None else n)
-    shape, dtype = (*batch, columns, rows), np.dtype(a.dtype.char)
-    with place.scope():
+    shape, dtype = (*batch, columns, rows), np.dtype(array.dtype.char)
+    with place.capturable():
         if out is None:
+            check_size("the result", shape)
             out = place.empty(shape, dtype)
         else:
-            checked_out(place, "a", out, shape, dtype, a=a)
-        if a.size and isinstance(place, Executor):
-            _run(place, readable(place, a).swapaxes(-1, -2), out, n, bool(inverse))
-        elif a.size:
+            checked_out(place, "a", out, shape, dtype, a=array)
+        if array.size and isinstance(place, Executor):
+            _run(place, readable(place, array).swapaxes(-1, -2), out, n, bool(inverse))
+        elif array.size:
             factors = roots(np.outer(np.arange(columns), np.arange(rows)), n, dtype)
-            np.multiply(a.swapaxes(-1, -2), factors.conj() if inverse else factors, out=out)
+            np.multiply(array.swapaxes(-1, -2), factors.conj() if inverse else factors, out=out)
     return out
 
 

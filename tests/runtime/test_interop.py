@@ -5,7 +5,7 @@ import pytest
 
 import rocmini
 from rocmini import sparse
-from rocmini.runtime.dispatch import locate
+from rocmini.runtime.dispatch import locate, why_no_gpu
 
 pytestmark = pytest.mark.slow  # each takes seconds to import
 N = 2**22
@@ -63,3 +63,59 @@ def test_jax_arrays(cupy, jax):
         for _ in range(2):
             assert complex(rocmini.fft.rfft(slowly(x) - 2000)[0]) == N
         assert np.array_equal((sparse.eye_array(5) @ x[:5]).get(), np.ones(5))
+
+
+@pytest.fixture(params=["cpu", "cuda"], ids=["host", "gpu"])
+def tensor(request):
+    torch = pytest.importorskip("torch")
+    if request.param == "cuda" and (why_no_gpu() or not torch.cuda.is_available()):
+        pytest.skip("needs a GPU for CuPy and PyTorch")
+    return lambda values, **options: torch.tensor(values, device=request.param, **options)
+
+
+def test_lazy_flags_are_resolved(tensor):
+    z = tensor([1 + 2j, 3 - 1j, 5j, 2])
+    for lazy in (z.conj(), z.conj().imag):
+        plain = np.array(lazy.tolist())
+        A = sparse.eye_array(4, device="gpu" if z.is_cuda else "cpu")
+        np.testing.assert_allclose(
+            rocmini.fft.fft(lazy, pre=lazy).tolist(), np.fft.fft(plain**2), 1e-6
+        )
+        assert rocmini.transpose(lazy).tolist() == (A @ lazy).tolist() == plain.tolist()
+        assert (
+            (lazy @ A).tolist()
+            == sparse.diags(lazy, device=A.device).diagonal().tolist()
+            == plain.tolist()
+        )
+
+
+def test_a_matrix_does_not_write_its_tensor(tensor):
+    values = tensor([1.0, 2])
+    A = sparse.csr_array((values, [0, 1], [0, 1, 2]))
+    A *= 10
+    A.data = values
+    A.setdiag(7)
+    assert (values.tolist(), A.data.tolist()) == ([1, 2], [7, 7])
+
+
+def test_tensors_that_cannot_be_read_name_the_way_round(tensor):
+    for given, way in [
+        (tensor([1.0], requires_grad=True), "x.detach"),
+        (tensor([1.0]).to_sparse(), "x.to_dense"),
+        (tensor([1.0]).bfloat16(), "x.float"),
+    ]:
+        with pytest.raises(TypeError, match=way):
+            rocmini.fft.fft(given)
+
+
+def test_a_tensor_is_refused_during_a_capture(cupy, torch):
+    x = torch.ones(8, device="cuda")
+    rocmini.fft.rfft(x), (wrapped := cupy.from_dlpack(x))
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        stream.begin_capture()
+        with pytest.raises(RuntimeError, match="cupy.from_dlpack"):
+            rocmini.fft.rfft(x)
+        spectrum = rocmini.fft.rfft(wrapped)
+        stream.end_capture().launch()
+        assert complex(spectrum[0]) == 8
+    rocmini.release_captures()

@@ -155,3 +155,23 @@ def test_an_interrupted_build_does_not_poison_the_cache(tmp_path):
     assert killed.communicate()[0] == "" and killed.returncode == -9
     later = start_emulating(tmp_path / "cache", CXX=str(compiler))
     assert later.communicate()[0] == "[[0, 0], [1, 0], [0, 1]]\n"
+
+
+def test_damaged_builds_are_made_again(tmp_path):
+    start_emulating(tmp_path).communicate()
+    for damage in (
+        lambda b: b[: len(b) // 2],
+        lambda b: b"",
+        lambda b: b[:99] + bytes(9) + b[108:],
+    ):
+        for path in tmp_path.iterdir():
+            path.write_bytes(damage(path.read_bytes()))
+        assert start_emulating(tmp_path).communicate()[0] == "[[0, 0], [1, 0], [0, 1]]\n"
+
+
+def test_a_cache_folder_that_cannot_be_used_is_named(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("ROCMINI_CACHE_DIR", str(tmp_path / "file" / "cache"))
+    rocmini.fft.cache_clear()
+    with rocmini.emulate("gfx942"), pytest.raises(OSError, match="file/cache.*ROCMINI_CACHE_DIR"):
+        rocmini.fft.fft(np.ones(6))

@@ -5,8 +5,9 @@ import zlib
 
 import numpy as np
 import pytest
+import scipy.sparse
 
-from rocmini.sparse._matrix.algebra import ZERO_PRESERVING
+from rocmini.sparse._matrix.ufuncs import ZERO_PRESERVING
 
 from .contract import EVERY_DTYPE, FEW_DTYPES, check
 
@@ -27,6 +28,14 @@ def signed(c):
 
 def axis(c):
     return c.pick(None, 0, 1, 0, 1, -1, -2, (0,), (0, 1), 2)
+
+
+def promoting(c, name, A, B):
+    """SciPy's result is float64 if a factor is empty, and rocmini's is not."""
+    result, dtype = getattr(c, name)(A, B, target(c)), np.promote_types(A.dtype, B.dtype)
+    if c.where is None and 0 in (scipy.sparse.coo_array(A).nnz, B.nnz):
+        result.data = result.data.astype(dtype)
+    return result
 
 
 def target(c):
@@ -244,9 +253,9 @@ READS = {
         c.random(c.m, c.n, 0.4, "coo", None, 6),
         c.rand(c.m, c.n, 0.3, rng=np.random.default_rng(5)),
     ),
-    "kron": lambda c: c.kron(c.A(), c.A(c.length() % 4, c.length() % 5), target(c)),
-    "kron with dense": lambda c: c.kron(c.dense(2, 3), c.A(), target(c)),
-    "kronsum": lambda c: c.kronsum(c.A(c.n, c.n), c.A(3, c.pick(3, 3, 3, 2)), target(c)),
+    "kron": lambda c: promoting(c, "kron", c.A(), c.A(c.length() % 4, c.length() % 5)),
+    "kron with dense": lambda c: promoting(c, "kron", c.dense(2, 3), c.A()),
+    "kronsum": lambda c: promoting(c, "kronsum", c.A(c.n, c.n), c.A(3, c.pick(3, 3, 3, 2))),
     "hstack": lambda c: c.hstack([not_ell(c), not_ell(c, None, 3)], target(c), c.pick(None, "c16")),
     "vstack": lambda c: c.vstack([not_ell(c), not_ell(c, 2, c.pick(c.n, c.n, 2 * c.n))], target(c)),
     "bmat": lambda c: c.pick(c.bmat, c.block_array)(grid(c), format=target(c)),

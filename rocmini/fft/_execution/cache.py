@@ -3,7 +3,7 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Hashable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rocmini.runtime.executor import Program
 
@@ -20,6 +20,8 @@ class Prepared(NamedTuple):
 
 
 class CacheInfo(NamedTuple):
+    """The cache's entries and bytes, its limit in bytes, and its hits and misses so far."""
+
     entries: int
     bytes: int
     limit: int
@@ -30,10 +32,10 @@ class CacheInfo(NamedTuple):
 class Cache:
     def __init__(self, limit: int) -> None:
         self._lock = threading.Lock()
-        self._entries: OrderedDict[Hashable, Prepared] = OrderedDict()
+        self._entries: OrderedDict[Hashable, Any] = OrderedDict()
         self._limit, self._bytes, self._hits, self._misses = limit, 0, 0, 0
 
-    def get(self, key: Hashable) -> Prepared | None:
+    def get(self, key: Hashable) -> Any:
         with self._lock:
             found = self._entries.get(key)
             if found is None:
@@ -43,7 +45,8 @@ class Cache:
                 self._entries.move_to_end(key)
             return found
 
-    def add(self, key: Hashable, prepared: Prepared) -> None:
+    def add(self, key: Hashable, prepared: Any) -> None:
+        """A `Prepared` transform, or a lone table."""
         with self._lock:
             if key not in self._entries and prepared.nbytes <= self._limit:
                 self._entries[key] = prepared

@@ -14,6 +14,7 @@ from rocmini.fft._problem.forms import Form, Line
 from rocmini.fft._problem.hooks import HookChain, Hooks, Multiply, Operand
 from rocmini.fft._problem.request import Request
 from rocmini.runtime.arrays import (
+    check_size,
     checked_out,
     is_aligned,
     item_strides,
@@ -53,7 +54,7 @@ def execute(
     factors: Factors = NO_FACTORS,
 ) -> Array:
     """`in_place` puts the result in x, which `can_overwrite` must have allowed."""
-    with place.scope():
+    with place.capturable():
         if out is not None:
             inputs = {name: x, **factors}
             checked_out(place, name, out, request.out_shape, request.out_dtype, **inputs)
@@ -68,6 +69,7 @@ def execute(
                 raise ValueError(f"{name} is not aligned to its items, so it cannot be overwritten")
             result = _launch(place, request, x, None, cache, factors)
         else:
+            _check_sizes(request)
             result = _unfused(request, x, factors)
         out = x if in_place else out
         if out is None:
@@ -136,14 +138,15 @@ def _launch(
             return _launch(executor, request, clean, out, cache, factors)
         storage = _buffer(executor, x), _buffer(executor, out)
         schedule = schedule_for(request, executor.target, *storage, out is x, factors)
-        program = executor.bind(schedule.steps)
-        prepared = Prepared(program, schedule.scratch, program.nbytes)
-        cache.add(key, prepared)
+    # Before anything is compiled, so that a transform too large for the device fails at once.
     if out is None:
         out = executor.empty(request.out_shape, request.out_dtype)
     slots = {"source": x, "out": out, **factors}
-    for name, size in prepared.scratch:
+    for name, size in (prepared or schedule).scratch:
         slots[name] = executor.empty(size, np.uint8)
+    if prepared is None:
+        program = executor.bind(schedule.steps)
+        cache.add(key, prepared := Prepared(program, schedule.scratch, program.nbytes))
     prepared.program(slots)
     return out
 
@@ -157,6 +160,15 @@ def _buffer(executor: Executor, array: Array | None) -> Storage | None:
     return item_strides(array), executor.address(array) % (2 * array.itemsize) == 0
 
 
+def _check_sizes(request: Request) -> None:
+    check_size("the result", request.out_shape)
+    # A rotated axis is cropped only in its own turn, so until then it keeps its length.
+    lengths = {a: max(line.n, request.shape[a]) for a, line in request.lines if line.on_load}
+    check_size("the padded input", [lengths.get(a, n) for a, n in enumerate(request.out_shape)])
+    if request.inverse:
+        check_size("the spectrum", request.inverse.shape)
+
+
 def check_limits(request: Request) -> None:
     if request.dtype.char in "gG":
         raise TypeError(f"x is {request.dtype}, but GPUs have no long double; convert it to double")
@@ -167,6 +179,7 @@ def check_limits(request: Request) -> None:
                 " (2**32 for complex transforms, 2**31 for real ones, and 2**28 for DCTs, DSTs and"
                 " lengths with a large prime factor)"
             )
+    _check_sizes(request)
 
 
 def _longest(line: Line, itemsize: int) -> int:

@@ -20,7 +20,7 @@ def checked_factors(place: Place, **given: Any) -> Factors:
 
 
 def _factor(place: Place, name: str, value: Any) -> Array:
-    with place.scope():
+    with place.capturable():
         if np.isscalar(value) or (isinstance(value, np.ndarray) and value.ndim == 0):
             value = np.asarray(value)
             check_numbers(name, value)

@@ -3,13 +3,15 @@
 import functools
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from rocmini.runtime.integers import as_integers
 
 from .forms import Form, Line
+
+Norm: TypeAlias = Literal["backward", "ortho", "forward"] | None
 
 # The power of the normalizer that divides a forward transform.
 _FORWARD_SCALING = {None: 0.0, "backward": 0.0, "ortho": 0.5, "forward": 1.0}

@@ -31,14 +31,15 @@ def _run_grid() -> Any:
     return run
 
 
-@functools.cache
 def _build(kernel: Kernel) -> tuple[Any, list[int]]:
     """A kernel's entry point, and the size of each of its parameters."""
     source = _header("machine.h") + _header("emulated.h") + kernel.source()
     library = load_kernel(f"{source}\nEMULATOR_ENTRY({kernel.name})\n")
-    library.emulator_argument_sizes.restype = ctypes.POINTER(ctypes.c_int)
-    sizes = library.emulator_argument_sizes()
-    return library.emulator_entry, sizes[1 : 1 + sizes[0]]
+    # Not as attributes, which would make a cycle and keep the library loaded.
+    argument_sizes = library["emulator_argument_sizes"]
+    argument_sizes.restype = ctypes.POINTER(ctypes.c_int)
+    sizes = argument_sizes()
+    return library["emulator_entry"], sizes[1 : 1 + sizes[0]]
 
 
 def _packed(argument: Any) -> np.ndarray:

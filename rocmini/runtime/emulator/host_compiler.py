@@ -1,5 +1,6 @@
 """Builds C++ with the host compiler and keeps the results on disk."""
 
+import _ctypes
 import ctypes
 import functools
 import hashlib
@@ -9,6 +10,7 @@ import shlex
 import shutil
 import subprocess
 import tempfile
+import weakref
 from pathlib import Path
 
 _FLAGS = (
@@ -70,20 +72,40 @@ def _load(source: str, *options: str) -> ctypes.CDLL:
     command = [*compiler, *_FLAGS, *options]
     identity = repr((command, _version(compiler), platform.machine(), source))
     path = cache_folder().absolute() / f"{hashlib.sha256(identity.encode()).hexdigest()[:32]}.so"
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        # Built aside and renamed, so that another process never loads half a file.
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            built = Path(folder, path.name)
-            done = subprocess.run(
-                [*command, "-x", "c++", "-", "-o", built],
-                input=source,
-                capture_output=True,
-                text=True,
-                # Python's libasan would slow the compiler by half.
-                env={**os.environ, "LD_PRELOAD": ""} if _is_sanitizing() else None,
-            )
-            if done.returncode:
-                raise RuntimeError(f"{compiler[0]} failed on an emulated kernel:\n{done.stderr}")
-            built.replace(path)
-    return ctypes.CDLL(str(path))
+    try:
+        if not _is_whole(path):
+            _build(command, source, path)
+        library = ctypes.CDLL(str(path))
+    except OSError as error:
+        raise type(error)(
+            f"the emulator cannot keep its builds in {path.parent}: {error}. "
+            "Set ROCMINI_CACHE_DIR to a folder that you can write to and run programs from"
+        ) from error
+    weakref.finalize(library, _ctypes.dlclose, library._handle).atexit = False
+    return library
+
+
+def _is_whole(path: Path) -> bool:
+    """Loading a damaged library can kill the process, so each one ends with its digest."""
+    contents = path.read_bytes() if path.exists() else b""
+    return hashlib.sha256(contents[:-32]).digest() == contents[-32:]
+
+
+def _build(command: list[str], source: str, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Built aside and renamed, so that another process never loads half a file.
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        built = Path(folder, path.name)
+        done = subprocess.run(
+            [*command, "-x", "c++", "-", "-o", built],
+            input=source,
+            capture_output=True,
+            text=True,
+            # Python's libasan would slow the compiler by half.
+            env={**os.environ, "LD_PRELOAD": ""} if _is_sanitizing() else None,
+        )
+        if done.returncode:
+            raise RuntimeError(f"{command[0]} failed on an emulated kernel:\n{done.stderr}")
+        contents = built.read_bytes()
+        built.write_bytes(contents + hashlib.sha256(contents).digest())
+        built.replace(path)

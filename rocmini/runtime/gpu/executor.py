@@ -1,19 +1,26 @@
 """The executor for one GPU."""
 
+import contextlib
 import functools
 import importlib
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import cupy
 import numpy as np
+from cupy._core.core import compile_with_cache
+from cupy_backends.cuda.api import driver
 
 from rocmini.runtime.executor import NO_CHANGE, Array, Executor, Launch
 from rocmini.runtime.profiling import ACTIVE, compiling, record_launch
 from rocmini.runtime.snippet import Elementwise, Reduction, Snippet
-from rocmini.runtime.spec import Kernel
+from rocmini.runtime.spec import Kernel, Table
 from rocmini.runtime.target import KIB, Target
+from rocmini.runtime.waiting import FIRST_CALL, READS_BACK, before_waiting
+
+from . import graphs
+from .graphs import OPEN, is_capturing
 
 ndarray = cupy.ndarray
 IS_HIP = cupy.cuda.runtime.is_hip
@@ -31,6 +38,7 @@ def current_device() -> int:
 
 def borrow(array: Any) -> Array:
     """Another library's GPU array as a CuPy array, without a copy."""
+    before_waiting("it waits for another library's array; pass cupy.from_dlpack of it")
     borrowed = cupy.from_dlpack(array) if hasattr(array, "__dlpack__") else cupy.asarray(array)
     # Both protocols order our stream after the owner's. The owner knows nothing of ours, though,
     # and may write or reuse the memory once it has it back.
@@ -104,6 +112,29 @@ class _Stopwatch:
         return cupy.cuda.get_elapsed_time(self._start, self._end) / 1e3
 
 
+@contextlib.contextmanager
+def _with_cupys_memory_error(keys: Array) -> Iterator[None]:
+    """Thrust's allocator turns it into a bare `std::bad_alloc`, and loses the size."""
+    try:
+        yield
+    except MemoryError as error:
+        if isinstance(error, cupy.cuda.memory.OutOfMemoryError):
+            raise
+        pool = cupy.get_default_memory_pool()
+        sizes = keys.nbytes, pool.total_bytes(), pool.get_limit()
+        raise cupy.cuda.memory.OutOfMemoryError(*sizes) from error
+
+
+def _watched(name: str, launch: Callable[..., Any], *arguments: Any) -> None:
+    """A launch while something is profiled or captured, in this thread or another."""
+    if is_capturing():
+        graphs.hold(launch, *arguments)
+    elif ACTIVE:
+        _Stopwatch(name, launch, *arguments)
+        return
+    launch(*arguments)
+
+
 class Gpu(Executor):
     """One device. Work goes to the stream that is current at each call."""
 
@@ -120,23 +151,38 @@ class Gpu(Executor):
         self.description = f"GPU {device}: {properties['name'].decode()} ({target.name})"
 
     def scope(self) -> Any:
+        if is_capturing(self.device):
+            raise graphs.refusal(READS_BACK)
+        return self._made_current()
+
+    def capturable(self) -> Any:
+        return graphs.capturing(self.device) if is_capturing(self.device) else self._made_current()
+
+    def _made_current(self) -> Any:
         is_current = cupy.cuda.runtime.getDevice() == self.device
         return NO_CHANGE if is_current else cupy.cuda.Device(self.device)
+
+    def hold(self, *things: Any) -> None:
+        if OPEN and is_capturing():
+            graphs.hold(*things)
 
     def is_ready(self, value: Any, shape: tuple[int, ...], dtype: np.dtype) -> bool:
         if type(value) is not ndarray or value.shape != shape or value.dtype != dtype:
             return False
         memory, is_contiguous = value.data, value.flags.c_contiguous
         is_here = memory.device_id == self.device == cupy.cuda.runtime.getDevice()
-        return is_here and is_contiguous and memory.ptr % dtype.itemsize == 0
+        is_aligned = memory.ptr % dtype.itemsize == 0
+        return is_here and is_contiguous and is_aligned and not is_capturing(self.device)
 
     def empty(self, shape: int | tuple[int, ...], dtype: Any) -> Array:
         return ndarray(shape, dtype)
 
     def upload(self, array: np.ndarray) -> Array:
+        before_waiting("it copies an array from the host")
         return cupy.asarray(array)
 
     def download(self, array: Array) -> np.ndarray:
+        before_waiting()
         return array.get()
 
     def address(self, array: Array) -> int:
@@ -148,7 +194,16 @@ class Gpu(Executor):
         return items.copy().view(array.dtype).reshape(array.shape)
 
     def synchronize(self) -> None:
+        before_waiting()
         cupy.cuda.get_current_stream().synchronize()
+
+    def sort(self, keys: Array) -> Array:
+        with _with_cupys_memory_error(keys):
+            return cupy.sort(keys)
+
+    def argsort(self, keys: Array) -> Array:
+        with _with_cupys_memory_error(keys):
+            return cupy.argsort(keys, kind="stable")
 
     def has_room_for(self, size: int) -> bool:
         pool = cupy.get_default_memory_pool()
@@ -156,6 +211,11 @@ class Gpu(Executor):
             return False
         missing = size - pool.free_bytes()
         return missing <= 0 or missing <= cupy.cuda.runtime.memGetInfo()[0]
+
+    def table(self, table: Table) -> Array:
+        if table not in self._tables:
+            before_waiting(FIRST_CALL)
+        return super().table(table)
 
     def _keep(self, array: Array) -> Array:
         # Outside the pool, which would reuse a dropped table while another stream reads it.
@@ -171,15 +231,18 @@ class Gpu(Executor):
         return kept
 
     def _compile(self, kernel: Kernel) -> Launch:
-        raw = cupy.RawKernel(kernel.source(), kernel.name, _OPTIONS)
+        before_waiting(FIRST_CALL)
+        # A RawKernel does the same, but CuPy then keeps it loaded for ever.
+        module = compile_with_cache(kernel.source(), _OPTIONS, prepend_cupy_headers=False)
+        function = module.get_function(kernel.name)
         lds_bytes, block = kernel.lds_bytes, (kernel.threads,)
         if lds_bytes > _DEFAULT_CUDA_LDS and not IS_HIP:
-            raw.max_dynamic_shared_size_bytes = lds_bytes
-        function = raw.kernel
+            attribute = driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+            driver.funcSetAttribute(function.ptr, attribute, lds_bytes)
 
         def launch(blocks: int, arguments: tuple[Any, ...]) -> None:
-            if ACTIVE:
-                _Stopwatch(kernel.name, function, (blocks,), block, arguments, lds_bytes)
+            if ACTIVE or OPEN:
+                _watched(kernel.name, function, (blocks,), block, arguments, lds_bytes)
             else:
                 function((blocks,), block, arguments, lds_bytes)
 
@@ -194,10 +257,12 @@ class Gpu(Executor):
     def _run_snippet(self, snippet: Snippet, make: Any, arguments: tuple[Any, ...]) -> None:
         key = snippet, *[a.dtype if type(a) is ndarray else type(a) for a in arguments]
         kernel = self._snippets.get(key)
+        if kernel is None:
+            before_waiting(FIRST_CALL)
         with NO_CHANGE if kernel else compiling(snippet.name):
             kernel = kernel or make(snippet, arguments)
-            if ACTIVE:
-                _Stopwatch(snippet.name, kernel, *arguments)
+            if ACTIVE or OPEN:
+                _watched(snippet.name, kernel, *arguments)
             else:
                 kernel(*arguments)
         self._snippets[key] = kernel

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from rocmini.runtime.arrays import check_size
 from rocmini.runtime.executor import Array, Executor, Place
 from rocmini.runtime.snippet import Elementwise
 from rocmini.sparse._primitives.arguments import INT64, index_dtype
@@ -31,6 +32,7 @@ COPY_RUNS = Elementwise(
 def as_vector(place: Place, chosen: Any) -> Array:
     if not isinstance(chosen, range):
         return chosen
+    check_size("the chosen rows", (len(chosen),))
     step = chosen.step if len(chosen) > 1 else 1  # which may be too large for int64
     return place.xp.arange(len(chosen), dtype=INT64) * step + chosen.start
 

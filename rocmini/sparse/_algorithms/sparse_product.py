@@ -13,16 +13,17 @@ from typing import NamedTuple
 import numpy as np
 
 from rocmini.runtime.declarations import I32, U16, Repeated, Struct, word
-from rocmini.runtime.executor import Array, Executor, Place
+from rocmini.runtime.executor import Array, Executor
 from rocmini.runtime.integers import ceil_div
 from rocmini.runtime.snippet import Elementwise
 from rocmini.runtime.spec import Kernel
 from rocmini.sparse._primitives.arguments import INT32, INT64, index_dtype
-from rocmini.sparse._primitives.pattern import expanded, offsets, run_edges, search
+from rocmini.sparse._primitives.pattern import expanded, offsets, search
 from rocmini.sparse._primitives.row_lengths import checked_rows
-from rocmini.sparse._storage.entries import Coo, Csr
+from rocmini.sparse._storage.entries import Csr
 
 from .selection import joined_runs, row_extents
+from .squeezing import renumbered
 
 _THREADS = 512
 _ITEMS = 4
@@ -108,31 +109,11 @@ def product(left: Csr, right: Csr) -> Csr:
     return _product_in_chunks(place, left, right)
 
 
-def with_short_inner_axis(left: Coo, right: Coo) -> tuple[Coo, Coo]:
-    """Factors with the same product, whose shared axis has only the indices in use."""
-    used, inner = _renumbered(left.place, left.place.xp.concatenate([left.col, right.row]))
-    return (
-        left._replace(col=inner[: left.col.size], shape=(left.shape[0], used.size)),
-        right._replace(
-            row=inner[left.col.size :], col=right.col.copy(), shape=(used.size, right.shape[1])
-        ),
-    )
-
-
-def _renumbered(place: Place, indices: Array) -> tuple[Array, Array]:
-    """The distinct indices, and the position of each index among them."""
-    if not indices.size:
-        return indices, indices
-    ordered = place.xp.sort(indices)
-    used = ordered.take(run_edges(place, ordered)[:-1])
-    return used, place.xp.searchsorted(used, indices)
-
-
 def _product_on_host(left: Csr, right: Csr) -> Csr:
     place, data, pattern = right
     if pattern.columns <= data.size:
         return Csr.from_scipy(place, left.to_scipy() @ right.to_scipy())
-    used, indices = _renumbered(place, pattern.indices)  # SciPy keeps a dense row of the result
+    used, indices = renumbered(place, pattern.indices)  # SciPy keeps a dense row of the result
     result = _product_on_host(left, Csr.of(place, data, indices, pattern.indptr, used.size, True))
     indices, indptr = result.pattern.arrays
     return Csr.of(place, result.data, used[indices], indptr, pattern.columns, True)

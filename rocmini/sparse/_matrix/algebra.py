@@ -1,25 +1,27 @@
 """Arithmetic and comparisons, with SciPy's formats, dtypes and stored zeros."""
 
+import functools
+import operator
 import warnings
 from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy.sparse import SparseEfficiencyWarning
 
-from rocmini.runtime.executor import Array
+from rocmini.runtime.arrays import check_size
+from rocmini.runtime.executor import Array, ArrayLike
 from rocmini.sparse._algorithms.merging import combined
+from rocmini.sparse._primitives.arguments import is_complex
+from rocmini.sparse._primitives.division import divided
+from rocmini.sparse._storage.entries import Csr
 
 from . import multiplication
-from .assembly import stored_dtype
+from .assembly import SparseLike, stored_dtype
 from .conversion import Conversions
-from .matrix import SparseMatrix, class_for, from_csr, in_its_place
+from .matrix import SparseMatrix, capturable, class_for, from_csr, in_its_place
 from .operands import is_scalar, operand
-
-ZERO_PRESERVING = (
-    "arcsin", "arcsinh", "arctan", "arctanh", "ceil", "deg2rad", "expm1", "floor", "log1p",
-    "rad2deg", "rint", "sign", "sin", "sinh", "sqrt", "tan", "tanh", "trunc",
-)  # fmt: skip
 
 
 def _comparison(ufunc: str) -> Any:
@@ -36,15 +38,17 @@ def _comparison(ufunc: str) -> Any:
 
 class Algebra(Conversions):
     def _operand(self, other: Any) -> Any:
-        return operand(self._place(), "other", other)
+        with (place := self._place()).capturable():
+            return operand(place, "other", other)
 
     def _mapped(self, function: Callable[[Array], Array]) -> Self:
         """A function of each entry, after repeated ones have been summed."""
         data, structure, flipped = self._summed()
         return self._with_data(function(data), structure, flipped)._with_clean_padding()
 
-    def _scaled(self, factor: Any) -> Self:
-        return self._with_data(self._values() * factor)._with_clean_padding()
+    @capturable
+    def _scaled(self, factor: Any, times: Callable[[Array, Any], Array] = operator.mul) -> Self:
+        return self._with_data(times(self._values(), factor))._with_clean_padding()
 
     def _with_clean_padding(self) -> Self:
         return self
@@ -52,7 +56,7 @@ class Algebra(Conversions):
     def _merged(self, ufunc: str, other: SparseMatrix) -> Any:
         self._check_same_shape(other)
         flipped = self._by_columns
-        result = combined(self._csr(flipped), other._csr(flipped), ufunc)
+        result = self._by_rows(functools.partial(combined, ufunc=ufunc), flipped, other)
         return self._ranked(self._from_csr(result, flipped))
 
     def _check_same_shape(self, other: SparseMatrix) -> None:
@@ -63,6 +67,7 @@ class Algebra(Conversions):
         """Both as dense arrays, with repeated entries summed in their common type."""
         self._check_same_shape(other)
         dtype = np.promote_types(self.dtype, other.dtype)
+        check_size("the result", self.shape)
         sides = (side._csr().astype(dtype).summed() for side in (self, other))
         return [from_csr(side, False, False).toarray().reshape(self.shape) for side in sides]
 
@@ -79,8 +84,12 @@ class Algebra(Conversions):
         if not getattr(np, ufunc)(0, at_zero):
             if is_sparse:
                 return self._merged(ufunc, other)
-            matrix = self._csr(self._by_columns).summed()
-            matrix = matrix._replace(data=function(matrix.data, other)).without_zeros()
+
+            def mapped(matrix: Csr) -> Csr:
+                matrix = matrix.summed()
+                return matrix._replace(data=function(matrix.data, other)).without_zeros()
+
+            matrix = self._by_rows(mapped, self._by_columns)
             result = self._ranked(self._from_csr(matrix, self._by_columns))
             return result.tocoo() if stays_coo and at_zero != at_zero else result
 
@@ -99,11 +108,43 @@ class Algebra(Conversions):
     __gt__, __ge__ = _comparison("greater"), _comparison("greater_equal")
 
     @in_its_place
-    def maximum(self, other: Any) -> Any:
+    def maximum(self, other: ArrayLike | SparseLike) -> Any:
+        """The larger of each entry and another. NaN wins, as in NumPy.
+
+        Parameters
+        ----------
+        other : number, array_like or sparse matrix
+            A sparse one must have the same shape.
+
+        Returns
+        -------
+        sparse matrix or array
+            New; dense if `other` is.
+
+        Notes
+        -----
+        Waits for the GPU.
+        """
         return self._elementwise("maximum", self._required(other))
 
     @in_its_place
-    def minimum(self, other: Any) -> Any:
+    def minimum(self, other: ArrayLike | SparseLike) -> Any:
+        """The smaller of each entry and another. NaN wins, as in NumPy.
+
+        Parameters
+        ----------
+        other : number, array_like or sparse matrix
+            A sparse one must have the same shape.
+
+        Returns
+        -------
+        sparse matrix or array
+            New; dense if `other` is.
+
+        Notes
+        -----
+        Waits for the GPU.
+        """
         return self._elementwise("minimum", self._required(other))
 
     def _required(self, other: Any) -> Any:
@@ -142,58 +183,129 @@ class Algebra(Conversions):
     def __rsub__(self, other: Any) -> Any:
         return self._sum("subtract", other, True)
 
-    @in_its_place
-    def multiply(self, other: Any) -> Any:
-        """The elementwise product with a scalar, or a dense or sparse array that broadcasts."""
+    def multiply(self, other: ArrayLike | SparseLike) -> Any:
+        """The elementwise product.
+
+        Parameters
+        ----------
+        other : number, array_like or sparse matrix
+            It broadcasts.
+
+        Returns
+        -------
+        sparse matrix
+            New, and in SciPy's format: COO for a dense `other`.
+
+        Notes
+        -----
+        Waits for the GPU, unless `other` is a number.
+        """
         other = self._required(other)
-        if isinstance(other, SparseMatrix):
-            return multiplication.by_sparse(self, other)
-        return self._scaled(other) if is_scalar(other) else multiplication.by_dense(self, other)
+        return self._scaled(other) if is_scalar(other) else self._times_array(other)
 
     @in_its_place
+    def _times_array(self, other: Any) -> Any:
+        if isinstance(other, SparseMatrix):
+            return multiplication.by_sparse(self, other)
+        return multiplication.by_dense(self, other)
+
     def __mul__(self, other: Any) -> Any:
         other = self._operand(other)
         return other if other is NotImplemented else self.multiply(other)
 
-    @in_its_place
     def __rmul__(self, other: Any) -> Any:
+        """If the left operand is sparse too, its kind decides what `*` means."""
         other = self._operand(other)
-        return other.multiply(self) if isinstance(other, Algebra) else Algebra.__mul__(self, other)
+        return other * self if isinstance(other, Algebra) else Algebra.__mul__(self, other)
 
-    @in_its_place
     def __truediv__(self, other: Any) -> Any:
         other = self._operand(other)
         if other is NotImplemented:
             return other
-        if not isinstance(other, Algebra) and not is_scalar(other):
-            return self.multiply(1 / other)
-        widened = self if self.dtype.kind == "c" else self.astype(np.float64, copy=False)
-        if is_scalar(other):
-            return widened._scaled(1 / other)
-        self._check_same_shape(other)
-        return widened.toarray() / other.toarray()
+        if not is_scalar(other):
+            return self._over_array(other)
+        _check_divisor(other)
+        return self._widened()._scaled(other, functools.partial(divided, self._place()))
+
+    def __rtruediv__(self, other: Any) -> Any:
+        other = self._operand(other)
+        if other is NotImplemented or isinstance(other, Algebra):
+            return other if other is NotImplemented else other / self
+        raise TypeError("cannot divide by a sparse matrix, most of which is zero; use A.toarray()")
+
+    def _widened(self) -> Self:
+        """As in SciPy, a real matrix is divided in double precision."""
+        return self if self.dtype.kind == "c" or self.dtype == float else self.astype(float)
 
     @in_its_place
+    def _over_array(self, other: Any) -> Any:
+        divide = functools.partial(divided, self._place())
+        if isinstance(other, Algebra):
+            self._check_same_shape(other)
+            return divide(self._widened().toarray(), other.toarray())
+        divisors = other if other.dtype.kind in "fc" else other.astype(float)
+        return multiplication.by_dense(self, divisors, divide)
+
+    @capturable
     def __imul__(self, other: Any) -> Any:
         if not is_scalar(other):
             return NotImplemented
         self._data *= self._required(other)
         return self._with_clean_padding()
 
-    @in_its_place
+    @capturable
     def __itruediv__(self, other: Any) -> Any:
-        return self.__imul__(1.0 / other) if is_scalar(other) else NotImplemented
+        if not is_scalar(other):
+            return NotImplemented
+        _check_divisor(other := self._required(other))
+        if self.dtype.kind not in "fc" or (is_complex(other) and self.dtype.kind != "c"):
+            raise TypeError(f"A is {self.dtype}, which cannot hold the quotient; use A = A / other")
+        self._data[...] = divided(self._place(), self._data, other)
+        return self._with_clean_padding()
 
     @in_its_place
     def _sparse_product(self, left: Any, right: Any) -> Any:
         return multiplication.matrix_product(self._operand(left), self._operand(right))
 
-    def dot(self, other: Any) -> Any:
+    def dot(self, other: ArrayLike | SparseLike) -> Any:
+        """``A @ other``, or the product with a number.
+
+        Parameters
+        ----------
+        other : number, array_like or sparse matrix
+            The right factor.
+
+        Returns
+        -------
+        array or sparse matrix
+            New; dense if `other` is.
+
+        Notes
+        -----
+        With a sparse `other` it waits for the GPU, and with a dense one only as `matvec` does.
+        """
         return self.multiply(other) if is_scalar(other) else self @ other
 
     @in_its_place
-    def power(self, n: Any, dtype: Any = None) -> Self:
-        """Each stored entry to the power `n`."""
+    def power(self, n: complex | Array, dtype: DTypeLike | None = None) -> Self:
+        """Each entry to a power.
+
+        Parameters
+        ----------
+        n : number
+            Not 0.
+        dtype : dtype, optional
+            The type to convert the values to first.
+
+        Returns
+        -------
+        sparse matrix
+            New, and of the same class.
+
+        Notes
+        -----
+        Waits for the GPU, to check n and to find repeated entries.
+        """
         if not is_scalar(n):
             raise NotImplementedError("n must be a scalar; for other powers use A.toarray() ** n")
         if not (n := self._required(n)):
@@ -206,7 +318,7 @@ class Algebra(Conversions):
     def __pow__(self, n: Any) -> Any:
         return self.power(n)
 
-    @in_its_place
+    @capturable
     def __neg__(self) -> Self:
         if self.dtype == bool:
             raise NotImplementedError("a bool matrix cannot be negated; use astype(int) first")
@@ -220,8 +332,20 @@ class Algebra(Conversions):
     def __round__(self, ndigits: int = 0) -> Self:
         return self._mapped(lambda data: self._place().xp.around(data, ndigits).copy())
 
-    @in_its_place
+    @capturable
     def conjugate(self, copy: bool = True) -> Self:
+        """The complex conjugate.
+
+        Parameters
+        ----------
+        copy : bool
+            If false, a real matrix is itself the result.
+
+        Returns
+        -------
+        sparse matrix
+            Of the same class. Nothing waits for the GPU.
+        """
         if self.dtype.kind == "c":
             return self._with_data(self._values().conj())
         return self.copy() if copy else self
@@ -229,38 +353,25 @@ class Algebra(Conversions):
     conj = conjugate
 
     @property
-    @in_its_place
+    @capturable
     def real(self) -> Self:
+        """The real parts, as a view of the values."""
         return self._with_data(self._values().real)
 
     @property
-    @in_its_place
+    @capturable
     def imag(self) -> Self:
+        """The imaginary parts: a view of the values, if they are complex."""
         data = self._values()
         is_complex = data.dtype.kind == "c"
         return self._with_data(data.imag if is_complex else self._place().xp.zeros_like(data))
 
 
+def _check_divisor(number: Any) -> None:
+    if type(number) in (bool, int, float, complex) and number == 0:  # as in SciPy
+        raise ZeroDivisionError("other is zero")
+
+
 def _broadcasts_to(shape: tuple[int, ...], target: tuple[int, ...]) -> bool:
     pairs = zip(reversed(shape), reversed(target))
     return len(shape) <= len(target) and all(length in (1, wanted) for length, wanted in pairs)
-
-
-def _zero_preserving(name: str) -> Any:
-    def method(self: Algebra) -> Algebra:
-        def apply(data: Array) -> Array:
-            # NumPy's result type decides, except that no matrix holds float16.
-            dtype = getattr(np, name)(np.zeros(0, data.dtype)).dtype
-            dtype = np.dtype(np.float32) if dtype == np.float16 else dtype
-            if dtype.kind in "biu" and name != "sign":
-                return data.copy()
-            return getattr(self._place().xp, name)(data.astype(dtype, copy=False))
-
-        return self._mapped(apply)
-
-    method.__name__, method.__doc__ = name, f"`numpy.{name}` of each entry."
-    return in_its_place(method)
-
-
-for _name in ZERO_PRESERVING:
-    setattr(Algebra, _name, _zero_preserving(_name))

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse
 
 from rocmini.runtime.arrays import readable
-from rocmini.runtime.dispatch import default_place, is_gpu_array, locate
+from rocmini.runtime.dispatch import default_place, is_borrowed, is_gpu_array, locate, with_numbers
 from rocmini.runtime.executor import Array, Place
 from rocmini.runtime.integers import as_integers
 from rocmini.sparse._primitives.arguments import (
@@ -95,9 +95,19 @@ def destination(device: str | None, *arrays: Any) -> Place:
     return locate("arg1", on_gpu)[0]
 
 
+def located_to_keep(name: str, value: Any) -> tuple[Place, Array]:
+    """A matrix writes its arrays, so one that another library owns is copied."""
+    found, array = locate(name, value)
+    if not is_borrowed(value):
+        return found, array
+    with found.scope():
+        return found, readable(found, array).copy()
+
+
 def moved(place: Place, name: str, value: Any, copy: bool = False) -> Array:
     """An array in `place`, by a transfer if need be."""
     found, array = locate(name, value)
+    array, copy = with_numbers(array), copy or is_borrowed(value)
     if array.dtype.kind not in "biufc" or array.dtype.char in "gG":
         raise ValueError(f"{name} must hold numbers of at most double precision; got {array.dtype}")
     with found.scope():
@@ -114,7 +124,7 @@ def values_in(place: Place, value: Any, dtype: np.dtype | None, copy: bool = Fal
     if isinstance(value, list | tuple) and dtype is not None and dtype.kind in "iu":
         # NumPy alone reads [2**63 + 1, 1] as float64, which loses digits.
         data = np.array(value, dtype) if data.dtype.kind == "f" else data
-    data = moved(place, "data", data, copy)
+    data = moved(place, "data", data, copy or is_borrowed(value))
     return data.astype(stored_dtype("data", data.dtype) if dtype is None else dtype, copy=False)
 
 
@@ -149,8 +159,8 @@ def assemble(arg1: Any, request: Request) -> tuple[Unchecked | Coo, tuple[int, .
     if all(np.isscalar(item) or getattr(item, "ndim", 1) == 0 for item in arg1):
         request.check_shape(shape := checked_shape(arg1, request.allows_vector))
         place = default_place(request.device)
-        indices = [place.xp.zeros(0, index_dtype(max(shape))) for _ in range(2)]
-        data = place.xp.zeros(0, request.dtype)
+        indices = [place.empty(0, index_dtype(max(shape))) for _ in range(2)]
+        data = place.empty(0, np.dtype(request.dtype))
         return Coo(place, data, indices[0], indices[1], as_2d(shape), True), shape
     if len(arg1) == 3 and request.format != "coo":
         source = _from_compressed("csc" if request.format == "csc" else "csr", arg1, request)
@@ -243,13 +253,16 @@ def _from_dense(arg1: Any, request: Request) -> tuple[Coo, tuple[int, ...]]:
 
 def _from_scipy(matrix: Any, request: Request) -> Unchecked:
     """Always copied, since SciPy sorts and prunes in place, and so that every place acts alike."""
+    if matrix.dtype == np.float16 and request.dtype is None:  # SciPy can hold it, but not use it
+        request = request._replace(dtype=np.dtype(np.float32))
     if matrix.format == "coo":
         return _from_triplets(matrix.data, matrix.coords, request)
     if matrix.format == "bsr":
         matrix.check_format(full_check=True)  # SciPy's conversions trust the structure
     if matrix.ndim == 1:
         return _from_scipy(matrix.tocoo(), request)
-    matrix = matrix if matrix.format == "csc" else matrix.tocsr()
+    if matrix.format not in ("csr", "csc"):
+        matrix = (matrix.astype(np.float32) if matrix.dtype == np.float16 else matrix).tocsr()
     return _from_compressed(matrix.format, (matrix.data, matrix.indices, matrix.indptr), request)
 
 

@@ -1,23 +1,27 @@
 """Constructors, and a matrix in other formats, types, shapes and libraries."""
 
 import math
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import scipy.sparse
+from numpy.typing import DTypeLike
 
-from rocmini.runtime.arrays import writable
+from rocmini.runtime.arrays import check_size, writable
 from rocmini.runtime.dispatch import default_place, gpu_module
-from rocmini.runtime.executor import Array
-from rocmini.runtime.integers import as_integers
+from rocmini.runtime.executor import Array, ArrayLike
+from rocmini.runtime.integers import Integers, as_integers
 from rocmini.sparse._primitives.arguments import INT64, index_dtype
-from rocmini.sparse._spmv.operator import NativeOperator
 from rocmini.sparse._storage.entries import Coo
 
 from . import lacking
-from .assembly import Request, as_2d, assemble, checked_shape, destination, stored_dtype
-from .matrix import SparseMatrix, class_for, from_coo, in_its_place
+from .assembly import Request, SparseLike, as_2d, assemble, checked_shape, destination, stored_dtype
+from .matrix import SparseMatrix, capturable, class_for, from_coo, in_its_place
 from .snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from rocmini.sparse.base import Sparse
+
 
 _TRANSPOSED = {"csr": "csc", "csc": "csr", "coo": "coo", "ell": "ell"}
 
@@ -25,19 +29,14 @@ _TRANSPOSED = {"csr": "csc", "csc": "csr", "coo": "coo", "ell": "ell"}
 class Conversions(SparseMatrix):
     def __init__(
         self,
-        arg1: Any,
-        shape: Any = None,
-        dtype: Any = None,
+        arg1: ArrayLike | SparseLike | tuple[Any, ...],
+        shape: Integers | None = None,
+        dtype: DTypeLike | None = None,
         copy: bool = False,
         *,
         device: str | None = None,
         maxprint: int | None = None,
     ) -> None:
-        """A matrix on the GPU if there is one; `device="cpu"` or `"gpu"` overrides that.
-
-        `arg1` is a dense array, a SciPy, CuPy or rocmini matrix, a shape, `(data, (row, col))`, or
-        the format's own arrays. `maxprint` is ignored, since printing shows no entries.
-        """
         dtype = None if dtype is None else stored_dtype("dtype", dtype)
         # As in SciPy, triplets are cast before repeated ones are summed, and a matrix after.
         first_dtype = None if hasattr(arg1, "tocsr") else dtype
@@ -46,10 +45,10 @@ class Conversions(SparseMatrix):
             request = request._replace(shape=checked_shape(shape, request.allows_vector))
         arg1 = arg1.tocsr() if isinstance(arg1, Snapshot) else arg1
         if isinstance(arg1, SparseMatrix):
-            request.check_shape(shape := arg1.shape)
+            request.check_shape(found := arg1.shape)
             source = _taken_from(arg1, request)
         else:
-            parts, shape = assemble(arg1, request)
+            parts, found = assemble(arg1, request)
             if isinstance(parts, Coo):
                 source = from_coo(parts, False)
             else:
@@ -57,42 +56,116 @@ class Conversions(SparseMatrix):
         with source._place().scope(), np.errstate(all="ignore"):
             self._become(source._in_format(self.format))
             self._data = self._data if dtype is None else self._data.astype(dtype, copy=False)
-        if len(shape) == 1:
+        if len(found) == 1:
             self._is_vector = True
 
     @in_its_place
-    def asformat(self, format: str | None, copy: bool = False) -> Any:
+    def asformat(self, format: str | None, copy: bool = False) -> "Self | Sparse":
+        """The matrix in another format.
+
+        Parameters
+        ----------
+        format : {"csr", "csc", "coo", "ell"} or None
+            None keeps this one.
+        copy : bool
+            If true, the result shares no values with this matrix.
+
+        Returns
+        -------
+        sparse matrix
+            This very matrix if it has that format, unless `copy` is true. COO from CSR or CSC
+            shares the values.
+
+        Notes
+        -----
+        A conversion may sort, and waits for the GPU.
+        """
         result = self if format is None else self._in_format(format)
         return result.copy() if copy and (result is self or format == "coo") else result
 
     def tocsr(self, copy: bool = False) -> Any:
+        """``asformat("csr", copy)``.
+
+        Repeated triplets are summed.
+        """
         return self.asformat("csr", copy)
 
     def tocsc(self, copy: bool = False) -> Any:
+        """``asformat("csc", copy)``.
+
+        Repeated triplets are summed.
+        """
         return self.asformat("csc", copy)
 
     def tocoo(self, copy: bool | None = None) -> Any:
-        """As in SciPy, only CSC copies its values by default."""
+        """``asformat("coo", copy)``.
+
+        As in SciPy, only CSC copies its values by default.
+        """
         return self.asformat("coo", self.format == "csc" if copy is None else copy)
 
     def toell(self, copy: bool = False) -> Any:
-        """Raises MemoryError, before allocating, if the padded rows would not fit."""
+        """``asformat("ell", copy)``.
+
+        Raises MemoryError, before allocating, if the padded rows would not fit.
+        """
         return self.asformat("ell", copy)
 
     tolil, todok, todia, tobsr = map(lacking.conversion, ("lil", "dok", "dia", "bsr"))
 
     @in_its_place
-    def optimize(self) -> NativeOperator:
-        """A read-only copy for products."""
-        return Snapshot(self.tocsr())
+    def optimize(self) -> Snapshot:
+        """A read-only copy for many products.
 
-    @in_its_place
+        Returns
+        -------
+        Snapshot
+            It shares nothing with this matrix.
+
+        Notes
+        -----
+        Costs as much as 10 to 25 products, and waits for the GPU.
+
+        Examples
+        --------
+        >>> fast = sparse.eye_array(3).optimize()
+        >>> print(fast @ cp.arange(3.0))
+        [0. 1. 2.]
+        """
+        return Snapshot(self._for_products())
+
+    @capturable
     def copy(self) -> Self:
+        """A matrix that no change to this one reaches. It does not wait for the GPU."""
         return self._with_data(self._values().copy())
 
     @in_its_place
-    def astype(self, dtype: Any, casting: Any = "unsafe", copy: bool = True) -> Self:
-        """As in SciPy, a change of dtype also sums repeated entries."""
+    def astype(
+        self,
+        dtype: DTypeLike,
+        casting: Literal["no", "equiv", "safe", "same_kind", "unsafe"] = "unsafe",
+        copy: bool = True,
+    ) -> Self:
+        """The values in another type. As in SciPy, a change also sums repeated entries.
+
+        Parameters
+        ----------
+        dtype : dtype
+            One that a matrix may hold.
+        casting : str
+            NumPy's rule for what is allowed.
+        copy : bool
+            If false, a matrix that has that type already is itself the result.
+
+        Returns
+        -------
+        sparse matrix
+            Of the same class.
+
+        Notes
+        -----
+        Waits for the GPU, the first time that a pattern is searched for repeats.
+        """
         dtype = stored_dtype("dtype", dtype)
         if dtype == self.dtype:
             return self.copy() if copy else self
@@ -101,21 +174,37 @@ class Conversions(SparseMatrix):
         return self._with_data(*self._with_data(self._values().astype(dtype))._summed())
 
     def asfptype(self) -> Self:
+        """This matrix if it is floating; else a copy in the narrowest floating type that suits."""
         return self.astype(np.promote_types(self.dtype, np.float32), copy=False)
 
     @property
-    def T(self) -> Any:
-        """A view of the same live arrays."""
+    def T(self) -> "Self | Sparse":
+        """The transpose, as a view of the same live arrays."""
         if self._is_vector:
             return self
         return self._view(class_for(_TRANSPOSED[self.format], self._is_matrix), True)
 
     @property
-    def mT(self) -> Any:
+    def mT(self) -> "Self | Sparse":
+        """The same as `T`, but a 1-D array is refused."""
         self._need_2d("mT")
         return self.T
 
-    def transpose(self, axes: Any = None, copy: bool = False) -> Any:
+    def transpose(self, axes: Integers | None = None, copy: bool = False) -> "Self | Sparse":
+        """The transpose.
+
+        Parameters
+        ----------
+        axes : sequence of int, optional
+            Only ``(1, 0)``.
+        copy : bool
+            If true, the result shares no values with this matrix.
+
+        Returns
+        -------
+        sparse matrix
+            A view of the same live arrays, unless `copy` is true. Nothing waits for the GPU.
+        """
         swapped = tuple(reversed(range(len(self.shape))))
         if axes is not None and as_integers("axes", axes) != swapped:
             raise ValueError(f"axes must be None or {swapped}; got {axes!r}")
@@ -126,8 +215,27 @@ class Conversions(SparseMatrix):
             raise ValueError(f"{name} needs two dimensions; A has shape {self.shape}")
 
     @in_its_place
-    def reshape(self, *shape: Any, order: str = "C", copy: bool = False) -> Any:
-        """A COO matrix, unless the shape stays the same."""
+    def reshape(self, *shape: Integers, order: str = "C", copy: bool = False) -> "Self | Sparse":
+        """The same entries in another shape.
+
+        Parameters
+        ----------
+        *shape : int or sequence of int
+            One length may be -1.
+        order : {"C", "F"}
+            The order in which positions are counted.
+        copy : bool
+            If true, the result shares no values with this matrix.
+
+        Returns
+        -------
+        sparse matrix
+            COO, which shares the values. If the shape stays the same, this very matrix.
+
+        Notes
+        -----
+        May wait for the GPU.
+        """
         new = _with_unknown_length(shape[0] if len(shape) == 1 else shape, self.shape)
         new = checked_shape(new, allow_vector=not self._is_matrix)
         if new == self.shape:
@@ -146,12 +254,30 @@ class Conversions(SparseMatrix):
 
     @in_its_place
     def toarray(self, order: str | None = None, out: Array | None = None) -> Array:
-        """The dense array, in the same place as the matrix."""
+        """The dense array, with repeated entries summed.
+
+        Parameters
+        ----------
+        order : {"C", "F"}, optional
+            The default is "F" for CSC, and else "C".
+        out : array, optional
+            Receives the result. It must not overlap the matrix's arrays.
+
+        Returns
+        -------
+        array
+            Where the matrix is. It is `out`, or new.
+
+        Notes
+        -----
+        May wait for the GPU, to find repeated entries.
+        """
         place = self._place()
         if out is None:
             order = order or ("F" if self.format == "csc" else "C")
             if order not in ("C", "F", "c", "f"):
                 raise ValueError(f"order must be 'C' or 'F'; got {order!r}")
+            check_size("the dense array", self.shape)
             out = place.xp.zeros(self.shape, self.dtype, order=order.upper())
         else:
             writable(place, "A", "out", out, **self._storage())
@@ -184,14 +310,39 @@ class Conversions(SparseMatrix):
 
     @in_its_place
     def get(self, stream: None = None) -> Any:
-        """A copy as the SciPy matrix of the same format; CSR for ELL."""
+        """A copy on the host.
+
+        Parameters
+        ----------
+        stream : None
+            Ignored; it is in CuPy's signature.
+
+        Returns
+        -------
+        scipy.sparse matrix
+            Of the same format and kind; CSR for ELL.
+
+        Notes
+        -----
+        Waits for the GPU.
+        """
         if self.format == "ell":
             return self.tocsr().get()
         on_host = self._in_place(default_place("cpu"))
         return on_host._as_peer(scipy.sparse, self._is_matrix, copy=on_host is self)
 
     def to_cupy(self) -> Any:
-        """The `cupyx.scipy.sparse` matrix. Canonical CSR and CSC matrices share their memory."""
+        """The matrix in CuPy's own class.
+
+        Returns
+        -------
+        cupyx.scipy.sparse matrix
+            CSR or CSC with sorted, unique indices shares its memory; any other is a copy.
+
+        Notes
+        -----
+        Integer values need ``astype`` first. Waits for the GPU.
+        """
         if self.dtype.kind in "iu":
             raise TypeError(f"CuPy's matrices cannot hold {self.dtype}; use astype(float) first")
         self._need_2d("to_cupy")

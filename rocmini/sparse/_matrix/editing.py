@@ -1,10 +1,12 @@
 """Changes to a matrix's own structure. They bind new arrays, so views keep the old ones."""
 
-from typing import Any, Self
+from typing import Self, SupportsIndex
 
 import numpy as np
 
-from rocmini.runtime.integers import as_integer
+from rocmini.runtime.arrays import check_size
+from rocmini.runtime.executor import ArrayLike
+from rocmini.runtime.integers import Integers, as_integer
 from rocmini.sparse._primitives.arguments import index_dtype
 from rocmini.sparse._primitives.pattern import positions
 from rocmini.sparse._storage.entries import Coo, Csr
@@ -45,6 +47,7 @@ class Editing(Conversions):
     @property
     @in_its_place
     def has_sorted_indices(self) -> bool:
+        """Whether entries are sorted. The first look waits for the GPU."""
         if self.format == "coo":
             return self.has_canonical_format
         return self._stored().pattern.is_sorted(self._place())
@@ -55,41 +58,75 @@ class Editing(Conversions):
 
     @in_its_place
     def sum_duplicates(self) -> None:
+        """Sort the entries and sum repeated ones, in place.
+
+        A change binds new arrays, so a view keeps the old ones. Waits for the GPU.
+        """
         data, structure, flipped = self._summed()
         if structure is not self._structure:
             self._become(self._of(self._place(), data, structure, flipped))
 
     @in_its_place
     def sort_indices(self) -> None:
+        """Sort the entries, in place.
+
+        A change binds new arrays, so a view keeps the old ones. Waits for the GPU.
+        """
         if self.format != "coo":
             self._store(self._stored().sorted())
         elif not (triplets := self._coo()).canonical:
             self._store_triplets(triplets.taken(triplets.row_major_order()))
 
     def sorted_indices(self) -> Self:
+        """A copy with sorted entries. Waits for the GPU."""
         result = self.copy()
         result.sort_indices()
         return result
 
     @in_its_place
     def eliminate_zeros(self) -> None:
+        """Drop the stored zeros, in place.
+
+        A change binds new arrays, so a view keeps the old ones. Waits for the GPU.
+        """
         if self.format != "coo":
             self._store(self._stored().without_zeros())
         elif (kept := (old := self._coo()).where(old.data != 0)).data.size < old.data.size:
             self._store_triplets(kept)
 
     def check_format(self, full_check: bool = True) -> None:
-        """Checks the arrays again, as after an assignment."""
+        """Check the arrays again, as after an assignment. Bad ones are a ValueError.
+
+        Parameters
+        ----------
+        full_check : bool
+            Ignored: the check is always full.
+
+        Notes
+        -----
+        Waits for the GPU.
+        """
         self.has_canonical_format = False
         self.prune()
 
     def prune(self) -> None:
-        """Drops any items of `.data` and `.indices` past the end of `.indptr`."""
+        """Drop any items of ``data`` and ``indices`` past the end of ``indptr``."""
         if self.format != "ell" and self.nnz < self._data.size:
             self._data, self._handed = self._data[: self.nnz], []
 
     @in_its_place
-    def resize(self, *shape: Any) -> None:
+    def resize(self, *shape: Integers) -> None:
+        """Change the shape in place, dropping the entries that then lie outside.
+
+        Parameters
+        ----------
+        *shape : int or sequence of int
+            With as many axes as now.
+
+        Notes
+        -----
+        A change binds new arrays, so a view keeps the old ones. Waits for the GPU.
+        """
         new = checked_shape(shape[0] if len(shape) == 1 else shape, self._is_vector)
         if len(new) != len(self.shape):
             raise ValueError(f"resize keeps the dimensions of {self.shape}; use reshape for {new}")
@@ -104,8 +141,21 @@ class Editing(Conversions):
             self._store(kept.transposed(self._flipped).by_rows(in_order=True))
 
     @in_its_place
-    def setdiag(self, values: Any, k: int = 0) -> None:
-        """Sets as much of diagonal k as there are values, or all of it to a scalar."""
+    def setdiag(self, values: ArrayLike, k: SupportsIndex = 0) -> None:
+        """Set a diagonal, in place.
+
+        Parameters
+        ----------
+        values : number or array_like
+            A number fills it; a vector sets as much as it reaches.
+        k : int
+            Which diagonal: 0 is the main one, and positive ones lie above it.
+
+        Notes
+        -----
+        A CSR or CSC matrix that stores each of those entries once writes into ``data``. Any other
+        binds new arrays. Waits for the GPU.
+        """
         self._need_2d("setdiag")
         k, place, (rows, columns) = as_integer("k", k), self._place(), self._shape
         if (k > 0 and k >= columns) or (k < 0 and -k >= rows):
@@ -120,6 +170,7 @@ class Editing(Conversions):
             length, given = min(length, len(given)), given.ravel()[:length]
         if not length:
             return
+        check_size("the diagonal", (length,))
         values = xp.broadcast_to(given, (length,)).astype(self.dtype)
         steps = xp.arange(length, dtype=index_dtype(max(rows, columns)))
         new = Coo(place, values, steps + max(-k, 0), steps + max(k, 0), self._shape)

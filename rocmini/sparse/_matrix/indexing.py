@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Iterator
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, SupportsIndex
 
 import numpy as np
 
@@ -10,12 +10,17 @@ from rocmini.runtime.dispatch import beside, locate
 from rocmini.runtime.executor import Array, Place
 from rocmini.runtime.integers import as_integer
 from rocmini.sparse._algorithms.selection import chosen_columns, chosen_rows, chosen_triplets
+from rocmini.sparse._algorithms.squeezing import values_at
 from rocmini.sparse._primitives.arguments import INT32, INT64, survey
+from rocmini.sparse._primitives.pattern import is_mostly_empty
 
 from .assembly import as_2d, moved
 from .conversion import Conversions
 from .matrix import class_for, in_its_place
 from .operands import as_matrix, is_any_sparse
+
+if TYPE_CHECKING:
+    from rocmini.sparse.base import Sparse
 
 
 class Indexing(Conversions):
@@ -39,11 +44,6 @@ class Indexing(Conversions):
             return result if len(shape) == 1 else result.reshape(shape)
         return result._as_vector() if len(shape) == 1 else result.reshape(shape)
 
-    def _quick_to_index(self) -> bool:
-        """The orientation to compress in. A COO matrix avoids pointers for a very long axis."""
-        rows, columns = self._shape
-        return rows > columns + 4 * self.nnz if self.format == "coo" else self._flipped
-
     def _block(self, row: Any, col: Any) -> Any:
         row, col = (range(c, c + 1) if isinstance(c, int) else c for c in (row, col))
         if self.format == "coo":
@@ -53,11 +53,14 @@ class Indexing(Conversions):
         return self._from_csr(block, self._flipped)
 
     def _points(self, row: Any, col: Any, shape: tuple[int, ...]) -> Any:
-        xp, flipped = self._place().xp, self._quick_to_index()
+        xp, flipped = self._place().xp, self._by_columns
         row, col = (
             array.ravel() for array in xp.broadcast_arrays(xp.asarray(row), xp.asarray(col))
         )
-        values = self._csr(flipped).values_at(*((col, row) if flipped else (row, col)))
+        if self.format == "coo" and is_mostly_empty(self._shape[0], self.nnz):
+            values = values_at(self._coo(), row, col)
+        else:
+            values = self._csr(flipped).values_at(*((col, row) if flipped else (row, col)))
         values = values.reshape(as_2d(shape) if self._is_matrix else shape)
         if len(shape) == 1 and values.size and (self.format != "coo" or self._is_matrix):
             return values
@@ -85,10 +88,42 @@ class Indexing(Conversions):
         line = self._block(*((everything, index) if axis else (index, everything)))
         return line.asformat("csc" if axis and self._by_columns else "csr")
 
-    def getrow(self, i: int) -> Any:
+    def getrow(self, i: SupportsIndex) -> "Sparse":
+        """One row.
+
+        Parameters
+        ----------
+        i : int
+            Its index, which may be negative.
+
+        Returns
+        -------
+        sparse matrix
+            A new 2-D one.
+
+        Notes
+        -----
+        Waits for the GPU.
+        """
         return self._line(0, i)
 
-    def getcol(self, j: int) -> Any:
+    def getcol(self, j: SupportsIndex) -> "Sparse":
+        """One column.
+
+        Parameters
+        ----------
+        j : int
+            Its index, which may be negative.
+
+        Returns
+        -------
+        sparse matrix
+            A new 2-D one.
+
+        Notes
+        -----
+        Waits for the GPU.
+        """
         return self._line(1, j)
 
 

@@ -38,11 +38,11 @@ def refuse_function(name: str) -> NoReturn:
 
 def conversion(name: str) -> Any:
     """Stands in a class for the method that would convert to this format."""
-    return property(lambda _: refuse_format(name))
+    return property(lambda _: refuse_format(name), doc=f"Not supported: {FORMATS[name]}.")
 
 
 def member(name: str, way_round: str) -> Any:
     def refuse(_: Any) -> NoReturn:
         raise UnsupportedError(f"rocmini's matrices have no {name}: {way_round}")
 
-    return property(refuse)
+    return property(refuse, doc=f"Not supported: {way_round}.")

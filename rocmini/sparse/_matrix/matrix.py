@@ -12,15 +12,17 @@ from rocmini.runtime.arrays import overlap, readable
 from rocmini.runtime.dispatch import is_gpu_array, locate
 from rocmini.runtime.executor import Array, Executor, Place
 from rocmini.runtime.versions import PICKLE_VERSION, check_version
+from rocmini.sparse._algorithms.squeezing import on_used_rows
 from rocmini.sparse._primitives.arguments import check_values
 from rocmini.sparse._primitives.ell_tables import to_ell
+from rocmini.sparse._primitives.pattern import is_mostly_empty
 from rocmini.sparse._spmv.operator import NativeOperator
 from rocmini.sparse._spmv.update import Update
 from rocmini.sparse._storage.entries import Coo, Csr
 from rocmini.sparse._storage.structures import CooPattern, EllPattern
 
 from . import lacking
-from .assembly import Unchecked, as_2d, moved
+from .assembly import Unchecked, as_2d, located_to_keep, moved
 
 FORMATS = ("csr", "csc", "coo", "ell")
 _STORAGE = {"_data", "_structure", "_handed", "_flipped", "_shape", "_is_vector"}
@@ -34,10 +36,18 @@ def class_for(format: str, is_matrix: bool) -> Any:
 
 def in_its_place(method: _Method) -> _Method:
     """Runs a method on the matrix's device. NumPy is as silent about overflow as a GPU is."""
+    return _scoped(method, "scope")
 
+
+def capturable(method: _Method) -> _Method:
+    """The same, for a method that only maps the values, and that a graph may thus capture."""
+    return _scoped(method, "capturable")
+
+
+def _scoped(method: _Method, scope: str) -> _Method:
     @functools.wraps(method)
     def scoped(self: "SparseMatrix", *arguments: Any, **options: Any) -> Any:
-        with self._place().scope(), np.errstate(all="ignore"):
+        with getattr(self._place(), scope)(), np.errstate(all="ignore"):
             return method(self, *arguments, **options)
 
     return cast(_Method, scoped)
@@ -88,6 +98,20 @@ class SparseMatrix(NativeOperator):
     def _csr(self, flipped: bool = False) -> Csr:
         """CSR arrays of the matrix, or of its transpose. They may be this matrix's own."""
         return self._stored().transposed(flipped != self._flipped)
+
+    def _by_rows(self, compute: Callable[..., Csr], flipped: bool, *others: "SparseMatrix") -> Csr:
+        """`compute` on the `_csr` of this and the others. It must keep empty rows empty."""
+        matrices = self, *others
+        is_coo = all(matrix.format == "coo" for matrix in matrices)
+        if is_coo and is_mostly_empty(self._shape[flipped], sum(m.nnz for m in matrices)):
+            return on_used_rows(compute, *(m._coo().transposed(flipped) for m in matrices))
+        return compute(*(matrix._csr(flipped) for matrix in matrices))
+
+    def _for_products(self) -> Any:
+        """As CSR. A product adds repeated entries in its own type, where they may not wrap."""
+        if self.format == "coo" and self.dtype.kind in "biu" and not self._is_vector:
+            return self._from_csr(self._csr_with_repeats(False), False)
+        return self._in_format("csr")
 
     def _csr_with_repeats(self, flipped: bool) -> Csr:
         """`_csr` sums the repeated entries of COO, as SciPy's conversion does; this does not."""
@@ -229,7 +253,7 @@ class SparseMatrix(NativeOperator):
 
     def _assign_indices(self, name: str, position: int, value: Any) -> None:
         arrays, place = list(self._index_arrays()), self._place()
-        found, arrays[position] = locate(name, value)
+        found, arrays[position] = located_to_keep(name, value)
         if place.on_gpu and not found.on_gpu:
             with place.scope():
                 arrays[position] = moved(place, name, arrays[position])
@@ -237,11 +261,12 @@ class SparseMatrix(NativeOperator):
 
     @property
     def data(self) -> Array:
+        """The live values. Edit them in place, or assign another array."""
         return self._data
 
     @data.setter
     def data(self, value: Any) -> None:
-        place, (found, array) = self._place(), locate("data", value)
+        place, (found, array) = self._place(), located_to_keep("data", value)
         if place.on_gpu and not is_gpu_array(array):
             with place.scope():
                 found, array = place, moved(place, "data", array)
@@ -252,10 +277,12 @@ class SparseMatrix(NativeOperator):
 
     @property
     def dtype(self) -> np.dtype:
+        """Of the values."""
         return self._data.dtype
 
     @property
-    def shape(self) -> Any:
+    def shape(self) -> tuple[int, ...]:
+        """The rows and the columns; one length for a 1-D array."""
         return self._shape[1:] if self._is_vector else self._shape
 
     @property

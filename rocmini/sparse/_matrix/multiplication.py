@@ -1,17 +1,20 @@
 """Elementwise products that broadcast, and the shapes and formats of sparse matrix products."""
 
+import functools
+import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from rocmini.runtime.executor import Array
-from rocmini.sparse._algorithms.sparse_product import product, with_short_inner_axis
+from rocmini.sparse._algorithms.sparse_product import product
+from rocmini.sparse._algorithms.squeezing import on_used_rows, with_short_inner_axis
 from rocmini.sparse._primitives.arguments import index_dtype
+from rocmini.sparse._primitives.pattern import is_mostly_empty
 from rocmini.sparse._storage.entries import Coo
 
 from .matrix import from_csr
-
-_SMALL_AXIS = 2**16  # row pointers for this many rows are not worth avoiding
 
 
 def _common_shape(left: Any, right: Any) -> tuple[int, ...]:
@@ -28,16 +31,19 @@ def _not_coo(matrix: Any) -> Any:
     return matrix.tocsr() if matrix.format == "coo" and not matrix._is_vector else matrix
 
 
-def by_dense(matrix: Any, dense: Array) -> Any:
-    shape, matrix = _common_shape(matrix, dense), _not_coo(matrix)
+def by_dense(
+    matrix: Any, dense: Array, times: Callable[[Array, Array], Array] = operator.mul
+) -> Any:
+    shape = _common_shape(matrix, dense)
     if dense.ndim > 2:
-        return matrix.toarray() * dense
+        return times(_not_coo(matrix).toarray(), dense)
     if matrix._shape == (1, 1) and dense.size != 1:
-        return (matrix._stored().data.sum() * dense).reshape(shape)
+        return times(_not_coo(matrix)._stored().data.sum(keepdims=True), dense).reshape(shape)
     if dense.size == 1:
-        return matrix._scaled(dense.ravel()[0]).reshape(shape)
+        return _not_coo(matrix)._scaled(dense.ravel()[0], times).reshape(shape)
     dense = dense[None] if dense.ndim == 1 else dense
-    triplets = _repeated(matrix._coo(), dense.shape[0])
+    is_summed = matrix.format == "coo" and not matrix._is_vector  # as in `_not_coo`
+    triplets = _repeated(matrix._coo().summed() if is_summed else matrix._coo(), dense.shape[0])
     triplets = _repeated(triplets.transposed(), dense.shape[1]).transposed()
     place, data, row, col, _, _ = triplets
     if not data.size:
@@ -46,7 +52,7 @@ def by_dense(matrix: Any, dense: Array) -> Any:
         factors = dense.ravel().take(col if dense.shape[0] == 1 else row)
     else:
         factors = dense[row, col]
-    result = matrix._from_coo(triplets._replace(data=data * factors))
+    result = matrix._from_coo(triplets._replace(data=times(data, factors)))
     return result._as_vector() if len(shape) == 1 else result
 
 
@@ -77,11 +83,19 @@ def by_sparse(left: Any, right: Any) -> Any:
     full, thin = (left, right) if left._shape == shape else (right, left)
     is_row = thin._shape[0] == 1 and thin._shape[1] == shape[1]
     flipped, dtype = is_row and full._by_columns, np.promote_types(left.dtype, right.dtype)
-    matrix = full._csr(flipped).astype(dtype).summed()
-    triplets = matrix.triplets().transposed(flipped)
-    along = triplets.col if is_row else triplets.row
-    factors = thin._csr(not is_row).values_at(matrix.place.xp.zeros_like(along), along)
-    result = matrix._replace(data=matrix.data * factors).without_zeros()
+    line = thin._csr(not is_row)
+
+    def products(triplets: Coo) -> Array:
+        along = triplets.col if is_row else triplets.row
+        return triplets.data * line.values_at(line.place.xp.zeros_like(along), along)
+
+    if full.format == "coo":  # which gets row pointers only at the end
+        data = products(triplets := full._coo().summed())
+        result = triplets._replace(data=data).where(data != 0).by_rows()
+    else:
+        matrix = full._csr(flipped).astype(dtype).summed()
+        data = products(matrix.triplets().transposed(flipped))
+        result = matrix._replace(data=data).without_zeros()
     return from_csr(result, flipped, (full if is_row else left)._is_matrix)
 
 
@@ -99,8 +113,11 @@ def matrix_product(left: Any, right: Any) -> Any:
     flipped = left._by_columns
     first, second = (right.T, left.T) if flipped else (left, right)
     has_row_pointers = second.format != "coo" and not second._flipped
-    if not has_row_pointers and second.shape[0] > _SMALL_AXIS + first.nnz + second.nnz:
-        factors = [side.compressed() for side in with_short_inner_axis(first._coo(), second._coo())]
+    entries = first.nnz + second.nnz
+    if not has_row_pointers and is_mostly_empty(second.shape[0], entries):
+        triplets, inner = with_short_inner_axis(first._coo(), second._coo())
+        times_second = functools.partial(product, right=inner.compressed())
+        result = on_used_rows(times_second, triplets)
     else:
-        factors = [first._csr(), second._csr()]
-    return from_csr(product(*factors), flipped, left._is_matrix)
+        result = first._by_rows(functools.partial(product, right=second._csr()), False)
+    return from_csr(result, flipped, left._is_matrix)

@@ -42,6 +42,12 @@ def as_matrix(place: Place, value: Any) -> Any:
     return class_for(format, not is_array_class(value))(value, device=device_of(place))
 
 
+def for_products(value: Any, device: str) -> Any:
+    """What a constructor takes, as a `csr_array` with the same products."""
+    format = "coo" if getattr(value, "format", None) == "coo" else "csr"
+    return class_for(format, False)(value, device=device)._for_products()
+
+
 def _resident(value: Any) -> Any:
     """An array that shows where `value` lives. None for numbers and lists, which go anywhere."""
     if isinstance(value, SparseMatrix) or is_cupy_sparse(value):

@@ -1,15 +1,17 @@
 """Sums, extremes and counts. A total is a 0-d array on the GPU, and a NumPy scalar elsewhere."""
 
 import math
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from rocmini.runtime.arrays import writable
+from rocmini.runtime.arrays import check_size, writable
 from rocmini.runtime.executor import Array, Executor
-from rocmini.runtime.integers import as_integer, as_integers
+from rocmini.runtime.integers import Integers, as_integer, as_integers
 from rocmini.sparse._primitives.arguments import INT64
-from rocmini.sparse._primitives.pattern import expanded, grouped, run_edges
+from rocmini.sparse._primitives.division import divided
+from rocmini.sparse._primitives.pattern import expanded, grouped, is_mostly_empty, run_edges
 from rocmini.sparse._primitives.segments import reduced
 from rocmini.sparse._storage.entries import Coo
 
@@ -43,8 +45,36 @@ class Reductions(Conversions):
         return out
 
     @in_its_place
-    def sum(self, axis: Any = None, dtype: Any = None, out: Array | None = None) -> Array:
-        """The same sum gives the same bits every time. Values are cast to `dtype` first."""
+    def sum(
+        self, axis: Integers | None = None, dtype: DTypeLike | None = None, out: Array | None = None
+    ) -> Array:
+        """Sums in a fixed order, which give the same bits every time.
+
+        Parameters
+        ----------
+        axis : int, optional
+            0 for a result for each column, and 1 for each row. The default takes all entries
+            together.
+        dtype : dtype, optional
+            The type to convert the values to first.
+        out : array, optional
+            Receives the result.
+
+        Returns
+        -------
+        array
+            New unless it is `out`. A total is a 0-d array on the GPU, and a NumPy scalar on the
+            host.
+
+        Notes
+        -----
+        The first sum across the storage order sorts the entries, and waits for the GPU.
+
+        Examples
+        --------
+        >>> print(sparse.csr_array([[1, 2], [0, 4]]).sum(axis=0))
+        [1 6]
+        """
         axis, place = self._axis(axis), self._place()
         exact = self.dtype.kind in "biu"
         if dtype is not None:
@@ -64,21 +94,51 @@ class Reductions(Conversions):
         _, data, pattern = matrix = source._csr_with_repeats(flipped)
         if flipped == (axis == 0):
             sums = reduced(place, data, pattern.indptr, longest=pattern.longest_row)
-        elif isinstance(place, Executor):
+        elif isinstance(place, Executor) or is_mostly_empty(pattern.columns, data.size):
             sums = pattern.column_sums(place).of(place, data)
         else:
             sums = matrix.to_scipy().sum(axis=0).astype(wanted, copy=False)
         return self._delivered(self._along(axis, sums), out)
 
     @in_its_place
-    def mean(self, axis: Any = None, dtype: Any = None, out: Array | None = None) -> Array:
+    def mean(
+        self, axis: Integers | None = None, dtype: DTypeLike | None = None, out: Array | None = None
+    ) -> Array:
+        """Means that count the zeros which are not stored, added up in double precision.
+
+        Parameters
+        ----------
+        axis : int, optional
+            0 for a result for each column, and 1 for each row. The default takes all entries
+            together.
+        dtype : dtype, optional
+            Of the result.
+        out : array, optional
+            Receives the result.
+
+        Returns
+        -------
+        array
+            New unless it is `out`. A total is a 0-d array on the GPU, and a NumPy scalar on the
+            host.
+
+        Notes
+        -----
+        Waits for the GPU.
+        """
         axis = self._axis(axis)
         count = math.prod(self.shape) if axis is None else self._shape[axis]
         if not count:
             raise ZeroDivisionError(f"A has shape {self.shape}, so this mean has no items")
-        values = self._values()
-        values = values.astype(np.float64) if self.dtype.kind in "biu" else values
-        means = self._with_data(values * (1.0 / count)).sum(axis)
+        place, values = self._place(), self._values()
+        values = values.astype(np.promote_types(self.dtype, float), copy=False)
+        sums = place.xp.asarray(self._with_data(values).sum(axis))
+        means, is_finite = divided(place, sums, float(count)), place.xp.isfinite(sums)
+        if not is_finite.all():  # perhaps only the sum overflowed; a power of two scales exactly
+            scale = 2.0 ** self.nnz.bit_length()
+            sums = place.xp.asarray(self._with_data(divided(place, values, scale)).sum(axis))
+            means = place.xp.where(is_finite, means, divided(place, sums, count / scale))
+        means = means.astype(self.dtype if self.dtype.kind in "fc" else float, copy=False)[()]
         return self._delivered(means if dtype is None else means.astype(dtype), out)
 
     def _lines(self, name: str, axis: Any, out: Any) -> tuple[int | None, Coo]:
@@ -112,16 +172,44 @@ class Reductions(Conversions):
             return from_coo(result.transposed(axis == 1), True)
         return from_coo(result, False)._as_vector()
 
-    def max(self, axis: Any = None, out: None = None, *, explicit: bool = False) -> Any:
+    def max(self, axis: Integers | None = None, out: None = None, *, explicit: bool = False) -> Any:
+        """The largest entries. NaN wins.
+
+        Parameters
+        ----------
+        axis : int, optional
+            0 for a result for each column, and 1 for each row. The default takes all entries
+            together.
+        out : None
+            As in SciPy, it cannot be given.
+        explicit : bool
+            If true, only stored entries count.
+
+        Returns
+        -------
+        number, 0-d array or sparse matrix
+            New; sparse if there is an `axis`.
+
+        Notes
+        -----
+        Waits for the GPU.
+        """
         return self._extreme("max", np.maximum, axis, out, explicit)
 
-    def min(self, axis: Any = None, out: None = None, *, explicit: bool = False) -> Any:
+    def min(self, axis: Integers | None = None, out: None = None, *, explicit: bool = False) -> Any:
+        """The least entries, in the manner of `max`."""
         return self._extreme("min", np.minimum, axis, out, explicit)
 
-    def nanmax(self, axis: Any = None, out: None = None, *, explicit: bool = False) -> Any:
+    def nanmax(
+        self, axis: Integers | None = None, out: None = None, *, explicit: bool = False
+    ) -> Any:
+        """As `max`, but NaN is passed over."""
         return self._extreme("nanmax", np.fmax, axis, out, explicit)
 
-    def nanmin(self, axis: Any = None, out: None = None, *, explicit: bool = False) -> Any:
+    def nanmin(
+        self, axis: Integers | None = None, out: None = None, *, explicit: bool = False
+    ) -> Any:
+        """As `min`, but NaN is passed over."""
         return self._extreme("nanmin", np.fmin, axis, out, explicit)
 
     @in_its_place
@@ -131,18 +219,59 @@ class Reductions(Conversions):
             return self._along(axis, _first_extremes(triplets, fold, explicit))
         if explicit and not triplets.data.size:
             raise ValueError(f"A stores no entries, so {name} has none to choose from")
-        flat = from_coo(triplets, False).reshape(1, -1)._coo().summed()
-        return int(_first_extremes(flat, fold, explicit)[0])
+        return _first_extreme(triplets.summed(), fold, explicit)
 
-    def argmax(self, axis: Any = None, out: None = None, *, explicit: bool = False) -> Any:
+    def argmax(
+        self, axis: Integers | None = None, out: None = None, *, explicit: bool = False
+    ) -> Any:
+        """Where the first largest entry is, or the first NaN.
+
+        Parameters
+        ----------
+        axis : int, optional
+            0 for a result for each column, and 1 for each row. The default takes all entries
+            together.
+        out : None
+            As in SciPy, it cannot be given.
+        explicit : bool
+            If true, only stored entries count.
+
+        Returns
+        -------
+        int or array
+            Without an `axis`, the position in the flattened matrix.
+
+        Notes
+        -----
+        Waits for the GPU.
+        """
         return self._position("argmax", np.maximum, axis, out, explicit)
 
-    def argmin(self, axis: Any = None, out: None = None, *, explicit: bool = False) -> Any:
+    def argmin(
+        self, axis: Integers | None = None, out: None = None, *, explicit: bool = False
+    ) -> Any:
+        """Where the first least entry is, in the manner of `argmax`."""
         return self._position("argmin", np.minimum, axis, out, explicit)
 
     @in_its_place
-    def getnnz(self, axis: Any = None) -> Any:
-        """Stored entries, explicit zeros and repeated entries included."""
+    def getnnz(self, axis: Integers | None = None) -> Any:
+        """Stored entries, explicit zeros and repeated entries included.
+
+        Parameters
+        ----------
+        axis : int, optional
+            0 for a result for each column, and 1 for each row. The default takes all entries
+            together.
+
+        Returns
+        -------
+        int or array
+            A new array if there is an `axis`.
+
+        Notes
+        -----
+        May wait for the GPU.
+        """
         axis = self._axis(axis)
         if axis is None:
             return self.nnz
@@ -152,7 +281,24 @@ class Reductions(Conversions):
         return _counts(self._coo().transposed(axis == 0))
 
     @in_its_place
-    def count_nonzero(self, axis: Any = None) -> Any:
+    def count_nonzero(self, axis: Integers | None = None) -> Any:
+        """The entries that are not zero, after repeated ones are summed.
+
+        Parameters
+        ----------
+        axis : int, optional
+            0 for a result for each column, and 1 for each row. The default takes all entries
+            together.
+
+        Returns
+        -------
+        int or array
+            A new array if there is an `axis`.
+
+        Notes
+        -----
+        Waits for the GPU.
+        """
         axis, triplets = self._axis(axis), self._unique()
         if axis is None:
             return int(triplets.place.xp.count_nonzero(triplets.data))
@@ -160,7 +306,17 @@ class Reductions(Conversions):
 
     @in_its_place
     def nonzero(self) -> tuple[Array, ...]:
-        """The coordinates of the stored values that are not zero."""
+        """Where the stored values that are not zero lie.
+
+        Returns
+        -------
+        tuple of array
+            New coordinates, one array for each axis.
+
+        Notes
+        -----
+        Waits for the GPU.
+        """
         triplets = self._coo()
         triplets = triplets.where(triplets.data != 0)
         if self._by_columns:
@@ -168,7 +324,23 @@ class Reductions(Conversions):
         return (triplets.row, triplets.col)[self._is_vector :]
 
     @in_its_place
-    def diagonal(self, k: int = 0) -> Array:
+    def diagonal(self, k: SupportsIndex = 0) -> Array:
+        """One diagonal, with its zeros.
+
+        Parameters
+        ----------
+        k : int
+            Which diagonal: 0 is the main one, and positive ones lie above it.
+
+        Returns
+        -------
+        array
+            A new vector, where the matrix is.
+
+        Notes
+        -----
+        May wait for the GPU.
+        """
         self._need_2d("diagonal")
         k, place, (rows, columns) = as_integer("k", k), self._place(), self._shape
         if (length := min(rows + min(k, 0), columns - max(k, 0))) <= 0:
@@ -176,14 +348,37 @@ class Reductions(Conversions):
         if self.format != "coo" and (stored := self._stored()).pattern.is_canonical(place):
             k, steps = -k if self._flipped else k, place.xp.arange(length, dtype=INT64)
             return stored.values_at(steps + max(-k, 0), steps + max(k, 0))
-        triplets, diagonal = self._coo(), place.xp.zeros(length, self.dtype)
-        triplets = triplets.where(triplets.col - triplets.row == k).summed()
+        check_size("the diagonal", (length,))
+        triplets, diagonal = self._on_diagonal(k), place.xp.zeros(length, self.dtype)
         diagonal[triplets.row if k >= 0 else triplets.col] = triplets.data
         return diagonal
 
+    def _on_diagonal(self, k: int) -> Coo:
+        triplets, k = self._coo(), min(max(k, -self._shape[0]), self._shape[1])
+        return triplets.where(triplets.col - triplets.row == k).summed()
+
     @in_its_place
-    def trace(self, offset: int = 0) -> Array:
-        diagonal = self.diagonal(offset)
+    def trace(self, offset: SupportsIndex = 0) -> Array:
+        """The sum of one diagonal.
+
+        Parameters
+        ----------
+        offset : int
+            Which diagonal, as ``k`` in `diagonal`.
+
+        Returns
+        -------
+        number or 0-d array
+            Where the matrix is.
+
+        Notes
+        -----
+        May wait for the GPU.
+        """
+        if self.format == "coo" and not self._is_vector:
+            diagonal = self._on_diagonal(as_integer("offset", offset)).data
+        else:
+            diagonal = self.diagonal(offset)
         if self.dtype.kind in "biu":
             diagonal = diagonal.astype("u8" if self.dtype.kind == "u" else "i8")
         return reduced(self._place(), diagonal, None)[0]
@@ -198,6 +393,7 @@ def _counts(triplets: Coo) -> Array:
 def _first_extremes(triplets: Coo, fold: Any, explicit: bool) -> Array:
     """The first column that holds each row's extreme, or its first NaN."""
     place, data, row, col, (rows, length), _ = triplets
+    check_size("the result", (rows,))
     xp, columns = place.xp, place.xp.zeros(rows, INT64)
     if not data.size:
         return columns
@@ -212,3 +408,14 @@ def _first_extremes(triplets: Coo, fold: Any, explicit: bool) -> Array:
         first = xp.where(zero_wins & (counts < length), gap, first)
     columns[row.take(edges[:-1])] = first
     return columns
+
+
+def _first_extreme(triplets: Coo, fold: Any, explicit: bool) -> int:
+    """Its flat position may pass 2**63, so the search is in a row with only the first gap."""
+    place, data, row, col, (rows, columns), _ = triplets
+    ranks = place.xp.arange(data.size, dtype=INT64)
+    is_past_a_gap = (row != ranks // columns) | (col != ranks % columns)
+    length = data.size + (data.size < rows * columns)
+    line = Coo(place, data, 0 * ranks, ranks + is_past_a_gap, (1, length), True)
+    found, gap = int(_first_extremes(line, fold, explicit)[0]), data.size - int(is_past_a_gap.sum())
+    return found if found <= gap else int(row[found - 1]) * columns + int(col[found - 1])

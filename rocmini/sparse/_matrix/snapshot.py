@@ -3,7 +3,7 @@
 import operator
 import weakref
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
@@ -14,9 +14,20 @@ from rocmini.sparse._spmv.layouts import CsrArrays, chosen_layout
 from rocmini.sparse._spmv.operator import NativeOperator
 from rocmini.sparse._spmv.update import Update
 
+if TYPE_CHECKING:
+    from rocmini.sparse.csr import csr_array, csr_matrix
+
 
 class Snapshot(NativeOperator):
-    """A private copy of a matrix, in the layout that multiplies fastest. `repr` tells which."""
+    """What ``A.optimize()`` returns: a read-only copy in the layout that multiplies fastest.
+
+    That is sliced ELL or CSR, with 16-bit columns where they fit; ``repr`` tells which.
+
+    Attributes
+    ----------
+    nnz : int
+        Stored entries.
+    """
 
     def __init__(self, csr: Any) -> None:
         self._shape, self._dtype, self._kind, self.nnz = csr.shape, csr.dtype, type(csr), csr.nnz
@@ -39,16 +50,18 @@ class Snapshot(NativeOperator):
 
     @property
     def dtype(self) -> np.dtype:
+        """Of the values."""
         return self._dtype
 
     @property
     def nbytes(self) -> int:
+        """The memory that it holds."""
         if isinstance(self._built_on, Executor):
             return self._layout.nbytes
         return sum(array.nbytes for array in self._layout._storage().values())
 
-    def tocsr(self) -> Any:
-        """The matrix that this was made from, entry for entry."""
+    def tocsr(self) -> "csr_array | csr_matrix":
+        """A new copy of the matrix that this was made from, entry for entry. Waits for the GPU."""
         place = self._place()
         if not isinstance(place, Executor):
             return self._layout.copy()
@@ -56,17 +69,24 @@ class Snapshot(NativeOperator):
             return self._kind(tuple(self._layout.csr(place)), self._shape, device=self.device)
 
     def get(self) -> Any:
+        """A copy as SciPy's CSR matrix. Waits for the GPU."""
         return self.tocsr().get()
 
     def optimize(self) -> "Snapshot":
+        """Itself."""
         return self
 
     def transpose(self) -> "Snapshot":
+        """A second snapshot, made at first use and kept. Making it waits for the GPU."""
         return self._relative("transpose")
 
-    T = property(transpose)
+    @property
+    def T(self) -> "Snapshot":
+        """The same as `transpose`."""
+        return self.transpose()
 
     def conj(self) -> "Snapshot":
+        """Itself if it is real; else a second snapshot, made and kept as by `transpose`."""
         return self._relative("conj") if self._dtype.kind == "c" else self
 
     conjugate = conj
@@ -92,8 +112,12 @@ class Snapshot(NativeOperator):
     def __rmul__(self, x: Any) -> Array:
         return self.__rmatmul__(self._dense_factor(x))
 
-    def __getattr__(self, name: str) -> NoReturn:
-        raise AttributeError(f"an optimized matrix has no {name}; use tocsr() for a full matrix")
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> NoReturn:
+            raise AttributeError(
+                f"an optimized matrix has no {name}; use tocsr() for a full matrix"
+            )
 
     def _place(self) -> Place:
         # A layout suits one wave size, so an emulated snapshot stays with its emulator.

@@ -8,6 +8,7 @@ import numpy as np
 from rocmini.runtime.arrays import overlap, readable
 from rocmini.runtime.dispatch import beside, locate
 from rocmini.runtime.executor import Array, Executor, Place
+from rocmini.runtime.integers import as_integer
 from rocmini.runtime.snippet import Elementwise
 
 INT32, INT64 = np.dtype(np.int32), np.dtype(np.int64)
@@ -25,6 +26,7 @@ SURVEY = Elementwise(
 
 
 def checked_base(name: str, base: Any) -> int:
+    base = as_integer(name, base) if getattr(base, "shape", None) == () else base
     if not isinstance(base, numbers.Integral) or base not in (0, 1):
         raise ValueError(f"{name} must be 0 or 1; got {base!r}")
     return int(base)

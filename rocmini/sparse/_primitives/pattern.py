@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 
+from rocmini.runtime.arrays import check_size
 from rocmini.runtime.executor import Array, Executor, Place
 from rocmini.runtime.integers import ceil_div
 from rocmini.runtime.snippet import Elementwise
@@ -12,6 +13,7 @@ from rocmini.runtime.spec import Kernel
 from .arguments import index_dtype
 
 _THREADS = 128
+_TOTALLED_AT_ONCE = 2**22
 _SPAN = 2048  # the fewest counts that a wave totals
 _MOST_SPANS = 4096  # each wave adds up the sums of all the spans before its own
 
@@ -109,11 +111,24 @@ def joined_ranges(place: Place, starts: Array, stops: Array) -> tuple[Array, Arr
     return edges, xp.arange(count, dtype=starts.dtype) + shifts
 
 
+def is_mostly_empty(rows: int, entries: int) -> bool:
+    """Whether an item for each row would cost far more than the entries do."""
+    return rows > 2**20 + 4 * entries
+
+
 def row_pointers(place: Place, row: Array, rows: int) -> Array:
     """The `indptr` of entries that are sorted by row."""
+    check_size("the row pointers", (rows + 1,))
     xp, dtype = place.xp, index_dtype(max(rows, row.size))
     if not row.size:
         return xp.zeros(rows + 1, dtype)
+    if is_mostly_empty(rows, row.size):  # a search would take four times the result's memory
+        indptr, edges = xp.zeros(rows + 1, dtype), run_edges(place, row)
+        indptr[1:][row.take(edges[:-1])] = edges[1:] - edges[:-1]
+        for start in range(0, rows, _TOTALLED_AT_ONCE):
+            piece = indptr[start : start + _TOTALLED_AT_ONCE + 1]
+            piece[:] = xp.cumsum(piece, dtype=dtype)
+        return indptr
     wanted = xp.arange(rows + 1, dtype=dtype)
     return xp.searchsorted(row.astype(dtype, copy=False), wanted).astype(dtype, copy=False)
 
@@ -122,7 +137,7 @@ def sorting_order(place: Place, keys: Array, count: int) -> Array:
     """The stable order of keys below `count`. A radix sort takes a pass for each byte."""
     if count <= 2**32 and keys.itemsize > (narrowest := np.min_scalar_type(count - 1)).itemsize:
         keys = keys.astype(narrowest)
-    return place.xp.argsort(keys, kind="stable")
+    return place.argsort(keys)
 
 
 def grouped(place: Place, keys: Array, count: int) -> tuple[Array, Array]:

@@ -9,6 +9,7 @@ from rocmini.runtime.declarations import I32, I64, U8, U16, Pointer, Repeated, S
 from rocmini.runtime.executor import Array, Executor, Launch
 from rocmini.runtime.integers import ceil_div, ceil_power_of_two, floor_power_of_two
 from rocmini.runtime.spec import Kernel
+from rocmini.runtime.waiting import FIRST_CALL, before_waiting
 from rocmini.sparse._primitives.arguments import INT32
 
 from .narrowing import Narrow, narrowed
@@ -181,7 +182,7 @@ class CsrRows:
         sample = self._columns[starts[:, None] + xp.arange(large)] // (32 // itemsize)
 
         def sectors(size: int) -> int:
-            ordered = xp.sort(sample.reshape(-1, size), axis=1)
+            ordered = executor.sort(sample.reshape(-1, size))
             return int((ordered[:, 1:] != ordered[:, :-1]).sum())
 
         return sectors(small) > max(0.5 * sample.size, 1.3 * sectors(large))
@@ -231,6 +232,7 @@ class CsrRows:
             executor.launch(plan_carries(x.dtype), blocks, carries, y, *rest)
 
     def _sharing(self, executor: Executor, rank: int) -> _Sharing:
+        before_waiting(FIRST_CALL)
         sharing = self._by_windows(executor) if rank == 1 else self._by_pieces(executor)
         return self._sharings.setdefault(rank, sharing)  # another thread's may be in use
 
@@ -240,10 +242,16 @@ class CsrRows:
         )
         tasks, helped, row_starts, windows, step, cut_rows = tables
         high, bases = self.narrow[1:] if self.narrow else (None, None)
-        matrix = _windows_struct(self._storage).pack(
-            **executor.addresses(columns=self._columns, indptr=self._pointers, order=self._order),
-            **executor.addresses(high=high, bases=bases),
-            **executor.addresses(tasks=tasks, helped=helped, row_starts=row_starts),
+        matrix = executor.packed(
+            _windows_struct(self._storage),
+            columns=self._columns,
+            indptr=self._pointers,
+            order=self._order,
+            high=high,
+            bases=bases,
+            tasks=tasks,
+            helped=helped,
+            row_starts=row_starts,
             entries=self._entries,
             windows=windows,
             step=step,
@@ -261,8 +269,7 @@ class CsrRows:
         columns = self.wide_columns(executor)
         table, counts, cut_rows = pieces(executor, self.indptr, _PIECE, _SORTED_PIECES)
         arrays = {"columns": columns, "order": self._order, "pieces": table, "counts": counts}
-        struct = _pieces_struct(self._storage.wide)
-        matrix = struct.pack(**executor.addresses(**arrays), groups=len(table))
+        matrix = executor.packed(_pieces_struct(self._storage.wide), **arrays, groups=len(table))
         carries = len(table) - (len(self.indptr) - 1)
         tables = tuple(arrays.values())
         return _Sharing(matrix, tables, len(table), carries, cut_rows, self._longest // _PIECE)

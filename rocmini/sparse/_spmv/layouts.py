@@ -65,7 +65,7 @@ def _seating(executor: Executor, lengths: Array, sort: bool) -> _Seating:
     xp, wave, rows = executor.xp, executor.target.wave, None
     if sort:
         window = xp.arange(lengths.size, dtype=INT32) // _SORTED_WINDOW
-        rows = xp.argsort(window * 256 - lengths, kind="stable").astype(INT32)
+        rows = executor.argsort(window * 256 - lengths).astype(INT32)
     lengths = (lengths if rows is None else lengths[rows]).reshape(-1, wave)
     widths = lengths.max(axis=1)
     is_even = widths == lengths.min(axis=1)
@@ -125,9 +125,13 @@ class Sliced:
 
         in_flight = slots_in_flight(ceil_div(seating.slots, self._lengths.size))
         self._storage = Storage(INT32, in_flight, True, high.size > 0)
-        self._matrix = matrix_struct(low.dtype).pack(
-            **executor.addresses(columns=low, high=high, slices=self._slices),
-            **executor.addresses(lengths=self._lengths, moved=self._moved),
+        self._matrix = executor.packed(
+            matrix_struct(low.dtype),
+            columns=low,
+            high=high,
+            slices=self._slices,
+            lengths=self._lengths,
+            moved=self._moved,
             rows=self._row_count,
             window_mask=_SORTED_WINDOW - 1,
         )

@@ -5,16 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from rocmini.runtime.arrays import check_numbers, readable, writable
+from rocmini.runtime.arrays import check_numbers, check_size, readable, writable
 from rocmini.runtime.dispatch import beside, device_of, is_gpu_array, locate
-from rocmini.runtime.executor import Array, Executor, Place
+from rocmini.runtime.executor import Array, ArrayLike, Executor, Place
 from rocmini.sparse._primitives.arguments import check_values, is_foreign, scalar, scalar_as
+from rocmini.sparse._primitives.protocols import NotAnArray
 from rocmini.transposes import transpose
 
 from .update import AS_STORED, Update, View, one_and_zero
 
 
-class NativeOperator:
+class NativeOperator(NotAnArray):
     """An operator on rocmini's kernels, which a solver can launch without waiting for it.
 
     A subclass gives `_shape`, `dtype`, `_place`, `_launch` and, for the host, `_on_host`. On the
@@ -22,16 +23,17 @@ class NativeOperator:
     """
 
     ndim = 2
-    __array_ufunc__ = None  # so that NumPy does not treat a matrix as an object scalar
     _shape: tuple[int, int]
 
     @property
-    def shape(self) -> tuple[int, int]:
+    def shape(self) -> tuple[int, ...]:
+        """The rows and the columns."""
         return self._shape
 
     @property
     @abstractmethod
-    def dtype(self) -> np.dtype: ...
+    def dtype(self) -> np.dtype:
+        """Of the values."""
 
     @abstractmethod
     def _place(self) -> Place: ...
@@ -58,6 +60,7 @@ class NativeOperator:
 
     @property
     def device(self) -> str:
+        """ "gpu" or "cpu"."""
         return device_of(self._place())
 
     def __matmul__(self, x: Any) -> Array:
@@ -84,15 +87,61 @@ class NativeOperator:
             )
         return product(self, x.T, view=View(transposed=True)).T
 
-    def dot(self, x: Any) -> Array:
+    def dot(self, x: ArrayLike) -> Array:
+        """``A @ x``.
+
+        Parameters
+        ----------
+        x : array_like
+            A vector, or a block of them as columns.
+
+        Returns
+        -------
+        array
+            A new one, where x is.
+
+        Notes
+        -----
+        Waits for the GPU only at the first product of each kind, or if x is on the host.
+        """
         return self @ x
 
-    def matvec(self, x: Any) -> Array:
-        """`A @ x`."""
+    def matvec(self, x: ArrayLike) -> Array:
+        """``A @ x``.
+
+        Parameters
+        ----------
+        x : array_like
+            A vector, or a block of them as columns.
+
+        Returns
+        -------
+        array
+            A new one, where x is.
+
+        Notes
+        -----
+        Waits for the GPU only at the first product of each kind, or if x is on the host.
+        """
         return self @ x
 
-    def rmatvec(self, x: Any) -> Array:
-        """`A.conj().T @ x`, without a copy of A."""
+    def rmatvec(self, x: ArrayLike) -> Array:
+        """``A.conj().T @ x``, without a copy of A.
+
+        Parameters
+        ----------
+        x : array_like
+            A vector, or a block of them as columns.
+
+        Returns
+        -------
+        array
+            A new one, where x is.
+
+        Notes
+        -----
+        Waits for the GPU only at the first product of each kind, or if x is on the host.
+        """
         return product(self, x, view=View(transposed=True, conjugated=True))
 
     matmat, rmatmat = matvec, rmatvec
@@ -113,7 +162,7 @@ def product(
     place = A._place()
     if _is_sparse(x):
         raise TypeError(f"x must be a dense array; got the sparse {type(x).__name__}")
-    with place.scope():
+    with place.capturable():
         if place.on_gpu and not is_gpu_array(x):
             return _product_for_host(A, place, x, y, alpha, beta, view)
         x = readable(place, beside(place, "A", "x", x))
@@ -124,7 +173,7 @@ def product(
                 f"({columns}, k); got {x.shape}"
             )
         check_numbers("x", x)
-        shape = (rows, *x.shape[1:])
+        check_size("the result", shape := (rows, *x.shape[1:]))
         written = () if y is None else (_checked_y(A, place, x, y, shape),)
         alpha = scalar(place, "A", "alpha", alpha, *written)
         beta = scalar(place, "A", "beta", beta, *written)

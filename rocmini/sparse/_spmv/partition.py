@@ -115,7 +115,7 @@ def pieces(executor: Executor, indptr: Array, size: int, window: int) -> Pieces:
         xp, first_entry=indptr[row] + done, row=xp.where(done > 0, row - number, row)
     )
     # A wave takes as long as its longest piece, so like ones go together, though not far.
-    order = xp.argsort(number // window * (size + 1) - counts, kind="stable")
+    order = executor.argsort(number // window * (size + 1) - counts)
     cut = xp.flatnonzero(carries)
     found = Pieces(
         xp.ascontiguousarray(table[order]),

@@ -3,6 +3,7 @@
 import numpy as np
 
 from rocmini.runtime.executor import Array, Executor
+from rocmini.runtime.waiting import FIRST_CALL, before_waiting
 from rocmini.sparse._primitives.pattern import expanded
 from rocmini.sparse._primitives.row_lengths import checked_rows
 
@@ -26,6 +27,7 @@ class CsrStructure:
     def multiply(self, executor: Executor, data: Array, update: Update) -> None:
         transposed = update.view.transposed
         if (rows := self._built.get(transposed)) is None:
+            before_waiting(FIRST_CALL)
             if transposed:
                 row = expanded(executor, self.indptr, self.entries)
                 shape = len(self.indptr) - 1, self.columns
@@ -53,11 +55,12 @@ class EllStructure:
         indices, (width, rows) = self.indices, self.indices.shape
         if not update.view.transposed:
             if self._matrix is None:
-                fields = {"columns": executor.address(indices), "rows": rows, "width": width}
-                self._matrix = matrix_struct(indices.dtype).pack(**fields)
+                struct = matrix_struct(indices.dtype)
+                self._matrix = executor.packed(struct, columns=indices, rows=rows, width=width)
             storage = Storage(indices.dtype, slots_in_flight(width))
             return multiply_ell(executor, data, update, storage, self._matrix)
         if True not in self._built:
+            before_waiting(FIRST_CALL)
             row, slot = executor.xp.nonzero(indices.T >= 0)
             built = Columns(
                 executor, row, indices[slot, row], (rows, self.columns), slot * rows + row

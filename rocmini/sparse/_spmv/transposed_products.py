@@ -46,8 +46,8 @@ def _staging(executor: Executor, row: Array, order: Array, indptr: Array, longes
     numbers, buckets = xp.arange(entries, dtype=row.dtype), xp.empty_like(row)
     buckets[order] = numbers // _BUCKET
     places = xp.empty_like(row)
-    places[xp.argsort(buckets, kind="stable")] = numbers
-    sources = xp.argsort(numbers.astype(np.int64) // run * entries + places)
+    places[executor.argsort(buckets)] = numbers
+    sources = executor.argsort(numbers.astype(np.int64) // run * entries + places)
     summing = CsrRows(places[order], indptr, entries, longest)
     near = (sources % run).astype(np.uint16)
     return _Staging(near, row[sources], places[sources], summing, xp.ones(entries, bool))
@@ -99,5 +99,5 @@ def _is_scattered(executor: Executor, order: Array) -> bool:
     """Whether a long run of the transpose's entries seldom finds two values in one sector."""
     if order.size < 2 * _BUCKET:
         return False
-    sectors = executor.xp.sort(order[order.size // 2 :][: _BUCKET // 8] // 4)
+    sectors = executor.sort(order[order.size // 2 :][: _BUCKET // 8] // 4)
     return float((sectors[1:] != sectors[:-1]).mean()) > 0.6

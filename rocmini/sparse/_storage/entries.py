@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 
 import scipy.sparse
 
+from rocmini.runtime.arrays import check_size
 from rocmini.runtime.executor import Array, Executor, Place
 from rocmini.runtime.snippet import Elementwise
 from rocmini.sparse._primitives.arguments import INT64, index_dtype
 from rocmini.sparse._primitives.pattern import (
     expanded,
     grouped,
+    is_mostly_empty,
     offsets,
     positions,
     row_pointers,
@@ -90,7 +92,8 @@ class Coo(NamedTuple):
 
     def compressed(self) -> "Csr":
         """In canonical CSR form."""
-        if isinstance(self.place, Executor) or self.canonical:
+        is_thin = is_mostly_empty(self.shape[0], self.data.size)
+        if isinstance(self.place, Executor) or self.canonical or is_thin:
             return self.summed().by_rows()
         matrix = scipy.sparse.csr_array((self.data, (self.row, self.col)), self.shape)
         return Csr.from_scipy(self.place, matrix)
@@ -118,6 +121,7 @@ class Csr(NamedTuple):
 
     @classmethod
     def empty(cls, place: Place, shape: tuple[int, int], dtype: Any) -> "Csr":
+        check_size("the row pointers", (shape[0] + 1,))
         xp, index = place.xp, index_dtype(max(shape))
         arrays = xp.zeros(0, dtype), xp.zeros(0, index), xp.zeros(shape[0] + 1, index)
         return cls.of(place, *arrays, shape[1], True)
@@ -147,7 +151,7 @@ class Csr(NamedTuple):
         """With sorted rows, and repeated entries kept."""
         if not really:
             return self
-        if isinstance(self.place, Executor):
+        if isinstance(self.place, Executor) or is_mostly_empty(self.shape[1], self.data.size):
             _, data, pattern = self.triplets().transposed().by_rows()
             indices, indptr = pattern.arrays
         else:

@@ -7,6 +7,7 @@ from abc import abstractmethod
 from typing import Self
 
 from rocmini.runtime.executor import Array, Executor, Place
+from rocmini.runtime.waiting import FIRST_CALL, before_waiting
 from rocmini.sparse._primitives.arguments import index_dtype
 from rocmini.sparse._primitives.ell_tables import to_csr
 from rocmini.sparse._primitives.pattern import grouped, row_pointers, rows_rise
@@ -48,6 +49,7 @@ class Shareable:
             self._users += 1
             return self
         if self._twin is None:
+            before_waiting(FIRST_CALL)
             twin = self._with_arrays(*(array.copy() for array in self.arrays))
             twin._users = 2
             place.synchronize()  # other streams may use it at once
@@ -135,6 +137,7 @@ class CooPattern(Shareable):
 
     def multiply(self, executor: Executor, data: Array, update: Update) -> None:
         if self._by_rows is None:
+            before_waiting(FIRST_CALL)
             rows, columns = self.shape
             if self.canonical or bool((self.row[1:] >= self.row[:-1]).all()):
                 order, indices, indptr = None, self.col, row_pointers(executor, self.row, rows)
@@ -145,6 +148,7 @@ class CooPattern(Shareable):
             executor.synchronize()  # other streams may use it at once
             self._by_rows = by_rows
         order, pattern = self._by_rows
+        executor.hold(order)
         pattern.multiply(executor, data if order is None else data.take(order), update)
 
 

@@ -3,15 +3,16 @@
 CuPy's signatures differ, so its arguments are passed by keyword and what it lacks is refused.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from rocmini.runtime.dispatch import beside, gpu_module, locate
-from rocmini.runtime.executor import HOST, Array, Place
+from rocmini.runtime.executor import HOST, Array, ArrayLike, Place
 from rocmini.sparse._spmv.operator import NativeOperator
 
-from ._problem.operands import check_place, checked_operator, solver_dtype
+from ._problem.operands import OperatorLike, check_place, checked_operator, solver_dtype
 from ._problem.tolerances import norm_of, relative_tolerance
 from .interface import follows_gpu, handed_over, library
 
@@ -34,10 +35,12 @@ class _Call:
             vectors = {k: beside(self.place, lead, k, v) for k, v in vectors.items()}
         for key, operator in operators.items():
             check_place(key, operator, lead, self.on_gpu)
-        # CuPy converts the vectors to A's type, whatever that loses, and may write to them.
+        # CuPy converts the vectors to A's type, whatever that loses. Both may write to them.
         dtype = solver_dtype(getattr(A, "dtype", None), *(v.dtype for v in vectors.values()))
         with self.place.scope():
-            self.operands = {k: v.astype(dtype) if self.on_gpu else v for k, v in vectors.items()}
+            self.operands = {
+                k: v.astype(dtype if self.on_gpu else v.dtype) for k, v in vectors.items()
+            }
         for key, operator in operators.items():
             self.operands[key] = handed_over(operator, self.on_gpu, dtype)
 
@@ -57,20 +60,50 @@ class _Call:
 
 
 def gmres(
-    A: Any,
-    b: Any,
-    x0: Any = None,
+    A: OperatorLike,
+    b: ArrayLike,
+    x0: ArrayLike | None = None,
     *,
-    rtol: float = 1e-5,
+    rtol: float = 1e-05,
     atol: float = 0.0,
     restart: int | None = None,
     maxiter: int | None = None,
-    M: Any = None,
-    callback: Any = None,
+    M: OperatorLike | None = None,
+    callback: Callable[[Any], object] | None = None,
     callback_type: str | None = None,
     tol: float | None = None,
 ) -> tuple[Array, int]:
-    """As `scipy.sparse.linalg.gmres`. CuPy calls `callback` once for each restart."""
+    """Solve ``A @ x = b`` by restarted GMRES, as ``scipy.sparse.linalg.gmres``.
+
+    Parameters
+    ----------
+    A, b, x0, rtol, atol
+        As for `cg`, with any square A. "Mb" is for the host only.
+    restart : int, optional
+        The iterations in a cycle. The default is 20.
+    maxiter : int, optional
+        The most cycles; with a legacy `callback`, the most iterations.
+    M : Operator, sparse matrix or array_like, optional
+        A preconditioner.
+    callback : callable, optional
+        On the GPU it is called once for each cycle.
+    callback_type : {"x", "pr_norm", "legacy"}, optional
+        Whether `callback` gets x or the residual's norm.
+    tol : float, optional
+        Another name for `rtol`.
+
+    Returns
+    -------
+    x : array
+        A new vector, where b is.
+    info : int
+        0 for success; positive if `maxiter` ran out.
+
+    Notes
+    -----
+    CuPy's routine runs it on the GPU, and SciPy's on the host. It waits for the GPU at every step.
+    No argument is written.
+    """
     call, rtol = _Call("gmres", {"A": A, "M": M}, {"b": b, "x0": x0}), relative_tolerance(rtol, tol)
     if not call.on_gpu:
         return call(
@@ -115,20 +148,48 @@ def _text(x0: Any) -> dict[str, str]:
 
 
 def minres(
-    A: Any,
-    b: Any,
-    x0: Any = None,
+    A: OperatorLike,
+    b: ArrayLike,
+    x0: ArrayLike | None = None,
     *,
-    rtol: float = 1e-5,
+    rtol: float = 1e-05,
     shift: float = 0.0,
     maxiter: int | None = None,
-    M: Any = None,
-    callback: Any = None,
+    M: OperatorLike | None = None,
+    callback: Callable[[Any], object] | None = None,
     show: bool = False,
     check: bool = False,
     tol: float | None = None,
 ) -> tuple[Array, int]:
-    """As `scipy.sparse.linalg.minres`."""
+    """Solve ``(A - shift * I) @ x = b`` for a symmetric A, as ``scipy.sparse.linalg.minres``.
+
+    Parameters
+    ----------
+    A, b, x0, rtol
+        As for `cg`, but A need not be definite. "Mb" is for the host only.
+    shift : float
+        Taken off the diagonal.
+    maxiter, M, callback
+        As for `cg`; the default is ``5 * n`` iterations.
+    show : bool
+        Prints a log, on the host only.
+    check : bool
+        Tests that A and M are symmetric.
+    tol : float, optional
+        Another name for `rtol`.
+
+    Returns
+    -------
+    x : array
+        A new vector, where b is.
+    info : int
+        0 for success; positive if `maxiter` ran out.
+
+    Notes
+    -----
+    CuPy's routine runs it on the GPU, and SciPy's on the host. It waits for the GPU at every step.
+    No argument is written.
+    """
     call, rtol = (
         _Call("minres", {"A": A, "M": M}, {"b": b, "x0": x0}),
         relative_tolerance(rtol, tol),
@@ -139,17 +200,47 @@ def minres(
 
 
 def lsmr(
-    A: Any,
-    b: Any,
+    A: OperatorLike,
+    b: ArrayLike,
     damp: float = 0.0,
-    atol: float = 1e-6,
-    btol: float = 1e-6,
-    conlim: float = 1e8,
+    atol: float = 1e-06,
+    btol: float = 1e-06,
+    conlim: float = 100000000.0,
     maxiter: int | None = None,
     show: bool = False,
-    x0: Any = None,
+    x0: ArrayLike | None = None,
 ) -> tuple[Any, ...]:
-    """As `scipy.sparse.linalg.lsmr`."""
+    """Minimise ``norm(b - A @ x)**2 + damp**2 * norm(x)**2``, as ``scipy.sparse.linalg.lsmr``.
+
+    Parameters
+    ----------
+    A : Operator, sparse matrix or array_like
+        Of any shape. An operator needs ``rmatvec``.
+    b : array_like
+        A vector.
+    damp : float
+        The weight of the regularisation.
+    atol, btol : float
+        The relative errors in A and b, which set when to stop.
+    conlim : float
+        Stops once the estimate of the condition number is over this.
+    maxiter : int, optional
+        The default is ``min(A.shape)``.
+    show : bool
+        Prints a log, on the host only.
+    x0 : array_like, optional
+        The first guess.
+
+    Returns
+    -------
+    tuple
+        SciPy's ``(x, istop, itn, normr, normar, norma, conda, normx)``. x is new, and where b is.
+
+    Notes
+    -----
+    CuPy's routine runs it on the GPU, and SciPy's on the host. It waits for the GPU at every step.
+    No argument is written.
+    """
     call = _Call("lsmr", {"A": A}, {"b": b, "x0": x0})
     call.refuse(show=show)
     maxiter = min(call.operands["A"].shape) if maxiter is None else maxiter
@@ -184,22 +275,58 @@ def _as_complex(vector: Array) -> Array:
 
 
 def eigsh(
-    A: Any,
+    A: OperatorLike,
     k: int = 6,
-    M: Any = None,
-    sigma: Any = None,
+    M: OperatorLike | None = None,
+    sigma: float | None = None,
     which: str = "LM",
-    v0: Any = None,
+    v0: ArrayLike | None = None,
     ncv: int | None = None,
     maxiter: int | None = None,
     tol: float = 0,
     return_eigenvectors: bool = True,
-    Minv: Any = None,
-    OPinv: Any = None,
+    Minv: OperatorLike | None = None,
+    OPinv: OperatorLike | None = None,
     mode: str = "normal",
-    rng: Any = None,
+    rng: int | np.random.Generator | None = None,
 ) -> Any:
-    """As `scipy.sparse.linalg.eigsh`. CuPy has only the standard problem, for LM, LA and SA."""
+    """Some eigenvalues of a Hermitian A, as ``scipy.sparse.linalg.eigsh``.
+
+    Parameters
+    ----------
+    A : Operator, sparse matrix or array_like
+        Square.
+    k : int
+        How many.
+    M, sigma
+        A generalised or a shifted problem, on the host only.
+    which : {"LM", "LA", "SA", "SM", "BE"}
+        Which end of the spectrum. The last two are for the host only.
+    v0 : array_like, optional
+        The starting vector.
+    ncv, maxiter : int, optional
+        The Lanczos vectors, and the most restarts.
+    tol : float
+        The relative accuracy; 0 means the machine's.
+    return_eigenvectors : bool
+        Whether to return v.
+    Minv, OPinv, mode
+        As in SciPy, on the host only.
+    rng : int or numpy.random.Generator, optional
+        Draws the default `v0`.
+
+    Returns
+    -------
+    w : array
+        New eigenvalues, where `v0` or else A is.
+    v : array
+        Their vectors, as columns.
+
+    Notes
+    -----
+    CuPy's routine runs it on the GPU, and SciPy's on the host. It waits for the GPU at every step.
+    No argument is written.
+    """
     others = {"M": M, "Minv": Minv, "OPinv": OPinv}
     call = _Call("eigsh", {"A": A, **others}, {"v0": v0})
     call.refuse(
@@ -225,21 +352,49 @@ def eigsh(
 
 
 def svds(
-    A: Any,
+    A: OperatorLike,
     k: int = 6,
     ncv: int | None = None,
     tol: float = 0,
     which: str = "LM",
-    v0: Any = None,
+    v0: ArrayLike | None = None,
     maxiter: int | None = None,
-    return_singular_vectors: Any = True,
+    return_singular_vectors: bool | str = True,
     solver: str = "arpack",
-    rng: Any = None,
-    options: Any = None,
+    rng: int | np.random.Generator | None = None,
+    options: dict[str, Any] | None = None,
     *,
-    random_state: Any = None,
+    random_state: int | np.random.RandomState | None = None,
 ) -> Any:
-    """As `scipy.sparse.linalg.svds`. CuPy has only the largest values, from its own start."""
+    """Some singular values of A, as ``scipy.sparse.linalg.svds``.
+
+    Parameters
+    ----------
+    A : Operator, sparse matrix or array_like
+        Of any shape. An operator needs ``rmatvec``.
+    k, ncv, tol
+        As for `eigsh`.
+    which : {"LM", "SM"}
+        The largest or, on the host only, the smallest.
+    v0 : array_like, optional
+        The starting vector, on the host only.
+    maxiter : int, optional
+        The most restarts.
+    return_singular_vectors : bool or {"u", "vh"}
+        Which vectors to compute.
+    solver, rng, options, random_state
+        As in SciPy, on the host only.
+
+    Returns
+    -------
+    u, s, vh : array
+        New arrays, where A is; s alone if no vectors are wanted.
+
+    Notes
+    -----
+    CuPy's routine runs it on the GPU, and SciPy's on the host. It waits for the GPU at every step.
+    No argument is written.
+    """
     call, wanted = _Call("svds", {"A": A}, {"v0": v0}), return_singular_vectors
     seeds = {name: s for name, s in (("rng", rng), ("random_state", random_state)) if s is not None}
     shared = {"k": k, "ncv": ncv, "tol": tol, "which": which, "maxiter": maxiter}
@@ -261,11 +416,11 @@ def svds(
 
 
 def lobpcg(
-    A: Any,
-    X: Any,
-    B: Any = None,
-    M: Any = None,
-    Y: Any = None,
+    A: OperatorLike | Callable[[Array], Array],
+    X: ArrayLike,
+    B: OperatorLike | Callable[[Array], Array] | None = None,
+    M: OperatorLike | Callable[[Array], Array] | None = None,
+    Y: ArrayLike | None = None,
     tol: float | None = None,
     maxiter: int | None = None,
     largest: bool = True,
@@ -274,7 +429,43 @@ def lobpcg(
     retResidualNormsHistory: bool = False,
     restartControl: int = 20,
 ) -> Any:
-    """As `scipy.sparse.linalg.lobpcg`. A, B and M may also be functions of a block."""
+    """Extreme eigenvalues of a Hermitian A by blocks, as ``scipy.sparse.linalg.lobpcg``.
+
+    Parameters
+    ----------
+    A : Operator, sparse matrix, array_like or function of a block
+        Square.
+    X : array_like
+        A first guess at each vector, as columns.
+    B, M : like A, optional
+        The right side of a generalised problem, and a preconditioner.
+    Y : array_like, optional
+        Columns that the vectors are kept orthogonal to.
+    tol : float, optional
+        For each residual's norm.
+    maxiter : int, optional
+        The default is 20.
+    largest : bool
+        Whether to find the largest, or the smallest.
+    verbosityLevel : int
+        How much to print.
+    retLambdaHistory, retResidualNormsHistory : bool
+        Whether to return these too.
+    restartControl : int
+        As in SciPy, on the host only.
+
+    Returns
+    -------
+    w : array
+        New eigenvalues, where X is.
+    v : array
+        Their vectors, as columns. Any histories follow.
+
+    Notes
+    -----
+    CuPy's routine runs it on the GPU, and SciPy's on the host. It waits for the GPU at every step.
+    No argument is written.
+    """
     place, X = locate("X", X)
 
     def as_operator(A: Any) -> Any:

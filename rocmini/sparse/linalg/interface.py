@@ -10,7 +10,7 @@ from rocmini.runtime.dispatch import default_place, gpu_module
 from rocmini.runtime.executor import HOST
 from rocmini.sparse._spmv.operator import NativeOperator
 
-from ._problem.operands import checked_operator, is_on_gpu
+from ._problem.operands import OperatorLike, checked_operator, is_on_gpu
 
 
 def library(on_gpu: bool) -> Any:
@@ -36,8 +36,23 @@ def follows_gpu(A: Any) -> bool:
     return default_place().on_gpu if on_gpu is None else on_gpu
 
 
-def aslinearoperator(A: Any) -> Any:
-    """A as CuPy's `LinearOperator` if it is on the GPU, or else as SciPy's."""
+def aslinearoperator(A: OperatorLike) -> Any:
+    """A matrix as CuPy's ``LinearOperator`` if it is on the GPU, or else as SciPy's.
+
+    Parameters
+    ----------
+    A : Operator, sparse matrix or array_like
+        A ``LinearOperator`` is returned as it is.
+
+    Returns
+    -------
+    LinearOperator
+        It multiplies by A's live arrays.
+
+    Notes
+    -----
+    Waits for the GPU only to convert one of CuPy's matrices.
+    """
     libraries = scipy.sparse.linalg, sys.modules.get("cupyx.scipy.sparse.linalg")
     if any(module and isinstance(A, module.LinearOperator) for module in libraries):
         return A

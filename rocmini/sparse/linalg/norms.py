@@ -6,42 +6,78 @@ from typing import Any
 import numpy as np
 
 from rocmini.runtime.executor import Array
-from rocmini.runtime.integers import as_integers
+from rocmini.runtime.integers import Integers, as_integers, as_real
+from rocmini.sparse._algorithms.squeezing import squeezed
+from rocmini.sparse._matrix.matrix import from_coo
 from rocmini.sparse._matrix.snapshot import Snapshot
+from rocmini.sparse._primitives.division import divided
+from rocmini.sparse._primitives.pattern import is_mostly_empty
+from rocmini.sparse.base import Sparse
 from rocmini.sparse.functions import issparse
 
 from .delegated import svds
 
 
-def norm(x: Any, ord: Any = None, axis: Any = None) -> Array:
-    """As `scipy.sparse.linalg.norm`, in the same place as the matrix."""
+def norm(
+    x: Sparse | Snapshot, ord: float | str | None = None, axis: Integers | None = None
+) -> Array:
+    """A norm of a matrix, or of its rows or columns, as ``scipy.sparse.linalg.norm``.
+
+    Parameters
+    ----------
+    x : sparse matrix or Snapshot
+        One of rocmini's.
+    ord : number or "fro", optional
+        The default is the Frobenius norm, or along one axis the Euclidean one.
+    axis : int or pair of int, optional
+        One axis gives a vector of norms.
+
+    Returns
+    -------
+    array
+        New, and where x is. No power overflows or vanishes unless the norm itself does.
+
+    Notes
+    -----
+    Waits for the GPU.
+
+    Examples
+    --------
+    >>> print(sparse.linalg.norm(sparse.csr_array([[3.0, 0.0], [0.0, 4.0]])))
+    5.0
+    """
     x = x.tocsr() if isinstance(x, Snapshot) else x
     if not issparse(x):
         raise TypeError(f"x must be a rocmini.sparse matrix; got {type(x).__name__}")
+    ord = as_real("ord", ord) if getattr(ord, "shape", None) == () else ord
     axes = tuple(range(x.ndim)) if axis is None else as_integers("axis", axis)
     if not 0 < len(axes) <= x.ndim or not all(-x.ndim <= a < x.ndim for a in axes):
         raise ValueError(f"Invalid axis {axis!r} for an array with shape {x.shape}")
     if len({a % x.ndim for a in axes}) < len(axes):
         raise ValueError(f"Duplicate axes given: axis={axis!r}")
-    with x._place().scope():
+    with x._place().scope(), np.errstate(all="ignore"):
+        summed = x.tocsr() if x.format == "ell" else x.copy()
+        summed.sum_duplicates()
+        if x.format == "coo" and len(axes) == 2 and is_mostly_empty(max(x.shape), x.nnz):
+            summed = from_coo(squeezed(summed._coo()), False)
         if len(axes) == 2 and ord == 2:
-            return svds(x, k=1, return_singular_vectors=False)[0]
+            return _largest_singular_value(summed)
         is_frobenius = ord in (None, "fro", "f") and len(axes) == x.ndim
         # As in SciPy, only the Frobenius norm stays in single precision.
         keeps_type = x.dtype.kind == "c" or (is_frobenius and x.dtype.kind == "f")
-        summed = x.copy()
-        summed.sum_duplicates()
-        sizes = abs(summed if keeps_type else summed.astype(float))
+        dtype = np.finfo(x.dtype).dtype if keeps_type else np.dtype(float)
+        sizes = abs(summed.astype(np.promote_types(x.dtype, float), copy=False))
         if is_frobenius:
-            return sizes.power(2).sum() ** 0.5
+            return _power_norms(sizes, 2, None).astype(dtype)
         if len(axes) == 1:
-            return _vector_norms(sizes, ord, axes[0])
+            found = _vector_norms(sizes, ord, axes[0])
+            return found if ord == 0 else found.astype(dtype, copy=False)
         if ord == -2:
             raise NotImplementedError("ord=-2 is not supported, as in SciPy")
         if ord not in (1, -1, np.inf, -np.inf):
             raise ValueError(f"Invalid norm order for matrices: ord={ord!r}")
         sums = sizes.sum(axis=axes[0] if abs(ord) == 1 else axes[1])
-        return sums.max() if ord > 0 else sums.min()
+        return (sums.max() if ord > 0 else sums.min()).astype(dtype)
 
 
 def _vector_norms(sizes: Any, ord: Any, axis: int) -> Array:
@@ -54,5 +90,36 @@ def _vector_norms(sizes: Any, ord: Any, axis: int) -> Array:
         found = sizes.max(axis=axis) if ord == np.inf else sizes.min(axis=axis)
         found = found.toarray() if issparse(found) else found
     else:
-        found = sizes.power(ord).sum(axis=axis) ** (1 / ord)
+        found = _power_norms(sizes, ord, None if sizes.ndim == 1 else axis % 2)
     return found.ravel() if sizes.ndim == 2 else found
+
+
+def _scales(xp: Any, extremes: Array, exactly: bool) -> Array:
+    """What to divide by. A power of two changes no digit, and will do for low powers."""
+    usable = xp.where(xp.isfinite(extremes) & (extremes > 0), extremes, 1.0)
+    return xp.ldexp(0.5, xp.frexp(usable)[1]) if exactly else usable
+
+
+def _power_norms(sizes: Any, ord: Any, axis: int | None) -> Array:
+    """Each line is divided by the entry that counts most, so that its powers stay in range."""
+    if ord == 1 or not sizes.nnz:
+        return sizes.sum(axis=axis) ** (1 / ord)
+    xp, extreme = sizes._place().xp, sizes.max if ord > 0 else sizes.min
+    if axis is None:
+        scales = divisors = _scales(xp, extreme(explicit=True), ord == 2)
+    else:
+        scales = _scales(xp, extreme(axis, explicit=True).toarray().ravel(), ord == 2)
+        divisors = scales.take(sizes._coo().transposed(axis == 0).row)
+    sums = sizes._with_data(sizes._values() / divisors).power(ord).sum(axis=axis)
+    return (sums if axis is None else sums.ravel()) ** (1 / ord) * scales
+
+
+def _largest_singular_value(matrix: Any) -> Array:
+    """The solver forms squares too."""
+    place, matrix = matrix._place(), matrix if matrix.dtype.kind in "fc" else matrix.astype(float)
+    largest = abs(matrix).max() if matrix.nnz else place.xp.zeros((), np.finfo(matrix.dtype).dtype)
+    if not largest > 0 or not place.xp.isfinite(largest):
+        return largest[()]
+    scale = _scales(place.xp, largest, exactly=True).astype(largest.dtype)
+    scaled = matrix._with_data(divided(place, matrix._values(), scale))
+    return svds(scaled, k=1, return_singular_vectors=False)[0] * scale

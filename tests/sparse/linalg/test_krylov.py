@@ -8,6 +8,7 @@ import scipy.sparse.linalg
 
 from rocmini import sparse
 from rocmini.sparse import linalg
+from rocmini.sparse._spmv.operator import NativeOperator
 from rocmini.sparse.linalg._krylov import stages
 from tests.support import assert_same_bits, random, widened
 
@@ -220,3 +221,44 @@ def test_single_precision_on_public_matrices(kernels, matrix_file):
     b = np.ones(matrix.shape[0], "f")
     x, info = linalg.cg(sparse.csr_array(matrix), kernels.put(b), rtol=1e-9, maxiter=3000)
     assert (info == 0) == (residual(matrix, kernels.get(x), b) <= 1e-9)
+
+
+def test_all_kinds_of_operator_meet_one_protocol():
+    class Own:
+        shape, matvec = (2, 2), staticmethod(lambda x: 2 * x)
+
+    A = sparse.csr_matrix([[2.0, 0], [0, 2]], device="cpu")
+    for operator in (A, A.toell().T, A.optimize(), linalg.aslinearoperator(A), Own()):
+        assert isinstance(operator, linalg.Operator)
+        assert linalg.cg(operator, [2, 4], M=operator)[0].tolist() == pytest.approx([1, 2])
+    assert not isinstance(np.eye(2), linalg.Operator)
+
+
+def test_a_native_preconditioner_costs_no_waits(kernels, rng, monkeypatch):
+    class TwoSteps(NativeOperator):
+        """Neither a matrix nor a snapshot."""
+
+        def __init__(self, half):
+            self.half, self._shape = half, half.shape
+
+        dtype = np.dtype(float)
+
+        def _place(self):
+            return self.half._place()
+
+        def _launch(self, executor, update):
+            self.half._launch(executor, update._replace(x=self.half @ update.x, dot_shares=None))
+
+    matrix, b = system(rng)
+    M, waits, progress = (
+        TwoSteps(sparse.diags_array(matrix.diagonal() ** -0.5)),
+        [],
+        stages.Stages.progress,
+    )
+    monkeypatch.setattr(stages.Stages, "progress", lambda self: waits.append(1) or progress(self))
+    x = linalg.cg(sparse.csr_array(matrix), kernels.put(b), rtol=0, maxiter=8, M=M)[0]
+    jacobi = scipy.sparse.diags_array(1 / matrix.diagonal())
+    np.testing.assert_allclose(
+        kernels.get(x), scipy.sparse.linalg.cg(matrix, b, rtol=0, maxiter=8, M=jacobi)[0]
+    )
+    assert len(waits) == 2

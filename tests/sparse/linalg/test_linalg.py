@@ -22,7 +22,7 @@ def A(where):
     return sparse.csr_array(MATRIX, device=where.device)
 
 
-@pytest.mark.parametrize("name", sorted(set(linalg.__all__) - {"LinearOperator"}))
+@pytest.mark.parametrize("name", sorted(set(linalg.__all__) - {"LinearOperator", "Operator"}))
 def test_signatures_begin_with_scipys(name):
     ours, theirs = (
         inspect.signature(getattr(m, name)).parameters for m in (linalg, scipy.sparse.linalg)

@@ -9,8 +9,8 @@ import scipy.sparse.linalg
 from rocmini.runtime.dispatch import is_gpu_array, locate
 from rocmini.runtime.executor import Array, ArrayLike
 from rocmini.sparse._matrix.assembly import SparseLike, is_cupy_sparse
+from rocmini.sparse._matrix.operands import for_products
 from rocmini.sparse._spmv.operator import NativeOperator
-from rocmini.sparse.csr import csr_array
 
 
 @runtime_checkable
@@ -36,7 +36,7 @@ OperatorLike: TypeAlias = Operator | SparseLike | ArrayLike
 def checked_operator(name: str, A: Any) -> Any:
     """Something with a shape that multiplies. CuPy's matrices would call the vendor's library."""
     if is_cupy_sparse(A):
-        A = csr_array(A)
+        A = for_products(A, "gpu")
     elif not hasattr(A, "matvec") and not scipy.sparse.issparse(A):
         place, dense = locate(name, A)
         if dense.dtype.kind not in "biufc":

@@ -9,9 +9,9 @@ import scipy.sparse
 from rocmini.runtime.arrays import check_numbers, readable
 from rocmini.runtime.dispatch import beside, device_of, locate
 from rocmini.runtime.executor import Array, Executor, Place
+from rocmini.sparse._matrix.operands import for_products
 from rocmini.sparse._spmv.operator import NativeOperator
 from rocmini.sparse._spmv.update import AS_STORED, Update, one_and_zero, wide_dtype
-from rocmini.sparse.csr import csr_array
 
 from .operands import check_place, checked_operator, solver_dtype
 
@@ -113,7 +113,7 @@ def settled(place: Place, A: Any, b: Any, x0: Any, M: Any) -> tuple[System, Arra
     def action(name: str, operator: Any) -> Action:
         check_place(name, operator, "b", home.on_gpu)
         if scipy.sparse.issparse(operator) and isinstance(place, Executor):
-            operator = csr_array(operator, device=device_of(place))
+            operator = for_products(operator, device_of(place))
         return Action(name, operator, place, (lambda x: x) if home.on_gpu else place.download)
 
     system = System(action("A", A), None if M is None else action("M", M), None, vector("b", b))

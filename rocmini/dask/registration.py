@@ -1,0 +1,37 @@
+"""Teaches Dask to measure, join and multiply rocmini's matrices, and to send CuPy's chunks."""
+
+import operator
+from typing import Any
+
+import dask
+import dask.base
+import dask.sizeof
+from dask.array.dispatch import concatenate_lookup, take_lookup, tensordot_lookup
+
+from rocmini.runtime.dispatch import has_cupy
+from rocmini.sparse import Snapshot, _numpy_functions
+from rocmini.sparse._matrix.matrix import SparseMatrix
+
+from . import serializer
+
+dask.sizeof.sizeof.register(Snapshot)(operator.attrgetter("nbytes"))
+concatenate_lookup.register(SparseMatrix, _numpy_functions.concatenate)
+tensordot_lookup.register(SparseMatrix, _numpy_functions.tensordot)
+take_lookup.register(SparseMatrix, _numpy_functions.take)
+
+
+@dask.sizeof.sizeof.register(SparseMatrix)
+def _bytes_of(matrix: SparseMatrix) -> int:
+    return sum(array.nbytes for array in matrix._storage().values())
+
+
+def current_client() -> Any:
+    """The `distributed.Client` in use, if any. Its workers can then send CuPy's chunks."""
+    client = getattr(dask.base.get_scheduler(), "__self__", None)
+    if client is not None and has_cupy():
+        serializer.install(client)
+    return client
+
+
+if has_cupy():
+    serializer.register()

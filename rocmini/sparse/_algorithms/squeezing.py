@@ -1,0 +1,57 @@
+"""Drops the unused indices of a huge axis, so that work on triplets goes by their number."""
+
+from collections.abc import Callable
+
+from rocmini.runtime.executor import Array, Place
+from rocmini.sparse._primitives.pattern import row_pointers, run_edges
+from rocmini.sparse._storage.entries import Coo, Csr
+
+
+def on_used_rows(compute: Callable[..., Csr], *matrices: Coo) -> Csr:
+    """Only the result gets a pointer for each row."""
+    place, rows = matrices[0].place, matrices[0].shape[0]
+    used, numbers = renumbered(place, place.xp.concatenate([m.row for m in matrices]))
+    short, start = [], 0
+    for matrix in matrices:
+        row = numbers[start : (start := start + matrix.row.size)]
+        shape = used.size, matrix.shape[1]
+        short.append(matrix._replace(row=row, col=matrix.col.copy(), shape=shape).compressed())
+    _, data, row, col, (_, columns), canonical = compute(*short).triplets()
+    indptr = row_pointers(place, used.take(row), rows)
+    return Csr.of(place, data, col, indptr, columns, canonical or None)
+
+
+def values_at(triplets: Coo, row: Array, col: Array) -> Array:
+    place, count = triplets.place, triplets.row.size
+    used, numbers = renumbered(place, place.xp.concatenate([triplets.row, row]))
+    short = triplets._replace(row=numbers[:count], shape=(used.size, triplets.shape[1]))
+    return short.compressed().values_at(numbers[count:], col)
+
+
+def squeezed(triplets: Coo) -> Coo:
+    """With one empty row in place of all those that it has, and the same for its columns."""
+    for _ in range(2):
+        used, row = renumbered(triplets.place, triplets.row)
+        shape = min(triplets.shape[0], used.size + 1), triplets.shape[1]
+        triplets = triplets._replace(row=row, shape=shape).transposed()
+    return triplets
+
+
+def with_short_inner_axis(left: Coo, right: Coo) -> tuple[Coo, Coo]:
+    """Factors with the same product, whose shared axis has only the indices in use."""
+    used, inner = renumbered(left.place, left.place.xp.concatenate([left.col, right.row]))
+    return (
+        left._replace(col=inner[: left.col.size], shape=(left.shape[0], used.size)),
+        right._replace(
+            row=inner[left.col.size :], col=right.col.copy(), shape=(used.size, right.shape[1])
+        ),
+    )
+
+
+def renumbered(place: Place, indices: Array) -> tuple[Array, Array]:
+    """The distinct indices, and the position of each index among them."""
+    if not indices.size:
+        return indices, indices
+    ordered = place.sort(indices)
+    used = ordered.take(run_edges(place, ordered)[:-1])
+    return used, place.xp.searchsorted(used, indices)

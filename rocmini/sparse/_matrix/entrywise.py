@@ -1,0 +1,96 @@
+"""NumPy's functions that take zero to zero, which therefore keep a matrix's pattern."""
+
+from typing import Self
+
+import numpy as np
+
+from rocmini.runtime.executor import Array
+
+from .algebra import Algebra
+from .matrix import in_its_place
+
+
+class Entrywise(Algebra):
+    @in_its_place
+    def _applying(self, name: str) -> Self:
+        def apply(data: Array) -> Array:
+            # NumPy's result type decides, except that no matrix holds float16.
+            dtype = getattr(np, name)(np.zeros(0, data.dtype)).dtype
+            dtype = np.dtype(np.float32) if dtype == np.float16 else dtype
+            if dtype.kind in "biu" and name != "sign":
+                return data.copy()
+            return getattr(self._place().xp, name)(data.astype(dtype, copy=False))
+
+        return self._mapped(apply)
+
+    def arcsin(self) -> Self:
+        """A new matrix with ``numpy.arcsin`` of each entry."""
+        return self._applying("arcsin")
+
+    def arcsinh(self) -> Self:
+        """A new matrix with ``numpy.arcsinh`` of each entry."""
+        return self._applying("arcsinh")
+
+    def arctan(self) -> Self:
+        """A new matrix with ``numpy.arctan`` of each entry."""
+        return self._applying("arctan")
+
+    def arctanh(self) -> Self:
+        """A new matrix with ``numpy.arctanh`` of each entry."""
+        return self._applying("arctanh")
+
+    def ceil(self) -> Self:
+        """A new matrix with ``numpy.ceil`` of each entry."""
+        return self._applying("ceil")
+
+    def deg2rad(self) -> Self:
+        """A new matrix with ``numpy.deg2rad`` of each entry."""
+        return self._applying("deg2rad")
+
+    def expm1(self) -> Self:
+        """A new matrix with ``numpy.expm1`` of each entry."""
+        return self._applying("expm1")
+
+    def floor(self) -> Self:
+        """A new matrix with ``numpy.floor`` of each entry."""
+        return self._applying("floor")
+
+    def log1p(self) -> Self:
+        """A new matrix with ``numpy.log1p`` of each entry."""
+        return self._applying("log1p")
+
+    def rad2deg(self) -> Self:
+        """A new matrix with ``numpy.rad2deg`` of each entry."""
+        return self._applying("rad2deg")
+
+    def rint(self) -> Self:
+        """A new matrix with ``numpy.rint`` of each entry."""
+        return self._applying("rint")
+
+    def sign(self) -> Self:
+        """A new matrix with ``numpy.sign`` of each entry."""
+        return self._applying("sign")
+
+    def sin(self) -> Self:
+        """A new matrix with ``numpy.sin`` of each entry."""
+        return self._applying("sin")
+
+    def sinh(self) -> Self:
+        """A new matrix with ``numpy.sinh`` of each entry."""
+        return self._applying("sinh")
+
+    def sqrt(self) -> Self:
+        """A new matrix with ``numpy.sqrt`` of each entry."""
+        return self._applying("sqrt")
+
+    def tan(self) -> Self:
+        """A new matrix with ``numpy.tan`` of each entry."""
+        return self._applying("tan")
+
+    def tanh(self) -> Self:
+        """A new matrix with ``numpy.tanh`` of each entry."""
+        return self._applying("tanh")
+
+    def trunc(self) -> Self:
+        """A new matrix with ``numpy.trunc`` of each entry."""
+        return self._applying("trunc")
