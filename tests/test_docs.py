@@ -21,6 +21,8 @@ def pages(wanted=lambda text: True):
 def test_code_blocks(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     namespace, text = {}, page.read_text("utf-8")
+    if why_no_gpu() and all(needs_gpu for needs_gpu, _ in BLOCK.findall(text)):
+        pytest.skip(why_no_gpu())
     for block in BLOCK.finditer(text):
         needs_gpu, code = block.groups()
         if why_no_gpu():

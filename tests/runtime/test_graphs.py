@@ -21,7 +21,7 @@ class Operands:
         self.plan = fft.Plan(self.z.shape, "complex64", -1)
         matrix = with_row_lengths(rng, [*rng.integers(0, 9, 299), 4000], columns=300)
         self.A, self.x = sparse.csr_array(matrix), cupy.asarray(random(rng, 300, "d"))
-        self.X = cupy.asfortranarray(cupy.asarray(random(rng, (300, 5), "f")))
+        self.X = cupy.asarray(random(rng, (5, 300), "f")).T
         grid = sparse.csr_array(stencil(rng, 10, 30))
         self.each = {"csr": grid, "csc": grid.tocsc(), "coo": grid.tocoo().T, "ell": grid.toell()}
         self.fast, self.fast_grid = self.A.optimize(), grid.optimize()

@@ -59,7 +59,11 @@ def test_beside_cupy_the_left_operand_decides(cupy, left, right):
     for name in ("add", "sub", "mul", "matmul"):
         apply, expected = getattr(operator, name), meaning(name, left)(D, E)
         theirs = getattr(peer, f"csr_{left}")(scipy.sparse.csr_matrix(D))
-        assert np.array_equal(dense_of(apply(theirs, ours(right, E, device="gpu"))), expected), name
+        if (name, left) == ("mul", "array"):  # CuPy refuses it without asking the right operand
+            with pytest.raises(TypeError):
+                apply(theirs, ours(right, E, device="gpu"))
+        else:
+            assert np.array_equal(dense_of(apply(theirs, ours(right, E, device="gpu"))), expected)
         theirs = getattr(peer, f"csr_{right}")(scipy.sparse.csr_matrix(E))
         assert np.array_equal(dense_of(apply(ours(left, device="gpu"), theirs)), expected), name
 

@@ -110,8 +110,10 @@ def test_cupys_solvers_take_the_matrix_directly(cupy):
     import cupyx.scipy.sparse.linalg as theirs
 
     A = sparse.csr_array(MATRIX)
-    for solve in (theirs.cg, theirs.gmres, theirs.lsmr):
+    for solve in (theirs.cg, theirs.cgs, theirs.gmres, theirs.lsmr, theirs.minres):
         np.testing.assert_allclose(MATRIX @ solve(A, cupy.ones(60))[0].get(), 1, 1e-3)
+    with pytest.raises((TypeError, ValueError, RuntimeError)):
+        theirs.lsqr(A, cupy.ones(60))
     np.testing.assert_allclose(theirs.eigsh(A, 2)[0].get(), VALUES[-2:])
     np.testing.assert_allclose(np.sort(theirs.svds(A, 2)[1].get()), VALUES[-2:])
 
