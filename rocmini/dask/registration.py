@@ -1,5 +1,6 @@
 """Teaches Dask to measure, join and multiply rocmini's matrices, and to send CuPy's chunks."""
 
+import importlib.util
 import operator
 from typing import Any
 
@@ -12,7 +13,11 @@ from rocmini.runtime.dispatch import has_cupy
 from rocmini.sparse import Snapshot, _numpy_functions
 from rocmini.sparse._matrix.matrix import SparseMatrix
 
-from . import serializer
+_SENDS_GPU_CHUNKS = has_cupy() and importlib.util.find_spec("distributed") is not None
+if _SENDS_GPU_CHUNKS:
+    from . import serializer
+
+    serializer.register()
 
 dask.sizeof.sizeof.register(Snapshot)(operator.attrgetter("nbytes"))
 concatenate_lookup.register(SparseMatrix, _numpy_functions.concatenate)
@@ -28,10 +33,6 @@ def _bytes_of(matrix: SparseMatrix) -> int:
 def current_client() -> Any:
     """The `distributed.Client` in use, if any. Its workers can then send CuPy's chunks."""
     client = getattr(dask.base.get_scheduler(), "__self__", None)
-    if client is not None and has_cupy():
+    if client is not None and _SENDS_GPU_CHUNKS:
         serializer.install(client)
     return client
-
-
-if has_cupy():
-    serializer.register()

@@ -99,7 +99,7 @@ def _hankel(name: str, given: Any, out: Array | None, inverse: bool, **numbers: 
     if given.ndim == 0:
         raise IndexError(f"{name} must have at least one dimension")
     grid = _Grid(given.shape[-1], inverse, **{k: as_real(k, v) for k, v in numbers.items()})
-    with place.capturable():
+    with place.capturable(given):
         spectrum = rfft(given * _table(place, _weights, grid, True) if grid.bias else given)
         if _zero_frequency(grid) == 0 if inverse else np.isinf(_zero_frequency(grid)):
             direction = "inverse transform" if inverse else "transform"

@@ -6,6 +6,7 @@ from typing import Any, SupportsIndex
 
 import numpy as np
 
+from rocmini.runtime.arrays import check_size
 from rocmini.runtime.dispatch import default_place, is_cupy, locate
 from rocmini.runtime.executor import Array, ArrayLike
 from rocmini.runtime.integers import Integers, as_integer, as_integers, as_real
@@ -67,7 +68,7 @@ def _shift(x: Any, axes: Any, direction: int) -> Array:
     for axis in axes:
         if not -x.ndim <= axis < x.ndim:
             raise np.exceptions.AxisError(axis, x.ndim, "axes")
-    with place.capturable():
+    with place.capturable(x):
         if not axes:
             return x.copy()
         return place.xp.roll(x, [direction * (x.shape[axis] // 2) for axis in axes], axes)
@@ -134,8 +135,9 @@ def _frequencies(name: str, n: Any, d: Any, xp: Any, device: Any) -> Array:
         raise ValueError(f"n should be an integer, and not negative; got {n!r}")
     if n == 0:
         raise ZeroDivisionError("n is 0, so there are no frequencies")
+    check_size("the result", (int(n) // 2 + 1 if name == "rfftfreq" else int(n),))
     if xp is None:
-        with (place := default_place(device)).capturable():
+        with (place := default_place(device)).capturable(d):
             stays = is_cupy(d) == place.on_gpu or getattr(d, "shape", None) != ()
             return getattr(place.xp.fft, name)(int(n), d if stays else as_real("d", d))
     return getattr(xp.fft, name)(n, d=d, **({} if device is None else {"device": device}))

@@ -121,7 +121,7 @@ def _fftconvolve(place: Place, in1: Array, in2: Array, mode: str, axes: Any) -> 
         raise ValueError(
             f"in1 and in2 should have the same dimensionality; got {in1.shape} and {in2.shape}"
         )
-    with place.capturable():
+    with place.capturable(in1, in2):
         if in1.size == 0 or in2.size == 0:
             return place.empty(0, _convolution_dtype(in1, in2))
         windows = _windows(in1.shape, in2.shape, mode, integers("axes", axes) if in1.ndim else None)

@@ -247,4 +247,5 @@ def beside(place: Place, owner: str, name: str, value: Any) -> Array:
         )
     if found.on_gpu and found is not place:
         raise ValueError(f"{owner} is on {place.description} but {name} is on {found.description}")
+    place.hold(array)
     return array

@@ -51,8 +51,11 @@ class Place:
         """Makes this place's device current, for a call that may wait for it."""
         return NO_CHANGE
 
-    def capturable(self) -> contextlib.AbstractContextManager[Any]:
-        """The same, for a call that a graph may capture. Each wait must follow `before_waiting`."""
+    def capturable(self, *operands: Any) -> contextlib.AbstractContextManager[Any]:
+        """The same, for a call that a graph may capture. Each wait must follow `before_waiting`.
+
+        A capture holds the `operands` and their attributes, which CuPy's own kernels may read.
+        """
         return NO_CHANGE
 
     def hold(self, *things: Any) -> None:

@@ -1,4 +1,4 @@
-"""The NumPy functions with which Dask joins and multiplies chunks, for rocmini's matrices."""
+"""NumPy's functions that need code of their own for a matrix. Dask joins chunks with them."""
 
 from typing import Any
 
@@ -46,6 +46,18 @@ def take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: str = "r
     return a[:, indices] if axis % 2 else a[indices, :]
 
 
+def around(a: Any, decimals: Any = 0, out: Any = None) -> Any:
+    _check_plain("round", out is None and hasattr(a, "__round__"))
+    return round(a, as_integer("decimals", decimals))
+
+
+def argwhere(a: Any) -> Any:
+    _check_plain("argwhere", hasattr(a, "nonzero"))
+    with (place := a._place()).scope():
+        return place.xp.stack(a.nonzero(), axis=1)
+
+
 NUMPY_FUNCTIONS.update(
-    {np.concatenate: concatenate, np.dot: dot, np.take: take, np.tensordot: tensordot}
+    {getattr(np, f.__name__): f for f in (argwhere, around, concatenate, dot, take, tensordot)}
 )
+NUMPY_FUNCTIONS[np.round] = around

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 import numpy as np
 
 from rocmini.runtime.arrays import check_size
+from rocmini.runtime.dispatch import is_cupy
 from rocmini.runtime.executor import Array
-from rocmini.runtime.integers import Integers
+from rocmini.runtime.integers import Integers, as_integer
 
 from ._matrix import lacking
 from ._matrix.editing import Editing
@@ -86,6 +87,7 @@ class spmatrix(Format):
         rows, columns = self._shape
         if rows != columns:
             raise TypeError(f"a matrix power needs a square matrix; A has shape {self._shape}")
+        n = as_integer("n", n) if is_cupy(n) and n.dtype.kind in "iu" else n
         if not hasattr(n, "__index__") or (n := operator.index(n)) < 0:
             raise ValueError(
                 f"n must be an integer from 0 up; got {n!r}. A.power(n) is elementwise"

@@ -43,9 +43,9 @@ class Coordinates(Format):
     def _check(self, place: Place, *index_arrays: Array) -> CooPattern:
         step = -1 if self._flipped else 1
         names, lengths = ("row", "col")[::step], self._shape[::step]
-        check_dimensions("data", self._data)
+        check_dimensions("data", self._live_data)
         arrays = [index_array(place, "data", *named) for named in zip(names, index_arrays)]
-        if len(set(sizes := (self._data.size, *(array.size for array in arrays[::step])))) > 1:
+        if len(set(sizes := (self._live_data.size, *(array.size for array in arrays[::step])))) > 1:
             raise ValueError(f"data, row and col must be equally long; got {sizes}")
         for name, array, length in zip(names, arrays, lengths):
             check_range(place, name, array, length, self._shape)

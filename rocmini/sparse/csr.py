@@ -19,14 +19,16 @@ class Compressed(Format):
 
     def _check(self, place: Place, *index_arrays: Array) -> CsrPattern:
         lines, length = self._shape[::-1] if self._flipped else self._shape
-        check_dimensions("data", self._data)
+        check_dimensions("data", self._live_data)
         indices = index_array(place, "data", "indices", index_arrays[0])
         indptr = index_array(place, "data", "indptr", index_arrays[1])
         if indptr.size != lines + 1:
             name = "columns" if self._flipped else "rows"
             raise ValueError(f"indptr has {indptr.size} items, but {lines} {name} need {lines + 1}")
-        if self._data.size != indices.size:
-            raise ValueError(f"data has {self._data.size} items but indices has {indices.size}")
+        if self._live_data.size != indices.size:
+            raise ValueError(
+                f"data has {self._live_data.size} items but indices has {indices.size}"
+            )
         entries, longest = checked_rows(place, indptr, indices.size)
         check_range(place, "indices", indices[:entries], length, self._shape)
         dtype = index_dtype(max(self._shape), indices, indptr)

@@ -24,12 +24,12 @@ class Padded(Format):
 
     def _check(self, place: Place, *index_arrays: Array) -> EllPattern:
         rows, columns = self._shape[::-1] if self._flipped else self._shape
-        check_dimensions("data", self._data, 2)
+        check_dimensions("data", self._live_data, 2)
         indices = index_array(place, "data", "indices", index_arrays[0], 2)
-        if self._data.shape != indices.shape or indices.shape[1] != rows:
+        if self._live_data.shape != indices.shape or indices.shape[1] != rows:
             raise ValueError(
                 f"data and indices must both have shape (width, {rows}); "
-                f"got {self._data.shape} and {indices.shape}"
+                f"got {self._live_data.shape} and {indices.shape}"
             )
         indices = place.xp.ascontiguousarray(indices, index_dtype(columns, indices))
         check_range(place, "indices", indices, columns, self._shape, low=-1)
@@ -49,7 +49,7 @@ class Padded(Format):
 
     def _values(self) -> Array:
         self._checked()
-        return readable(self._place(), self._data)
+        return readable(self._place(), self._live_data)
 
     def _stored(self) -> Csr:
         place = self._place()
@@ -63,7 +63,9 @@ class Padded(Format):
         return *ell_parts(self._stored().summed()), self._flipped
 
     def _with_clean_padding(self) -> Self:
-        self._place().xp.copyto(self._data, self.dtype.type(0), where=self._checked().indices < 0)
+        self._place().xp.copyto(
+            self._live_data, self.dtype.type(0), where=self._checked().indices < 0
+        )
         return self
 
     def _on_host(self) -> Any:

@@ -39,7 +39,7 @@ def ell_width(indptr: ArrayLike, *, out: Array | None = None) -> int | Array:
     3
     """
     place, _ = locate("indptr", indptr) if out is None else locate("out", out)
-    with place.scope() if out is None else place.capturable():
+    with place.scope() if out is None else place.capturable(indptr):
         pointers = index_array(place, "out", "indptr", indptr)
         check_not_empty(pointers)
         if out is None:

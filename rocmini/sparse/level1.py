@@ -63,7 +63,7 @@ def roti(
     [2.] [ 5. -1.]
     """
     place, _ = locate("y", y)
-    with place.scope() if check else place.capturable():
+    with place.scope() if check else place.capturable(y):
         at = _Positions(place, x_ind, y, base, writes_y=True)
         x = writable(place, "y", "x_val", x_val, y=at.y, x_ind=at.indices)
         at.check_length(x)
@@ -107,7 +107,7 @@ def axpyi(
     Waits for the GPU only to check the indices, or to fetch them from the host.
     """
     place, _ = locate("y", y)
-    with place.scope() if check else place.capturable():
+    with place.scope() if check else place.capturable(y):
         at = _Positions(place, x_ind, y, base, writes_y=True)
         x = at.values_for_y(x_val)
         (alpha,) = _factors(place, at.y, x, alpha=alpha)
@@ -140,7 +140,7 @@ def sctr(
     Waits for the GPU only to check the indices, or to fetch them from the host.
     """
     place, _ = locate("y", y)
-    with place.scope() if check else place.capturable():
+    with place.scope() if check else place.capturable(y):
         at = _Positions(place, x_ind, y, base, writes_y=True)
         x = at.values_for_y(x_val)
         at.check_indices(check)
@@ -257,7 +257,7 @@ def dotci(
 
 def _gather(y: Any, x_ind: Any, base: int, check: bool, zero: bool) -> Array:
     place, _ = locate("y", y)
-    with place.scope() if check else place.capturable():
+    with place.scope() if check else place.capturable(y):
         at = _Positions(place, x_ind, y, base, writes_y=zero)
         at.check_indices(check)
         x = place.empty(at.indices.size, at.y.dtype)
@@ -274,7 +274,7 @@ def _gather(y: Any, x_ind: Any, base: int, check: bool, zero: bool) -> Array:
 
 def _dot(x_val: Any, x_ind: Any, y: Any, base: int, check: bool, conjugate: bool) -> Array:
     place, _ = locate("y", y)
-    with place.scope() if check else place.capturable():
+    with place.scope() if check else place.capturable(y):
         at = _Positions(place, x_ind, y, base, writes_y=False)
         x = at.values(x_val)
         x = x.astype(np.result_type(x.dtype, at.y.dtype), copy=False)

@@ -48,7 +48,7 @@ def transpose(a: ArrayLike, axes: Integers | None = None, *, out: Array | None =
         )
     order = _permutation(axes, array.ndim)
     shape = tuple([array.shape[axis] for axis in order])
-    with place.capturable():
+    with place.capturable(array):
         if out is None:
             check_size("the result", shape)
             out = place.empty(shape, array.dtype)
@@ -104,7 +104,7 @@ def transpose_twiddle(
         )
     n = checked_length(max(1, rows * columns) if n is None else n)
     shape, dtype = (*batch, columns, rows), np.dtype(array.dtype.char)
-    with place.capturable():
+    with place.capturable(array):
         if out is None:
             check_size("the result", shape)
             out = place.empty(shape, dtype)

@@ -34,6 +34,8 @@ def test_impossible_results_are_refused_at_once(where, nothing_compiles):
         lambda: fft.fftconvolve(wide[:1], wide[:, :1]),
         lambda: fft.Plan(huge, "complex64"),
         lambda: fft.get_fft_plan(x, huge),
+        lambda: fft.fftfreq(2**63),
+        lambda: fft.rfftfreq(2**62),
         lambda: rocmini.transpose(wide),
         lambda: rocmini.transpose_twiddle(wide, 8),
     ]:

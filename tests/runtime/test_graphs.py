@@ -1,6 +1,8 @@
 """Capturing calls in a graph. The first tests only pretend to, so that they need no real graphs."""
 
 import gc
+import operator
+import pickle
 
 import numpy as np
 import pytest
@@ -77,6 +79,8 @@ WAITING = {
     "random": lambda o: sparse.random(3, 3),
     "kron": lambda o: sparse.kron(o.A, [[1]]),
     "cg": lambda o: sparse.linalg.cg(o.A, o.x, maxiter=1),
+    "0-d tolerance": lambda o: sparse.linalg.cg(o.A, o.x, rtol=o.indices[0], maxiter=1),
+    "pickle": lambda o: pickle.dumps(o.A),
     "norm": lambda o: sparse.linalg.norm(o.A),
     "host vector": lambda o: o.A @ np.ones(300),
     "host indices": lambda o: sparse.gthr(o.x, [1], check=False),
@@ -132,6 +136,31 @@ def test_every_allocation_is_held(cupy, rng, pretending):
         expected, allocated = job(operands).get(), []
         assert_same_bits(pretending(lambda job=job: job(operands), allocated).get(), expected)
         assert allocated and set(allocated) <= held_addresses(cupy), name
+
+
+def test_arguments_that_only_cupy_reads_are_held(cupy, pretending):
+    A, x = sparse.csr_array(np.eye(4)), cupy.ones(4)
+    for dtype, job in [
+        ("i2", fft.fft),
+        ("d", fft.fftshift),
+        ("d", lambda v: fft.fht(x, 0.1, 0, out=v)),
+        ("d", lambda v: fft.fht(v, 0.1, 0, bias=0.1)),
+        ("d", lambda v: fft.fftn(x, axes=(), out=v)),
+        ("d", lambda v: fft.fftfreq(4, v[0])),
+        ("e", lambda v: fft.fft(x, pre=v)),
+        ("d", lambda v: fft.fftconvolve(v, x[:1])),
+        ("f", lambda v: A @ v),
+        ("f", lambda v: sparse.spmv(A, x, v)),
+        ("f", lambda v: sparse.spmv(A, x, alpha=v[0])),
+        ("d", lambda v: A * v[0]),
+    ]:
+        job(argument := cupy.ones(4, dtype))
+        pretending(lambda job=job, argument=argument: job(argument), [])
+        assert argument.data.ptr in held_addresses(cupy)
+    for job in (operator.imul, operator.itruediv, operator.mul):
+        job(B := A.copy(), 2)
+        pretending(lambda job=job, B=B: job(B, 2), [])
+        assert B.data.data.ptr in held_addresses(cupy)
 
 
 def test_a_refused_call_leaves_no_launch_on_freed_memory(cupy, rng, pretending):

@@ -1,6 +1,7 @@
 """Values at the ends of their range, empty operands, and shapes far larger than their entries."""
 
 import io
+import operator
 import tracemalloc
 from fractions import Fraction
 
@@ -46,6 +47,19 @@ def test_quotients_are_rounded_once(where, rng):
         assert np.array_equal((matrix(where, values) / divisor).get().toarray(), values / divisor)
     z, w = (rng.integers(1, 99, 40) + 1j * rng.integers(-99, 99, 40) for _ in range(2))
     np.testing.assert_allclose((matrix(where, [z]) / where.put(w)).get().toarray()[0], z / w, 1e-15)
+
+
+def test_divisors_outside_the_range_of_the_values(where):
+    for dtype in "fF":
+        for value, divisor in [(1e30, 1e50), (1e-30, 1e-50), (1e30, 10**40)]:
+            A = matrix(where, [[value]], dtype)
+            quotient, A = A / divisor, operator.itruediv(A, divisor)
+            assert A.dtype == dtype
+            for found in (quotient, A):
+                assert number(found.data[0]) == pytest.approx(value / divisor, 2e-7, 0)
+    A = matrix(where, [[1e30j]], "F")
+    assert (A / 1e50j).dtype == "F" and number((A / 1e50j).data[0]) == pytest.approx(1e-20, 2e-7, 0)
+    assert (A / np.int8(2)).dtype == (A / where.put(np.ones(1, "int8"))).dtype == "D"
 
 
 def test_bad_divisions(where):
@@ -133,8 +147,10 @@ def test_an_empty_operand_does_not_change_the_dtype(where, dtypes):
 def test_every_product_adds_repeated_entries_alike(where, value, dtype):
     triplets = np.array([value, value, value], dtype), ([1, 0, 0], [1, 0, 0])
     A, x = sparse.coo_array(triplets, device=where.device), where.put(np.ones(2))
-    for operator in (A, A.optimize(), A.optimize().T, A.T.optimize()):
-        assert where.get(operator @ x).tolist() == [2 * value, value]
+    for B in (A, A.optimize(), A.optimize().T, A.T.optimize()):
+        assert where.get(B @ x).tolist() == [2 * value, value]
+    small = sparse.coo_array((np.ones(3, "int8"), triplets[1]), device=where.device)
+    assert small.optimize().nnz == 2
     if not where.on_gpu:
         assert linalg.cg(scipy.sparse.coo_array(triplets), A @ x)[0] == pytest.approx([1, 1])
 
@@ -205,6 +221,8 @@ def test_memory_goes_by_entries(where, rng):
         (A.trace, dense.trace()),
         (A.argmax, used[most[0]] * 2**30 + used[most[1]]),
         (A.max, dense.max()),
+        (lambda: (A @ A[used[0]]).sum(), (dense @ dense[0]).sum()),
+        (lambda: (np.nan == A).count_nonzero(), 0),
         (lambda: A.max(axis=1).sum(), dense.max(axis=1).sum()),
         (lambda: A[used[:9], used[9:18]].sum(), dense[:9, 9:18].trace()),
         (lambda: A[used[:9, None], used[None, :]].sum(), dense[:9].sum()),

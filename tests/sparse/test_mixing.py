@@ -90,6 +90,15 @@ def test_adding_to_a_dense_array_in_place():
     assert np.array_equal(dense, D + E)
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_masked_array_never_takes_the_values_for_the_matrix(kind):
+    A, dense = ours(kind, np.diag([10.0, 20])), np.diag([10.0, 20])
+    for name in ("add", "sub", "mul", "matmul", "eq", "lt"):
+        found = outcome(getattr(operator, name), (np.ma.array(D), A))
+        if not isinstance(found, TypeError):
+            assert np.array_equal(dense_of(found), meaning(name, kind)(D, dense)), name
+
+
 def outcome(function, arguments):
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
@@ -181,6 +190,8 @@ def test_numpys_products_and_joins(where):
     A, x = ours("array", device=where.device), where.put(np.array([1.0, 2]))
     for found, expected in [
         (np.dot(A, A), D @ D),
+        (np.round(A / 3, 1), np.round(D / 3, 1)),
+        (np.argwhere(A), np.argwhere(D)),
         (np.dot(A, x), D @ [1, 2]),
         (np.dot(x, A), [1, 2] @ D),
         (np.tensordot(A, A, (0, 1)), np.tensordot(D, D, (0, 1))),

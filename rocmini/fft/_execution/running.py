@@ -54,7 +54,7 @@ def execute(
     factors: Factors = NO_FACTORS,
 ) -> Array:
     """`in_place` puts the result in x, which `can_overwrite` must have allowed."""
-    with place.capturable():
+    with place.capturable(x):
         if out is not None:
             inputs = {name: x, **factors}
             checked_out(place, name, out, request.out_shape, request.out_dtype, **inputs)

@@ -94,7 +94,7 @@ def _run(
             dtype = np.dtype(request.dtype.char.upper())
             request = along_axes(request.kind, x.shape, dtype, None, (), None)
     elif not request.lines and out is None:
-        with place.capturable():
+        with place.capturable(x):
             return x.copy() if is_borrowed(given) else x
     request = centered(request) if is_centered else request
     in_place = (

@@ -155,8 +155,10 @@ class Gpu(Executor):
             raise graphs.refusal(READS_BACK)
         return self._made_current()
 
-    def capturable(self) -> Any:
-        return graphs.capturing(self.device) if is_capturing(self.device) else self._made_current()
+    def capturable(self, *operands: Any) -> Any:
+        if is_capturing(self.device):
+            return graphs.capturing(self.device, operands)
+        return self._made_current()
 
     def _made_current(self) -> Any:
         is_current = cupy.cuda.runtime.getDevice() == self.device

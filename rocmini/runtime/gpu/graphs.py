@@ -40,7 +40,7 @@ def hold(*things: Any) -> None:
 
 
 @contextlib.contextmanager
-def capturing(device: int) -> Iterator[None]:
+def capturing(device: int, operands: tuple[Any, ...]) -> Iterator[None]:
     """Holds all that is allocated, by CuPy's own operations too."""
     allocate = cupy.cuda.get_allocator()
 
@@ -51,6 +51,8 @@ def capturing(device: int) -> Iterator[None]:
     OPEN.append(None)
     try:
         with cupy.cuda.Device(device), cupy.cuda.using_allocator(held):
+            for operand in operands:
+                hold(operand, *getattr(operand, "__dict__", {}).values())
             yield
     finally:
         OPEN.pop()

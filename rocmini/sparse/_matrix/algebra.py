@@ -89,9 +89,12 @@ class Algebra(Conversions):
                 matrix = matrix.summed()
                 return matrix._replace(data=function(matrix.data, other)).without_zeros()
 
+            if stays_coo and at_zero != at_zero:
+                triplets = self._unique()
+                found = function(triplets.data, other)
+                return self._ranked(self._from_coo(triplets._replace(data=found).where(found != 0)))
             matrix = self._by_rows(mapped, self._by_columns)
-            result = self._ranked(self._from_csr(matrix, self._by_columns))
-            return result.tocoo() if stays_coo and at_zero != at_zero else result
+            return self._ranked(self._from_csr(matrix, self._by_columns))
 
         dense = function(*(self._dense_beside(other) if is_sparse else (self.toarray(), other)))
         warnings.warn(
@@ -243,14 +246,13 @@ class Algebra(Conversions):
         if isinstance(other, Algebra):
             self._check_same_shape(other)
             return divide(self._widened().toarray(), other.toarray())
-        divisors = other if other.dtype.kind in "fc" else other.astype(float)
-        return multiplication.by_dense(self, divisors, divide)
+        return multiplication.by_dense(self, other, divide)
 
     @capturable
     def __imul__(self, other: Any) -> Any:
         if not is_scalar(other):
             return NotImplemented
-        self._data *= self._required(other)
+        self._live_data *= self._required(other)
         return self._with_clean_padding()
 
     @capturable
@@ -260,7 +262,7 @@ class Algebra(Conversions):
         _check_divisor(other := self._required(other))
         if self.dtype.kind not in "fc" or (is_complex(other) and self.dtype.kind != "c"):
             raise TypeError(f"A is {self.dtype}, which cannot hold the quotient; use A = A / other")
-        self._data[...] = divided(self._place(), self._data, other)
+        divided(self._place(), self._live_data, other, out=self._live_data)
         return self._with_clean_padding()
 
     @in_its_place

@@ -55,7 +55,9 @@ class Conversions(SparseMatrix):
                 source = class_for(parts.format, False)._adopting(parts)
         with source._place().scope(), np.errstate(all="ignore"):
             self._become(source._in_format(self.format))
-            self._data = self._data if dtype is None else self._data.astype(dtype, copy=False)
+            self._live_data = (
+                self._live_data if dtype is None else self._live_data.astype(dtype, copy=False)
+            )
         if len(found) == 1:
             self._is_vector = True
 
@@ -346,7 +348,7 @@ class Conversions(SparseMatrix):
         if self.dtype.kind in "iu":
             raise TypeError(f"CuPy's matrices cannot hold {self.dtype}; use astype(float) first")
         self._need_2d("to_cupy")
-        place = destination("gpu", self._data)
+        place = destination("gpu", self._live_data)
         if not place.on_gpu:
             raise RuntimeError("to_cupy() is not available inside emulate()")
         with place.scope():
@@ -364,7 +366,7 @@ class Conversions(SparseMatrix):
 
 def _taken_from(matrix: SparseMatrix, request: Request) -> Any:
     """A 2-D matrix where a constructor wants it, whose index arrays no edit of `matrix` reaches."""
-    place = destination(request.device, matrix._data)
+    place = destination(request.device, matrix._live_data)
     with place.scope():
         moved = matrix._in_place(place)
         data = moved._values().copy() if request.copy and moved is matrix else moved._values()

@@ -111,8 +111,8 @@ class Editing(Conversions):
 
     def prune(self) -> None:
         """Drop any items of ``data`` and ``indices`` past the end of ``indptr``."""
-        if self.format != "ell" and self.nnz < self._data.size:
-            self._data, self._handed = self._data[: self.nnz], []
+        if self.format != "ell" and self.nnz < self._live_data.size:
+            self._live_data, self._handed = self._live_data[: self.nnz], []
 
     @in_its_place
     def resize(self, *shape: Integers) -> None:
@@ -195,5 +195,5 @@ class Editing(Conversions):
             found = numbered._replace(data=numbered.data + 1).values_at(new.row, new.col) - 1
         if int(found.min()) < 0:
             return False
-        self._data[found] = new.data
+        self._live_data[found] = new.data
         return True

@@ -25,7 +25,7 @@ from . import lacking
 from .assembly import Unchecked, as_2d, located_to_keep, moved
 
 FORMATS = ("csr", "csc", "coo", "ell")
-_STORAGE = {"_data", "_structure", "_handed", "_flipped", "_shape", "_is_vector"}
+_STORAGE = {"_live_data", "_structure", "_handed", "_flipped", "_shape", "_is_vector"}
 _CLASSES: dict[tuple[str, bool], Any] = {}
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
@@ -36,18 +36,18 @@ def class_for(format: str, is_matrix: bool) -> Any:
 
 def in_its_place(method: _Method) -> _Method:
     """Runs a method on the matrix's device. NumPy is as silent about overflow as a GPU is."""
-    return _scoped(method, "scope")
+    return _scoped(method, lambda matrix: matrix._place().scope())
 
 
 def capturable(method: _Method) -> _Method:
     """The same, for a method that only maps the values, and that a graph may thus capture."""
-    return _scoped(method, "capturable")
+    return _scoped(method, lambda matrix: matrix._place().capturable(matrix))
 
 
-def _scoped(method: _Method, scope: str) -> _Method:
+def _scoped(method: _Method, scope: Callable[[Any], Any]) -> _Method:
     @functools.wraps(method)
     def scoped(self: "SparseMatrix", *arguments: Any, **options: Any) -> Any:
-        with getattr(self._place(), scope)(), np.errstate(all="ignore"):
+        with scope(self), np.errstate(all="ignore"):
             return method(self, *arguments, **options)
 
     return cast(_Method, scoped)
@@ -69,7 +69,7 @@ class SparseMatrix(NativeOperator):
     format: ClassVar[str]
     _is_matrix: ClassVar[bool] = False  # a `*_matrix`, for which `*` is the matrix product
     _is_vector = False  # a 1-D array, stored as one row
-    _data: Array
+    _live_data: Array  # not `_data`, which numpy.ma would take for the whole matrix
     _structure: Any  # None until the arrays have been checked
     _flipped: bool  # the arrays describe the transpose
     _handed: list[Array]  # the index arrays that the caller sees, if any yet; views share the list
@@ -108,10 +108,14 @@ class SparseMatrix(NativeOperator):
         return compute(*(matrix._csr(flipped) for matrix in matrices))
 
     def _for_products(self) -> Any:
-        """As CSR. A product adds repeated entries in its own type, where they may not wrap."""
-        if self.format == "coo" and self.dtype.kind in "biu" and not self._is_vector:
-            return self._from_csr(self._csr_with_repeats(False), False)
-        return self._in_format("csr")
+        """As CSR. Repeated entries stay apart if their sum would wrap; in a product it may not."""
+        merged = self._in_format("csr")
+        if self.format == "coo" and merged.nnz < self.nnz and self.dtype.kind in "biu":
+            with self._place().scope():
+                repeats = self._csr_with_repeats(False)
+                if (repeats.astype(np.dtype(float)).summed().data != merged._values()).any():
+                    return self._from_csr(repeats, False)
+        return merged
 
     def _csr_with_repeats(self, flipped: bool) -> Csr:
         """`_csr` sums the repeated entries of COO, as SciPy's conversion does; this does not."""
@@ -141,30 +145,34 @@ class SparseMatrix(NativeOperator):
             data = data.astype(np.float32)
         check_values("the result", data.dtype)
         new = object.__new__(cls)
-        new._data, new._structure, new._handed = data, structure.claimed(place), []
+        new._live_data, new._structure, new._handed = data, structure.claimed(place), []
         new._flipped, new._shape = flipped, structure.shape[::-1] if flipped else structure.shape
         return new
 
     @classmethod
     def _adopting(cls, source: Unchecked) -> Self:
         new = object.__new__(cls)
-        new._data, new._structure, new._handed = source.data, None, list(source.index_arrays)
+        new._live_data, new._structure, new._handed = source.data, None, list(source.index_arrays)
         new._flipped, new._shape = source.format == "csc", as_2d(source.shape)
         structure = new._checked()
         if source.format != "ell" and structure.entries < source.data.size:
-            new._data, new._handed = source.data[: structure.entries], list(structure.arrays)
+            new._live_data, new._handed = source.data[: structure.entries], list(structure.arrays)
         if source.private:
             structure.exposed, new._handed = False, []
         return new
 
     def _become(self, other: "SparseMatrix") -> None:
-        self._data, self._structure, self._handed = other._data, other._structure, other._handed
+        self._live_data, self._structure, self._handed = (
+            other._live_data,
+            other._structure,
+            other._handed,
+        )
         self._flipped, self._shape = other._flipped, other._shape
 
     def _view(self, kind: Any, transposed: bool = False) -> Any:
         """Another matrix on the same live arrays. It is 2-D."""
         new = object.__new__(kind)
-        new._data, new._structure, new._handed = self._data, self._checked(), self._handed
+        new._live_data, new._structure, new._handed = self._live_data, self._checked(), self._handed
         new._flipped = self._flipped != transposed
         new._shape = self._shape[::-1] if transposed else self._shape
         return new
@@ -191,7 +199,7 @@ class SparseMatrix(NativeOperator):
 
     def _apart(self, array: Array) -> Array:
         """The array, or a copy if it is part of this matrix."""
-        for own in (self._data, *self._checked().held_arrays):
+        for own in (self._live_data, *self._checked().held_arrays):
             if array is own or (array.base is not None and overlap(self._place(), array, own)):
                 return array.copy()
         return array
@@ -262,7 +270,7 @@ class SparseMatrix(NativeOperator):
     @property
     def data(self) -> Array:
         """The live values. Edit them in place, or assign another array."""
-        return self._data
+        return self._live_data
 
     @data.setter
     def data(self, value: Any) -> None:
@@ -271,14 +279,14 @@ class SparseMatrix(NativeOperator):
             with place.scope():
                 found, array = place, moved(place, "data", array)
         check_values("data", array.dtype)
-        if found is not place or array.shape != self._data.shape:
+        if found is not place or array.shape != self._live_data.shape:
             self._handed, self._structure = list(self._index_arrays()), None
-        self._data = array
+        self._live_data = array
 
     @property
     def dtype(self) -> np.dtype:
         """Of the values."""
-        return self._data.dtype
+        return self._live_data.dtype
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -291,16 +299,16 @@ class SparseMatrix(NativeOperator):
         return self._checked().entries
 
     def _place(self) -> Place:
-        return locate("data", self._data)[0]
+        return locate("data", self._live_data)[0]
 
     def _values(self) -> Array:
         """`.data` as a kernel can read it, without any spare items at its end."""
-        data, entries = readable(self._place(), self._data), self._checked().entries
+        data, entries = readable(self._place(), self._live_data), self._checked().entries
         return data if data.size == entries else data[:entries]
 
     def _contiguous_data(self, place: Place) -> Array:
         """`.data` may be any view, and must stay that view, so a kernel may need a copy."""
-        data = readable(place, self._data)
+        data = readable(place, self._live_data)
         return data if data.flags.c_contiguous else data.copy(order="C")
 
     def _launch(self, executor: Executor, update: Update) -> None:
@@ -315,13 +323,14 @@ class SparseMatrix(NativeOperator):
 
     def _storage(self) -> dict[str, Array]:
         names = ("A.row", "A.col") if self.format == "coo" else ("A.indices", "A.indptr")
-        return {"A.data": self._data, **dict(zip(names, self._checked().arrays))}
+        return {"A.data": self._live_data, **dict(zip(names, self._checked().arrays))}
 
+    @in_its_place
     def __getstate__(self) -> dict[str, Any]:
         state = {
             "version": PICKLE_VERSION,
             "shape": self.shape,
-            "data": self._data,
+            "data": self._live_data,
             "index_arrays": tuple(self._index_arrays()),
             "transposed": self._flipped,
         }
@@ -332,7 +341,11 @@ class SparseMatrix(NativeOperator):
         state = _from_version_0(state) if "_data" in state else state
         check_version(state, self)
         vars(self).update(state.get("attributes", {}))
-        self._data, self._handed, self._structure = state["data"], [*state["index_arrays"]], None
+        self._live_data, self._handed, self._structure = (
+            state["data"],
+            [*state["index_arrays"]],
+            None,
+        )
         self._shape, self._flipped = as_2d(state["shape"]), state["transposed"]
         self._is_vector = len(state["shape"]) == 1
 
@@ -351,7 +364,7 @@ def _from_version_0(members: dict[str, Any]) -> dict[str, Any]:
         "data": members["_data"],
         "index_arrays": members["_handed"],
         "transposed": members["_flipped"],
-        "attributes": {name: value for name, value in members.items() if name not in _STORAGE},
+        "attributes": {name: members[name] for name in members.keys() - _STORAGE - {"_data"}},
     }
 
 

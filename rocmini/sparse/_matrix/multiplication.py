@@ -103,6 +103,9 @@ def matrix_product(left: Any, right: Any) -> Any:
     """`left @ right`. A 1-D operand is a row on the left and a column on the right."""
     if left.shape[-1] != right.shape[0]:
         raise ValueError(f"dimension mismatch: cannot multiply {left.shape} by {right.shape}")
+    is_tall_coo = left.format == "coo" and is_mostly_empty(left._shape[0], left.nnz)
+    if right._is_vector and is_tall_coo:  # so that no row gets a pointer
+        return matrix_product(right, left.T)
     if left._is_vector or right._is_vector:
         column = right._view(type(right), transposed=True) if right._is_vector else right
         result = matrix_product(left._view(type(left)), column)

@@ -9,21 +9,26 @@ from rocmini.runtime.executor import Array, Place
 from .arguments import is_complex
 
 
-def divided(place: Place, a: Array, b: Any) -> Array:
-    """`a / b`. NumPy and CuPy both take a reciprocal if either is complex."""
-    xp, dtype = place.xp, np.result_type(a.dtype, getattr(b, "dtype", b))
+def divided(place: Place, a: Array, b: Any, out: Array | None = None) -> Array:
+    """`out` may be a. NumPy and CuPy would take a reciprocal if either side is complex."""
+    xp, b = place.xp, float(b) if isinstance(b, int) else b
+    if hasattr(b, "dtype") and b.dtype.kind in "biu":
+        b = b.astype(float)
+    dtype = np.result_type(a.dtype, getattr(b, "dtype", b), 1.0)
+    if out is None:
+        out = place.empty(np.broadcast_shapes(a.shape, np.shape(b)), dtype)
+    if not hasattr(b, "dtype"):  # a Python number has a's precision, if it fits there
+        limits, size = np.finfo(dtype), max(abs(b.real), abs(b.imag))
+        fits = float(limits.tiny) <= size <= float(limits.max)
+        b = np.array(b, (dtype if is_complex(b) else limits.dtype) if fits else None)[()]
     if dtype.kind != "c":
-        return a / b
-    a, b_is_complex = a.astype(dtype, copy=False), is_complex(b)
-    b = (
-        b.astype(dtype, copy=False)
-        if hasattr(b, "ndim") and not np.isscalar(b)
-        else xp.full((), b, dtype)
-    )
-    result = place.empty(np.broadcast_shapes(a.shape, b.shape), dtype)
-    if not b_is_complex:
-        result.real[...], result.imag[...] = a.real / b.real, a.imag / b.real
-        return result
+        return xp.divide(a, b, out=out)
+    if not is_complex(b):
+        xp.divide(a.real, b, out=out.real), xp.divide(a.imag, b, out=out.imag)
+        return out
+    dtype = np.promote_types(dtype, b.dtype)
+    a = a.astype(dtype, copy=False)
+    b = xp.full((), b, dtype) if np.isscalar(b) else b.astype(dtype, copy=False)
     # Smith's method, in which no square is formed. Halves keep the sums in range.
     is_flat = abs(b.real) >= abs(b.imag)
     major, minor = xp.where(is_flat, b.real, b.imag), xp.where(is_flat, b.imag, -b.real)
@@ -31,5 +36,5 @@ def divided(place: Place, a: Array, b: Any) -> Array:
     is_huge = xp.maximum(abs(major), xp.maximum(abs(re), abs(im))) > np.finfo(dtype).max / 2
     ratio, half = minor / major, (1 - is_huge / 2).astype(major.dtype)
     re, im, divisor = re * half, im * half, major * half + minor * half * ratio
-    result.real[...], result.imag[...] = (re + im * ratio) / divisor, (im - re * ratio) / divisor
-    return result
+    out.real[...], out.imag[...] = (re + im * ratio) / divisor, (im - re * ratio) / divisor
+    return out

@@ -18,7 +18,7 @@ _OPERATOR = re.compile(r"__(r?(add|sub|mul|matmul|truediv)|eq|ne|[lg][te])__")
 
 # NumPy's own code for these reads only attributes, or calls the method of that name.
 _BY_METHODS = (
-    np.amax, np.amin, np.argmax, np.argmin, np.argwhere, np.can_cast, np.common_type, np.imag,
+    np.amax, np.amin, np.argmax, np.argmin, np.can_cast, np.common_type, np.imag,
     np.iscomplexobj, np.isrealobj, np.max, np.mean, np.min, np.moveaxis, np.ndim, np.nonzero,
     np.real, np.reshape, np.result_type, np.shape, np.size, np.sum, np.transpose,
 )  # fmt: skip
@@ -34,7 +34,7 @@ class NotAnArray:
             wrapped = np.empty((), object)
             wrapped[()] = self
             return wrapped
-        raise TypeError(f"rocmini's {type(self).__name__} is not a dense array: {WAY_ROUND}")
+        raise TypeError(f"rocmini's {type(self).__name__} is not a dense array: {_advice(self)}")
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
         if function not in NUMPY_FUNCTIONS:
@@ -42,8 +42,13 @@ class NotAnArray:
         return NUMPY_FUNCTIONS[function](*arguments, **options)
 
 
+def _advice(matrix: Any) -> str:
+    return WAY_ROUND if hasattr(matrix, "toarray") else "use A @ x for a product"
+
+
 def refusal(function: str, matrix: Any) -> TypeError:
-    return TypeError(f"numpy.{function} cannot take this {type(matrix).__name__}: {WAY_ROUND}")
+    name = type(matrix).__name__
+    return TypeError(f"numpy.{function} cannot take this {name}: {_advice(matrix)}")
 
 
 def _inside_scipys_operator() -> bool:

@@ -162,7 +162,7 @@ def product(
     place = A._place()
     if _is_sparse(x):
         raise TypeError(f"x must be a dense array; got the sparse {type(x).__name__}")
-    with place.capturable():
+    with place.capturable(A):
         if place.on_gpu and not is_gpu_array(x):
             return _product_for_host(A, place, x, y, alpha, beta, view)
         x = readable(place, beside(place, "A", "x", x))

@@ -97,7 +97,7 @@ def _vector_norms(sizes: Any, ord: Any, axis: int) -> Array:
 def _scales(xp: Any, extremes: Array, exactly: bool) -> Array:
     """What to divide by. A power of two changes no digit, and will do for low powers."""
     usable = xp.where(xp.isfinite(extremes) & (extremes > 0), extremes, 1.0)
-    return xp.ldexp(0.5, xp.frexp(usable)[1]) if exactly else usable
+    return xp.ldexp(xp.full_like(usable, 0.5), xp.frexp(usable)[1]) if exactly else usable
 
 
 def _power_norms(sizes: Any, ord: Any, axis: int | None) -> Array:

@@ -165,3 +165,17 @@ def test_the_spectral_norm(A):
 def test_direct_solvers_name_the_way_round():
     with pytest.raises(AttributeError, match=r"scipy.sparse.linalg.spsolve on A.get\(\)"):
         linalg.spsolve(MATRIX, np.ones(60))
+
+
+@pytest.mark.parametrize(("scale", "dtype"), [(1e200, "d"), (1e-200j, "D"), (1e-25, "f")])
+def test_solutions_go_by_the_size_of_b(where, rng, scale, dtype):
+    A = sparse.diags([1, 9, 1], [-1, 0, 1], (30, 30), dtype=dtype, device=where.device)
+    expected, seen = rng.uniform(1, 2, 30), []
+    b = A @ (x := where.put((expected * scale).astype(dtype)))
+    solutions = [linalg.gmres(A, b, x / 2, callback=seen.append, callback_type="x")[0], seen[-1]]
+    solutions += [(found := linalg.lsmr(A, b))[0], linalg.cg(A, b)[0]]
+    if dtype != "D":
+        solutions += [linalg.minres(A, b, callback=seen.append)[0], seen[-1]]
+    for solution in solutions:
+        np.testing.assert_allclose(where.get(solution), expected * scale, 1e-3)
+    assert float(found[7]) == pytest.approx(np.linalg.norm(expected) * abs(scale), 1e-3, 0)

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from rocmini.runtime.executor import Array
+from rocmini.runtime.integers import as_real
 
 DEFAULT_RTOL = 1e-5
 
 
 def tolerance(name: str, value: Any) -> float:
-    is_real = isinstance(value, numbers.Real) or getattr(value, "shape", None) == ()
-    if not (is_real and value >= 0):
+    value = as_real(name, value) if getattr(value, "shape", None) == () else value
+    if not (isinstance(value, numbers.Real) and float(value) >= 0):
         raise ValueError(f"{name} must be a real number that is not negative; got {value!r}")
     return float(value)
 
