@@ -17,6 +17,8 @@ from rocmini.sparse.functions import issparse
 
 from .delegated import svds
 
+_EXPONENT_BITS = 0x7FF << 52
+
 
 def norm(
     x: Sparse | Snapshot, ord: float | str | None = None, axis: Integers | None = None
@@ -97,7 +99,11 @@ def _vector_norms(sizes: Any, ord: Any, axis: int) -> Array:
 def _scales(xp: Any, extremes: Array, exactly: bool) -> Array:
     """What to divide by. A power of two changes no digit, and will do for low powers."""
     usable = xp.where(xp.isfinite(extremes) & (extremes > 0), extremes, 1.0)
-    return xp.ldexp(xp.full_like(usable, 0.5), xp.frexp(usable)[1]) if exactly else usable
+    if not exactly:
+        return usable
+    # CuPy's frexp works in single precision on HIP.
+    bits = xp.maximum(usable.astype(float), np.finfo(float).tiny).view(np.int64)
+    return (bits & _EXPONENT_BITS).view(float)
 
 
 def _power_norms(sizes: Any, ord: Any, axis: int | None) -> Array:
