@@ -46,6 +46,13 @@ def misaligned(where, array):
 def test_any_input_may_be_misaligned(where, rng):
     x, z = random(rng, (4, 4), "d"), random(rng, (4, 4), "D")
     A, device = sparse.csr_array(x, device=where.device), {"device": where.device}
+    order = np.array([2, 0, 3, 1])
+
+    def with_data(data):
+        (B := A.copy()).data = data
+        B *= 2
+        return B.toarray()
+
     for call in [
         lambda put: fft.fft(put(z), pre=put(x)),
         lambda put: fft.fftn(put(z), axes=(), pre=2),
@@ -63,6 +70,18 @@ def test_any_input_may_be_misaligned(where, rng):
         lambda put: sparse.csr_array(put(x), **device).toarray(),
         lambda put: sparse.diags(put(x[0]), **device).toarray(),
         lambda put: sparse.linalg.cg(A @ A.T, put(x[0]))[0],
+        lambda put: fft.fft(put(x), post=put(z)),
+        lambda put: sparse.spmv(A, put(x[0]), alpha=put(x)[0, 0, ...]),
+        lambda put: (A / put(x)).toarray(),
+        lambda put: A[put(order), put(order)],
+        lambda put: sparse.kron(A, put(x)).toarray(),
+        lambda put: sparse.hstack([A, put(x)]).toarray(),
+        lambda put: sparse.coo_array((put(x[0]), (put(order), put(order))), **device).toarray(),
+        lambda put: sparse.gthr(put(x[0]), put(order)),
+        lambda put: sparse.doti(put(x[0]), put(order), put(x[1])),
+        lambda put: sparse.csr2ell(put(x[0]), put(order), put(np.arange(5)))[0],
+        lambda put: sparse.ell2csr(put(x[:1]), put(order[None]))[0],
+        lambda put: with_data(put(x.ravel())),
     ]:
         assert_same_bits(
             where.get(call(lambda a: misaligned(where, a))), where.get(call(where.put))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.special
 
-from rocmini.runtime.arrays import checked_out
+from rocmini.runtime.arrays import checked_out, readable
 from rocmini.runtime.dispatch import locate
 from rocmini.runtime.executor import Array, ArrayLike, Executor, Place
 from rocmini.runtime.integers import as_real
@@ -100,7 +100,8 @@ def _hankel(name: str, given: Any, out: Array | None, inverse: bool, **numbers: 
         raise IndexError(f"{name} must have at least one dimension")
     grid = _Grid(given.shape[-1], inverse, **{k: as_real(k, v) for k, v in numbers.items()})
     with place.capturable(given):
-        spectrum = rfft(given * _table(place, _weights, grid, True) if grid.bias else given)
+        x = readable(place, given)
+        spectrum = rfft(x * _table(place, _weights, grid, True) if grid.bias else x)
         if _zero_frequency(grid) == 0 if inverse else np.isinf(_zero_frequency(grid)):
             direction = "inverse transform" if inverse else "transform"
             warnings.warn(f"singular {direction}; consider changing the bias", stacklevel=3)

@@ -6,7 +6,7 @@ from typing import Any, SupportsIndex
 
 import numpy as np
 
-from rocmini.runtime.arrays import check_size
+from rocmini.runtime.arrays import check_size, readable
 from rocmini.runtime.dispatch import default_place, is_cupy, locate
 from rocmini.runtime.executor import Array, ArrayLike
 from rocmini.runtime.integers import Integers, as_integer, as_integers, as_real
@@ -69,6 +69,7 @@ def _shift(x: Any, axes: Any, direction: int) -> Array:
         if not -x.ndim <= axis < x.ndim:
             raise np.exceptions.AxisError(axis, x.ndim, "axes")
     with place.capturable(x):
+        x = readable(place, x)
         if not axes:
             return x.copy()
         return place.xp.roll(x, [direction * (x.shape[axis] // 2) for axis in axes], axes)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.fft
 
-from rocmini.runtime.arrays import check_numbers, check_size
+from rocmini.runtime.arrays import check_numbers, check_size, readable
 from rocmini.runtime.dispatch import beside, locate
 from rocmini.runtime.executor import Array, ArrayLike, Executor, Place
 from rocmini.runtime.integers import Integers, ceil_div
@@ -133,7 +133,7 @@ def _fftconvolve(place: Place, in1: Array, in2: Array, mode: str, axes: Any) -> 
             "the result", [windows[a].kept if a in windows else n for a, n in enumerate(shape)]
         )
         if not windows:
-            return in1 * in2
+            return readable(place, in1) * readable(place, in2)
         if isinstance(place, Executor):
             larger, smaller = (in1, in2) if in1.size >= in2.size else (in2, in1)
             return _convolve(place, larger, smaller, windows)

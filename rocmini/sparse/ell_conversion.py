@@ -140,4 +140,4 @@ def ell2csr(
             raise ValueError(
                 f"ell_data has shape {values.shape} but ell_indices has shape {columns.shape}"
             )
-        return to_csr(place, values, columns, ell_base, csr_base)
+        return to_csr(place, readable(place, values), columns, ell_base, csr_base)

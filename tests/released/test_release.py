@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.sparse.linalg
 
 import rocmini
 from rocmini import sparse
@@ -87,6 +88,13 @@ def test_plans_and_the_rest(where):
     assert "constexpr int N = 3;" in opened("other/kernel").source()
     assert opened("other/snapshot class") is type(sparse.eye_array(2, device="cpu").optimize())
     assert issubclass(opened("other/error"), NotImplementedError)
+
+
+@pytest.mark.skipif(
+    "__setstate__" in vars(scipy.sparse.linalg.LinearOperator),
+    reason="from 1.18, SciPy cannot open its own older pickles of a LinearOperator",
+)
+def test_a_linear_operator():
     assert np.array_equal(opened("other/linear operator") @ np.ones(4), DENSE.sum(1))
 
 

@@ -70,7 +70,7 @@ def execute(
             result = _launch(place, request, x, None, cache, factors)
         else:
             _check_sizes(request)
-            result = _unfused(request, x, factors)
+            result = _unfused(request, readable(place, x), factors)
         out = x if in_place else out
         if out is None:
             return result

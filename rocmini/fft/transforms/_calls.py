@@ -16,6 +16,7 @@ from rocmini.fft._problem.broadcasting import (
 from rocmini.fft._problem.request import Kind, Request, along_axes, along_one_axis, integers
 from rocmini.fft._problem.variants import centered
 from rocmini.fft.plan import Plan, cache_for
+from rocmini.runtime.arrays import readable
 from rocmini.runtime.dispatch import is_borrowed, is_cupy, locate
 from rocmini.runtime.executor import Array, Place
 from rocmini.runtime.integers import as_integer
@@ -95,7 +96,7 @@ def _run(
             request = along_axes(request.kind, x.shape, dtype, None, (), None)
     elif not request.lines and out is None:
         with place.capturable(x):
-            return x.copy() if is_borrowed(given) else x
+            return readable(place, x).copy() if is_borrowed(given) else x
     request = centered(request) if is_centered else request
     in_place = (
         overwrite_x

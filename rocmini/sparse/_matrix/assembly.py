@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import scipy.sparse
 
-from rocmini.runtime.arrays import readable
+from rocmini.runtime.arrays import is_aligned, readable
 from rocmini.runtime.dispatch import default_place, is_borrowed, is_gpu_array, locate, with_numbers
 from rocmini.runtime.executor import Array, Place
 from rocmini.runtime.integers import as_integers
@@ -96,9 +96,9 @@ def destination(device: str | None, *arrays: Any) -> Place:
 
 
 def located_to_keep(name: str, value: Any) -> tuple[Place, Array]:
-    """A matrix writes its arrays, so one that another library owns is copied."""
+    """A matrix writes its arrays, so one that another library owns, or a GPU cannot, is copied."""
     found, array = locate(name, value)
-    if not is_borrowed(value):
+    if not is_borrowed(value) and (not found.on_gpu or is_aligned(found, array)):
         return found, array
     with found.scope():
         return found, readable(found, array).copy()

@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse
 import scipy.sparse.linalg
 
+from rocmini.runtime.arrays import readable
 from rocmini.runtime.dispatch import is_gpu_array, locate
 from rocmini.runtime.executor import Array, ArrayLike
 from rocmini.sparse._matrix.assembly import SparseLike, is_cupy_sparse
@@ -44,7 +45,8 @@ def checked_operator(name: str, A: Any) -> Any:
                 f"{name} must be a matrix, or an operator with shape and matvec; "
                 f"got {type(A).__name__}"
             )
-        A = place.xp.atleast_2d(dense)
+        with place.scope():
+            A = place.xp.atleast_2d(readable(place, dense))
     if len(getattr(A, "shape", ())) != 2:
         raise ValueError(f"{name} must be 2-D; got shape {getattr(A, 'shape', None)}")
     return A

@@ -39,6 +39,7 @@ class Action(NamedTuple):
                 f"{self.name} turned a {x.dtype} vector of shape {x.shape} into {y.dtype} of "
                 f"shape {y.shape}"
             )
+        y = readable(found, y)
         return (y if found.on_gpu == self.place.on_gpu else self.place.upload(y)).reshape(x.shape)
 
     def apply(self, x: Array, out: Array, with_dot: bool = False) -> Array | None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from rocmini.runtime.arrays import readable
 from rocmini.runtime.dispatch import beside, locate
 from rocmini.runtime.executor import HOST, Place
 from rocmini.sparse._primitives.division import divided
@@ -37,7 +38,8 @@ class LibraryCall:
         self.dtype = dtype
         with self.place.scope():
             self.operands = {
-                k: v.astype(dtype if self.on_gpu else v.dtype) for k, v in vectors.items()
+                k: readable(self.place, v).astype(dtype if self.on_gpu else v.dtype)
+                for k, v in vectors.items()
             }
         for key, operator in operators.items():
             self.operands[key] = handed_over(operator, self.on_gpu, dtype)
