@@ -21,6 +21,7 @@ from .target import KIB, Target, target_named
 _DLPACK_GPUS = (2, 10, 13)  # CUDA, ROCm, CUDA managed memory
 _NUMBERS = (int, float, complex, np.number, np.bool_)
 _SMALLEST_LDS = 64 * KIB
+_CUPY_TYPES: set[type] = set()  # filled once a GPU is in use; every call looks here first
 
 
 class _ThreadState(threading.local):
@@ -35,6 +36,7 @@ _lds_limit: int | None = None
 def gpu_module() -> ModuleType:
     from .gpu import executor
 
+    _CUPY_TYPES.add(executor.ndarray)
     return executor
 
 
@@ -187,10 +189,10 @@ def is_gpu_array(value: Any) -> bool:
 
 def locate(name: str, value: Any) -> tuple[Place, Array]:
     """An argument as a NumPy or CuPy array, and the place that computes on it."""
-    if is_cupy(value):
-        return _gpu(value.data.device_id, _lds_limit), value
     if type(value) is np.ndarray:
         return _state.host, value
+    if type(value) in _CUPY_TYPES or is_cupy(value):
+        return _gpu(value.data.device_id, _lds_limit), value
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         raise TypeError(f"{name} is a masked array, whose mask would be lost; use {name}.filled()")
     if hasattr(value, "resolve_neg"):

@@ -139,8 +139,8 @@ class Executor(Place):
     def reduce(self, snippet: Reduction, *arguments: Array) -> None:
         """Reduce equally shaped 1-D or 2-D inputs over their first axis, into the last argument."""
 
-    def is_ready(self, value: Any, shape: tuple[int, ...], dtype: np.dtype) -> bool:
-        """If true, this is such an array, contiguous and aligned, on this, the current device."""
+    def is_ready(self, value: Any, shape: tuple[int], dtype: np.dtype) -> bool:
+        """If true, this is such a vector, contiguous and aligned, on this, the current device."""
         return False
 
     def table(self, table: Table) -> Array:

@@ -12,11 +12,12 @@ from rocmini.runtime.dispatch import device_of
 from rocmini.runtime.executor import Array, ArrayLike, Place
 from rocmini.runtime.integers import as_integer
 
+from ._algorithms.kronecker import kron_by_rows, kron_of_triplets
 from ._matrix.assembly import SparseLike, as_2d, checked_shape, stored_dtype
 from ._matrix.matrix import class_for, from_coo, from_csr
 from ._matrix.operands import as_matrix, common_place, is_any_sparse, is_array_class
-from ._primitives.arguments import INT64, index_dtype
-from ._storage.entries import Coo, Csr
+from ._primitives.arguments import index_dtype
+from ._storage.entries import Coo
 from .base import Sparse, sparray
 from .building import eye_array, finished
 
@@ -307,51 +308,15 @@ def kron(A: Block, B: Block, format: FormatName = None, *, device: str | None = 
             dtype = np.promote_types(a.dtype, b.dtype)
             result = class_for("coo", is_matrix)(shape, dtype=dtype, device=device_of(place))
         elif format in (None, "bsr") and is_2d and 2 * b.nnz >= b._shape[0] * b._shape[1]:
-            return from_csr(_kron_by_rows(a._csr(), _with_all_zeros(b).by_rows()), False, is_matrix)
+            return from_csr(kron_by_rows(a._csr(), _with_all_zeros(b).by_rows()), False, is_matrix)
         elif format in ("csr", "csc") and not is_vector:
             factors = [factor._csr_with_repeats(format == "csc") for factor in (a, b)]
             dtype = np.promote_types(a.dtype, b.dtype)
-            product = _kron_by_rows(*(factor.astype(dtype).summed() for factor in factors))
+            product = kron_by_rows(*(factor.astype(dtype).summed() for factor in factors))
             return from_csr(product, format == "csc", is_matrix)
         else:
-            result = from_coo(_kron_of_triplets(a._coo(), b._coo(), shape), is_matrix)
+            result = from_coo(kron_of_triplets(a._coo(), b._coo()), is_matrix)
         return finished(result._as_vector() if is_vector else result, format, "coo")
-
-
-def _pairs(a: Array, b: Array, length: int, index: np.dtype) -> Array:
-    return ((a.astype(index, copy=False) * length)[:, None] + b.astype(index, copy=False)).ravel()
-
-
-def _kron_of_triplets(a: Coo, b: Coo, shape: tuple[int, int]) -> Coo:
-    index = index_dtype(max(shape))
-    row, col = _pairs(a.row, b.row, b.shape[0], index), _pairs(a.col, b.col, b.shape[1], index)
-    return Coo(a.place, (a.data[:, None] * b.data).ravel(), row, col, shape)
-
-
-def _kron_by_rows(a: Csr, b: Csr) -> Csr:
-    """Each product's place in CSR order follows from the factors' rows, with no sort."""
-    place, count, columns = a.place, a.data.size * b.data.size, a.shape[1] * b.shape[1]
-    check_size("the row pointers", (a.shape[0] * b.shape[0] + 1,))
-    index = index_dtype(max(count, columns, a.shape[0] * b.shape[0]))
-    a_indptr, b_indptr = (factor.pattern.indptr.astype(INT64) for factor in (a, b))
-    a_lengths, b_lengths = a_indptr[1:] - a_indptr[:-1], b_indptr[1:] - b_indptr[:-1]
-    indptr = place.xp.full(a.shape[0] * b.shape[0] + 1, count, index)
-    starts = (a_indptr[:-1] * b.data.size)[:, None] + a_lengths[:, None] * b_indptr[:-1]
-    indptr[:-1] = starts.ravel()
-
-    a_row, b_row = a.triplets().row, b.triplets().row
-    a_rank = (place.xp.arange(a.data.size) - a_indptr.take(a_row)).astype(index)
-    b_rank = (place.xp.arange(b.data.size) - b_indptr.take(b_row)).astype(index)
-    slots = a_rank[:, None] * b_lengths.take(b_row).astype(index)
-    slots += b_rank
-    slots = slots.ravel()
-    slots += indptr.take(_pairs(a_row, b_row, b.shape[0], index))
-    products = (a.data[:, None] * b.data).ravel()
-    data, indices = place.empty(count, products.dtype), place.empty(count, index)
-    data[slots] = products
-    indices[slots] = _pairs(a.pattern.indices, b.pattern.indices, b.shape[1], index)
-    canonical = (a.pattern.canonical and b.pattern.canonical) or None
-    return Csr.of(place, data, indices, indptr, columns, canonical)
 
 
 def kronsum(A: Block, B: Block, format: FormatName = None, *, device: str | None = None) -> Sparse:

@@ -2,7 +2,6 @@
 
 from typing import Any, Self
 
-from rocmini.runtime.arrays import readable
 from rocmini.runtime.executor import Array, Place
 
 from ._matrix.assembly import check_range
@@ -49,7 +48,7 @@ class Padded(Format):
 
     def _values(self) -> Array:
         self._checked()
-        return readable(self._place(), self._live_data)
+        return self._readable_data()
 
     def _stored(self) -> Csr:
         place = self._place()

@@ -236,8 +236,7 @@ def test_memory_goes_by_entries(where, rng):
         assert number(found) == pytest.approx(expected, 1e-14) and peak < 2**22
 
 
-def test_only_a_csr_result_takes_memory_by_rows(where, rng, monkeypatch):
-    monkeypatch.setattr("rocmini.sparse._primitives.pattern._TOTALLED_AT_ONCE", 2**16)
+def test_only_a_csr_result_takes_memory_by_rows(where, rng):
     A, used, dense = scattered(where, rng, side := 2**22)
     for job, expected in [
         (lambda: A + A.T, dense + dense.T),

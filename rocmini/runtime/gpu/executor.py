@@ -1,15 +1,15 @@
 """The executor for one GPU."""
 
-import contextlib
 import functools
 import importlib
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import cupy
 import numpy as np
 from cupy._core.core import compile_with_cache
+from cupy.cuda.runtime import getDevice
 from cupy_backends.cuda.api import driver
 
 from rocmini.runtime.executor import NO_CHANGE, Array, Executor, Launch
@@ -33,7 +33,7 @@ def current_device() -> int:
     """The current device's number. Raises CuPy's own error if there is no GPU to reach."""
     if cupy.cuda.runtime.getDeviceCount() == 0:
         raise RuntimeError("no device was found")
-    return cupy.cuda.runtime.getDevice()
+    return getDevice()
 
 
 def borrow(array: Any) -> Array:
@@ -112,11 +112,10 @@ class _Stopwatch:
         return cupy.cuda.get_elapsed_time(self._start, self._end) / 1e3
 
 
-@contextlib.contextmanager
-def _with_cupys_memory_error(keys: Array) -> Iterator[None]:
-    """Thrust's allocator turns it into a bare `std::bad_alloc`, and loses the size."""
+def _by_thrust(sort: Callable[..., Array], keys: Array, **options: str) -> Array:
+    """Thrust's allocator turns CuPy's memory error into a bare `std::bad_alloc`, with no size."""
     try:
-        yield
+        return sort(keys, **options)
     except MemoryError as error:
         if isinstance(error, cupy.cuda.memory.OutOfMemoryError):
             raise
@@ -161,18 +160,17 @@ class Gpu(Executor):
         return self._made_current()
 
     def _made_current(self) -> Any:
-        is_current = cupy.cuda.runtime.getDevice() == self.device
-        return NO_CHANGE if is_current else cupy.cuda.Device(self.device)
+        return NO_CHANGE if getDevice() == self.device else cupy.cuda.Device(self.device)
 
     def hold(self, *things: Any) -> None:
         if OPEN and is_capturing():
             graphs.hold(*things)
 
-    def is_ready(self, value: Any, shape: tuple[int, ...], dtype: np.dtype) -> bool:
+    def is_ready(self, value: Any, shape: tuple[int], dtype: np.dtype) -> bool:
         if type(value) is not ndarray or value.shape != shape or value.dtype != dtype:
             return False
-        memory, is_contiguous = value.data, value.flags.c_contiguous
-        is_here = memory.device_id == self.device == cupy.cuda.runtime.getDevice()
+        memory, is_contiguous = value.data, value.strides == (dtype.itemsize,)
+        is_here = memory.device_id == self.device == getDevice()
         is_aligned = memory.ptr % dtype.itemsize == 0
         return is_here and is_contiguous and is_aligned and not is_capturing(self.device)
 
@@ -200,12 +198,10 @@ class Gpu(Executor):
         cupy.cuda.get_current_stream().synchronize()
 
     def sort(self, keys: Array) -> Array:
-        with _with_cupys_memory_error(keys):
-            return cupy.sort(keys)
+        return _by_thrust(cupy.sort, keys)
 
     def argsort(self, keys: Array) -> Array:
-        with _with_cupys_memory_error(keys):
-            return cupy.argsort(keys, kind="stable")
+        return _by_thrust(cupy.argsort, keys, kind="stable")
 
     def has_room_for(self, size: int) -> bool:
         pool = cupy.get_default_memory_pool()
@@ -261,10 +257,10 @@ class Gpu(Executor):
         kernel = self._snippets.get(key)
         if kernel is None:
             before_waiting(FIRST_CALL)
-        with NO_CHANGE if kernel else compiling(snippet.name):
-            kernel = kernel or make(snippet, arguments)
-            if ACTIVE or OPEN:
-                _watched(snippet.name, kernel, *arguments)
-            else:
-                kernel(*arguments)
-        self._snippets[key] = kernel
+            with compiling(snippet.name):
+                _watched(snippet.name, kernel := make(snippet, arguments), *arguments)
+            self._snippets[key] = kernel
+        elif ACTIVE or OPEN:
+            _watched(snippet.name, kernel, *arguments)
+        else:
+            kernel(*arguments)

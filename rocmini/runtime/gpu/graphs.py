@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import cupy
+from cupy.cuda import get_current_stream
 
 from rocmini.runtime import waiting
 
@@ -14,7 +15,7 @@ _held: dict[tuple[int, int], dict[int, Any]] = {}  # by device and stream, then 
 
 
 def is_capturing(device: int = -1) -> bool:
-    stream = cupy.cuda.get_current_stream(device)
+    stream = get_current_stream(device)
     return stream.ptr != 0 and stream.is_capturing()
 
 
@@ -34,7 +35,7 @@ waiting.GUARDS.append(_guard)
 
 
 def hold(*things: Any) -> None:
-    stream = cupy.cuda.get_current_stream()  # held too, so that no other gets its address
+    stream = get_current_stream()  # held too, so that no other gets its address
     held = _held.setdefault((cupy.cuda.runtime.getDevice(), stream.ptr), {})
     held.update({id(thing): thing for thing in (stream, *things)})
 

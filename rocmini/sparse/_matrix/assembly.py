@@ -110,6 +110,8 @@ def moved(place: Place, name: str, value: Any, copy: bool = False) -> Array:
     array, copy = with_numbers(array), copy or is_borrowed(value)
     if array.dtype.kind not in "biufc" or array.dtype.char in "gG":
         raise ValueError(f"{name} must hold numbers of at most double precision; got {array.dtype}")
+    if found is place and not copy and array.dtype.isnative and is_aligned(place, array):
+        return array
     with found.scope():
         array = readable(found, array)
         if found.on_gpu and not place.on_gpu:

@@ -301,19 +301,24 @@ class SparseMatrix(NativeOperator):
     def _place(self) -> Place:
         return locate("data", self._live_data)[0]
 
+    def _readable_data(self) -> Array:
+        """A GPU array was checked when it was given."""
+        data = self._live_data
+        return readable(self._place(), data) if isinstance(data, np.ndarray) else data
+
     def _values(self) -> Array:
         """`.data` as a kernel can read it, without any spare items at its end."""
-        data, entries = readable(self._place(), self._live_data), self._checked().entries
+        data, entries = self._readable_data(), self._checked().entries
         return data if data.size == entries else data[:entries]
 
-    def _contiguous_data(self, place: Place) -> Array:
+    def _contiguous_data(self) -> Array:
         """`.data` may be any view, and must stay that view, so a kernel may need a copy."""
-        data = readable(place, self._live_data)
+        data = self._readable_data()
         return data if data.flags.c_contiguous else data.copy(order="C")
 
     def _launch(self, executor: Executor, update: Update) -> None:
         update = update.transposed() if self._flipped else update
-        self._checked().multiply(executor, self._contiguous_data(executor), update)
+        self._checked().multiply(executor, self._contiguous_data(), update)
 
     def _as_diagonal(self) -> Array | None:
         if self.nnz > self._shape[0]:

@@ -40,7 +40,7 @@ class Snapshot(NativeOperator):
         with place.scope():
             structure, index = csr._checked(), index_dtype(max(*csr.shape, self.nnz))
             arrays = CsrArrays(
-                csr._contiguous_data(place)[: self.nnz],
+                csr._contiguous_data()[: self.nnz],
                 structure.indices[: self.nnz].astype(index, copy=False),
                 structure.indptr.astype(index, copy=False),
             )

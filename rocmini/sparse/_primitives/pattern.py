@@ -13,7 +13,6 @@ from rocmini.runtime.spec import Kernel
 from .arguments import index_dtype
 
 _THREADS = 128
-_TOTALLED_AT_ONCE = 2**22
 _SPAN = 2048  # the fewest counts that a wave totals
 _MOST_SPANS = 4096  # each wave adds up the sums of all the spans before its own
 
@@ -35,6 +34,12 @@ FIND_ROW = search("row", "indptr", "1", "rows", "<= (I)i") + "row--;"
 
 EXPAND_ROWS = Elementwise(
     "expand_rows", "raw I indptr, int64 rows", "I found", f"{FIND_ROW} found = row"
+)
+FIND_STARTS = Elementwise(
+    "find_starts",
+    "raw I row, int64 entries",
+    "I start",
+    search("at", "row", "0", "entries", "< (I)i") + "start = at",
 )
 FIND_ENTRIES = Elementwise(
     "find_entries",
@@ -122,15 +127,16 @@ def row_pointers(place: Place, row: Array, rows: int) -> Array:
     xp, dtype = place.xp, index_dtype(max(rows, row.size))
     if not row.size:
         return xp.zeros(rows + 1, dtype)
-    if is_mostly_empty(rows, row.size):  # a search would take four times the result's memory
-        indptr, edges = xp.zeros(rows + 1, dtype), run_edges(place, row)
-        indptr[1:][row.take(edges[:-1])] = edges[1:] - edges[:-1]
-        for start in range(0, rows, _TOTALLED_AT_ONCE):
-            piece = indptr[start : start + _TOTALLED_AT_ONCE + 1]
-            piece[:] = xp.cumsum(piece, dtype=dtype)
+    if isinstance(place, Executor):
+        indptr = place.empty(rows + 1, dtype)
+        place.elementwise(FIND_STARTS, row.astype(dtype, copy=False), np.int64(row.size), indptr)
         return indptr
-    wanted = xp.arange(rows + 1, dtype=dtype)
-    return xp.searchsorted(row.astype(dtype, copy=False), wanted).astype(dtype, copy=False)
+    if is_mostly_empty(rows, row.size):  # a search would take four times the result's memory
+        edges = run_edges(place, row)
+        gaps = np.diff(row[edges[:-1]], prepend=-1, append=rows)
+        return np.repeat(edges.astype(dtype), gaps)
+    wanted = np.arange(rows + 1, dtype=dtype)
+    return np.searchsorted(row.astype(dtype, copy=False), wanted).astype(dtype, copy=False)
 
 
 def sorting_order(place: Place, keys: Array, count: int) -> Array:

@@ -167,6 +167,7 @@ def test_direct_solvers_name_the_way_round():
         linalg.spsolve(MATRIX, np.ones(60))
 
 
+@pytest.mark.filterwarnings("ignore:overflow encountered in cast")  # SciPy's lsmr, on any float32
 @pytest.mark.parametrize(("scale", "dtype"), [(1e200, "d"), (1e-200j, "D"), (1e-25, "f")])
 def test_solutions_go_by_the_size_of_b(where, rng, scale, dtype):
     A = sparse.diags([1, 9, 1], [-1, 0, 1], (30, 30), dtype=dtype, device=where.device)
