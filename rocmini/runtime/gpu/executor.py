@@ -152,14 +152,11 @@ class Gpu(Executor):
     def scope(self) -> Any:
         if is_capturing(self.device):
             raise graphs.refusal(READS_BACK)
-        return self._made_current()
+        return NO_CHANGE if getDevice() == self.device else cupy.cuda.Device(self.device)
 
     def capturable(self, *operands: Any) -> Any:
         if is_capturing(self.device):
             return graphs.capturing(self.device, operands)
-        return self._made_current()
-
-    def _made_current(self) -> Any:
         return NO_CHANGE if getDevice() == self.device else cupy.cuda.Device(self.device)
 
     def hold(self, *things: Any) -> None:

@@ -38,7 +38,10 @@ def _comparison(ufunc: str) -> Any:
 
 class Algebra(Conversions):
     def _operand(self, other: Any) -> Any:
-        with (place := self._place()).capturable():
+        place = self._place()
+        if isinstance(other, Algebra) and other._place() is place:
+            return other
+        with place.capturable():
             return operand(place, "other", other)
 
     def _mapped(self, function: Callable[[Array], Array]) -> Self:

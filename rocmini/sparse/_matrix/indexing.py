@@ -216,4 +216,5 @@ def _checked_positions(place: Place, array: Array, length: int) -> Array:
         _checked_position(least, length), _checked_position(int(array.max()), length)
         if least < 0:
             array = array.astype(INT64) % length
-    return moved(place, "the index", array if is_plain else array.astype(INT64))
+    array = array if is_plain else array.astype(INT64)
+    return array if found is place else moved(place, "the index", array)

@@ -102,10 +102,10 @@ class SparseMatrix(NativeOperator):
     def _by_rows(self, compute: Callable[..., Csr], flipped: bool, *others: "SparseMatrix") -> Csr:
         """`compute` on the `_csr` of this and the others. It must keep empty rows empty."""
         matrices = self, *others
-        is_coo = all(matrix.format == "coo" for matrix in matrices)
+        is_coo = self.format == "coo" and all(other.format == "coo" for other in others)
         if is_coo and is_mostly_empty(self._shape[flipped], sum(m.nnz for m in matrices)):
             return on_used_rows(compute, *(m._coo().transposed(flipped) for m in matrices))
-        return compute(*(matrix._csr(flipped) for matrix in matrices))
+        return compute(*[matrix._csr(flipped) for matrix in matrices])
 
     def _for_products(self) -> Any:
         """As CSR. Repeated entries stay apart if their sum would wrap; in a product it may not."""
