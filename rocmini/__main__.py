@@ -5,8 +5,8 @@ import contextlib
 import sys
 
 from . import __version__, emulate
+from .runtime.cards.target import TARGETS
 from .runtime.dispatch import has_cupy, why_no_gpu
-from .runtime.target import TARGETS
 from .selfcheck import run_checks
 
 

@@ -11,8 +11,8 @@ import scipy.sparse
 
 import rocmini
 from rocmini import fft, sparse
+from rocmini.runtime.cards.target import TARGETS
 from rocmini.runtime.emulator.host_compiler import cache_folder
-from rocmini.runtime.target import TARGETS
 
 from .support import assert_same_bits, random
 

@@ -6,8 +6,8 @@ from typing import SupportsIndex
 import numpy as np
 from numpy.typing import DTypeLike
 
+from rocmini.runtime.cards.target import TARGETS
 from rocmini.runtime.integers import Integers, as_integers
-from rocmini.runtime.target import TARGETS
 from rocmini.twiddle.tables import checked_length, large_table, plain_table, radix_table
 
 from ._planning.factoring import prime_factors

@@ -12,11 +12,13 @@ from typing import Any
 
 import numpy as np
 
+from .cards.overrides import Overrides
+from .cards.target import Target, target_named
+from .cards.tuning import KIB
 from .emulator.executor import Emulator
 from .emulator.host_compiler import compiler_command
 from .executor import HOST, Array, Executor, Place
 from .integers import as_integer
-from .target import KIB, Target, target_named
 
 _DLPACK_GPUS = (2, 10, 13)  # CUDA, ROCm, CUDA managed memory
 _NUMBERS = (int, float, complex, np.number, np.bool_)
@@ -29,7 +31,7 @@ class _ThreadState(threading.local):
 
 
 _state = _ThreadState()
-_lds_limit: int | None = None
+_overrides: Overrides | None = None  # every call hashes this, and None is quickest
 
 
 @functools.cache
@@ -41,8 +43,8 @@ def gpu_module() -> ModuleType:
 
 
 @functools.cache
-def _gpu(device: int, lds_limit: int | None) -> Executor:
-    return gpu_module().Gpu(device, lds_limit)
+def _gpu(device: int, overrides: Overrides | None) -> Executor:
+    return gpu_module().Gpu(device, overrides or Overrides())
 
 
 @functools.cache
@@ -64,7 +66,7 @@ def emulate(target: str) -> contextlib.AbstractContextManager[None]:
 
     Parameters
     ----------
-    target : {"gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201", "sm_90"}
+    target : {"gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201", "sm_90"}
         The GPU to plan for.
 
     Returns
@@ -84,7 +86,7 @@ def emulate(target: str) -> contextlib.AbstractContextManager[None]:
     """
     chosen = target_named(target)
     compiler_command()
-    return _numpy_runs_on(_emulator(chosen.limited_to(_lds_limit) if _lds_limit else chosen))
+    return _numpy_runs_on(_emulator(_overrides.applied(chosen) if _overrides else chosen))
 
 
 @contextlib.contextmanager
@@ -101,15 +103,22 @@ def limit_lds(size: int) -> Iterator[None]:
     None
         The limit holds until the ``with`` block ends. Nothing waits for the GPU.
     """
-    global _lds_limit
     size = as_integer("size", size)
     if size < _SMALLEST_LDS:
         raise ValueError(f"size must be at least {_SMALLEST_LDS} bytes; got {size}")
-    outer, _lds_limit = _lds_limit, size
+    with overridden(lds_limit=size):
+        yield
+
+
+@contextlib.contextmanager
+def overridden(**changes: Any) -> Iterator[None]:
+    """Change these `Overrides`, in every thread. `emulate` must be entered afterwards."""
+    global _overrides
+    outer, _overrides = _overrides, (_overrides or Overrides())._replace(**changes)
     try:
         yield
     finally:
-        _lds_limit = outer
+        _overrides = outer
 
 
 def release_captures(stream: Any = None) -> None:
@@ -166,7 +175,7 @@ def default_place(device: str | None = None) -> Place:
     if device == "cpu" or _state.host is not HOST:
         return _state.host
     if (reason := why_no_gpu()) is None:
-        return _gpu(gpu_module().current_device(), _lds_limit)
+        return _gpu(gpu_module().current_device(), _overrides)
     if device == "gpu":
         raise RuntimeError(f"device='gpu' is not available. {reason}")
     _warn_once_if_broken()
@@ -192,7 +201,7 @@ def locate(name: str, value: Any) -> tuple[Place, Array]:
     if type(value) is np.ndarray:
         return _state.host, value
     if type(value) in _CUPY_TYPES or is_cupy(value):
-        return _gpu(value.data.device_id, _lds_limit), value
+        return _gpu(value.data.device_id, _overrides), value
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         raise TypeError(f"{name} is a masked array, whose mask would be lost; use {name}.filled()")
     if hasattr(value, "resolve_neg"):

@@ -14,11 +14,11 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 import numpy.typing
 
+from .cards.target import MAX_THREADS, Target
 from .declarations import Pointer, Struct
 from .profiling import compiling
 from .snippet import Elementwise, Reduction
 from .spec import Kernel, Step, Table
-from .target import MAX_THREADS, Target
 
 Array: TypeAlias = Any  # a NumPy or CuPy array; CuPy is optional, so its type cannot be named
 

@@ -129,9 +129,11 @@ class Step:
     slots: tuple[str, ...]
     fixed: tuple[Any, ...]
     summary: str = ""
+    resident: int = 0  # the blocks that should share a unit
 
     def __str__(self) -> str:
         return (
             f"{self.summary}: {self.kernel.name}, {self.blocks} blocks of "
-            f"{self.kernel.threads} threads, {self.kernel.lds_bytes} B of LDS"
+            f"{self.kernel.threads} threads, {self.kernel.lds_bytes} B of LDS, "
+            f"{self.resident} block{'s' * (self.resident != 1)} a unit"
         )

@@ -142,4 +142,4 @@ def _run(
 
 @functools.lru_cache(256)
 def _program(executor: Executor, problem: Problem) -> Program:
-    return executor.bind([plan_transpose(problem)])
+    return executor.bind([plan_transpose(problem, executor.target)])

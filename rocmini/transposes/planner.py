@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rocmini.runtime.banks import bank_cycles
+from rocmini.runtime.cards.banks import bank_cycles
+from rocmini.runtime.cards.target import Target
 from rocmini.runtime.declarations import I64, Repeated, Struct, word
 from rocmini.runtime.integers import ceil_div, ceil_power_of_two
 from rocmini.runtime.layout import (
@@ -46,9 +47,6 @@ LOAD, STORE = Side
 ROW, COLUMN = 2, 3  # an axis has a stride on each side, and then these two counters
 VECTOR_BYTES = 16
 
-_THREADS = 256
-_TILE_BYTES = 16384
-_TILE_ITEMS = 2048  # for items of a word or more, which a thread may have to load one by one
 _STORE_ITEMS = 8  # each is a read from LDS
 
 
@@ -62,14 +60,15 @@ class Problem(NamedTuple):
     twiddle_length: int | None = None
 
 
-def plan_transpose(problem: Problem) -> Step:
-    n = problem.twiddle_length
+def plan_transpose(problem: Problem, target: Target) -> Step:
+    n, tuning = problem.twiddle_length, target.tuning
     axes, itemsize = _merged_axes(problem), problem.itemsize
     check_rank(axes)
     if n is None:
         axes, itemsize = _widen_items(axes, itemsize, problem.misalignment)
+    # A thread may have to load items of a word or more one by one, so those count as 8 bytes.
     extents = _choose_tile(
-        axes, min(_TILE_BYTES // itemsize, _TILE_ITEMS if itemsize >= 4 else _TILE_BYTES)
+        axes, tuning.tile_bytes // (max(itemsize, 8) if itemsize >= 4 else itemsize)
     )
 
     # The kernel numbers the tile's axes in the source's order.
@@ -84,7 +83,7 @@ def plan_transpose(problem: Problem) -> Step:
         for side, most in enumerate(widest)
     ]
     volume = math.prod(tile)
-    period, pad = _padding(tile, store_order, vectors, itemsize)
+    period, pad = _padding(tile, store_order, vectors, itemsize, target)
     slots = volume + volume // period * pad
 
     constants: dict[str, Any] = {
@@ -129,7 +128,7 @@ def plan_transpose(problem: Problem) -> Step:
     kernel = Kernel.of(
         name + ("_ragged" if ragged else ""),
         f"transposes/kernels/transpose{'_twiddle' if n else ''}.cu",
-        threads=min(_THREADS, max(64, ceil_power_of_two(volume))),
+        threads=min(tuning.tile_threads, max(64, ceil_power_of_two(volume))),
         declares=(Side, Stream, layout_struct(streams), box),
         lds=lds,
         **constants,
@@ -218,7 +217,11 @@ def _vector_items(
 
 
 def _padding(
-    tile: tuple[int, ...], store_order: tuple[int, ...], vectors: list[int], itemsize: int
+    tile: tuple[int, ...],
+    store_order: tuple[int, ...],
+    vectors: list[int],
+    itemsize: int,
+    target: Target,
 ) -> tuple[int, int]:
     """(period, pad): leave `pad` slots after every `period`, so that stores read distinct banks."""
     volume = math.prod(tile)
@@ -227,7 +230,9 @@ def _padding(
     pad = max(vectors[LOAD], 4 // itemsize)
     periods = [1 << bits for bits in range(volume.bit_length(), 0, -1) if 1 << bits >= 8 * pad]
     choices = [(ceil_power_of_two(volume), 0), *((period, pad) for period in periods)]
-    return min(choices, key=lambda c: bank_cycles(read + read // c[0] * c[1], itemsize))
+    return min(
+        choices, key=lambda c: bank_cycles(read + read // c[0] * c[1], itemsize, target.lds_banks)
+    )
 
 
 def _tile_grid(axes: list[Axis], extents: list[int], ragged: list[int]) -> list[Axis]:

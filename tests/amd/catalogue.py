@@ -103,7 +103,7 @@ def _transpose(shape, axes, itemsize, n):
     def plan(target):
         turned = tuple(shape[axis] for axis in axes)
         strides = tuple(c_strides(shape)[axis] for axis in axes), c_strides(turned)
-        return [plan_transpose(Problem(turned, strides, itemsize, twiddle_length=n)).kernel]
+        return [plan_transpose(Problem(turned, strides, itemsize, twiddle_length=n), target).kernel]
 
     return plan
 

@@ -1,5 +1,6 @@
 """Builds real AMD code objects from PyPI packages alone: zig's clang, and ROCm 7.2's header."""
 
+import functools
 import importlib.metadata
 import importlib.util
 import os
@@ -18,6 +19,10 @@ OCKL __ockl_get_group_id(unsigned) { return __builtin_amdgcn_workgroup_id_x(); }
 OCKL __ockl_get_num_groups(unsigned) {
   return __builtin_amdgcn_grid_size_x() / __builtin_amdgcn_workgroup_size_x();
 }
+"""
+HIP_FLAGS = """
+    -std=c++17 -O3 --offload-device-only --no-gpu-bundle-output -nogpuinc -nogpulib
+    -fgpu-flush-denormals-to-zero -D__HIPCC_RTC__ -D__HIP_PLATFORM_AMD__ -DHIP_VERSION=70200000
 """
 
 
@@ -48,49 +53,34 @@ def _metadata(code_object):
     return msgpack.unpackb(code_object[start : start + size])
 
 
-def measure(kernel, target):
+def _run(folder, failure, *command):
+    done = subprocess.run(
+        [_installed("ziglang", "ziglang/zig"), *command],
+        cwd=folder,
+        text=True,
+        capture_output=True,
+        env={**os.environ, "ZIG_GLOBAL_CACHE_DIR": folder},
+    )
+    if done.returncode:
+        raise GateError(f"{failure}:\n{done.stderr}")
+
+
+@functools.cache
+def compiled(kernel, target):
+    """The kernel's `Usage`, and its assembly."""
     header = _installed("rocm-llvm-python", "rocm/amd_comgr/hiprtc_runtime.h")
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "kernel.hip").write_text(INDEX_FUNCTIONS + kernel.source(), "utf-8")
-        commands = [
-            [
-                "clang",
-                "-x",
-                "hip",
-                "-std=c++17",
-                "-O3",
-                f"--offload-arch={target.name}",
-                "--offload-device-only",
-                "--no-gpu-bundle-output",
-                "-nogpuinc",
-                "-nogpulib",
-                "-fgpu-flush-denormals-to-zero",
-                "-D__HIPCC_RTC__",
-                "-D__HIP_PLATFORM_AMD__",
-                "-DHIP_VERSION=70200000",
-                "-include",
-                header,
-                "-S",
-                "-Xclang",
-                "-emit-obj",  # with -c, clang would look for a linker of its own
-                "kernel.hip",
-                "-o",
-                "kernel.o",
-            ],
-            ["ld.lld", "-shared", "--no-undefined", "kernel.o", "-o", "kernel.so"],
-        ]
-        for command in commands:
-            done = subprocess.run(
-                [_installed("ziglang", "ziglang/zig"), *command],
-                cwd=folder,
-                text=True,
-                capture_output=True,
-                env={**os.environ, "ZIG_GLOBAL_CACHE_DIR": folder},
-            )
-            if done.returncode:
-                raise GateError(f"{kernel.name} does not compile for {target.name}:\n{done.stderr}")
+        failure = f"{kernel.name} does not compile for {target.name}"
+        run = functools.partial(_run, folder, failure)
+        hip = "-x", "hip", f"--offload-arch={target.name}", *HIP_FLAGS.split(), "-include", header
+        run("clang", *hip, "-S", "kernel.hip", "-o", "kernel.s")
+        machine = "--target=amdgcn-amd-amdhsa", f"-mcpu={target.name}"
+        run("clang", *machine, "-c", "kernel.s", "-o", "kernel.o")
+        run("ld.lld", "-shared", "--no-undefined", "kernel.o", "-o", "kernel.so")
         (found,) = _metadata(Path(folder, "kernel.so").read_bytes())["amdhsa.kernels"]
-    return Usage(
+        assembly = Path(folder, "kernel.s").read_text()
+    usage = Usage(
         found[".vgpr_count"],
         found[".sgpr_count"],
         found[".group_segment_fixed_size"] + kernel.lds_bytes,
@@ -99,6 +89,11 @@ def measure(kernel, target):
         found[".wavefront_size"],
         found[".max_flat_workgroup_size"],
     )
+    return usage, assembly
+
+
+def measure(kernel, target):
+    return compiled(kernel, target)[0]
 
 
 def check(kernel, target):

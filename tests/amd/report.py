@@ -1,6 +1,6 @@
 """Prints the table of docs/amd.md: `python -m tests.amd.report`."""
 
-from rocmini.runtime.target import TARGETS
+from rocmini.runtime.cards.target import TARGETS
 
 from .catalogue import CATALOGUE
 from .compiler import measure

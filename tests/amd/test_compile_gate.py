@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
+from rocmini.runtime.cards.target import TARGETS
 from rocmini.runtime.spec import PACKAGE, Kernel
-from rocmini.runtime.target import TARGETS
 
 from .catalogue import CATALOGUE
 from .compiler import MISSING, GateError, check

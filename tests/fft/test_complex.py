@@ -5,7 +5,7 @@ from rocmini import fft
 from rocmini.fft._codegen import chirps
 from rocmini.fft._planning import splitting
 from rocmini.fft._planning.splitting import Split
-from rocmini.runtime.target import Target
+from rocmini.runtime.cards.target import Target
 from tests.support import COMPLEX, assert_close, random, random_view
 
 from .reference import check

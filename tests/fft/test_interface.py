@@ -10,8 +10,8 @@ import rocmini
 from rocmini import fft
 from rocmini.fft._execution.running import schedule_for
 from rocmini.fft._problem.request import Kind, along_one_axis
+from rocmini.runtime.cards.target import TARGETS
 from rocmini.runtime.spec import Table
-from rocmini.runtime.target import TARGETS
 from tests.support import assert_close, assert_same_bits, random
 
 

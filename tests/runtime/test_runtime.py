@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import rocmini
+from rocmini.runtime.cards.target import TARGETS
 from rocmini.runtime.dispatch import default_place, locate
 from rocmini.runtime.layout import Axis, divisor, merge_axes
 from rocmini.runtime.spec import Kernel, read_source
@@ -27,7 +28,7 @@ def run_kernel(target, body, threads=128, lds_bytes=0):
 @emulated
 def test_emulator_catches_a_missing_barrier(target):
     a = np.arange(128 * 128, dtype="float32").reshape(128, 128)
-    step = plan_transpose(Problem(a.shape, ((1, 128), (128, 1)), 4))
+    step = plan_transpose(Problem(a.shape, ((1, 128), (128, 1)), 4), TARGETS[target])
     assert "__syncthreads();" in read_source("transposes/kernels/tile.cuh")
     broken = replace(step, kernel=replace(step.kernel, generated="#define __syncthreads()"))
     with rocmini.emulate(target):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import rocmini
+from rocmini.runtime.cards.target import TARGETS
 from rocmini.runtime.layout import c_strides
 from rocmini.transposes.planner import Problem, plan_transpose
 from tests.support import COMPLEX, assert_close, assert_same_bits, random, random_view
@@ -79,7 +80,7 @@ def test_lists():
 def test_only_ragged_shapes_check_edges():
     def kernel(*shape):
         return plan_transpose(
-            Problem(shape, (c_strides(shape[::-1])[::-1], c_strides(shape)), 4)
+            Problem(shape, (c_strides(shape[::-1])[::-1], c_strides(shape)), 4), TARGETS["gfx942"]
         ).kernel
 
     assert dict(kernel(1024, 2048).constants)["RAGGED_AXES"] == 0

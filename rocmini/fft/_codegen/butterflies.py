@@ -24,9 +24,9 @@ class _Writer:
             w = _roots(n)[exponent % n]
             return self.let(f"{x} * Z({w.real!r}, {w.imag!r})")
         if eighths % 2:
-            x = self.let(f"Z({x}.re + {x}.im, {x}.im - {x}.re) * Real({math.sqrt(0.5)!r})")
+            x = self.let(f"({x} + times_minus_i({x})) * Real({math.sqrt(0.5)!r})")
         for _ in range(eighths // 2):
-            x = self.let(f"Z({x}.im, -{x}.re)")
+            x = self.let(f"times_minus_i({x})")
         return x
 
     def dft(self, x: list[str]) -> list[str]:
@@ -71,8 +71,8 @@ class _Writer:
             cosines = (f"{sums[j]} * Real({w[j * k % n].real!r})" for j in half)
             sines = (f"{differences[j]} * Real({w[j * k % n].imag!r})" for j in half)
             even, odd = self.let(" + ".join([x[0], *cosines])), self.let(" + ".join(sines))
-            result[k] = self.let(f"Z({even}.re - {odd}.im, {even}.im + {odd}.re)")
-            result[n - k] = self.let(f"Z({even}.re + {odd}.im, {even}.im - {odd}.re)")
+            result[k] = self.let(f"{even} - times_minus_i({odd})")
+            result[n - k] = self.let(f"{even} + times_minus_i({odd})")
         return result
 
 

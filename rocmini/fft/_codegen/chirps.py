@@ -8,10 +8,10 @@ import numpy as np
 import scipy.fft
 
 from rocmini.fft._planning.planner import Problem
+from rocmini.runtime.cards.target import Target
 from rocmini.runtime.executor import Array, Executor
 from rocmini.runtime.snippet import Elementwise
 from rocmini.runtime.spec import Table
-from rocmini.runtime.target import Target
 from rocmini.twiddle.tables import roots
 
 _LONGEST_ON_HOST = 2**16  # beyond this the device builds the tables, in double precision

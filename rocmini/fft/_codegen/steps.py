@@ -23,17 +23,18 @@ from rocmini.fft._planning.sweeps import (
 )
 from rocmini.fft._problem.forms import Form
 from rocmini.fft._problem.hooks import HookChain
+from rocmini.runtime.cards.target import Target
 from rocmini.runtime.declarations import I64, Declaration, Repeated, Struct
 from rocmini.runtime.integers import ceil_div
 from rocmini.runtime.layout import MAX_AXES, Axis, layout_struct, pack_layout
 from rocmini.runtime.spec import Kernel, Step, Table
-from rocmini.runtime.target import Target
 from rocmini.twiddle.tables import DIGIT_BITS, digit_count, large_table
 
 from . import chirps
 from .butterflies import butterflies
 from .hook_text import HookText
 from .passes import pass_constants, pass_twiddles
+from .residency import batch_constants, placement_constants
 from .roots import root_tables
 from .sides import plane_strides, point_strides
 
@@ -114,7 +115,7 @@ class _Launch:
         self.target = target
         self.sweep, self.settings, self.dtype = sweep, settings, settings.dtype
         self.line, self.axis = sweep.route.line, sweep.route.axis
-        self.lines, self.access = arrange(sweep, self.dtype.itemsize)
+        self.lines, self.access = arrange(sweep, self.dtype.itemsize, target)
         self.room = 4 if len(self.lines) <= 4 else MAX_AXES  # a small launch costs by its arguments
         self.reads = self.line.form if sweep.opens else Form.COMPLEX
         self.writes = self.line.written_form if sweep.closes else Form.COMPLEX
@@ -168,7 +169,8 @@ class _Launch:
         )
         blocks = ceil_div(self.line_count, _GATHER_THREADS * _GATHER_ROUNDS)
         summary = f"axis {self.axis}, unpacking"
-        return self._steps(kernel, blocks, self._job(), (), summary)
+        resident = self.target.resident_blocks(kernel.threads)
+        return self._steps(kernel, blocks, self._job(), (), summary, resident)
 
     def transform(self, block: Geometry) -> list[Step]:
         sweep, dtype, target = self.sweep, self.dtype, self.target
@@ -186,7 +188,9 @@ class _Launch:
         is_busy = any(sweep.operands) and block.access.load_across and block.resident == 1
         has_chirps = is_bluestein or bool(sweep.convolution)
         radices = tuple(chain.radices for chain in block.chains)
-        passes, lds_bytes = pass_constants(block, target.lds_bytes)
+        passes, lds_bytes = pass_constants(block)
+        resident = min(block.resident, target.resident_blocks(block.threads, lds_bytes))
+        factors = len(sweep.operands[0]) + bool(load_chirp)
         lengths = "_".join(str(chain.length) for chain in block.chains)
         sides = "".join("c" if across else "r" for across in block.access[:2])  # columns or rows
         kernel = Kernel.of(
@@ -196,7 +200,8 @@ class _Launch:
             lds_bytes=lds_bytes,
             generated=f"{butterflies(sum(radices, ()))}\n{self.hook_text.text}",
             declares=self.declarations,
-            HOOKS_LOAD=bool(sweep.operands[0]),
+            **batch_constants(block, resident, self.reads, self.roots.digits, factors),
+            **placement_constants(block, resident),
             PART_OF_LOAD=self.part_of_load,
             PART_OF_STORE=self.part_of_store,
             LOAD_CHIRP=int(load_chirp),
@@ -210,12 +215,12 @@ class _Launch:
         )
 
         chirp_length = sweep.n if is_bluestein else self.line.points
-        factors = sweep.convolution or (block.chains[0].length,)
+        padded = sweep.convolution or (block.chains[0].length,)
         tables = (
             Table(pass_twiddles, (radices, dtype)) if max(map(len, radices)) > 1 else None,
             Table(large_table, (sweep.twiddle_length, dtype)) if sweep.twiddle_length else None,
             chirps.chirp(chirp_length, dtype) if load_chirp or store_chirp else None,
-            chirps.spectrum(chirp_length, factors, dtype, schedule_of)
+            chirps.spectrum(chirp_length, padded, dtype, schedule_of)
             if block.convolves and has_chirps
             else None,
         )
@@ -226,7 +231,7 @@ class _Launch:
         summary += ", Bluestein" if has_chirps else ", filter" if self.hooks.middle else ""
         summary += ", radices " + " then ".join("×".join(map(str, chain)) for chain in radices)
         blocks = ceil_div(self.line_count, block.items)
-        return self._steps(kernel, blocks, job, tables, summary)
+        return self._steps(kernel, blocks, job, tables, summary, resident)
 
     def _start_blocks_aligned(self, items: int) -> int:
         """Pad a long first axis of columns to whole blocks. Returns its true length, or else 0."""
@@ -248,6 +253,7 @@ class _Launch:
         """Those of the reader and the writer."""
         sweep, real, has_form = self.sweep, np.finfo(self.dtype).dtype, self.form != Form.COMPLEX
         packed = has_form and self.line.packed
+        moves_loads, _, moves_stores = (any(hook.MOVES for hook in chain) for chain in self.hooks)
         return {
             "Real": real,
             "Loaded": real if sweep.source.is_real else self.dtype,
@@ -260,6 +266,9 @@ class _Launch:
             "KNOWN_POINTS": self.line.points if length_is_fixed and has_form else 0,
             "DIGIT_BITS": DIGIT_BITS,
             "ROOT_DIGITS": self.roots.digits,
+            "LOADS_IN_ORDER": self.form == Form.COMPLEX and not (self.part_of_load or moves_loads),
+            "STORES_IN_ORDER": self.form == Form.COMPLEX
+            and not (self.part_of_store or moves_stores),
             "UNIT_LOAD": self.strides[SOURCE] == 1,
             "UNIT_STORE": self.strides[OUT] == 1,
             "PAIRED_LOAD": packed and self._has_pairs(SOURCE, sweep.source, self.hooks.load),
@@ -298,6 +307,7 @@ class _Launch:
         job: dict[str, Any],
         tables: tuple[Any, ...],
         summary: str,
+        resident: int,
     ) -> list[Step]:
         slots = self.sweep.source.name, self.sweep.out.name, *self.hook_text.slots
         layout = pack_layout(self.lines, len(self.strides), self.room)
@@ -306,5 +316,7 @@ class _Launch:
         for done in range(0, blocks, most):
             first_block = blocks - 1 - done if self.settings.backwards else done
             arguments = self.job_struct.pack(first_block=first_block, **job), *fixed
-            steps.append(Step(kernel, min(most, blocks - done), slots, arguments, summary))
+            steps.append(
+                Step(kernel, min(most, blocks - done), slots, arguments, summary, resident)
+            )
         return steps

@@ -22,9 +22,9 @@ from rocmini.runtime.arrays import (
     overlaps_itself,
     readable,
 )
+from rocmini.runtime.cards.target import Target
 from rocmini.runtime.executor import Array, Executor, Place
 from rocmini.runtime.layout import c_strides
-from rocmini.runtime.target import Target
 from rocmini.twiddle.tables import MAX_LENGTH
 
 from .cache import Cache, Prepared

@@ -7,17 +7,14 @@ import functools
 import math
 from typing import NamedTuple
 
+from rocmini.runtime.cards.target import MAX_THREADS, Target
+from rocmini.runtime.cards.tuning import KIB
 from rocmini.runtime.integers import ceil_div, floor_power_of_two, is_power_of_two
-from rocmini.runtime.target import KIB, MAX_THREADS, Target
 
 from .factoring import factorings, prime_factors, round_lengths
 
-_REGISTER_FILE = 65536  # 32-bit registers that one block can count on
-_BLOCK_BYTES = 128 * KIB  # the data that it can hold in them
 _LARGEST_RADIX = {8: 32, 16: 19}  # by item size
-_MOST_VALUES = {8: 36, 16: 20}  # in one thread
-SECTOR_BYTES = 32  # the unit in which memory is written
-_ROW_THREADS = 64  # small blocks finish out of step, which keeps memory busy
+_MOST_RESIDENT = 16
 
 
 class Access(NamedTuple):
@@ -56,6 +53,7 @@ class Geometry(NamedTuple):
     items: int  # lines, or planes, in one block
     itemsize: int
     access: Access
+    target: Target
     convolves: bool = False  # the second chain undoes the first, after a filter
 
     @property
@@ -85,18 +83,29 @@ class Geometry(NamedTuple):
         return self.threads * sum(chain.work for chain in self.chains) / first.lines / first.length
 
     @property
+    def least_lds(self) -> int:
+        """With no padding, and with real and imaginary parts exchanged in turn."""
+        if self.holds_lines:
+            return self.data_bytes
+        exchanges = sum(len(chain.radices) for chain in self.chains) - 1 - self.convolves
+        return self.data_bytes // 2 if exchanges else 0
+
+    @property
     def resident(self) -> int:
-        """Blocks that should fit on a multiprocessor, which caps their registers."""
-        roomy = _blocks_within(self.threads, _registers(self, tight=False))
-        # Going from one block to two, or two to three, is worth crowding the registers.
-        tight = _blocks_within(self.threads, _registers(self, tight=True))
-        return max(1, min(16, roomy if roomy > 2 else min(tight, roomy + 1)))
+        """Blocks that should share a unit, which on CUDA caps their registers."""
+        roomy = self.blocks_with(_registers(self, tight=False))
+        if roomy <= 2:  # going from one block to two, or two to three, is worth crowding them
+            roomy = min(self.blocks_with(_registers(self, tight=True)), roomy + 1)
+        return max(1, min(_MOST_RESIDENT, roomy))
+
+    def blocks_with(self, registers: int) -> int:
+        return self.target.resident_blocks(self.threads, self.least_lds, registers)
 
     @property
     def prefetches(self) -> bool:
-        """Whether so few blocks share a multiprocessor that memory idles while they compute."""
+        """Whether so few blocks share a unit that memory idles while they compute."""
         if not self.access.load_across:
-            return self.resident == 1 and self.data_bytes > _BLOCK_BYTES // 2
+            return self.resident == 1 and self.data_bytes > self.target.tuning.block_bytes // 2
         return self.run_bytes >= 64 and self.resident <= (2 if self.run_bytes == 64 else 1)
 
     @property
@@ -107,11 +116,12 @@ class Geometry(NamedTuple):
             return False, False
         load_run, store_run = first.lanes * self.itemsize, last.lanes * self.itemsize
         # The cache mends short loads, but each partly written sector costs a trip to memory.
-        splits_sectors = store_run % SECTOR_BYTES or last.length * self.itemsize % SECTOR_BYTES
-        shortest_store = 256 if access.gathers else 128 if splits_sectors else 64
+        sector = self.target.sector_bytes
+        splits_sectors = store_run % sector or last.length * self.itemsize % sector
+        shortest_store = sector * (8 if access.gathers else 4 if splits_sectors else 2)
         is_tiny = last.length * self.itemsize <= 16
         return (
-            not (access.load_across or is_tiny) and load_run < SECTOR_BYTES and first.length <= 48,
+            not (access.load_across or is_tiny) and load_run < sector and first.length <= 48,
             not (access.store_across or is_tiny) and store_run < shortest_store,
         )
 
@@ -121,37 +131,34 @@ class Geometry(NamedTuple):
         return self.access.gathers or self.access.mirrors or any(self.stages)
 
 
-def _whole_waves(threads: int) -> int:
-    return ceil_div(threads, 32) * 32
-
-
-def _blocks_within(threads: int, registers: int) -> int:
-    waves = 4 * (_REGISTER_FILE // 4 // 32 // registers)  # each of four schedulers has a quarter
-    return waves // ceil_div(threads, 32)
+def _lanes_per_thread(threads: int, wave: int) -> float:
+    """More than 1 if the last wave is not full."""
+    return ceil_div(threads, wave) * wave / threads
 
 
 def _registers(geometry: Geometry, tight: bool) -> int:
     """What a thread needs so as not to spill: just, or with room to keep loads in flight."""
     words = geometry.values * geometry.itemsize // 4
     prime = max(geometry.chains[0].largest_prime, geometry.chains[-1].largest_prime)
-    spare = 22 + (8 if geometry.itemsize > 8 else 0) + (16 if words > 54 else 0)
+    spare = geometry.target.tuning.spare_registers
+    spare += (8 if geometry.itemsize > 8 else 0) + (16 if words > 54 else 0)
     spare += 8 * any(geometry.stages) + (prime * geometry.itemsize // 8 if prime > 7 else 0)
     if not tight:
         spare = max(spare, min(words, 56)) + 8 * (geometry.convolves or geometry.access.gathers)
     return ceil_div(words + spare, 8) * 8
 
 
-def _fits(geometry: Geometry, target: Target) -> bool:
+def _fits(geometry: Geometry) -> bool:
     # AMD's compiler needs about twice the registers for columns that are long or convolved.
-    most_threads = MAX_THREADS
+    target, most_threads = geometry.target, MAX_THREADS
     if target.is_amd and geometry.access.across:
         is_heavy = geometry.values * geometry.itemsize > 200
         most_threads //= 4 if is_heavy else 2 if geometry.convolves else 1
     return (
         geometry.threads <= most_threads
-        and geometry.data_bytes <= _BLOCK_BYTES
-        and geometry.data_bytes * (1 if geometry.holds_lines else 0.55) <= target.lds_bytes
-        and _blocks_within(geometry.threads, _registers(geometry, tight=True)) > 0
+        and geometry.data_bytes <= target.tuning.block_bytes
+        and geometry.least_lds <= target.lds_bytes
+        and geometry.blocks_with(_registers(geometry, tight=True)) > 0
     )
 
 
@@ -161,11 +168,14 @@ def is_smooth(n: int, itemsize: int) -> bool:
 
 
 @functools.lru_cache(1024)
-def _chains(n: int, itemsize: int) -> tuple[Chain, ...]:
+def _chains(n: int, itemsize: int, thread_bytes: int) -> tuple[Chain, ...]:
     """The ways to transform length n in the fewest passes, or one more."""
     if n == 1:
         return (Chain(1, (1,), 1, 1, 1, 8),)
     largest, chains = _LARGEST_RADIX[itemsize], []
+    # A thread holds at least one butterfly, and one double more costs less than an exchange.
+    most_values = max(thread_bytes // itemsize + 2 * (itemsize > 8), prime_factors(n)[-1])
+    largest = min(largest, most_values)
     fewest = next(count for count in range(1, 33) if factorings(n, count, largest))
     for radices in factorings(n, fewest, largest) + factorings(n, fewest + 1, largest):
         costs = [
@@ -174,7 +184,7 @@ def _chains(n: int, itemsize: int) -> tuple[Chain, ...]:
         ]
         for lanes in {ceil_div(n // radix, rounds) for radix in radices for rounds in (1, 2, 3)}:
             rounds = [ceil_div(n // radix, lanes) for radix in radices]
-            if (values := max(map(math.prod, zip(rounds, radices)))) <= _MOST_VALUES[itemsize]:
+            if (values := max(map(math.prod, zip(rounds, radices)))) <= most_values:
                 work = 20 + sum(map(math.prod, zip(rounds, costs)))
                 work += 0.1 * (radices[0] - radices[-1])  # on a tie, the most even radices
                 chains.append(Chain(n, radices, prime_factors(n)[-1], lanes, values, work))
@@ -182,35 +192,38 @@ def _chains(n: int, itemsize: int) -> tuple[Chain, ...]:
 
 
 def _score(geometry: Geometry) -> float:
-    access, resident = geometry.access, geometry.resident
+    access, target, tuning = geometry.access, geometry.target, geometry.target.tuning
     # Registers cost occupancy, unless the block is so large that its data limits that anyway.
     is_large = access.across or geometry.data_bytes >= 48 * KIB
-    per_register = 0.0015 if is_large else 0.012 if access.gathers else 0.006
+    per_register = tuning.register_cost * (0.25 if is_large else 2 if access.gathers else 1)
     crowding = per_register * max(0, _registers(geometry, tight=False) - 48)
     only_columns = access.load_across and access.store_across
-    idle = _whole_waves(geometry.threads) / geometry.threads
-    score = (geometry.work_per_point * idle + 8 * sum(geometry.stages)) * (1 + crowding)
+    work = geometry.work_per_point * _lanes_per_thread(geometry.threads, target.wave)
+    score = (work + tuning.staging_cost * sum(geometry.stages)) * (1 + crowding)
     if access.busy_reader:
         score += 3 * max(0, geometry.values * geometry.itemsize // 4 - 32)
     if access.across:
-        short_runs = 6400 if access.misaligned else 3400 if only_columns else 1600
-        score += short_runs / min(512, geometry.run_bytes)
+        sides = 4 if access.misaligned else 2.125 if only_columns else 1
+        score += sides * tuning.short_run_cost / min(512, geometry.run_bytes)
     if not (access.may_stage or only_columns):
-        score += 1600 / min(128, geometry.chains[-1].lanes * geometry.itemsize)
-    return score + (20 if resident == 1 else 0)
+        run = geometry.chains[-1].lanes * geometry.itemsize
+        score += tuning.short_run_cost / min(128, run)
+    return score + tuning.lone_block_cost * (geometry.resident == 1)
 
 
-def _line_counts(chain: Chain, itemsize: int, access: Access) -> list[int]:
+def _line_counts(chain: Chain, itemsize: int, access: Access, target: Target) -> list[int]:
+    lanes, wave, tuning = chain.lanes, target.wave, target.tuning
     if not access.across:
-        fewest = max(1, _ROW_THREADS // chain.lanes)
-        tried = range(fewest, fewest + 1 + fewest // 2 + (chain.lanes < _ROW_THREADS))
-        return [min(tried, key=lambda n: round(_whole_waves(n * chain.lanes) / n / chain.lanes, 1))]
-    fitting = floor_power_of_two(_BLOCK_BYTES // itemsize // chain.length)
-    wanted = (512 if access.misaligned else 256) // itemsize
-    most = max(min(wanted, fitting), floor_power_of_two(128 // chain.lanes))
+        fewest = max(1, max(tuning.row_threads, wave) // lanes)
+        spare = fewest // 2 + (lanes < max(tuning.row_threads, 2 * wave))
+        tried = range(fewest, fewest + 1 + spare * wave // 32)
+        return [min(tried, key=lambda n: round(_lanes_per_thread(n * lanes, wave), 1))]
+    fitting = floor_power_of_two(tuning.block_bytes // itemsize // chain.length)
+    wanted = tuning.column_run_bytes * (1 + access.misaligned) // itemsize
+    most = max(min(wanted, fitting), floor_power_of_two(128 // lanes))
     counts = [most >> halvings for halvings in range(3) if most >> halvings]
     if access.narrow:
-        counts.append(access.narrow * max(1, 64 // chain.lanes // access.narrow))
+        counts.append(access.narrow * max(1, 64 // lanes // access.narrow))
     return counts
 
 
@@ -219,15 +232,15 @@ def line_geometry(
     n: int, itemsize: int, access: Access, target: Target, convolves: bool = False
 ) -> Geometry | None:
     """For lines of length n. None if no block can hold them."""
-    if n * itemsize > _BLOCK_BYTES or not is_smooth(n, itemsize):
+    if n * itemsize > target.tuning.block_bytes or not is_smooth(n, itemsize):
         return None
     choices = []
-    for chain in _chains(n, itemsize):
-        for lines in _line_counts(chain, itemsize, access):
+    for chain in _chains(n, itemsize, target.tuning.thread_bytes):
+        for lines in _line_counts(chain, itemsize, access, target):
             first = chain._replace(lines=lines)
             chains = (first, first._replace(radices=first.radices[::-1])) if convolves else (first,)
-            choices.append(Geometry(chains, lines, itemsize, access, convolves))
-    return min((c for c in choices if _fits(c, target)), key=_score, default=None)
+            choices.append(Geometry(chains, lines, itemsize, access, target, convolves))
+    return min(filter(_fits, choices), key=_score, default=None)
 
 
 @functools.lru_cache(1024)
@@ -250,14 +263,15 @@ def plane_geometry(
     rows: int, columns: int, itemsize: int, may_stage: bool, target: Target
 ) -> Geometry | None:
     """For whole planes: first their columns, then their rows."""
-    if rows * columns * itemsize > _BLOCK_BYTES or not is_smooth(rows * columns, itemsize):
+    tuning = target.tuning
+    if rows * columns * itemsize > tuning.block_bytes or not is_smooth(rows * columns, itemsize):
         return None
     choices = []
-    for down in _chains(rows, itemsize)[:8]:
-        for along in _chains(columns, itemsize)[:8]:
+    for down in _chains(rows, itemsize, tuning.thread_bytes)[:8]:
+        for along in _chains(columns, itemsize, tuning.thread_bytes)[:8]:
             planes = max(1, 128 // max(down.lanes * columns, along.lanes * rows))
             chains = down._replace(lines=planes * columns), along._replace(lines=planes * rows)
             choices.append(
-                Geometry(chains, planes, itemsize, Access(True, False, False, may_stage))
+                Geometry(chains, planes, itemsize, Access(True, False, False, may_stage), target)
             )
-    return min((c for c in choices if _fits(c, target)), key=_score, default=None)
+    return min(filter(_fits, choices), key=_score, default=None)

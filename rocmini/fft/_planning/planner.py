@@ -7,7 +7,7 @@ import numpy as np
 
 from rocmini.fft._problem.forms import Form, Line
 from rocmini.fft._problem.hooks import HookChain, Hooks
-from rocmini.runtime.target import Target
+from rocmini.runtime.cards.target import Target
 
 from . import sweeps
 from .splitting import Split, block_of, split_length, split_round_trip, sweep_cost
@@ -158,7 +158,7 @@ class _Planner:
         _, middle, store = self.problem.hooks
         route = self._route({axis: line}, axis, out, store if is_last else ())
         route = route._replace(added=route.added._replace(middle=middle))
-        access = sweeps.arrange(sweeps.whole(route), self.itemsize)[1]
+        access = sweeps.arrange(sweeps.whole(route), self.itemsize, self.target)[1]
         split = split_round_trip(line.points, self.itemsize, access, self.target)
         if split is None:
             return False
@@ -219,7 +219,7 @@ class _Planner:
         return abs(buffer.strides[axis]) <= min(steps, default=0)
 
     def _split(self, route: Route) -> Split:
-        access = sweeps.arrange(sweeps.whole(route), self.itemsize)[1]
+        access = sweeps.arrange(sweeps.whole(route), self.itemsize, self.target)[1]
         in_place = route.source.name == route.out.name
         return split_length(route.line.points, self.itemsize, access, in_place, self.target)
 

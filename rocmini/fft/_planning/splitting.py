@@ -4,22 +4,13 @@ import functools
 import math
 from typing import NamedTuple
 
+from rocmini.runtime.cards.target import Target
 from rocmini.runtime.integers import ceil_div
-from rocmini.runtime.target import Target
 
 from .factoring import divisors, prime_factors, round_lengths
-from .geometry import (
-    SECTOR_BYTES,
-    Access,
-    Geometry,
-    bluestein_geometry,
-    is_smooth,
-    line_geometry,
-    plane_geometry,
-)
+from .geometry import Access, Geometry, bluestein_geometry, is_smooth, line_geometry, plane_geometry
 from .sweeps import Sweep, arrange
 
-_FREE_WORK = 100  # instructions for each point that hide behind a trip through memory
 _TRIED = 4  # factors at each level of a split
 
 
@@ -35,7 +26,7 @@ def sweep_geometry(n: int, itemsize: int, access: Access, target: Target) -> Geo
 
 
 def block_of(sweep: Sweep, itemsize: int, target: Target) -> Geometry | None:
-    access = arrange(sweep, itemsize)[1]
+    access = arrange(sweep, itemsize, target)[1]
     if sweep.rows_axis is not None:
         columns = sweep.route.shape[sweep.rows_axis]
         return plane_geometry(sweep.n, columns, itemsize, access.may_stage, target)
@@ -47,15 +38,15 @@ def block_of(sweep: Sweep, itemsize: int, target: Target) -> Geometry | None:
 def sweep_cost(n: int, geometry: Geometry | None, in_place: bool = False) -> float:
     if geometry is None:
         return math.inf
-    length = geometry.chains[0].length
-    cost = max(1.05, geometry.work_per_point * length / n / _FREE_WORK)
+    length, target = geometry.chains[0].length, geometry.target
+    cost = max(1.05, geometry.work_per_point * length / n / target.tuning.free_work)
     if geometry.convolves and geometry.resident == 1:  # nothing overlaps its arithmetic
         cost *= 1.25
     if geometry.access.across:  # the longer the columns, the fewer fit and the shorter the runs
         run = geometry.run_bytes
-        cost += length / 9500 + max(0, SECTOR_BYTES / run - 1)
+        cost += length / target.tuning.slow_column + max(0, target.sector_bytes / run - 1)
         if geometry.access.filters:  # with so few blocks, the filter's loads stall as well
-            cost += 0.25 + (length / 3300) ** 2
+            cost += 0.25 + (length / target.tuning.slow_filtered_column) ** 2
         if geometry.access.misaligned:  # a split sector is cheap only if it was just read
             cost += (12 if in_place else 64) / run
     return cost
@@ -108,7 +99,8 @@ def _convolution(n: int, itemsize: int, across: bool, target: Target) -> Split:
 def split_length(n: int, itemsize: int, access: Access, in_place: bool, target: Target) -> Split:
     whole = Split(sweep_cost(n, sweep_geometry(n, itemsize, access, target), in_place), (n,))
     extra = 1.05 * access.gathers  # a writer that gathers then needs a sweep of its own
-    misaligned = access.misaligned if access.store_across else n * itemsize % SECTOR_BYTES != 0
+    is_ragged = n * itemsize % target.sector_bytes != 0
+    misaligned = access.misaligned if access.store_across else is_ragged
     cost, factors, _ = _cheapest_columns(n, 2, itemsize, misaligned, target, whole.cost - extra)
     # The first length becomes the stride of the others, so it should be the best aligned.
     best = min(whole, Split(cost + extra, tuple(sorted(factors, key=lambda f: (-(f & -f), f)))))

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from rocmini.fft._problem.forms import Form, Line
 from rocmini.fft._problem.hooks import Hooks, Operand, Within, operands_of
+from rocmini.runtime.cards.target import Target
 from rocmini.runtime.layout import Axis, merge_axes
 
-from .geometry import SECTOR_BYTES, Access
+from .geometry import Access
 
 
 class Stream(IntEnum):
@@ -248,7 +249,7 @@ def uses_positions(sweep: Sweep) -> tuple[bool, bool]:
     )
 
 
-def arrange(sweep: Sweep, itemsize: int) -> tuple[list[Axis], Access]:
+def arrange(sweep: Sweep, itemsize: int, target: Target) -> tuple[list[Axis], Access]:
     """Order the lines so that neighbouring threads touch neighbouring memory on both sides."""
     loaded, filters, _ = sweep.operands
     uses = zip((LOAD_POSITION, STORE_POSITION), uses_positions(sweep))
@@ -274,7 +275,8 @@ def arrange(sweep: Sweep, itemsize: int) -> tuple[list[Axis], Access]:
     )
     gathers = sweep.closes and sweep.route.line.gathers
     stored_bytes = itemsize // 2 if sweep.out.is_real else itemsize
-    misaligned = store and not is_narrow and sweep.strides[OUT] * stored_bytes % SECTOR_BYTES != 0
+    splits_sectors = sweep.strides[OUT] * stored_bytes % target.sector_bytes != 0
+    misaligned = store and not is_narrow and splits_sectors
     busy_reader = sweep.opens and sweep.route.line.form in (Form.TO_REAL, Form.DCT3, Form.DCT4)
     has_middle = bool(sweep.hooks.middle)
     narrow = width if is_narrow else 0

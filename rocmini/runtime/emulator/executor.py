@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from rocmini.runtime.cards.target import Target
 from rocmini.runtime.executor import Array, Executor, Launch
 from rocmini.runtime.profiling import record_launch
 from rocmini.runtime.snippet import VIEW, Elementwise, Reduction, Snippet
 from rocmini.runtime.spec import Kernel, read_source
-from rocmini.runtime.target import Target
 
 from .host_compiler import load_kernel, load_scheduler
 

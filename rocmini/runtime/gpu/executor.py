@@ -4,6 +4,7 @@ import functools
 import importlib
 import weakref
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import cupy
@@ -12,11 +13,14 @@ from cupy._core.core import compile_with_cache
 from cupy.cuda.runtime import getDevice
 from cupy_backends.cuda.api import driver
 
+from rocmini.runtime.cards.overrides import Overrides
+from rocmini.runtime.cards.target import TARGETS, Target, nearest_amd_target
+from rocmini.runtime.cards.tuning import KIB
+from rocmini.runtime.cards.tuning_file import tuned
 from rocmini.runtime.executor import NO_CHANGE, Array, Executor, Launch
 from rocmini.runtime.profiling import ACTIVE, compiling, record_launch
 from rocmini.runtime.snippet import Elementwise, Reduction, Snippet
 from rocmini.runtime.spec import Kernel, Table
-from rocmini.runtime.target import KIB, Target
 from rocmini.runtime.waiting import FIRST_CALL, READS_BACK, before_waiting
 
 from . import graphs
@@ -53,13 +57,27 @@ def peer(name: str) -> Any:
 
 
 def _target(properties: dict[str, Any]) -> Target:
-    if IS_HIP:
+    """What the device says of itself, and the rest from the nearest card that is listed."""
+    wave = properties["warpSize"]
+    if IS_HIP:  # which has no word for the registers, and gives half of an RDNA unit's LDS
         name = properties["gcnArchName"].decode().partition(":")[0]
-        lds_bytes = properties["sharedMemPerBlock"]
+        like, lds_bytes = nearest_amd_target(name, wave), properties["sharedMemPerBlock"]
+        like = replace(like, unit_lds_bytes=max(like.unit_lds_bytes, lds_bytes))
     else:
         name = f"sm_{properties['major']}{properties['minor']}"
         lds_bytes = properties["sharedMemPerBlockOptin"]
-    return Target(name, properties["warpSize"], lds_bytes, properties["multiProcessorCount"])
+        like = replace(
+            TARGETS["sm_90"],
+            unit_lds_bytes=properties["sharedMemPerMultiprocessor"],
+            wave_slots=properties["maxThreadsPerMultiProcessor"] // wave // 4,
+        )
+    return replace(
+        like,
+        name=name,
+        compute_units=properties["multiProcessorCount"],
+        lds_bytes=lds_bytes,
+        l2_bytes=properties["l2CacheSize"] or like.l2_bytes,
+    )
 
 
 def _elementwise_kernel(snippet: Elementwise, arguments: tuple[Any, ...]) -> Any:
@@ -140,11 +158,11 @@ class Gpu(Executor):
     xp = cupy
     on_gpu = True
 
-    def __init__(self, device: int, lds_limit: int | None) -> None:
+    def __init__(self, device: int, overrides: Overrides) -> None:
         # Device().attributes would be shorter, but its numbers are wrong on HIP.
         properties = cupy.cuda.runtime.getDeviceProperties(device)
-        target = _target(properties)
-        super().__init__(target.limited_to(lds_limit) if lds_limit else target)
+        self.card = target = _target(properties)  # with the shipped tuning
+        super().__init__(overrides.applied(target if overrides.tuning else tuned(target)))
         self.device = device
         self._snippets: dict[tuple[Any, ...], Any] = {}
         self.description = f"GPU {device}: {properties['name'].decode()} ({target.name})"
@@ -225,12 +243,21 @@ class Gpu(Executor):
         self.synchronize()
         return kept
 
+    def _lds_request(self, kernel: Kernel) -> int:
+        """In the crowded model, so much more that no more blocks share a unit than would there."""
+        card, pretended = self.card, self.target.unit_lds_bytes
+        if pretended == card.unit_lds_bytes:
+            return kernel.lds_bytes
+        reserved = 0 if IS_HIP else card.unit_lds_bytes - card.lds_bytes  # CUDA's, in each block
+        scaled = kernel.lds_bytes * card.unit_lds_bytes // pretended - reserved
+        return min(max(kernel.lds_bytes, scaled), card.lds_bytes)
+
     def _compile(self, kernel: Kernel) -> Launch:
         before_waiting(FIRST_CALL)
         # A RawKernel does the same, but CuPy then keeps it loaded for ever.
         module = compile_with_cache(kernel.source(), _OPTIONS, prepend_cupy_headers=False)
         function = module.get_function(kernel.name)
-        lds_bytes, block = kernel.lds_bytes, (kernel.threads,)
+        lds_bytes, block = self._lds_request(kernel), (kernel.threads,)
         if lds_bytes > _DEFAULT_CUDA_LDS and not IS_HIP:
             attribute = driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
             driver.funcSetAttribute(function.ptr, attribute, lds_bytes)

@@ -23,6 +23,11 @@ enum Shuffle { UP, DOWN, FROM_LANE };
 
 // HIP's second launch bound counts waves on a SIMD, not blocks, so it is left out.
 #define KERNEL_WITH_RESIDENT(blocks) KERNEL
+// The compiler does not see dynamic LDS. Unless it is told how few waves share a SIMD, it saves
+// registers for more of them, by waiting for each load before it issues the next.
+#define KERNEL_WITH_WAVES(blocks, waves) \
+  extern "C" __global__ __attribute__((amdgpu_waves_per_eu(1, waves))) void \
+  __launch_bounds__(THREADS) KERNEL_NAME
 DEVICE u32 shuffle_word(u32 word, int lanes, Shuffle way) {
   if (way == FROM_LANE) return __shfl(word, lanes);
   return way == UP ? __shfl_up(word, lanes) : __shfl_down(word, lanes);
@@ -34,6 +39,11 @@ template <class T> DEVICE void compute_now(T& value) {
   asm volatile("" : "+v"(value));
 #endif
 }
+// i * stride, where i - own is a constant. A lane's 64-bit product takes four slow instructions.
+DEVICE i64 strided(u32 i, u32 own, i64 stride) { return own * stride + (i - own) * stride; }
+// CDNA computes on two floats at once, if they are a vector.
+#define PACKED_FLOATS
+typedef float FloatPair __attribute__((vector_size(8)));
 DEVICE u64 wave_ballot(bool vote) { return __ballot(vote); }
 template <class T> DEVICE T load_scalar_once(const T* from) {
   return __builtin_nontemporal_load(from);
@@ -48,6 +58,7 @@ template <class T> DEVICE void store_word(T* to, T word) { *to = word; }
 // Caps the registers so that this many blocks fit on a multiprocessor.
 #define KERNEL_WITH_RESIDENT(blocks) \
   extern "C" __global__ void __launch_bounds__(THREADS, blocks) KERNEL_NAME
+#define KERNEL_WITH_WAVES(blocks, waves) KERNEL_WITH_RESIDENT(blocks)
 DEVICE u32 shuffle_word(u32 word, int lanes, Shuffle way) {
   if (way == FROM_LANE) return __shfl_sync(~0u, word, lanes);
   return way == UP ? __shfl_up_sync(~0u, word, lanes) : __shfl_down_sync(~0u, word, lanes);
@@ -56,6 +67,7 @@ DEVICE void prefetch(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 template <class T> DEVICE void compute_now(T&) {}
+DEVICE i64 strided(u32 i, u32, i64 stride) { return i * stride; }
 DEVICE u64 wave_ballot(bool vote) { return __ballot_sync(~0u, vote); }
 template <class T> DEVICE T load_scalar_once(const T* from) { return __ldcs(from); }
 DEVICE int leading_zeros(u64 nonzero) { return __clzll(nonzero); }
@@ -108,6 +120,44 @@ template <class R> struct alignas(2 * sizeof(R)) Complex {
 
 template <class R> DEVICE Complex<R> conjugate(Complex<R> z) { return {z.re, -z.im}; }
 template <class R> DEVICE R conjugate(R x) { return x; }
+template <class R> DEVICE Complex<R> times_minus_i(Complex<R> z) { return {z.im, -z.re}; }
+template <class R> DEVICE Complex<R> scale_parts(Complex<R> z, R of_re, R of_im) {
+  return {of_re * z.re, of_im * z.im};
+}
+template <class R> DEVICE void compute_now(Complex<R>& z) { compute_now(z.re), compute_now(z.im); }
+
+#ifdef PACKED_FLOATS
+// Swapping a pair's halves is free, and a factor of 1 or -1 joins the next addition.
+template <> struct alignas(8) Complex<float> {
+  union {
+    FloatPair pair;
+    struct { float re, im; };
+  };
+
+  Complex() = default;
+  DEVICE Complex(FloatPair pair) : pair(pair) {}
+  DEVICE Complex(float re, float im = 0) : pair{re, im} {}
+  template <class S> DEVICE explicit Complex(Complex<S> other) : Complex(other.re, other.im) {}
+
+  DEVICE FloatPair swapped() const { return FloatPair{pair[1], pair[0]}; }
+
+  friend DEVICE Complex operator+(Complex a, Complex b) { return a.pair + b.pair; }
+  friend DEVICE Complex operator-(Complex a, Complex b) { return a.pair - b.pair; }
+  friend DEVICE Complex operator*(Complex a, float b) { return a.pair * b; }
+  friend DEVICE Complex operator*(float a, Complex b) { return b * a; }
+  friend DEVICE Complex operator*(Complex a, Complex b) {
+    return a.pair * b.pair[0] + a.swapped() * (FloatPair{-1, 1} * b.pair[1]);
+  }
+  friend DEVICE bool operator==(Complex a, Complex b) { return a.re == b.re && a.im == b.im; }
+};
+
+DEVICE Complex<float> scale_parts(Complex<float> z, float of_re, float of_im) {
+  return z.pair * FloatPair{of_re, of_im};
+}
+DEVICE Complex<float> conjugate(Complex<float> z) { return scale_parts(z, 1, -1); }
+DEVICE Complex<float> times_minus_i(Complex<float> z) { return z.swapped() * FloatPair{1, -1}; }
+DEVICE void compute_now(Complex<float>& z) { compute_now(z.pair); }
+#endif
 
 // N items that move in one access.
 template <class T, int N> struct alignas(N * sizeof(T)) Pack {

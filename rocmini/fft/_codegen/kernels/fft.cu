@@ -86,18 +86,20 @@ struct Block {
     return within_plane(at, store_plane_hooks(job, arrays, at).moved(line % rows));
   }
 
-  DEVICE Reader reader_at(const Offsets& at) const {
-    return {source + at[SOURCE], load_hooks(job, arrays, at), job, roots};
+  DEVICE Reader reader_at(const Offsets& at, u32 lane = 0) const {
+    const bool is_plain = LOADS_IN_ORDER && !UNIT_LOAD && LOAD_CHIRP == NO_CHIRP;
+    return {source + at[SOURCE], load_hooks(job, arrays, at), job, roots, is_plain ? lane : 0};
   }
 
-  DEVICE Writer writer_at(const Offsets& at) const {
-    return {out + at[OUT], store_hooks(job, arrays, at), job, roots};
+  DEVICE Writer writer_at(const Offsets& at, u32 lane = 0) const {
+    const bool is_plain = STORES_IN_ORDER && !UNIT_STORE;
+    return {out + at[OUT], store_hooks(job, arrays, at), job, roots, is_plain ? lane : 0};
   }
 
   DEVICE bool stores(u32 line) const { return line < items * (Last::LINES / ITEMS); }
 
-  DEVICE Z read(const Offsets& at, u32 position) const {
-    const Reader reader = reader_at(at);
+  DEVICE Z read(const Offsets& at, u32 position, u32 lane = 0) const {
+    const Reader reader = reader_at(at, lane);
     const auto on_line = [&](u32 n) {
       return PART_OF_LOAD ? u32(at[LOAD_POSITION]) + n * u32(job.load_step) : n;
     };
@@ -140,15 +142,13 @@ struct Block {
       First::for_values(v, [&](Z& z, u32 n) { z = lds[First::seat().line * STAGE_PITCH + n]; });
     } else {
       const Offsets at = locate_load(First::seat().line);
-      First::for_values(v, [&](Z& z, u32 n) {
-        z = read(at, n);
-        if (LOAD_CHIRP != NO_CHIRP || READS > FROM_REAL || HOOKS_LOAD)
-          compute_now(z.re), compute_now(z.im);
-      });
+      const auto visit = [&](Z& z, u32 n) { z = read(at, n, First::seat().lane); };
+      if constexpr (LOAD_BATCH) First::for_values_in_batches<LOAD_BATCH>(v, visit);
+      else First::for_values(v, visit);
     }
   }
 
-  // A block that has a multiprocessor to itself leaves memory idle while it computes, so it asks
+  // A block that has a unit to itself leaves memory idle while it computes, so it asks
   // for the lines of a later block.
   DEVICE void prefetch_lines(Z (&v)[REGISTERS]) const {
     const i64 next = first_item + First::seat().line + job.lookahead;
@@ -160,7 +160,7 @@ struct Block {
   template <bool THROUGH_LDS>
   DEVICE void store(Z (&v)[REGISTERS], const Offsets& at) const {
     const u32 own_line = Last::seat().line;
-    const Writer own = writer_at(at);
+    const Writer own = writer_at(at, Last::seat().lane);
     if constexpr (THROUGH_LDS) {
       auto& lds = lds_as<Z[Last::LINES * STAGE_PITCH]>();
       if (PASSES > 1 || STAGE_LOAD) __syncthreads();
@@ -191,12 +191,21 @@ struct Block {
   }
 };
 
-KERNEL_WITH_RESIDENT(RESIDENT)(const Loaded* source, Stored* out, HOOK_PARAMETERS Job job,
-                               Layout layout, const Z* __restrict__ turns,
-                               const Z* __restrict__ shifts, const Z* __restrict__ twiddles,
-                               const Z* __restrict__ large, const Z* __restrict__ chirp,
-                               const Z* __restrict__ chirp_spectrum) {
-  const i64 first = job.block() * ITEMS;
+// Dies take blocks in turn, and each has its own L2. Neighbouring blocks of columns share cache
+// lines, so they are renumbered to meet on one die.
+DEVICE u32 block_number() {
+  constexpr u32 GROUP = DIES * NEIGHBOURS;
+  const u32 block = blockIdx.x, within = block % GROUP;
+  if (NEIGHBOURS == 1 || block - within + GROUP > gridDim.x) return block;
+  return block - within + within % DIES * NEIGHBOURS + within / DIES;
+}
+
+KERNEL_WITH_WAVES(RESIDENT, SIMD_WAVES)(
+    const Loaded* source, Stored* out, HOOK_PARAMETERS Job job, Layout layout,
+    const Z* __restrict__ turns, const Z* __restrict__ shifts, const Z* __restrict__ twiddles,
+    const Z* __restrict__ large, const Z* __restrict__ chirp,
+    const Z* __restrict__ chirp_spectrum) {
+  const i64 first = job.block(block_number()) * ITEMS;
   // The first axis may be padded to whole blocks, so that each block starts aligned.
   const i64 left =
       job.width ? job.width - modulo(first, layout.axis[0].length) : job.lines - first;
@@ -221,7 +230,7 @@ KERNEL_WITH_RESIDENT(RESIDENT)(const Loaded* source, Stored* out, HOOK_PARAMETER
 
   const Offsets at = block.locate_store(Last::seat().line);
   if constexpr (STORE_CHIRP != NO_CHIRP) {
-    Last::for_values(v, [&](Z& z, u32 k) {
+    Last::for_values_in_batches<FILTER_BATCH>(v, [&](Z& z, u32 k) {
       z = conjugate(z) * chirp[smaller<u32>(block.chirp_index(at, k), job.chirp_length - 1)];
     });
   }

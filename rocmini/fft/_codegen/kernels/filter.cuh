@@ -16,14 +16,13 @@ DEVICE void filter_pairs(Z (&v)[REGISTERS], const Bins& filter, const Roots& roo
   __syncthreads();
   Middle::for_values(v, [&](Z& z, u32 k) { lds[start + k] = z; });
   __syncthreads();
-  Middle::for_values(v, [&](Z& z, u32 k) {
+  Middle::for_values_in_batches<FILTER_BATCH>(v, [&](Z& z, u32 k) {
     const Z mirror = conjugate(lds[start + (k ? N - k : 0)]), turn = roots.turn(k);
     const Z even = (z + mirror) * Real(0.5), odd = times_minus_i(turn * (z - mirror)) * Real(0.5);
     Z a = conjugate(filter.changed(k, even + odd));
     Z b = filter.changed(N - k, conjugate(even - odd));
     if (k == 0) a.im = b.im = 0;
     z = a + b + times_minus_i(turn * (a - b));
-    compute_now(z.re), compute_now(z.im);
   });
 }
 
@@ -32,7 +31,7 @@ DEVICE void apply_filter(Z (&v)[REGISTERS], const Bins& filter, const Roots& roo
   if constexpr (MIRRORS) {
     filter_pairs(v, filter, roots);
   } else {
-    Middle::for_values(v, [&](Z& z, u32 k) {
+    Middle::for_values_in_batches<FILTER_BATCH>(v, [&](Z& z, u32 k) {
       // A real sequence's filter has only the first half of the bins.
       const bool is_mirrored = FILTERS && READS == FROM_REAL && 2 * k > Middle::N;
       z = filter.changed(is_mirrored ? Middle::N - k : k, is_mirrored ? conjugate(z) : z);

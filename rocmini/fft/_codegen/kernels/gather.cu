@@ -4,7 +4,7 @@
 
 KERNEL(const Z* __restrict__ source, Stored* __restrict__ out, HOOK_PARAMETERS Job job,
        Layout layout, const Z* __restrict__ turns, const Z* __restrict__ shifts) {
-  const i64 first = job.block() * ROUNDS * THREADS + threadIdx.x;
+  const i64 first = job.block(blockIdx.x) * ROUNDS * THREADS + threadIdx.x;
   Offsets at[ROUNDS];
   UNROLL for (int round = 0; round < ROUNDS; round++)
     at[round] = offsets_of(smaller<i64>(first + round * THREADS, job.lines - 1), layout);
@@ -15,7 +15,7 @@ KERNEL(const Z* __restrict__ source, Stored* __restrict__ out, HOOK_PARAMETERS J
       const u32 k = at[i / 2][STORE_POSITION], mirror = job.length() - 1 - k;
       const bool exists = first + i / 2 * THREADS < job.lines && (i % 2 == 0 || mirror != k);
       const Writer writer = {
-          out + at[i / 2][OUT], store_hooks(job, {HOOK_ARRAYS}, at[i / 2]), job, roots};
+          out + at[i / 2][OUT], store_hooks(job, {HOOK_ARRAYS}, at[i / 2]), job, roots, 0};
       visit(i, writer, i % 2 ? mirror : k, exists);
     }
   };

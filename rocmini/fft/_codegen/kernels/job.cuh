@@ -7,7 +7,7 @@ using Z = Complex<Real>;
 template <int R> DEVICE void butterfly(Z* values);  // butterflies.py writes each one
 
 struct Job : JobFields {
-  DEVICE i64 block() const { return first_block + int(direction) * int(blockIdx.x); }
+  DEVICE i64 block(int number) const { return first_block + int(direction) * number; }
 
   // The length of the complex transform, and of the real sequence that it stands for.
   DEVICE u32 length() const { return KNOWN_POINTS ? KNOWN_POINTS : points; }
@@ -27,5 +27,3 @@ struct Roots {
     return ROOT_DIGITS ? large_twiddle<ROOT_DIGITS>(shifts, exponent) : shifts[k];
   }
 };
-
-DEVICE Z times_minus_i(Z z) { return {z.im, -z.re}; }

@@ -2,20 +2,23 @@
 // PACKED means that a real sequence of even length travels as half as many complex numbers.
 #include "fft/_codegen/kernels/job.cuh"
 
+constexpr Real SQRT_HALF = 0.7071067811865476;
+
 struct Reader {
   const Loaded* line;
   LoadHooks hooks;
   const Job& job;
   Roots roots;
+  u32 lane;  // if not 0, every item that is asked for lies a constant way past this one
 
   DEVICE const Loaded* address(u32 i) const {
-    return line + i * (UNIT_LOAD ? 1 : job.stride[SOURCE]);
+    return line + strided(i, lane, UNIT_LOAD ? 1 : job.stride[SOURCE]);
   }
 
   DEVICE Z item(u32 i) const {
     const u32 at = hooks.moved(i);
     const Z z = hooks.keeps(at) ? hooks.changed(at, Z(*address(at))) : Z(0);
-    return {z.re, job.sign * z.im};
+    return scale_parts(z, Real(1), job.sign);
   }
 
   // A sine transform is a cosine transform with alternating signs on one side, the other reversed.
@@ -44,8 +47,8 @@ struct Reader {
 
   // Bin k of a DCT3's spectrum, before its shift.
   DEVICE Z unshifted(u32 k) const {
-    const Real x = real(k), mirrored = real(k ? job.size() - k : 0);
-    return k ? Z(x, -mirrored) : Z(x * job.edge);
+    const Real x = real(k), edge = x * job.edge, mirrored = -real(k ? job.size() - k : 0);
+    return {k ? x : edge, k ? mirrored : 0};  // a choice between pairs would branch round a load
   }
 
   // Bin k of the Hermitian spectrum whose inverse gives the answer.
@@ -69,7 +72,12 @@ struct Reader {
     } else if constexpr (READS == DCT3 && PACKED && !ROOT_DIGITS) {
       // The case below, with the shift and the turn of each term multiplied out in its table.
       return roots.turns[n] * conjugate(unshifted(n)) + roots.shifts[n] * unshifted(length - n);
-    } else if constexpr ((READS == TO_REAL || READS == DCT3) && PACKED) {
+    } else if constexpr (READS == DCT3 && PACKED) {
+      // The mirror's shift is an eighth of a turn from this one, which saves its lookups.
+      const Z shift = roots.shift(n), mirrored = (shift - times_minus_i(shift)) * SQRT_HALF;
+      const Z a = shift * conjugate(unshifted(n)), b = mirrored * unshifted(length - n);
+      return a + b + times_minus_i(roots.turn(n) * (a - b));
+    } else if constexpr (READS == TO_REAL && PACKED) {
       const Z a = conjugate(bin(n)), b = bin(length - n);
       return a + b + times_minus_i(roots.turn(n) * (a - b));
     } else if constexpr (READS == TO_REAL) {

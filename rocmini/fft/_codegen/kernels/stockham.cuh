@@ -24,14 +24,18 @@ template <int PASS> struct Pass {
     return {thread / LANES, thread % LANES};
   }
 
-  // Calls visit(values, b) for each of this thread's butterflies. Its input j is at position
-  // b + j * BUTTERFLIES, and its output j at first_output(b) + j * BEFORE.
-  template <class Visit> DEVICE static void for_butterflies(Z (&v)[REGISTERS], Visit visit) {
+  template <class Visit> DEVICE static void for_rounds(Visit visit) {
     if (LANES * LINES < THREADS && threadIdx.x >= LANES * LINES) return;
     UNROLL for (u32 round = 0; round < ROUNDS; round++) {
       const u32 b = seat().lane + round * LANES;
-      if ((round + 1) * LANES <= BUTTERFLIES || b < BUTTERFLIES) visit(v + round * R, b);
+      if ((round + 1) * LANES <= BUTTERFLIES || b < BUTTERFLIES) visit(round, b);
     }
+  }
+
+  // Calls visit(values, b) for each of this thread's butterflies. Its input j is at position
+  // b + j * BUTTERFLIES, and its output j at first_output(b) + j * BEFORE.
+  template <class Visit> DEVICE static void for_butterflies(Z (&v)[REGISTERS], Visit visit) {
+    for_rounds([&](u32 round, u32 b) { visit(v + round * R, b); });
   }
 
   // Calls visit(value, position): for the inputs of any pass, and the outputs of a line's last.
@@ -39,6 +43,22 @@ template <int PASS> struct Pass {
     for_butterflies(v, [&](Z* values, u32 b) {
       UNROLL for (u32 j = 0; j < R; j++) visit(values[j], b + j * BUTTERFLIES);
     });
+  }
+
+  // The same for a visit that loads: a batch's loads are in flight together, and are used up before
+  // the next one's take their registers.
+  template <u32 BATCH, class Visit>
+  DEVICE static void for_values_in_batches(Z (&v)[REGISTERS], Visit visit) {
+    UNROLL for (u32 first = 0; first < ROUNDS * R; first += BATCH) {
+      const auto in_batch = [&](auto step) {
+        for_rounds([&](u32 round, u32 b) {
+          UNROLL for (u32 j = 0; j < R; j++)
+            if (round * R + j - first < BATCH) step(v[round * R + j], b + j * BUTTERFLIES);
+        });
+      };
+      in_batch(visit);
+      in_batch([](Z& z, u32) { compute_now(z); });
+    }
   }
 
   DEVICE static u32 first_output(u32 b, u32 pad) { return b / BEFORE * (DONE + pad) + b % BEFORE; }
@@ -60,6 +80,22 @@ template <int PASS> struct Pass {
   }
 };
 
+// Where there is no room for padding, a slot's higher bits choose its bank: an XOR swizzle.
+template <int PASS> struct Swizzle {
+  static constexpr u32 FIRST = SWIZZLE(PASS), SECOND = LINE_SWIZZLE(PASS), LOW = BANK_ROW - 1;
+
+  DEVICE static u32 of(u32 slot) {
+    return slot ^ (((FIRST ? slot >> FIRST : 0) ^ (SECOND ? slot >> SECOND : 0)) & LOW);
+  }
+
+  // `own` and the constant `step` have no bit in common, so each is swizzled by itself.
+  template <class Slot> DEVICE static Slot& at(Slot* lds, u32 own, u32 step) {
+    if constexpr (!FIRST && !SECOND) return lds[own + step];
+    const u32 byte = of(own) * u32(sizeof(Slot)) ^ (of(step) & LOW) * u32(sizeof(Slot));
+    return reinterpret_cast<Slot*>(reinterpret_cast<u8*>(lds) + byte)[step & ~LOW];
+  }
+};
+
 // Hands one part (all, real or imaginary) of a pass's outputs to the threads of the next.
 template <int PASS, class Slot, class Part>
 DEVICE void exchange_part(Z (&v)[REGISTERS], bool lds_in_use, Part part) {
@@ -75,12 +111,13 @@ DEVICE void exchange_part(Z (&v)[REGISTERS], bool lds_in_use, Part part) {
     const u32 first = turns ? (line / To::N * From::N + b) * pitch + line % To::N
                             : line * pitch + From::first_output(b, pad);
     UNROLL for (u32 j = 0; j < From::R; j++)
-      lds[first + j * From::BEFORE * (turns ? pitch : 1)] = part(values[j]);
+      Swizzle<PASS>::at(lds, first, j * From::BEFORE * (turns ? pitch : 1)) = part(values[j]);
   });
   __syncthreads();
   To::for_butterflies(v, [&](Z* values, u32 b) {
     const u32 first = To::seat().line * pitch + b + b / From::DONE * pad;
-    UNROLL for (u32 j = 0; j < To::R; j++) part(values[j]) = lds[first + j * stride];
+    UNROLL for (u32 j = 0; j < To::R; j++)
+      part(values[j]) = Swizzle<PASS>::at(lds, first, j * stride);
   });
 }
 

@@ -7,6 +7,7 @@ struct Writer {
   StoreHooks hooks;
   const Job& job;
   Roots roots;
+  u32 lane;  // as the reader's
 
   // The last butterfly of a line. A DCT3 of one-signed data is far larger in its first output than
   // elsewhere, and SciPy holds that to one unit in the last place, so it is added up in double.
@@ -32,11 +33,12 @@ struct Writer {
   template <class T> DEVICE void put(u32 i, T value) const {
     i = hooks.moved(i);
     if (!hooks.keeps(i)) return;
-    reinterpret_cast<T*>(line)[i * (UNIT_STORE ? 1 : job.stride[OUT])] = hooks.changed(i, value);
+    const i64 at = strided(i, lane, UNIT_STORE ? 1 : job.stride[OUT]);
+    reinterpret_cast<T*>(line)[at] = hooks.changed(i, value);
   }
 
   DEVICE void item(u32 i, Z z) const {
-    put(i, Z(job.scale * z.re, job.signed_scale * z.im));
+    put(i, scale_parts(z, job.scale, job.signed_scale));
   }
 
   // Templates, so that they are not compiled beside a complex factor.

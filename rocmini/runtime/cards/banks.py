@@ -2,16 +2,16 @@
 
 import numpy as np
 
-_BANKS, _BANK_BYTES = 32, 4
+BANK_BYTES = 4
 
 
-def bank_cycles(slots: np.ndarray, item_bytes: int) -> int:
+def bank_cycles(slots: np.ndarray, item_bytes: int, banks: int) -> int:
     """Cycles for neighbouring lanes to access these slots, summed over each row of lanes."""
-    unit = max(item_bytes, _BANK_BYTES)
-    banks = _BANKS * _BANK_BYTES // unit  # as many lanes are served together
+    unit = max(item_bytes, BANK_BYTES)
+    together = banks * BANK_BYTES // unit  # lanes that are served at once
     words = (np.asarray(slots) * item_bytes // unit).ravel().tolist()
     cycles = 0
-    for first in range(0, len(words), banks):
-        asked = [word % banks for word in set(words[first : first + banks])]
+    for first in range(0, len(words), together):
+        asked = [word % together for word in set(words[first : first + together])]
         cycles += max(map(asked.count, asked))
     return cycles
