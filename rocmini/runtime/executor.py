@@ -79,14 +79,6 @@ class Place:
     def synchronize(self) -> None:
         """Wait for the work on the current stream."""
 
-    def sort(self, keys: Array) -> Array:
-        """Along the last axis."""
-        return np.sort(keys)
-
-    def argsort(self, keys: Array) -> Array:
-        """The stable order."""
-        return np.argsort(keys, kind="stable")
-
     def has_room_for(self, size: int) -> bool:
         if sys.platform != "linux":
             return True  # left to NumPy's own MemoryError

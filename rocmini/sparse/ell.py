@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 from rocmini.runtime.executor import Array, Place
+from rocmini.sparse._primitives.tallies import total
 
 from ._matrix.assembly import check_range
 from ._matrix.matrix import ell_parts, in_its_place, index_property
@@ -44,7 +45,7 @@ class Padded(Format):
     @in_its_place
     def nnz(self) -> int:
         """Stored entries, without the padding. Counting them waits for the GPU."""
-        return int(self._place().xp.count_nonzero(self._checked().indices >= 0))
+        return total(self._place(), self._checked().indices >= 0)
 
     def _values(self) -> Array:
         self._checked()

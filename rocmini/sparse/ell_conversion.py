@@ -45,7 +45,7 @@ def ell_width(indptr: ArrayLike, *, out: Array | None = None) -> int | Array:
         if out is None:
             width = place.empty((), INT64)
             find_longest(place, pointers, width)
-            return checked_width(width.item(), pointers)
+            return checked_width(place, width.item(), pointers)
         writable(place, "indptr", "out", out, indptr=pointers)
         if out.shape != ():
             raise ValueError(f"out must be 0-d; got shape {out.shape}")

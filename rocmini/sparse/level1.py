@@ -7,6 +7,8 @@ import numpy as np
 from rocmini.runtime.arrays import check_numbers, readable, writable
 from rocmini.runtime.dispatch import beside, locate
 from rocmini.runtime.executor import Array, ArrayLike, Executor, Place
+from rocmini.sparse._primitives.sorting import sorted_with
+from rocmini.sparse._primitives.tallies import first_true
 
 from ._primitives import level1_kernels as kernels
 from ._primitives.arguments import (
@@ -345,10 +347,9 @@ class _Positions:
                 f"length {self.y.size} with base {self.base}"
             )
         if self.writes_y and not increasing:
-            ordered = self.place.sort(self.indices)
-            if not survey(self.place, ordered, self.base, self.y.size + self.base).increasing:
-                repeated = int(ordered[(ordered[1:] == ordered[:-1]).argmax()])
-                raise ValueError(f"x_ind repeats the index {repeated}, where y is written")
+            (ordered,) = sorted_with(self.place, self.indices, self.y.size + self.base)
+            if (at := first_true(self.place, ordered[1:] == ordered[:-1])) is not None:
+                raise ValueError(f"x_ind repeats the index {int(ordered[at])}, where y is written")
 
     def run(self, executor: Executor, snippet: Any, *arguments: Any) -> None:
         if self.indices.size:

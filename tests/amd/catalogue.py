@@ -18,6 +18,8 @@ from rocmini.sparse._primitives.level1_kernels import plan_dot
 from rocmini.sparse._primitives.pattern import plan_offsets
 from rocmini.sparse._primitives.row_lengths import plan_row_survey
 from rocmini.sparse._primitives.segments import plan_segments
+from rocmini.sparse._primitives.sorting import plan_counting, plan_dealing
+from rocmini.sparse._primitives.tallies import plan_tally
 from rocmini.sparse._spmv import csr_products, ell_products
 from rocmini.sparse._spmv.layouts import plan_slice_entries
 from rocmini.sparse._spmv.narrowing import plan_spans
@@ -45,6 +47,7 @@ TRANSFORMS = {
     "1024": ("fftn", 0, (99, 1024), C64, (1,), None),
     "4096": ("fftn", 0, (99, 4096), C64, (1,), None),
     "4096 double": ("fftn", 0, (99, 4096), C128, (1,), None),
+    "8192": ("fftn", 0, (99, 8192), C64, (1,), None),
     "longest row": ("fftn", 0, (99, 16384), C64, (1,), None),
     "longest mixed row": ("fftn", 0, (99, 14400), C64, (1,), None),
     "longest double row": ("fftn", 0, (99, 7200), C128, (1,), None),
@@ -54,6 +57,7 @@ TRANSFORMS = {
     "staged radix 31": ("fftn", 0, (99, 93), C64, (1,), None),
     "Bluestein real columns": ("rfftn", 0, (197, 999), F32, (0,), None),
     "columns": ("fftn", 0, (1024, 4096), C64, (0,), None),
+    "long columns": ("fftn", 0, (2048, 4096), C64, (0,), None),
     "padded misaligned columns": ("fftn", 0, (900, 4097), C128, (0,), (1000,)),
     "plane": ("fftn", 0, (99, 120, 120), C64, (1, 2), None),
     "2**20": ("fftn", 0, (9, 2**20), C64, (1,), None),
@@ -80,6 +84,7 @@ TRANSFORMS = {
 # name: (shape, dtype, transformed axes, the factors' dtypes, centered or the outputs kept)
 FUSED = {
     "filter 4096": ((99, 4096), C64, (1,), {"h": C64, "pre": C64}, None),
+    "filter 4096 alone": ((99, 4096), C64, (1,), {"h": C64}, None),
     "filter longest row": ((99, 14400), C64, (1,), {"h": C128}, None),
     "filter real": ((99, 2048), F32, (1,), {"h": C64, "pre": F32}, None),
     "filter real double": ((99, 8192), F64, (1,), {"h": C128}, None),
@@ -129,19 +134,21 @@ def _fused(shape, dtype, axes, factor_dtypes, option):
 def _products(variant, index):
     u16, i16 = np.dtype("u2"), np.dtype("i2")
     block = variant._replace(plain=False, dots=False, pack=2 if variant.sum == F64 else 1)
-    live, narrow = (
-        csr_products.Storage(index, index, index, True),
-        csr_products.Storage(I32, u16, i16),
-    )
     ells = ell_products.Storage(index, 8), ell_products.Storage(I32, 8, True, True)
-    return lambda target: [
-        *(csr_products.plan_vector(variant, storage, target.wave) for storage in (live, narrow)),
-        *(csr_products.plan_block(block, live, *lanes) for lanes in ((2, 4), (32, 1))),
-        csr_products.plan_carries(variant.sum),
-        plan_staging(variant, index),
-        *(ell_products.plan_ell(variant, storage, 1, target.wave) for storage in ells),
-        *(ell_products.plan_ell(block, storage, 8, target.wave) for storage in ells),
-    ]
+
+    def plan(target):
+        live = csr_products.Storage.plain(target, index, gathered=True)
+        narrow = csr_products.Storage.plain(target, I32)._replace(columns=u16, indptr=i16)
+        return [
+            *(csr_products.plan_vector(variant, storage, target) for storage in (live, narrow)),
+            *(csr_products.plan_block(block, live, *n, target) for n in ((2, 4), (target.wave, 1))),
+            csr_products.plan_carries(variant.sum),
+            plan_staging(variant, index),
+            *(ell_products.plan_ell(variant, storage, 1, target) for storage in ells),
+            *(ell_products.plan_ell(block, storage, 8, target) for storage in ells),
+        ]
+
+    return plan
 
 
 def _snippet(snippet):
@@ -194,6 +201,13 @@ CATALOGUE = {
     "sparse times sparse": lambda target: [
         plan_merge(*types, target.wave) for types in ((C128, I64), (F64, I32), (BOOL, I32))
     ],
+    "sort": lambda target: [
+        plan_dealing((4, 4, 8), I32, target)[0],
+        plan_dealing((8, 8, 16), I64, target)[0],
+        plan_dealing((4, 4, 1), I32, target)[0],
+        plan_counting(8, target.tuning.sort_threads),
+    ],
+    "tally": lambda target: [plan_tally(dtype, target.wave) for dtype in (BOOL, I64)],
     "row survey": lambda target: [plan_row_survey(I64, target.wave)],
     "doti": lambda target: [plan_dot((C128, I64, C64), target.wave)],
     **{f"snippet {name}": _snippet(snippet) for name, snippet in snippets().items()},

@@ -23,6 +23,7 @@ FAMILIES = {
     "solvers": "sparse/linalg/test_krylov.py",
     "products": "sparse/test_products.py",
     "sparse structure": "sparse/test_kernels.py",
+    "sorts and tallies": "sparse/test_whole_arrays.py",
 }
 
 

@@ -267,19 +267,6 @@ def test_a_float16_file(where, format):
     assert A.dtype == "float32" and A.get().toarray().tolist() == [[1.5, 0], [2, -3]]
 
 
-def test_a_sort_without_room_raises_cupys_error(cupy, monkeypatch):
-    def thrust(*arguments, **options):
-        raise MemoryError("std::bad_alloc")
-
-    A, x = sparse.csr_array([[0, 1.0], [2, 0]]), cupy.ones(2)
-    with monkeypatch.context() as patch:
-        patch.setattr(cupy, "argsort", thrust), patch.setattr(cupy, "sort", thrust)
-        for call in (A.tocsc, lambda: x @ A, lambda: sparse.sctr(x, [1, 0], x.copy())):
-            with pytest.raises(cupy.cuda.memory.OutOfMemoryError):
-                call()
-    assert (x @ A).tolist() == [2, 1]
-
-
 def test_every_limit_on_the_pool_gives_cupys_error_or_the_answer(cupy, rng):
     source = scipy.sparse.random_array((3000, 3000), density=0.01, format="csr", rng=rng)
     A, outcomes = sparse.csr_array(source), set()

@@ -9,8 +9,9 @@ import scipy.sparse
 from rocmini import sparse
 from rocmini.runtime.dispatch import locate
 from rocmini.sparse._algorithms import sparse_product
-from rocmini.sparse._primitives.pattern import expanded, grouped, offsets
+from rocmini.sparse._primitives.pattern import expanded, offsets
 from rocmini.sparse._primitives.segments import reduced
+from rocmini.sparse._primitives.sorting import POSITIONS, grouped
 from tests.support import assert_close, assert_same_bits, random
 
 from .matrices import ROW_LENGTHS, with_row_lengths
@@ -56,7 +57,7 @@ def test_rows_of_entries_and_groups_of_keys(where, rng, name):
     rows = np.repeat(np.arange(indptr.size - 1), np.diff(indptr))
     np.testing.assert_array_equal(where.get(expanded(place, where.put(indptr), rows.size)), rows)
     keys = rng.permutation(rows)
-    order, found = map(where.get, grouped(place, where.put(keys), indptr.size - 1))
+    found, order = map(where.get, grouped(place, where.put(keys), indptr.size - 1, POSITIONS))
     np.testing.assert_array_equal(order, np.argsort(keys, kind="stable"))
     np.testing.assert_array_equal(found, indptr)
 

@@ -65,7 +65,7 @@ def test_blocks_and_transposes(where, rng, rows, dtype, index):
 
 @pytest.mark.parametrize("dtype", ["float64", "complex64"])
 def test_scattered_transposes_go_through_buckets(kernels, rng, dtype, monkeypatch):
-    monkeypatch.setattr(transposed_products, "_BUCKET", 1000)
+    monkeypatch.setattr(transposed_products, "_bucket", lambda executor: 1000)
     matrix = with_row_lengths(rng, rng.integers(0, 30, 700), dtype)
     A = sparse.csr_array(matrix)
     assert_all_views(kernels, rng, A, matrix)

@@ -80,7 +80,7 @@ NVIDIA = Tuning(
     sort_tile_bytes=32 * KIB,
     stage_blocks=4,
 )
-# These two differ where their machine code asks for it. Neither has been timed.
+# It differs where AMD's machine code, or the crowded model, asks for it. No card has timed it.
 CDNA = replace(
     NVIDIA,
     spare_registers=30,
@@ -90,4 +90,4 @@ CDNA = replace(
     unit_threads=1024,
     sort_tile_bytes=16 * KIB,
 )
-RDNA = replace(CDNA, swizzled_blocks=2)
+RDNA = CDNA

@@ -130,18 +130,6 @@ class _Stopwatch:
         return cupy.cuda.get_elapsed_time(self._start, self._end) / 1e3
 
 
-def _by_thrust(sort: Callable[..., Array], keys: Array, **options: str) -> Array:
-    """Thrust's allocator turns CuPy's memory error into a bare `std::bad_alloc`, with no size."""
-    try:
-        return sort(keys, **options)
-    except MemoryError as error:
-        if isinstance(error, cupy.cuda.memory.OutOfMemoryError):
-            raise
-        pool = cupy.get_default_memory_pool()
-        sizes = keys.nbytes, pool.total_bytes(), pool.get_limit()
-        raise cupy.cuda.memory.OutOfMemoryError(*sizes) from error
-
-
 def _watched(name: str, launch: Callable[..., Any], *arguments: Any) -> None:
     """A launch while something is profiled or captured, in this thread or another."""
     if is_capturing():
@@ -211,12 +199,6 @@ class Gpu(Executor):
     def synchronize(self) -> None:
         before_waiting()
         cupy.cuda.get_current_stream().synchronize()
-
-    def sort(self, keys: Array) -> Array:
-        return _by_thrust(cupy.sort, keys)
-
-    def argsort(self, keys: Array) -> Array:
-        return _by_thrust(cupy.argsort, keys, kind="stable")
 
     def has_room_for(self, size: int) -> bool:
         pool = cupy.get_default_memory_pool()

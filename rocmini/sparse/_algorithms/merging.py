@@ -10,6 +10,7 @@ from rocmini.runtime.integers import ceil_div
 from rocmini.runtime.spec import Kernel
 from rocmini.sparse._primitives.arguments import INT32, index_dtype
 from rocmini.sparse._primitives.pattern import offsets, row_pointers, run_edges
+from rocmini.sparse._primitives.sorting import POSITIONS
 from rocmini.sparse._storage.entries import Csr
 
 _THREADS = 128
@@ -83,8 +84,7 @@ def _merged(executor: Executor, left: Csr, right: Csr, job: str) -> tuple[Array,
 def _paired_on_host(left: Csr, right: Csr) -> tuple[Array, Array, Array]:
     a, b = left.triplets(), right.triplets()
     both = a._replace(row=np.concatenate([a.row, b.row]), col=np.concatenate([a.col, b.col]))
-    order = both.row_major_order()  # a stable sort of two sorted runs is a merge
-    row, col = both.row[order], both.col[order]
+    row, col, order = both.row_major(POSITIONS)  # a stable sort of two sorted runs is a merge
     edges = run_edges(left.place, row, col)
     pairs = np.zeros((edges.size - 1, 2), a.data.dtype)
     pair, side = np.repeat(np.arange(len(pairs)), np.diff(edges)), order >= a.data.size

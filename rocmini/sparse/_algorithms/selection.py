@@ -8,7 +8,8 @@ from rocmini.runtime.arrays import check_size
 from rocmini.runtime.executor import Array, Executor, Place
 from rocmini.runtime.snippet import Elementwise
 from rocmini.sparse._primitives.arguments import INT64, index_dtype
-from rocmini.sparse._primitives.pattern import FIND_ROW, expanded, offsets, sorting_order
+from rocmini.sparse._primitives.pattern import FIND_ROW, expanded, offsets
+from rocmini.sparse._primitives.sorting import POSITIONS, sorted_with
 from rocmini.sparse._storage.entries import Coo, Csr
 
 ROW_EXTENTS = Elementwise(
@@ -83,8 +84,8 @@ def chosen_columns(matrix: Csr, chosen: Any) -> Csr:
     if isinstance(chosen, range):
         return matrix if chosen == range(pattern.columns) else _sliced_columns(matrix, chosen)
     # Searching the sorted choice needs no table as long as a row.
-    order = sorting_order(place, chosen, pattern.columns)
-    wanted = chosen.take(order).astype(pattern.indices.dtype, copy=False)
+    chosen = chosen.astype(pattern.indices.dtype, copy=False)
+    wanted, order = sorted_with(place, chosen, pattern.columns, POSITIONS)
     firsts = xp.searchsorted(wanted, pattern.indices)
     ends = offsets(place, xp.searchsorted(wanted, pattern.indices, "right") - firsts, INT64)
     count = int(ends[-1])

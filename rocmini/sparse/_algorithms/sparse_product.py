@@ -113,7 +113,8 @@ def _product_on_host(left: Csr, right: Csr) -> Csr:
     place, data, pattern = right
     if pattern.columns <= data.size:
         return Csr.from_scipy(place, left.to_scipy() @ right.to_scipy())
-    used, indices = renumbered(place, pattern.indices)  # SciPy keeps a dense row of the result
+    # SciPy keeps a dense row of the result.
+    used, indices = renumbered(place, pattern.indices, pattern.columns)
     result = _product_on_host(left, Csr.of(place, data, indices, pattern.indptr, used.size, True))
     indices, indptr = result.pattern.arrays
     return Csr.of(place, result.data, used[indices], indptr, pattern.columns, True)

@@ -4,13 +4,14 @@ from collections.abc import Callable
 
 from rocmini.runtime.executor import Array, Place
 from rocmini.sparse._primitives.pattern import row_pointers, run_edges
+from rocmini.sparse._primitives.sorting import sorted_with
 from rocmini.sparse._storage.entries import Coo, Csr
 
 
 def on_used_rows(compute: Callable[..., Csr], *matrices: Coo) -> Csr:
     """Only the result gets a pointer for each row."""
     place, rows = matrices[0].place, matrices[0].shape[0]
-    used, numbers = renumbered(place, place.xp.concatenate([m.row for m in matrices]))
+    used, numbers = renumbered(place, place.xp.concatenate([m.row for m in matrices]), rows)
     short, start = [], 0
     for matrix in matrices:
         row = numbers[start : (start := start + matrix.row.size)]
@@ -23,7 +24,7 @@ def on_used_rows(compute: Callable[..., Csr], *matrices: Coo) -> Csr:
 
 def values_at(triplets: Coo, row: Array, col: Array) -> Array:
     place, count = triplets.place, triplets.row.size
-    used, numbers = renumbered(place, place.xp.concatenate([triplets.row, row]))
+    used, numbers = renumbered(place, place.xp.concatenate([triplets.row, row]), triplets.shape[0])
     short = triplets._replace(row=numbers[:count], shape=(used.size, triplets.shape[1]))
     return short.compressed().values_at(numbers[count:], col)
 
@@ -31,7 +32,7 @@ def values_at(triplets: Coo, row: Array, col: Array) -> Array:
 def squeezed(triplets: Coo) -> Coo:
     """With one empty row in place of all those that it has, and the same for its columns."""
     for _ in range(2):
-        used, row = renumbered(triplets.place, triplets.row)
+        used, row = renumbered(triplets.place, triplets.row, triplets.shape[0])
         shape = min(triplets.shape[0], used.size + 1), triplets.shape[1]
         triplets = triplets._replace(row=row, shape=shape).transposed()
     return triplets
@@ -39,7 +40,9 @@ def squeezed(triplets: Coo) -> Coo:
 
 def with_short_inner_axis(left: Coo, right: Coo) -> tuple[Coo, Coo]:
     """Factors with the same product, whose shared axis has only the indices in use."""
-    used, inner = renumbered(left.place, left.place.xp.concatenate([left.col, right.row]))
+    used, inner = renumbered(
+        left.place, left.place.xp.concatenate([left.col, right.row]), left.shape[1]
+    )
     return (
         left._replace(col=inner[: left.col.size], shape=(left.shape[0], used.size)),
         right._replace(
@@ -48,10 +51,10 @@ def with_short_inner_axis(left: Coo, right: Coo) -> tuple[Coo, Coo]:
     )
 
 
-def renumbered(place: Place, indices: Array) -> tuple[Array, Array]:
+def renumbered(place: Place, indices: Array, length: int) -> tuple[Array, Array]:
     """The distinct indices, and the position of each index among them."""
     if not indices.size:
         return indices, indices
-    ordered = place.sort(indices)
+    (ordered,) = sorted_with(place, indices, length)
     used = ordered.take(run_edges(place, ordered)[:-1])
     return used, place.xp.searchsorted(used, indices)

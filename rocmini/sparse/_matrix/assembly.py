@@ -18,6 +18,7 @@ from rocmini.sparse._primitives.arguments import (
     survey,
 )
 from rocmini.sparse._primitives.pattern import rows_rise
+from rocmini.sparse._primitives.tallies import any_true, extremes
 from rocmini.sparse._storage.entries import Coo
 
 
@@ -133,7 +134,7 @@ def values_in(place: Place, value: Any, dtype: np.dtype | None, copy: bool = Fal
 def inferred_length(name: str, indices: Array) -> int:
     if indices.size == 0:
         raise ValueError(f"shape is needed, since {name} is empty")
-    return max(0, int(indices.max()) + 1)
+    return max(0, extremes(locate(name, indices)[0], indices)[1] + 1)
 
 
 def check_range(
@@ -190,7 +191,9 @@ def _is_private(place: Place, request: Request, *given: Any) -> bool:
 def _indices_in(place: Place, name: str, value: Any, copy: bool, dimensions: int = 1) -> Array:
     """Whole numbers will do, as `numpy.loadtxt` gives them."""
     array = moved(place, name, value, copy)
-    if array.dtype.kind == "f" and bool(((array == array.round()) & (abs(array) < 2.0**53)).all()):
+    if array.dtype.kind == "f" and not any_true(
+        place, (array != array.round()) | (abs(array) >= 2.0**53)
+    ):
         array = array.astype(INT64)
     return index_array(place, "data", name, array, dimensions)
 

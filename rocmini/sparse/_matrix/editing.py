@@ -9,6 +9,7 @@ from rocmini.runtime.executor import ArrayLike
 from rocmini.runtime.integers import Integers, as_integer
 from rocmini.sparse._primitives.arguments import index_dtype
 from rocmini.sparse._primitives.pattern import positions
+from rocmini.sparse._primitives.tallies import any_true
 from rocmini.sparse._storage.entries import Coo, Csr
 
 from .assembly import as_2d, checked_shape
@@ -75,7 +76,7 @@ class Editing(Conversions):
         if self.format != "coo":
             self._store(self._stored().sorted())
         elif not (triplets := self._coo()).canonical:
-            self._store_triplets(triplets.taken(triplets.row_major_order()))
+            self._store_triplets(triplets.sorted())
 
     def sorted_indices(self) -> Self:
         """A copy with sorted entries. Waits for the GPU."""
@@ -193,7 +194,7 @@ class Editing(Conversions):
             if not numbered.pattern.is_canonical(place):
                 return False
             found = numbered._replace(data=numbered.data + 1).values_at(new.row, new.col) - 1
-        if int(found.min()) < 0:
+        if any_true(place, found < 0):
             return False
         self._live_data[found] = new.data
         return True

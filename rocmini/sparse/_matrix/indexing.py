@@ -13,6 +13,7 @@ from rocmini.sparse._algorithms.selection import chosen_columns, chosen_rows, ch
 from rocmini.sparse._algorithms.squeezing import values_at
 from rocmini.sparse._primitives.arguments import INT32, INT64, survey
 from rocmini.sparse._primitives.pattern import is_mostly_empty
+from rocmini.sparse._primitives.tallies import extremes
 
 from .assembly import as_2d, moved
 from .conversion import Conversions
@@ -212,8 +213,8 @@ def _checked_positions(place: Place, array: Array, length: int) -> Array:
     if array.size and not (
         is_plain and found.on_gpu and survey(place, array.ravel(), 0, length).first_outside is None
     ):
-        least = int(array.min())
-        _checked_position(least, length), _checked_position(int(array.max()), length)
+        least, largest = extremes(found, array)
+        _checked_position(least, length), _checked_position(largest, length)
         if least < 0:
             array = array.astype(INT64) % length
     array = array if is_plain else array.astype(INT64)

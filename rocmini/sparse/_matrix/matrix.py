@@ -16,6 +16,7 @@ from rocmini.sparse._algorithms.squeezing import on_used_rows
 from rocmini.sparse._primitives.arguments import check_values
 from rocmini.sparse._primitives.ell_tables import to_ell
 from rocmini.sparse._primitives.pattern import is_mostly_empty
+from rocmini.sparse._primitives.tallies import any_true
 from rocmini.sparse._spmv.operator import NativeOperator
 from rocmini.sparse._spmv.update import Update
 from rocmini.sparse._storage.entries import Coo, Csr
@@ -113,7 +114,8 @@ class SparseMatrix(NativeOperator):
         if self.format == "coo" and merged.nnz < self.nnz and self.dtype.kind in "biu":
             with self._place().scope():
                 repeats = self._csr_with_repeats(False)
-                if (repeats.astype(np.dtype(float)).summed().data != merged._values()).any():
+                sums = repeats.astype(np.dtype(float)).summed().data
+                if any_true(repeats.place, sums != merged._values()):
                     return self._from_csr(repeats, False)
         return merged
 
@@ -324,7 +326,7 @@ class SparseMatrix(NativeOperator):
         if self.nnz > self._shape[0]:
             return None
         triplets = self._coo()
-        return self.diagonal() if bool((triplets.row == triplets.col).all()) else None
+        return None if any_true(triplets.place, triplets.row != triplets.col) else self.diagonal()
 
     def _storage(self) -> dict[str, Array]:
         names = ("A.row", "A.col") if self.format == "coo" else ("A.indices", "A.indptr")

@@ -11,8 +11,10 @@ from rocmini.runtime.executor import Array, Executor
 from rocmini.runtime.integers import Integers, as_integer, as_integers
 from rocmini.sparse._primitives.arguments import INT64
 from rocmini.sparse._primitives.division import divided
-from rocmini.sparse._primitives.pattern import expanded, grouped, is_mostly_empty, run_edges
+from rocmini.sparse._primitives.pattern import expanded, is_mostly_empty, run_edges
 from rocmini.sparse._primitives.segments import reduced
+from rocmini.sparse._primitives.sorting import grouped
+from rocmini.sparse._primitives.tallies import any_true, total
 from rocmini.sparse._storage.entries import Coo
 
 from .assembly import stored_dtype
@@ -134,7 +136,8 @@ class Reductions(Conversions):
         values = values.astype(np.promote_types(self.dtype, float), copy=False)
         sums = place.xp.asarray(self._with_data(values).sum(axis))
         means, is_finite = divided(place, sums, float(count)), place.xp.isfinite(sums)
-        if not is_finite.all():  # perhaps only the sum overflowed; a power of two scales exactly
+        # Perhaps only the sum overflowed. A power of two scales exactly.
+        if any_true(place, ~is_finite):
             scale = 2.0 ** self.nnz.bit_length()
             sums = place.xp.asarray(self._with_data(divided(place, values, scale)).sum(axis))
             means = place.xp.where(is_finite, means, divided(place, sums, count / scale))
@@ -301,7 +304,7 @@ class Reductions(Conversions):
         """
         axis, triplets = self._axis(axis), self._unique()
         if axis is None:
-            return int(triplets.place.xp.count_nonzero(triplets.data))
+            return total(triplets.place, triplets.data != 0)
         return _counts(triplets.where(triplets.data != 0).transposed(axis == 0))
 
     @in_its_place
@@ -320,7 +323,7 @@ class Reductions(Conversions):
         triplets = self._coo()
         triplets = triplets.where(triplets.data != 0)
         if self._by_columns:
-            triplets = triplets.taken(triplets.row_major_order())
+            triplets = triplets.sorted()
         return (triplets.row, triplets.col)[self._is_vector :]
 
     @in_its_place
@@ -386,7 +389,7 @@ class Reductions(Conversions):
 
 def _counts(triplets: Coo) -> Array:
     """Of each row's entries. CuPy's bincount would serialise on a long row."""
-    indptr = grouped(triplets.place, triplets.row, triplets.shape[0])[1]
+    (indptr,) = grouped(triplets.place, triplets.row, triplets.shape[0])
     return (indptr[1:] - indptr[:-1]).astype(INT64)
 
 
@@ -417,5 +420,8 @@ def _first_extreme(triplets: Coo, fold: Any, explicit: bool) -> int:
     is_past_a_gap = (row != ranks // columns) | (col != ranks % columns)
     length = data.size + (data.size < rows * columns)
     line = Coo(place, data, 0 * ranks, ranks + is_past_a_gap, (1, length), True)
-    found, gap = int(_first_extremes(line, fold, explicit)[0]), data.size - int(is_past_a_gap.sum())
+    found, gap = (
+        int(_first_extremes(line, fold, explicit)[0]),
+        data.size - total(place, is_past_a_gap),
+    )
     return found if found <= gap else int(row[found - 1]) * columns + int(col[found - 1])

@@ -11,6 +11,8 @@ from rocmini.runtime.executor import Array, Executor, Place
 from rocmini.runtime.integers import as_integer
 from rocmini.runtime.snippet import Elementwise
 
+from .tallies import first_true
+
 INT32, INT64 = np.dtype(np.int32), np.dtype(np.int64)
 
 # Threads only ever store 1 in a flag, so their race is harmless.
@@ -83,7 +85,7 @@ def survey(place: Place, indices: Array, low: int, high: int) -> Survey:
     if not outside:
         return Survey(None, not unordered)
     wide = indices.astype(INT64)
-    return Survey(int(((wide < low) | (wide >= high)).argmax()), not unordered)
+    return Survey(first_true(place, (wide < low) | (wide >= high)), not unordered)
 
 
 def scalar(place: Place, owner: str, name: str, value: Any, *written: Array) -> Any:

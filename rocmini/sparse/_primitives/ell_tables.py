@@ -15,7 +15,9 @@ from rocmini.runtime.snippet import Elementwise
 from rocmini.runtime.spec import Kernel
 
 from .arguments import INT64, index_dtype, survey
+from .pattern import offsets
 from .row_lengths import checked_rows
+from .tallies import first_true
 
 _TILE_ITEMS = 1024
 _TILE_SLOTS = 31  # odd, like the pitch of a row in LDS
@@ -64,10 +66,10 @@ def to_ell(
     ell = place.empty(shape, data.dtype), place.empty(shape, indices.dtype)
     csr = [place.xp.ascontiguousarray(array) for array in (data, indices, indptr)]
     if not isinstance(place, Executor):
-        _check_csr_indices(indices[:entries], csr_base, ell_base)
+        _check_csr_indices(place, indices[:entries], csr_base, ell_base)
         _fill_on_host(csr, *ell, ell_base - csr_base)
     elif 0 not in shape and not _fill_on_device(place, csr, *ell, csr_base, ell_base):
-        _check_csr_indices(indices[:entries], csr_base, ell_base)
+        _check_csr_indices(place, indices[:entries], csr_base, ell_base)
     return ell
 
 
@@ -79,13 +81,13 @@ def to_csr(
     values, columns = readable(place, values).ravel(), columns.ravel()
     _check_ell_indices(place, columns, rows, ell_base, shift)
 
-    counts = xp.zeros(rows + 1, INT64)
+    counts = xp.zeros(rows, INT64)
     sizes = np.int64(rows), np.int64(width)
     if not isinstance(place, Executor):
-        counts[1:] = (columns.reshape(width, rows) >= 0).sum(axis=0)
+        counts[:] = (columns.reshape(width, rows) >= 0).sum(axis=0)
     elif values.size:
-        place.elementwise(COUNT_ENTRIES, columns, *sizes, counts[1:])
-    starts = xp.cumsum(counts)
+        place.elementwise(COUNT_ENTRIES, columns, *sizes, counts)
+    starts = offsets(place, counts, INT64)
     entries = int(starts[-1])
     dtype = index_dtype(entries + csr_base, columns)
     data, indices = place.empty(entries, values.dtype), place.empty(entries, dtype)
@@ -99,10 +101,9 @@ def to_csr(
     return data, indices, (starts + csr_base).astype(dtype)
 
 
-def _check_csr_indices(indices: Array, csr_base: int, ell_base: int) -> None:
+def _check_csr_indices(place: Place, indices: Array, csr_base: int, ell_base: int) -> None:
     high = np.iinfo(indices.dtype).max + min(0, csr_base - ell_base)
-    if (outside := (indices < csr_base) | (indices > high)).any():
-        at = int(outside.argmax())
+    if (at := first_true(place, (indices < csr_base) | (indices > high))) is not None:
         raise ValueError(
             f"indices[{at}] is {int(indices[at])}, outside {csr_base} to {high} "
             f"(csr_base is {csr_base})"
@@ -112,8 +113,8 @@ def _check_csr_indices(indices: Array, csr_base: int, ell_base: int) -> None:
 def _check_ell_indices(place: Place, columns: Array, rows: int, base: int, shift: int) -> None:
     high = np.iinfo(columns.dtype).max - max(0, shift)
     at = survey(place, columns, -1, min(high + 1, np.iinfo(INT64).max)).first_outside
-    if at is None and base == 1 and not columns.all():
-        at = int((columns == 0).argmax())
+    if at is None and base == 1:
+        at = first_true(place, columns == 0)
     if at is not None:
         raise ValueError(
             f"ell_indices[{at // rows}, {at % rows}] is {int(columns[at])}; it must be -1 for "
@@ -169,7 +170,8 @@ def _fill_on_device(
     (data, indices, indptr), (width, rows) = csr, values.shape
     strips = ceil_div(width, _TILE_SLOTS)
     tile_slots = ceil_div(width, strips)
-    tile_rows = _TILE_ITEMS // (tile_slots | 1) // 32 * 32
+    run = executor.target.line_bytes // 4  # rows whose indices fill a line of the cache
+    tile_rows = _TILE_ITEMS // (tile_slots | 1) // run * run
     executor.launch(
         plan_csr2ell(data.itemsize, indices.dtype, indptr.dtype),
         ceil_div(rows, tile_rows) * strips,

@@ -11,6 +11,7 @@ from rocmini.runtime.snippet import Elementwise
 from rocmini.runtime.spec import Kernel
 
 from .arguments import index_dtype
+from .tallies import any_true
 
 _THREADS = 128
 _SPAN = 2048  # the fewest counts that a wave totals
@@ -58,10 +59,10 @@ def rows_rise(place: Place, indices: Array, indptr: Array, strictly: bool) -> bo
     if indices.size < 2:
         return True
     xp = place.xp
-    rising = xp.ones(indices.size + 1, bool)
-    (xp.greater if strictly else xp.greater_equal)(indices[1:], indices[:-1], out=rising[1:-1])
-    rising[indptr] = True
-    return bool(rising.all())
+    falls = xp.zeros(indices.size + 1, bool)
+    (xp.less_equal if strictly else xp.less)(indices[1:], indices[:-1], out=falls[1:-1])
+    falls[indptr] = False
+    return not any_true(place, falls)
 
 
 @functools.cache
@@ -108,9 +109,7 @@ def expanded(place: Place, indptr: Array, entries: int) -> Array:
 
 def joined_ranges(place: Place, starts: Array, stops: Array) -> tuple[Array, Array]:
     """For ranges laid end to end: their `indptr`, and the position that each item comes from."""
-    xp = place.xp
-    edges = xp.zeros(starts.size + 1, starts.dtype)
-    edges[1:] = xp.cumsum(stops - starts)
+    xp, edges = place.xp, offsets(place, stops - starts, starts.dtype)
     count = int(edges[-1])
     shifts = (starts - edges[:-1])[expanded(place, edges, count)]
     return edges, xp.arange(count, dtype=starts.dtype) + shifts
@@ -137,19 +136,6 @@ def row_pointers(place: Place, row: Array, rows: int) -> Array:
         return np.repeat(edges.astype(dtype), gaps)
     wanted = np.arange(rows + 1, dtype=dtype)
     return np.searchsorted(row.astype(dtype, copy=False), wanted).astype(dtype, copy=False)
-
-
-def sorting_order(place: Place, keys: Array, count: int) -> Array:
-    """The stable order of keys below `count`. A radix sort takes a pass for each byte."""
-    if count <= 2**32 and keys.itemsize > (narrowest := np.min_scalar_type(count - 1)).itemsize:
-        keys = keys.astype(narrowest)
-    return place.argsort(keys)
-
-
-def grouped(place: Place, keys: Array, count: int) -> tuple[Array, Array]:
-    """The stable order that sorts `keys`, which are below `count`, and the `indptr` of that."""
-    order = sorting_order(place, keys, count)
-    return order, row_pointers(place, keys.take(order), count)
 
 
 def run_edges(place: Place, *keys: Array) -> Array:

@@ -13,6 +13,7 @@ from rocmini.runtime.snippet import Reduction
 from rocmini.runtime.spec import Kernel
 
 from .arguments import INT64
+from .tallies import first_true
 
 _PARTIAL_RESULTS = 16384  # enough blocks for the first pass, little work for the second
 _THREADS = 256
@@ -46,9 +47,9 @@ def check_not_empty(indptr: Array) -> None:
         raise ValueError("indptr must have one item more than there are rows; it is empty")
 
 
-def checked_width(width: int, indptr: Array) -> int:
+def checked_width(place: Place, width: int, indptr: Array) -> int:
     if width < 0:
-        row = int((indptr[1:] < indptr[:-1]).argmax())
+        row = first_true(place, indptr[1:] < indptr[:-1]) or 0
         raise ValueError(
             f"indptr must not decrease, but goes from {int(indptr[row])} to "
             f"{int(indptr[row + 1])} at row {row}"
@@ -108,7 +109,7 @@ def checked_rows(place: Place, indptr: Array, available: int, base: int = 0) -> 
         first, last, lengths = int(indptr[0]), int(indptr[-1]), _lengths_on_host(indptr)
     if first != base:
         raise ValueError(f"indptr must start at the index base, {base}; got {first}")
-    longest = checked_width(int(lengths.view(np.uint64).max(initial=0).view(INT64)), indptr)
+    longest = checked_width(place, int(lengths.view(np.uint64).max(initial=0).view(INT64)), indptr)
     if last - base > available:
         raise ValueError(f"indptr ends at {last}, but indices has only {available} items")
     return Rows(last - base, longest)

@@ -72,6 +72,8 @@ def reduced(
         return results
 
     windows = None
+    while edges is None and order is None and values.size > 4 * _WINDOW:
+        values = launch(None, _WINDOW, ceil_div(values.size, _WINDOW), None)
     if (values.size if longest is None else longest) > 4 * _WINDOW:
         windows = launch(None, _WINDOW, values.size // _WINDOW, None)
     return launch(edges, values.size, segments, windows)

@@ -5,26 +5,26 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rocmini.runtime.cards.target import Target
 from rocmini.runtime.declarations import I32, I64, U8, U16, Pointer, Repeated, Struct
 from rocmini.runtime.executor import Array, Executor, Launch
 from rocmini.runtime.integers import ceil_div, ceil_power_of_two, floor_power_of_two
 from rocmini.runtime.spec import Kernel
 from rocmini.runtime.waiting import FIRST_CALL, before_waiting
 from rocmini.sparse._primitives.arguments import INT32
+from rocmini.sparse._primitives.sorting import count_distinct
+from rocmini.sparse._primitives.tallies import extremes
 
 from .narrowing import Narrow, narrowed
 from .partition import CUT_ROW, partition, piece_struct, pieces, task_struct, window_starts
-from .update import DENSE, Update, Variant, wide_dtype
+from .update import DENSE, Update, Variant
 
 _CARRY_THREADS = 256
-_THREADS = 128
-_CHUNK = 15  # entries for each thread: many loads in flight, and one scan for them all
 _SCATTERED_THREADS = 512  # entries that use the same lines of x then find them in one L1 cache
 
 _BLOCK_THREADS = 128
 _PIECE = 128  # the most entries of a row that one group of lanes multiplies with a block
 _SORTED_PIECES = 1024
-_IN_FLIGHT = 4
 
 
 class Storage(NamedTuple):
@@ -33,8 +33,21 @@ class Storage(NamedTuple):
     wide: np.dtype
     columns: np.dtype
     indptr: np.dtype
+    threads: int  # of a window
+    chunk: int  # entries for each of them: many loads in flight, and one scan for them all
     gathered: bool = False
-    threads: int = _THREADS  # of a window
+
+    @classmethod
+    def plain(cls, target: Target, index: np.dtype, gathered: bool = False) -> "Storage":
+        """With the longest chunks that leave LDS for a unit's threads, in double precision."""
+        tuning = target.tuning
+        room = target.unit_lds_bytes // (8 * tuning.unit_threads) - 1
+        chunk = min(tuning.window_entries, room - 1 | 1)
+        return cls(index, index, index, tuning.window_threads, chunk, gathered)
+
+    @property
+    def window(self) -> int:
+        return self.threads * self.chunk
 
 
 @functools.cache
@@ -67,27 +80,28 @@ def _pieces_struct(index: np.dtype) -> Struct:
     )
 
 
-def _window_lds(threads: int, dtype: np.dtype, wave: int) -> Struct:
+def _window_lds(storage: Storage, dtype: np.dtype) -> Struct:
     return Struct.of(
         "SumsFields",
-        within_chunk=Repeated(dtype, threads * _CHUNK),  # since the row, or the chunk, started
-        within_wave=Repeated(dtype, threads),  # to a chunk's end, since the row or the wave started
-        dots=Repeated(wide_dtype(dtype), threads // wave),
+        aligned_to=16,
+        within_chunk=Repeated(dtype, storage.window),  # since the row, or the chunk, started
+        # To a chunk's end, since the row or the wave started.
+        within_wave=Repeated(dtype, storage.threads),
     )
 
 
 @functools.cache
-def plan_vector(variant: Variant, storage: Storage, wave: int) -> Kernel:
+def plan_vector(variant: Variant, storage: Storage, target: Target) -> Kernel:
     is_light = variant.value.itemsize + variant.sum.itemsize <= 16
     return Kernel.of(
         f"csr_product_{variant.sum.name}",
         "sparse/_spmv/kernels/csr_product.cu",
         threads=storage.threads,
         declares=(DENSE, _windows_struct(storage)),
-        lds=_window_lds(storage.threads, variant.sum, wave),
-        WAVE=wave,
-        CHUNK=_CHUNK,
-        RESIDENT=ceil_div(768 if is_light else 384, storage.threads),
+        lds=_window_lds(storage, variant.sum),
+        WAVE=target.wave,
+        CHUNK=storage.chunk,
+        RESIDENT=ceil_div(target.tuning.unit_threads // (1 if is_light else 2), storage.threads),
         Index=storage.wide,
         Column=storage.columns,
         Pointer=storage.indptr,
@@ -98,7 +112,9 @@ def plan_vector(variant: Variant, storage: Storage, wave: int) -> Kernel:
 
 
 @functools.cache
-def plan_block(variant: Variant, storage: Storage, across: int, behind: int) -> Kernel:
+def plan_block(
+    variant: Variant, storage: Storage, across: int, behind: int, target: Target
+) -> Kernel:
     return Kernel.of(
         f"csr_block_product_{variant.sum.name}",
         "sparse/_spmv/kernels/csr_block_product.cu",
@@ -106,7 +122,8 @@ def plan_block(variant: Variant, storage: Storage, across: int, behind: int) -> 
         declares=(DENSE, _pieces_struct(storage.wide)),
         ACROSS=across,
         BEHIND=behind,
-        IN_FLIGHT=_IN_FLIGHT,
+        WAVE=target.wave,
+        IN_FLIGHT=target.tuning.piece_loads,
         RESIDENT=12 if variant.value.itemsize + storage.wide.itemsize <= 12 else 8,
         Index=storage.wide,
         GATHERED=storage.gathered,
@@ -144,23 +161,29 @@ class CsrRows:
     """
 
     def __init__(
-        self, columns: Array, indptr: Array, entries: int, longest: int, order: Array | None = None
+        self,
+        target: Target,
+        columns: Array,
+        indptr: Array,
+        entries: int,
+        longest: int,
+        order: Array | None = None,
     ) -> None:
         self._columns, self.indptr, self._order = columns, indptr, order
         self._entries, self._longest, self._pointers = entries, longest, indptr
         self.narrow: Narrow | None = None
-        self._storage = Storage(indptr.dtype, indptr.dtype, indptr.dtype, order is not None)
+        self._storage = Storage.plain(target, indptr.dtype, order is not None)
         self._sharings: dict[int, _Sharing] = {}  # by the rank of x
         self._for_vectors: dict[tuple[Executor, Variant], Launch] = {}
 
     def make_private(self, executor: Executor, dtype: np.dtype) -> None:
         """Before any product: copy the columns, in 16 bits if most of them fit."""
-        # x may turn out to be complex128.
-        largest = _window_lds(_SCATTERED_THREADS, np.dtype(complex), executor.target.wave)
+        large = self._storage._replace(threads=_SCATTERED_THREADS)
+        largest = _window_lds(large, np.dtype(complex))  # whatever x turns out to be
         has_room = largest.dtype.itemsize <= executor.target.lds_bytes
-        if has_room and dtype.itemsize <= 8 and self._is_scattered(executor, dtype.itemsize):
-            self._storage = self._storage._replace(threads=_SCATTERED_THREADS)
-        window = self._storage.threads * _CHUNK
+        if has_room and dtype.itemsize <= 8 and self._is_scattered(executor, dtype, large.window):
+            self._storage = large
+        window = self._storage.window
         if self.indptr.dtype == INT32 and self._entries:
             starts = self._window_starts(executor)
             stops = starts + executor.xp.minimum(self._entries - starts, window)
@@ -173,22 +196,24 @@ class CsrRows:
             columns=self._columns.dtype, indptr=self._pointers.dtype
         )
 
-    def _is_scattered(self, executor: Executor, itemsize: int) -> bool:
+    def _is_scattered(self, executor: Executor, dtype: np.dtype, large: int) -> bool:
         """Whether a window reads a sector of x for every few entries, and a large one far fewer."""
-        xp, small, large = executor.xp, _THREADS * _CHUNK, _SCATTERED_THREADS * _CHUNK
+        xp, small = executor.xp, self._storage.window
         if self._entries < 4 * large * executor.target.compute_units:
             return False
         starts = xp.arange(16) * ((self._entries - large) // 16)
-        sample = self._columns[starts[:, None] + xp.arange(large)] // (32 // itemsize)
+        sample = self._columns[starts[:, None] + xp.arange(large)].ravel()
+        sample //= executor.target.sector_bytes // dtype.itemsize
+        bound = extremes(executor, sample)[1] + 1
 
         def sectors(size: int) -> int:
-            ordered = executor.sort(sample.reshape(-1, size))
-            return int((ordered[:, 1:] != ordered[:, :-1]).sum())
+            keys = xp.arange(sample.size) // size * bound + sample
+            return count_distinct(executor, keys, sample.size // size * bound)
 
         return sectors(small) > max(0.5 * sample.size, 1.3 * sectors(large))
 
     def _window_starts(self, executor: Executor) -> Array:
-        starts = window_starts(self._entries, self._longest, self._storage.threads * _CHUNK)
+        starts = window_starts(self._entries, self._longest, self._storage.window)
         return executor.xp.arange(starts.start, starts.stop, starts.step, dtype=INT32)
 
     def wide_columns(self, executor: Executor) -> Array:
@@ -210,19 +235,17 @@ class CsrRows:
         carries = executor.empty(carry_count * width, x.dtype) if carry_count else None
         if x.ndim == 1:
             if (launch := self._for_vectors.get((executor, variant))) is None:
-                kernel = plan_vector(variant, self._storage, executor.target.wave)
+                kernel = plan_vector(variant, self._storage, executor.target)
                 launch = self._for_vectors[executor, variant] = executor.launcher(kernel)
             shares = update.new_dot_shares(executor, groups) if variant.dots else None
             launch(groups, (data, x, y, carries, shares, *arguments, matrix))
         else:
             packs = width // variant.pack
-            across = min(ceil_power_of_two(packs), 32)
+            across = min(ceil_power_of_two(packs), executor.target.wave)
             # A narrow block leaves lanes free, and together they load the entries in fewer pieces.
             behind = floor_power_of_two(min(8 // across, self._entries // groups // 4))
-            kernel, tiles = (
-                plan_block(variant, self._storage, across, behind),
-                ceil_div(packs, across),
-            )
+            kernel = plan_block(variant, self._storage, across, behind, executor.target)
+            tiles = ceil_div(packs, across)
             blocks = ceil_div(groups * across * behind, _BLOCK_THREADS) * tiles
             executor.launch(kernel, blocks, data, x, y, carries, *arguments, matrix, tiles)
         if carry_count:
@@ -237,9 +260,8 @@ class CsrRows:
         return self._sharings.setdefault(rank, sharing)  # another thread's may be in use
 
     def _by_windows(self, executor: Executor) -> _Sharing:
-        tables = partition(
-            executor, self.indptr, self._entries, self._longest, self._storage.threads, _CHUNK
-        )
+        threads, chunk = self._storage.threads, self._storage.chunk
+        tables = partition(executor, self.indptr, self._entries, self._longest, threads, chunk)
         tasks, helped, row_starts, windows, step, cut_rows = tables
         high, bases = self.narrow[1:] if self.narrow else (None, None)
         matrix = executor.packed(

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rocmini.runtime.cards.target import Target
 from rocmini.runtime.declarations import I32, I64, U8, U16, Pointer, Repeated, Struct
 from rocmini.runtime.executor import Array, Executor
 from rocmini.runtime.integers import ceil_div, ceil_power_of_two
@@ -12,7 +13,6 @@ from rocmini.runtime.spec import Kernel
 
 from .update import DENSE, Update, Variant, wide_dtype
 
-_THREADS = 128
 _MOST_ACROSS = 8  # a lane keeps a sum for each member of its group
 
 
@@ -58,20 +58,21 @@ def slots_in_flight(width: int) -> int:
 
 
 @functools.cache
-def plan_ell(variant: Variant, storage: Storage, across: int, wave: int) -> Kernel:
+def plan_ell(variant: Variant, storage: Storage, across: int, target: Target) -> Kernel:
+    threads, wave = target.tuning.ell_threads, target.wave
     words = (variant.value.itemsize + variant.sum.itemsize * variant.pack) // 4
     is_light = words <= 4 and storage.indices.itemsize == 4 and variant.plain
     in_flight = storage.in_flight
-    resident = (12 if in_flight == 5 else 10) if is_light else 4 if across > 1 else 5
-    sums = Struct.of("Sums", by_wave=Repeated(wide_dtype(variant.sum), _THREADS // wave))
+    unit_threads = (1536 if in_flight == 5 else 1280) if is_light else 512 if across > 1 else 640
+    sums = Struct.of("Sums", by_wave=Repeated(wide_dtype(variant.sum), threads // wave))
     return Kernel.of(
         f"{'sliced_' * storage.sliced}ell_product_{variant.sum.name}",
         "sparse/_spmv/kernels/ell_product.cu",
-        threads=_THREADS,
+        threads=threads,
         declares=(DENSE, sums, matrix_struct(U16 if storage.sliced else storage.indices)),
         lds=sums if variant.dots else None,
         WAVE=wave,
-        RESIDENT=resident,
+        RESIDENT=unit_threads // threads,
         SLICED=storage.sliced,
         FAR=storage.far,
         ACROSS=across,
@@ -95,10 +96,7 @@ def multiply_ell(
     variant, arguments = update.prepared(executor, values)
     packs = x.shape[1] // variant.pack if x.ndim == 2 else 1
     across = min(ceil_power_of_two(packs), _MOST_ACROSS)
-    kernel, tiles = (
-        plan_ell(variant, storage, across, executor.target.wave),
-        ceil_div(packs, across),
-    )
-    blocks = ceil_div(len(y), _THREADS) * tiles
+    kernel, tiles = plan_ell(variant, storage, across, executor.target), ceil_div(packs, across)
+    blocks = ceil_div(len(y), kernel.threads) * tiles
     shares = update.new_dot_shares(executor, blocks) if variant.dots else None
     executor.launch(kernel, blocks, values, x, y, long_sums, shares, *arguments, matrix, tiles)

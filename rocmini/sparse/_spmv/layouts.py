@@ -9,7 +9,9 @@ from rocmini.runtime.executor import Array, Executor
 from rocmini.runtime.integers import ceil_div
 from rocmini.runtime.spec import Kernel
 from rocmini.sparse._primitives.arguments import INT32
-from rocmini.sparse._primitives.pattern import joined_ranges
+from rocmini.sparse._primitives.pattern import joined_ranges, offsets
+from rocmini.sparse._primitives.sorting import sorting_order
+from rocmini.sparse._primitives.tallies import total
 
 from .csr_products import CsrRows
 from .ell_products import LONG_ROW, SLICE, Storage, matrix_struct, multiply_ell, slots_in_flight
@@ -31,10 +33,8 @@ class Windowed:
     """CSR, with 16-bit indices where they fit. It keeps the given `data` and `indptr`."""
 
     def __init__(self, executor: Executor, csr: CsrArrays, longest: int) -> None:
-        self._values, self._rows = (
-            csr.data,
-            CsrRows(csr.indices, csr.indptr, csr.data.size, longest),
-        )
+        self._values = csr.data
+        self._rows = CsrRows(executor.target, csr.indices, csr.indptr, csr.data.size, longest)
         self._rows.make_private(executor, csr.data.dtype)
 
     def multiply(self, executor: Executor, update: Update) -> None:
@@ -65,11 +65,14 @@ def _seating(executor: Executor, lengths: Array, sort: bool) -> _Seating:
     xp, wave, rows = executor.xp, executor.target.wave, None
     if sort:
         window = xp.arange(lengths.size, dtype=INT32) // _SORTED_WINDOW
-        rows = executor.argsort(window * 256 - lengths).astype(INT32)
+        rows = sorting_order(
+            executor, window * 256 + (255 - lengths), 256 * ceil_div(lengths.size, _SORTED_WINDOW)
+        )
     lengths = (lengths if rows is None else lengths[rows]).reshape(-1, wave)
     widths = lengths.max(axis=1)
     is_even = widths == lengths.min(axis=1)
-    return _Seating(lengths, rows, wave * int(widths.sum()), wave * int((widths * is_even).sum()))
+    slots, even_slots = (wave * total(executor, some) for some in (widths, widths * is_even))
+    return _Seating(lengths, rows, slots, even_slots)
 
 
 @functools.cache
@@ -98,17 +101,17 @@ class Sliced:
         is_long = is_long if rows is None else is_long[rows]
         self._lengths = xp.where(is_long, LONG_ROW, seating.lengths.ravel()).astype(np.uint8)
         counts = seating.lengths.sum(axis=1), is_long.reshape(seating.lengths.shape).sum(axis=1)
-        stops, long_stops = (xp.cumsum(count).astype(INT32) for count in counts)
-        starts, found_later = (stops - counts[0]).astype(INT32), xp.zeros_like(stops)
+        edges, long_edges = (offsets(executor, count, INT32) for count in counts)
+        starts, stops, found_later = edges[:-1], edges[1:], xp.zeros_like(edges[1:])
         self._slices = SLICE.table(
             xp,
             first_entry=starts,
             base=found_later,
-            first_long_row=long_stops - counts[1],
+            first_long_row=long_edges[:-1],
             is_shifted=found_later,
         )
 
-        entries, self._long_rows = int(stops[-1]), int(long_stops[-1])
+        entries, self._long_rows = int(stops[-1]), int(long_edges[-1])
         self._values, columns = (
             executor.empty(entries, csr.data.dtype),
             executor.empty(entries, INT32),
@@ -117,7 +120,7 @@ class Sliced:
         bases = SLICE.column(self._slices, "base")
         low, high, bases[:] = narrowed(executor, columns, starts, stops)
         self._columns = Narrow(low, high, bases)
-        self._shifted = int((counts[0] * SLICE.column(self._slices, "is_shifted")).sum())
+        self._shifted = total(executor, counts[0] * SLICE.column(self._slices, "is_shifted"))
         if self._long_rows:
             indptr, order = self._long_order(executor, csr.indptr)
             rest = CsrArrays(csr.data[order], csr.indices[order], indptr)
@@ -164,12 +167,9 @@ class Sliced:
         rest = self._remainder.csr(executor) if self._remainder else None
         if rest:
             lengths[lengths == LONG_ROW] = rest.indptr[1:] - rest.indptr[:-1]
-        indptr, rows = (
-            xp.zeros(lengths.size + 1, INT32),
-            self._rows_in(xp.arange(lengths.size, dtype=INT32)),
-        )
-        indptr[1:][rows] = lengths
-        indptr = xp.cumsum(indptr[: self._row_count + 1], dtype=INT32)
+        by_row, rows = xp.empty_like(lengths), self._rows_in(xp.arange(lengths.size, dtype=INT32))
+        by_row[rows] = lengths
+        indptr = offsets(executor, by_row[: self._row_count], INT32)
         entries = int(indptr[-1])
         csr = CsrArrays(
             executor.empty(entries, self._values.dtype), executor.empty(entries, INT32), indptr
@@ -209,7 +209,7 @@ def _shifted_share(executor: Executor, csr: CsrArrays) -> float:
     at = (xp.arange(2048) * (5**0.5 - 1) / 2 % 1 * indices.size).astype(INT32)
     row = xp.searchsorted(indptr, at, side="right") - 1
     below = xp.minimum(indptr[row + 1].astype(np.int64) + (at - indptr[row]), indices.size - 1)
-    return float((indices[below] == indices[at] + 1).mean())
+    return total(executor, indices[below] == indices[at] + 1) / at.size
 
 
 def _sliced(executor: Executor, csr: CsrArrays, longest: int) -> Sliced | None:
@@ -224,7 +224,7 @@ def _sliced(executor: Executor, csr: CsrArrays, longest: int) -> Sliced | None:
     xp.subtract(csr.indptr[1:], csr.indptr[:-1], out=lengths[:rows])
     is_long = lengths > _LONGEST_SLICED
     lengths *= ~is_long
-    held, seating = int(lengths.sum()), _seating(executor, lengths, sort=False)
+    held, seating = total(executor, lengths), _seating(executor, lengths, sort=False)
     if is_stencil and seating.even_slots < 0.85 * held:  # the boundary's rows spoil many slices
         seating = _seating(executor, lengths, sort=True)
     if held < 0.9 * seating.slots or held < 0.8 * entries:

@@ -10,7 +10,8 @@ from rocmini.runtime.executor import Array, Executor
 from rocmini.runtime.integers import ceil_div
 from rocmini.runtime.snippet import Elementwise
 from rocmini.sparse._primitives.arguments import INT64
-from rocmini.sparse._primitives.pattern import expanded
+from rocmini.sparse._primitives.pattern import expanded, offsets
+from rocmini.sparse._primitives.sorting import sorting_order
 
 _ROWS_PER_THREAD = 16  # a window with more rows, mostly empty ones, is shared by several blocks
 
@@ -83,7 +84,7 @@ def partition(
         end_rows = end_rows + (indptr[end_rows] < limits)  # the row that leaves a carry
 
     most = threads * _ROWS_PER_THREAD
-    helpers = xp.cumsum(xp.maximum(end_rows - first_rows - 1, 0) // most)
+    helpers = offsets(executor, xp.maximum(end_rows - first_rows - 1, 0) // most, INT64)[1:]
     helper = xp.arange(int(helpers[-1]), dtype=INT64)
     helped = xp.searchsorted(helpers, helper, side="right")
     window = xp.concatenate([numbers, helped])
@@ -105,8 +106,7 @@ class Pieces(NamedTuple):
 def pieces(executor: Executor, indptr: Array, size: int, window: int) -> Pieces:
     xp, lengths = executor.xp, indptr[1:] - indptr[:-1]
     carries = xp.maximum(lengths - 1, 0) // size
-    edges = xp.zeros(len(indptr), INT64)
-    edges[1:] = xp.cumsum(carries + 1)
+    edges = offsets(executor, carries + 1, INT64)
     number = xp.arange(int(edges[-1]))
     row = expanded(executor, edges, number.size)
     done = (number - edges[row]) * size
@@ -115,7 +115,8 @@ def pieces(executor: Executor, indptr: Array, size: int, window: int) -> Pieces:
         xp, first_entry=indptr[row] + done, row=xp.where(done > 0, row - number, row)
     )
     # A wave takes as long as its longest piece, so like ones go together, though not far.
-    order = executor.argsort(number // window * (size + 1) - counts)
+    keys = number // window * (size + 1) + (size - counts)
+    order = sorting_order(executor, keys, ceil_div(number.size, window) * (size + 1))
     cut = xp.flatnonzero(carries)
     found = Pieces(
         xp.ascontiguousarray(table[order]),

@@ -33,7 +33,8 @@ class CsrStructure:
                 shape = len(self.indptr) - 1, self.columns
                 rows = Columns(executor, row, self.indices[: self.entries], shape)
             else:
-                rows = CsrRows(self.indices, self.indptr, self.entries, self.longest(executor))
+                sizes = self.entries, self.longest(executor)
+                rows = CsrRows(executor.target, self.indices, self.indptr, *sizes)
             rows = self._built.setdefault(transposed, rows)  # another thread's may be in use
         rows.multiply(executor, data, update)
 

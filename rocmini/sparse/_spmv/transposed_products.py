@@ -6,17 +6,28 @@ from typing import NamedTuple
 import numpy as np
 
 from rocmini.runtime.executor import Array, Executor
-from rocmini.runtime.integers import ceil_div
+from rocmini.runtime.integers import ceil_div, floor_power_of_two
 from rocmini.runtime.spec import Kernel
 from rocmini.sparse._primitives.arguments import index_dtype
-from rocmini.sparse._primitives.pattern import grouped
 from rocmini.sparse._primitives.row_lengths import checked_rows
+from rocmini.sparse._primitives.sorting import (
+    POSITIONS,
+    count_distinct,
+    grouped,
+    sorted_with,
+    sorting_order,
+)
+from rocmini.sparse._primitives.tallies import extremes
 
 from .csr_products import CsrRows
 from .update import Update, Variant
 
 _THREADS, _ROUNDS = 256, 8
-_BUCKET = 2**21  # entries whose values stay in the L2 cache while their columns are summed
+
+
+def _bucket(executor: Executor) -> int:
+    """Entries whose values stay in the cache while their columns are summed."""
+    return floor_power_of_two(executor.target.cache_bytes // 24)
 
 
 @functools.cache
@@ -44,11 +55,13 @@ class _Staging(NamedTuple):
 def _staging(executor: Executor, row: Array, order: Array, indptr: Array, longest: int) -> _Staging:
     xp, entries, run = executor.xp, row.size, _THREADS * _ROUNDS
     numbers, buckets = xp.arange(entries, dtype=row.dtype), xp.empty_like(row)
-    buckets[order] = numbers // _BUCKET
+    buckets[order] = numbers // _bucket(executor)
     places = xp.empty_like(row)
-    places[executor.argsort(buckets)] = numbers
-    sources = executor.argsort(numbers.astype(np.int64) // run * entries + places)
-    summing = CsrRows(places[order], indptr, entries, longest)
+    by_place = sorting_order(executor, buckets, ceil_div(entries, _bucket(executor)))
+    places[by_place] = numbers
+    # Run by run, and within a run by place.
+    sources = sorted_with(executor, by_place // run, ceil_div(entries, run), by_place)[1]
+    summing = CsrRows(executor.target, places[order], indptr, entries, longest)
     near = (sources % run).astype(np.uint16)
     return _Staging(near, row[sources], places[sources], summing, xp.ones(entries, bool))
 
@@ -70,14 +83,13 @@ class Columns:
     ) -> None:
         """The entries come in the order of the data, unless `slots` gives their places in it."""
         entries = row.size
-        order, indptr = grouped(executor, column, shape[1])
-        dtype = index_dtype(
-            max(*shape, entries if slots is None or not entries else int(slots.max()))
-        )
-        row, order, indptr = (array.astype(dtype, copy=False) for array in (row, order, indptr))
+        last_place = entries if slots is None or not entries else extremes(executor, slots)[1]
+        dtype = index_dtype(max(*shape, entries, last_place))
+        row = row.astype(dtype, copy=False)
+        found = grouped(executor, column, shape[1], row, POSITIONS if slots is None else slots)
+        indptr, indices, order = (array.astype(dtype, copy=False) for array in found)
         longest = checked_rows(executor, indptr, entries).longest
-        places = order if slots is None else slots[order].astype(dtype)
-        self._gathering = CsrRows(row[order], indptr, entries, longest, places)
+        self._gathering = CsrRows(executor.target, indices, indptr, entries, longest, order)
         self._staging = None
         if slots is None and _is_scattered(executor, order):
             self._staging = _staging(executor, row, order, indptr, longest)
@@ -97,7 +109,8 @@ class Columns:
 
 def _is_scattered(executor: Executor, order: Array) -> bool:
     """Whether a long run of the transpose's entries seldom finds two values in one sector."""
-    if order.size < 2 * _BUCKET:
+    if order.size < 2 * _bucket(executor):
         return False
-    sectors = executor.sort(order[order.size // 2 :][: _BUCKET // 8] // 4)
-    return float((sectors[1:] != sectors[:-1]).mean()) > 0.6
+    doubles = executor.target.sector_bytes // 8
+    sectors = order[order.size // 2 :][: _bucket(executor) // 8] // doubles
+    return count_distinct(executor, sectors, ceil_div(order.size, doubles)) > 0.6 * sectors.size

@@ -13,15 +13,14 @@ from rocmini.runtime.snippet import Elementwise
 from rocmini.sparse._primitives.arguments import INT64, index_dtype
 from rocmini.sparse._primitives.pattern import (
     expanded,
-    grouped,
     is_mostly_empty,
     offsets,
     positions,
     row_pointers,
     run_edges,
-    sorting_order,
 )
 from rocmini.sparse._primitives.segments import Summing
+from rocmini.sparse._primitives.sorting import POSITIONS, grouped, sorted_with, sorting_order
 
 from .structures import CsrPattern
 
@@ -63,22 +62,30 @@ class Coo(NamedTuple):
 
     def summing(self) -> tuple[Summing, Array, Array]:
         """How to make the values canonical, and their rows and columns then."""
-        order = self.row_major_order()
-        row, col = self.row.take(order), self.col.take(order)
+        row, col, order = self.row_major(POSITIONS)
         edges = run_edges(self.place, row, col)
         if edges.size > order.size:
             return Summing(order, None), row, col
-        return Summing(order, edges), row.take(edges[:-1]), col.take(edges[:-1])
+        summing = Summing(order, edges.astype(order.dtype, copy=False))
+        return summing, row.take(edges[:-1]), col.take(edges[:-1])
 
-    def row_major_order(self) -> Array:
-        place, (rows, columns) = self.place, self.shape
-        if rows * columns >= 2**63:
-            order = sorting_order(place, self.col, columns)
-            return order.take(sorting_order(place, self.row.take(order), rows))
-        keys = self.row.astype(INT64)
-        keys *= columns
-        keys += self.col
-        return sorting_order(place, keys, rows * columns)
+    def sorted(self) -> "Coo":
+        """In row-major order. Repeated entries are kept, in the order in which they are stored."""
+        row, col, data = self.row_major(self.data)
+        return self._replace(data=data, row=row, col=col)
+
+    def row_major(self, rider: Array | None) -> list[Array]:
+        """The rows, the columns and one more array, in that order."""
+        place, _, row, col, (rows, columns), _ = self
+        if isinstance(place, Executor) or rows * columns >= 2**63:
+            col, row, rider = sorted_with(place, col, columns, row, rider)
+            return sorted_with(place, row, rows, col, rider)
+        order = sorting_order(place, row.astype(INT64) * columns + col, rows * columns)
+        return [
+            row.take(order),
+            col.take(order),
+            order if rider is POSITIONS else rider.take(order),
+        ]
 
     def by_rows(self, in_order: bool = False) -> "Csr":
         """With repeated entries kept. `in_order` says that `row` is sorted already."""
@@ -86,8 +93,7 @@ class Coo(NamedTuple):
         if canonical or in_order:
             indptr = row_pointers(place, row, rows)
         else:
-            order, indptr = grouped(place, row, rows)
-            data, col = data.take(order), col.take(order)
+            indptr, col, data = grouped(place, row, rows, col, data)
         return Csr.of(place, data, col, indptr, columns, canonical or None)
 
     def compressed(self) -> "Csr":
@@ -177,8 +183,7 @@ class Csr(NamedTuple):
     def sorted(self) -> "Csr":
         if self.pattern.is_sorted(self.place):
             return self
-        triplets = self.triplets()
-        return triplets.taken(triplets.row_major_order()).by_rows(in_order=True)
+        return self.triplets().sorted().by_rows(in_order=True)
 
     def where(self, keep: Array) -> "Csr":
         place, data, pattern = self

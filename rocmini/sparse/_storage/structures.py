@@ -10,9 +10,11 @@ from rocmini.runtime.executor import Array, Executor, Place
 from rocmini.runtime.waiting import FIRST_CALL, before_waiting
 from rocmini.sparse._primitives.arguments import index_dtype
 from rocmini.sparse._primitives.ell_tables import to_csr
-from rocmini.sparse._primitives.pattern import grouped, row_pointers, rows_rise
+from rocmini.sparse._primitives.pattern import row_pointers, rows_rise
 from rocmini.sparse._primitives.row_lengths import checked_rows
 from rocmini.sparse._primitives.segments import Summing
+from rocmini.sparse._primitives.sorting import POSITIONS, grouped
+from rocmini.sparse._primitives.tallies import any_true
 from rocmini.sparse._spmv.products import CsrStructure, EllStructure
 from rocmini.sparse._spmv.update import Update
 
@@ -105,12 +107,14 @@ class CsrPattern(Shareable, CsrStructure):
             return False
         if self._diagonal is None:
             steps = place.xp.arange(self.entries, dtype=self.indices.dtype)
-            self._diagonal = bool(((self.indices == steps) & (self.indptr[:-1] == steps)).all())
+            self._diagonal = not any_true(
+                place, (self.indices != steps) | (self.indptr[:-1] != steps)
+            )
         return self._diagonal
 
     def column_sums(self, place: Place) -> Summing:
         if self._column_sums is None:
-            order, edges = grouped(place, self.indices, self.columns)
+            edges, order = grouped(place, self.indices, self.columns, POSITIONS)
             order = order.astype(edges.dtype, copy=False)
             # The check also waits, so that other streams may use the arrays at once.
             self._column_sums = Summing(
@@ -139,11 +143,10 @@ class CooPattern(Shareable):
         if self._by_rows is None:
             before_waiting(FIRST_CALL)
             rows, columns = self.shape
-            if self.canonical or bool((self.row[1:] >= self.row[:-1]).all()):
+            if self.canonical or not any_true(executor, self.row[1:] < self.row[:-1]):
                 order, indices, indptr = None, self.col, row_pointers(executor, self.row, rows)
             else:
-                order, indptr = grouped(executor, self.row, rows)
-                indices = self.col.take(order)
+                indptr, indices, order = grouped(executor, self.row, rows, self.col, POSITIONS)
             by_rows = order, CsrPattern(indices, indptr, columns)
             executor.synchronize()  # other streams may use it at once
             self._by_rows = by_rows

@@ -12,6 +12,7 @@ from rocmini.sparse._matrix.matrix import from_coo
 from rocmini.sparse._matrix.snapshot import Snapshot
 from rocmini.sparse._primitives.division import divided
 from rocmini.sparse._primitives.pattern import is_mostly_empty
+from rocmini.sparse._primitives.segments import reduced
 from rocmini.sparse.base import Sparse
 from rocmini.sparse.functions import issparse
 
@@ -79,7 +80,9 @@ def norm(
         if ord not in (1, -1, np.inf, -np.inf):
             raise ValueError(f"Invalid norm order for matrices: ord={ord!r}")
         sums = sizes.sum(axis=axes[0] if abs(ord) == 1 else axes[1])
-        return (sums.max() if ord > 0 else sums.min()).astype(dtype)
+        return reduced(x._place(), sums.ravel(), None, np.maximum if ord > 0 else np.minimum)[
+            0
+        ].astype(dtype)
 
 
 def _vector_norms(sizes: Any, ord: Any, axis: int) -> Array:

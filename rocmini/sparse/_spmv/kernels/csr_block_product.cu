@@ -7,7 +7,7 @@ KERNEL_WITH_RESIDENT(RESIDENT)(
     const Value* __restrict__ data, const Sum* __restrict__ x, Sum* __restrict__ y,
     Sum* __restrict__ carries, Dense dense, const Sum* alpha_pointer, Sum alpha_value,
     const Sum* beta_pointer, Sum beta_value, Matrix matrix, i64 tiles) {
-  if (ACROSS < 32) tiles = 1;
+  if (ACROSS < WAVE) tiles = 1;
   const u32 team = threadIdx.x / ACROSS % BEHIND;
   const i64 group = (i64(blockIdx.x / u32(tiles)) * THREADS + threadIdx.x) / (ACROSS * BEHIND);
   const i64 first = (i64(blockIdx.x % u32(tiles)) * ACROSS + threadIdx.x % ACROSS) * PACK;

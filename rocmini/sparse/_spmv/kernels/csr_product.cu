@@ -110,7 +110,8 @@ KERNEL_WITH_RESIDENT(RESIDENT)(
   NO_UNROLL for (u32 row = threadIdx.x + EARLY_ROWS * THREADS; row < rows; row += THREADS)
     finish(row, indptr[row - threadIdx.x], indptr[row - threadIdx.x + 1]);
   if constexpr (DOTS) {
-    dot = sum_over_block(dot, sums.dots);
+    __syncthreads();  // LDS of its own would cost a CU one of its blocks
+    dot = sum_over_block(dot, lds_as<Wide[THREADS / WAVE]>());
     if (threadIdx.x == 0) dot_shares[block] = dot;
   }
 }

@@ -82,7 +82,8 @@ class Stages:
         self.preconditioner = Preconditioner(
             0 if system.M is None else 2 if system.diagonal is None else 1
         )
-        self._blocks = min(ceil_div(n, 2 * _THREADS), 4 * executor.target.compute_units)
+        most = executor.target.tuning.stage_blocks * executor.target.compute_units
+        self._blocks = min(ceil_div(n, 2 * _THREADS), most)
         self._state = method.state(system.b.dtype).dtype
         self._states = list(executor.xp.zeros((2, self._state.itemsize), np.uint8))
         self._shares = list(executor.empty((2, 2 * self._blocks), wide_dtype(system.b.dtype)))

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from rocmini.runtime.dispatch import locate
 from rocmini.runtime.executor import Array
 from rocmini.runtime.integers import as_real
+from rocmini.sparse._primitives.segments import reduced
 
 DEFAULT_RTOL = 1e-5
 
@@ -27,12 +29,13 @@ def relative_tolerance(rtol: Any, tol: Any) -> float:
 
 def norm_of(vector: Array) -> float:
     """Without BLAS."""
-    sizes = abs(vector).astype(float, copy=False)
+    place, sizes = locate("vector", vector)[0], abs(vector).astype(float, copy=False).ravel()
+
+    def folded(values: Array, fold: Any = np.add) -> float:
+        return reduced(place, values, None, fold).item()
+
     with np.errstate(over="ignore"):
-        norm = math.sqrt((sizes * sizes).sum())
-    if (
-        1e-150 < norm < 1e150
-        or not 0 < (largest := float(sizes.max()) if sizes.size else 0) < math.inf
-    ):
+        norm = math.sqrt(folded(sizes * sizes))
+    if 1e-150 < norm < 1e150 or not 0 < (largest := folded(sizes, np.maximum)) < math.inf:
         return norm
-    return largest * math.sqrt(((sizes / largest) ** 2).sum())
+    return largest * math.sqrt(folded((sizes / largest) ** 2))

@@ -218,7 +218,7 @@ def lsmr(
 
 def _cupys_lsmr(call: LibraryCall, **options: Any) -> tuple[Any, ...]:
     operands = call.operands
-    if not operands["b"].any():  # CuPy would divide by its norm
+    if norm_of(operands["b"]) == 0:  # CuPy would divide by its norm
         operands.pop("x0", None)
     if operands["b"].dtype.kind != "c":
         return call(**options)

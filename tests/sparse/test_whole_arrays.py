@@ -1,0 +1,153 @@
+"""rocmini's own sort and whole-array reductions, and that CuPy's stay out of the package."""
+
+import ast
+
+import numpy as np
+import pytest
+
+from rocmini.runtime.dispatch import locate
+from rocmini.runtime.spec import PACKAGE
+from rocmini.sparse._primitives.segments import reduced
+from rocmini.sparse._primitives.sorting import POSITIONS, count_distinct, sorted_with
+from rocmini.sparse._primitives.tallies import extremes, first_true, total
+from tests.support import assert_same_bits, random, random_view
+
+
+def check_sort(where, keys, bound, *riders):
+    place, given = locate("keys", where.put(keys))
+    moved = (rider if rider is POSITIONS else where.put(rider) for rider in riders)
+    found, order = sorted_with(place, given, bound, *moved), np.argsort(keys, kind="stable")
+    for result, array in zip(found, (keys, *riders), strict=True):
+        if array is POSITIONS:
+            np.testing.assert_array_equal(where.get(result), order)
+        else:
+            assert_same_bits(where.get(result), array[order])
+    assert_same_bits(where.get(given), keys)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int16", "float32", "float64", "complex128"])
+def test_riders_follow_their_keys(where, rng, dtype):
+    keys = rng.integers(0, 70_000, 9001, "int32")
+    check_sort(where, keys, 70_000, POSITIONS, random_view(rng, keys.shape, dtype))
+
+
+def test_any_size_and_any_number_of_bits(where, rng):
+    sizes = [0, 1, 2, 63, 64, 65, 2047, 2048, 2049, 4095, 4096, 4097, 8192, 12_289]
+    for size, bits in zip(
+        sizes, rng.permutation([0, 1, 2, 7, 8, 9, 16, 17, 24, 31, 32, 33, 47, 63])
+    ):
+        bound = int(rng.integers(2 ** int(bits) // 2, 2 ** int(bits))) + 1
+        keys = rng.integers(0, bound, size, "int64")
+        keys[: size // 9] = bound - 1
+        check_sort(where, rng.permutation(keys), bound, POSITIONS)
+
+
+@pytest.mark.parametrize("bound", [1, 256, 257, 2**31])
+def test_keys_that_repeat_or_are_in_order(where, rng, bound):
+    rising = np.sort(rng.integers(0, bound, 5000)).astype("int32")
+    for keys in (rising, rising[::-1], np.full(5000, bound - 1, "int32"), rising[[0, -1] * 2500]):
+        check_sort(where, keys, bound, POSITIONS)
+    place, given = locate("keys", where.put(rng.permutation(rising)))
+    assert count_distinct(place, given, bound) == np.unique(rising).size
+
+
+@pytest.mark.parametrize("size", [3_000_001, pytest.param(2**31 + 5, marks=pytest.mark.slow)])
+def test_a_sort_by_many_blocks_at_once(cupy, size):
+    keys = cupy.random.default_rng(0).integers(0, 2**12, size, "int16")
+    ordered, order = sorted_with(locate("keys", keys)[0], keys, 2**12, POSITIONS)
+    assert cupy.array_equal(ordered, keys[order])
+    assert cupy.where(
+        ordered[1:] == ordered[:-1], order[1:] > order[:-1], ordered[1:] > ordered[:-1]
+    ).all()
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "int32", "int64", "uint64"])
+def test_tallies(where, rng, dtype):
+    limits = (0, 1) if dtype == "bool" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    for size in (1, 255, 2048, 2049, 30_001):
+        values = rng.integers(*limits, 2 * size, dtype, endpoint=True)[::2]
+        place, given = locate("values", where.put(values))
+        assert extremes(place, given) == (int(values.min()), int(values.max()))
+        small = random(rng, size, dtype)
+        assert total(place, where.put(small)) == sum(small.tolist())
+
+
+def test_the_first_true_flag(where, rng):
+    flags = np.zeros((700, 1000), bool)  # more than gfx1100's blocks take in one round
+    place = locate("flags", where.put(flags))[0]
+    assert first_true(place, where.put(flags[:0])) is None
+    assert first_true(place, where.put(flags)) is None
+    for at in (flags.size - 1, int(rng.integers(2048, 9000)), 0):
+        flags.flat[at] = True
+        assert first_true(place, where.put(np.asfortranarray(flags))) == at
+
+
+@pytest.mark.parametrize("size", [4097, 5121, pytest.param(2**22 + 2049, marks=pytest.mark.slow)])
+def test_a_whole_array_is_reduced_in_passes(where, rng, size):
+    values = rng.integers(-999, 999, size).astype(float)
+    values[-1] = 1000
+    place, given = locate("values", where.put(values))
+    for fold in (np.add, np.minimum, np.maximum):
+        assert where.get(reduced(place, given, None, fold)).tolist() == [fold.reduce(values)]
+
+
+REDUCTIONS = {"sum", "prod", "mean", "min", "max", "amin", "amax", "argmin", "argmax", "any", "all"}
+REDUCTIONS |= {"count_nonzero", "norm", "dot", "vdot", "array_equal", "allclose", "ptp", "bincount"}
+NOT_ON_ROCM = {"sort", "argsort", "lexsort", "unique", "partition", "argpartition", "median"}
+# Where such a call is not on a large CuPy array.
+ALLOWED = {
+    "on the host": [
+        "dask/operators.py:from_sparse",
+        "sparse/_primitives/arguments.py:survey",
+        "sparse/_primitives/pattern.py:positions",
+        "sparse/_primitives/row_lengths.py:checked_rows",
+        "sparse/_primitives/row_lengths.py:find_longest",
+        "sparse/_primitives/tallies.py:extremes",
+        "sparse/_primitives/tallies.py:first_true",
+        "sparse/_primitives/tallies.py:total",
+        "sparse/level1.py:_dot",
+        "sparse/linalg/_krylov/restarts.py:_run_scipy",
+    ],
+    "on a 1 × 1 matrix": [
+        "sparse/_matrix/multiplication.py:by_dense",
+        "sparse/_matrix/multiplication.py:by_sparse",
+    ],
+    "a method of rocmini's own": [
+        "sparse/_matrix/reductions.py:mean",
+        "sparse/linalg/norms.py:_largest_singular_value",
+    ],
+}
+
+
+def uses_cupys(node):
+    if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)):
+        return False
+    owner, options = ast.unparse(node.func.value), {keyword.arg for keyword in node.keywords}
+    if owner in ("math", "np", "kernels") or "key" in options:
+        return False
+    if node.func.attr == "partition":  # strings have one too
+        return owner.endswith("xp")
+    return node.func.attr in NOT_ON_ROCM or (node.func.attr in REDUCTIONS and "axis" not in options)
+
+
+def callers(text):
+    tree = ast.parse(text)
+    parts = [p for top in tree.body for p in (top.body if isinstance(top, ast.ClassDef) else [top])]
+    return {getattr(part, "name", "") for part in parts if any(map(uses_cupys, ast.walk(part)))}
+
+
+def test_cupys_sorts_and_single_block_reductions_stay_out():
+    found = {
+        f"{path.relative_to(PACKAGE).as_posix()}:{name}"
+        for path in PACKAGE.rglob("*.py")
+        if not {"selfcheck.py", "tuner"} & set(path.parts)
+        for name in callers(path.read_text("utf-8"))
+    }
+    assert found == {place for places in ALLOWED.values() for place in places}
+
+
+@pytest.mark.parametrize(
+    "call", ["(a > 0).any()", "place.xp.count_nonzero(a)", "xp.sort(a, axis=0)"]
+)
+def test_a_planted_call_is_found(call):
+    assert callers(f"class A:\n def good(a): a.sum(axis=0)\n def bad(a): {call}") == {"bad"}
