@@ -8,15 +8,9 @@ from rocmini.runtime.cards.target import TARGETS
 from rocmini.runtime.spec import PACKAGE, Kernel
 
 from .catalogue import CATALOGUE
-from .compiler import MISSING, GateError, check
+from .compiler import GateError, check
 
 AMD = {name: target for name, target in TARGETS.items() if target.is_amd}
-
-
-@pytest.fixture
-def toolchain(lacking):
-    if MISSING:
-        lacking('the AMD compile gate needs: pip install ".[amd-check]"')
 
 
 @pytest.mark.parametrize("target", AMD)

@@ -39,8 +39,15 @@ template <class T> DEVICE void compute_now(T& value) {
   asm volatile("" : "+v"(value));
 #endif
 }
-// i * stride, where i - own is a constant. A lane's 64-bit product takes four slow instructions.
-DEVICE i64 strided(u32 i, u32 own, i64 stride) { return own * stride + (i - own) * stride; }
+// i * stride, where i - own is a constant and every lane has the same stride. A lane's 64-bit
+// product takes four slow instructions, so the compiler must not factor the sum.
+DEVICE i64 strided(u32 i, u32 own, i64 stride) {
+  i64 step = (i - own) * stride;
+#if __has_builtin(__builtin_amdgcn_sched_barrier)
+  if (!__builtin_constant_p(own) && __builtin_constant_p(i - own)) asm("" : "+s"(step));
+#endif
+  return own * stride + step;
+}
 // CDNA computes on two floats at once, if they are a vector.
 #define PACKED_FLOATS
 typedef float FloatPair __attribute__((vector_size(8)));
