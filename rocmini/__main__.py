@@ -3,14 +3,19 @@
 import argparse
 import contextlib
 import sys
+from pathlib import Path
 
 from . import __version__, emulate
+from .bug_report import write_report
 from .runtime.cards.target import TARGETS
 from .runtime.dispatch import has_cupy, why_no_gpu
 from .selfcheck import run_checks
+from .tuner.command import tune, undo
+
+_MOST_MINUTES = 10
 
 
-def main() -> int:
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m rocmini", description=__doc__)
     parser.add_argument(
         "--emulate",
@@ -19,16 +24,56 @@ def main() -> int:
         help=f"run the kernels on the CPU, planned for one of {', '.join(TARGETS)}",
     )
     parser.add_argument("--version", action="version", version=f"rocmini {__version__}")
-    target = parser.parse_args().emulate
-    if not target and has_cupy() and (reason := why_no_gpu()):
+    commands = parser.add_subparsers(dest="command", title="in place of the check")
+    tuning = commands.add_parser("tune", help="fit the planners' numbers to this GPU")
+    tuning.add_argument("--undo", action="store_true", help="go back to the shipped numbers")
+    tuning.add_argument(
+        "--minutes", type=float, default=_MOST_MINUTES, help="the most that it may take; default 10"
+    )
+    report = commands.add_parser("report", help="write a file to attach to a bug")
+    report.add_argument(
+        "file", nargs="?", type=Path, default="rocmini-report.txt", help="default %(default)s"
+    )
+    return parser
+
+
+def _run(options: argparse.Namespace) -> bool:
+    if options.command == "report":
+        is_sound = write_report(options.file) and (options.emulate or not _gpu_is_broken())
+        print(f"Wrote {options.file}." + ("" if is_sound else " It shows a failure."))
+        return bool(is_sound)
+    if options.command == "tune":
+        undo() if options.undo else tune(60 * options.minutes)
+        return True
+    return run_checks()
+
+
+def _gpu_is_broken() -> bool:
+    return has_cupy() and why_no_gpu() is not None
+
+
+def main() -> int:
+    parser = _parser()
+    options = parser.parse_args()
+    if options.command == "tune":
+        if not options.minutes > 0:
+            parser.error(f"--minutes must be more than 0; got {options.minutes:g}")
+        if reason := "The emulator's times mean nothing" if options.emulate else why_no_gpu():
+            parser.exit(1, f"{parser.prog}: tune needs a GPU. {reason}\n")
+    if not (options.command or options.emulate) and _gpu_is_broken():
         advice = "To run the kernels on the CPU, add --emulate gfx942"
-        parser.exit(1, f"{parser.prog}: nothing was checked. {reason}\n{advice}.\n")
+        parser.exit(1, f"{parser.prog}: nothing was checked. {why_no_gpu()}\n{advice}.\n")
     try:
-        where = emulate(target) if target else contextlib.nullcontext()
+        where = emulate(options.emulate) if options.emulate else contextlib.nullcontext()
     except RuntimeError as error:
         parser.exit(1, f"{parser.prog}: {error}\n")
-    with where:
-        return 0 if run_checks() else 1
+    try:
+        with where:
+            return 0 if _run(options) else 1
+    except OSError as error:
+        parser.exit(1, f"{parser.prog}: {error}\n")
+    except KeyboardInterrupt:
+        return 130
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
 """The checks behind `python -m rocmini`."""
 
+import contextlib
 import functools
 import statistics
-import time
+import traceback
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -21,6 +22,7 @@ _STENCIL_JOBS = (
     "A @ x",
     "A @ X",
     "optimize() @ x",
+    "tocsc",
     "A @ A + A",
     "5 steps of cg",
 )
@@ -125,17 +127,19 @@ def _cg_steps(matrix: Any, b: np.ndarray, steps: int) -> np.ndarray:
 def _stencil(place: Place, matrix: Any, job: str) -> Check:
     x = _random(matrix.shape[0])
     csr, given = sparse.csr_array(matrix, device=device_of(place)), place.upload(x)
-    label, theirs = (
-        f"{job}, 5-point stencil of {x.size} rows",
-        csr.to_cupy() if place.on_gpu else matrix,
-    )
+    label, theirs = f"{job}, 5-point stencil of {x.size} rows", functools.cache(csr.to_cupy)
     if job == "csr2ell":
         ell = csr.toell()
         return Check(label, sparse.ell2csr(ell.data, ell.indices)[0], matrix.data, csr.toell, None)
+    if job == "tocsc":
+        numbered = matrix.astype(float)
+        numbered.data[:] = np.arange(matrix.nnz)
+        result = sparse.csr_array(numbered, device=device_of(place)).tocsc().data
+        return Check(label, result, numbered.tocsc().data, csr.tocsc, lambda: theirs().tocsc())
     if job == "A @ A + A":
         result, expected = (csr @ csr + csr) @ given, (matrix @ matrix + matrix) @ x
         return Check(
-            label, result, expected, lambda: csr @ csr + csr, lambda: theirs @ theirs + theirs
+            label, result, expected, lambda: csr @ csr + csr, lambda: theirs() @ theirs() + theirs()
         )
     if job == "5 steps of cg":
         expected = _cg_steps(matrix, x, 5)
@@ -145,33 +149,39 @@ def _stencil(place: Place, matrix: Any, job: str) -> Check:
 
         ours = functools.partial(solve, sparse.linalg, csr)
         return Check(
-            label, ours(), expected, ours, lambda: solve(gpu_module().peer("sparse.linalg"), theirs)
+            label,
+            ours(),
+            expected,
+            ours,
+            lambda: solve(gpu_module().peer("sparse.linalg"), theirs()),
         )
     if job == "A @ X":
         x = _random(x.size, 4)
         given = place.upload(x)
     A = csr.toell() if job == "ELL @ x" else csr.optimize() if job == "optimize() @ x" else csr
-    return Check(label, A @ given, matrix @ x, lambda: A @ given, lambda: theirs @ given)
+    return Check(label, A @ given, matrix @ x, lambda: A @ given, lambda: theirs() @ given)
 
 
 def _milliseconds(place: Place, job: Callable[[], Any]) -> float:
     job()
-    calls, runs = 10 if place.on_gpu else 1, []
-    for _ in range(3):
-        place.synchronize()
-        start = time.perf_counter()
-        for _ in range(calls):
-            job()
-        place.synchronize()
-        runs.append((time.perf_counter() - start) / calls)
-    return 1e3 * statistics.median(runs)
+    calls = 10 if place.on_gpu else 1
+    return 1e3 * statistics.median(place.seconds_a_call(job, calls) for _ in range(3))
 
 
-def _peer_time(place: Place, check: Check) -> str:
-    try:
-        return f"{_milliseconds(place, check.peer):.3f}" if check.peer else "-"
-    except Exception:  # CuPy's FFTs and sparse products are missing from some ROCm installations
-        return "n/a"
+def _peer_cell(place: Place, check: Check) -> str:
+    # CuPy's FFTs and sparse products fail in many ways on ROCm, from their import onwards.
+    with contextlib.suppress(Exception):
+        if place.on_gpu and check.peer:
+            return f"{_milliseconds(place, check.peer):10.3f}"
+    return ""
+
+
+def _row(place: Place, check: Check) -> tuple[str, bool]:
+    result = place.download(check.result)
+    error = np.linalg.norm(result - check.expected) / np.linalg.norm(check.expected)
+    is_right = error <= 8 * np.finfo(result.dtype).eps
+    line = f"{check.label:52}{error:9.1e} {'ok' if is_right else 'WRONG':6}"
+    return f"{line}{_milliseconds(place, check.ours):8.3f}{_peer_cell(place, check)}", is_right
 
 
 def run_checks(side: int | None = None) -> bool:
@@ -195,13 +205,11 @@ def run_checks(side: int | None = None) -> bool:
     print(f"\n{'':52}{'error':>9}{'':7}{'ms':>8}" + (f"{'CuPy ms':>10}" if place.on_gpu else ""))
     wrong = 0
     for make in makers:
-        check = make()
-        result = place.download(check.result)
-        error = np.linalg.norm(result - check.expected) / np.linalg.norm(check.expected)
-        right = error <= 8 * np.finfo(result.dtype).eps
-        wrong += not right
-        line = f"{check.label:52}{error:9.1e} {'ok' if right else 'WRONG':6}"
-        line += f"{_milliseconds(place, check.ours):8.3f}"
-        print(line + (f"{_peer_time(place, check):>10}" if place.on_gpu else ""), flush=True)
+        try:
+            line, is_right = _row(place, make())
+        except Exception:  # the other families may still work
+            line, is_right = f"FAILED: {traceback.format_exc()}", False
+        wrong += not is_right
+        print(line, flush=True)
     print(f"\n{wrong} of {len(makers)} results are wrong." if wrong else "\nEvery result is right.")
     return not wrong

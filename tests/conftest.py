@@ -40,6 +40,14 @@ def cupy(request):
     return cupy
 
 
+@pytest.fixture(scope="session", autouse=True)
+def shipped_tuning(tmp_path_factory):
+    """Whatever `python -m rocmini tune` has saved for this user."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ROCMINI_TUNING_DIR", str(tmp_path_factory.mktemp("tuning")))
+        yield
+
+
 @pytest.fixture
 def rng(request):
     """Seeded by the test's name, and the same in every place."""

@@ -3,26 +3,60 @@ import subprocess
 import sys
 
 import pytest
+import scipy
 
 import rocmini
-from rocmini import selfcheck
+from rocmini import bug_report, selfcheck
 
 
 def test_every_check_passes(where, capsys, monkeypatch):
     if where.name == "host":
         monkeypatch.setattr(selfcheck, "default_place", lambda: selfcheck.HOST)
     assert selfcheck.run_checks(side=128)
-    assert capsys.readouterr().out.count(" ok ") == 14
+    assert capsys.readouterr().out.count(" ok ") == 15
 
 
 def test_a_wrong_result_fails(capsys, monkeypatch):
     monkeypatch.setattr(selfcheck, "transpose_twiddle", rocmini.transpose)
     with rocmini.emulate("gfx942"):
         assert not selfcheck.run_checks(side=128)
-    assert "1 of 14 results are wrong" in capsys.readouterr().out
+    assert "1 of 15 results are wrong" in capsys.readouterr().out
 
 
-def test_command_line():
+def test_a_peer_that_fails_leaves_a_blank_cell(cupy, capsys, monkeypatch):
+    def refuse(*arguments):
+        raise ImportError("libhipsparse.so.4")
+
+    monkeypatch.setattr(selfcheck.gpu_module(), "peer", refuse)
+    monkeypatch.setattr(rocmini.sparse.csr_array, "to_cupy", refuse)
+    assert selfcheck.run_checks(side=128)
+    cells = [line.split(" ok ")[1].split() for line in capsys.readouterr().out.splitlines()[3:18]]
+    assert sorted(map(len, cells)) == [1] * 13 + [2] * 2
+
+
+def test_a_report_goes_on_past_a_failure(tmp_path, monkeypatch):
+    def fail(*arguments):
+        raise RuntimeError("hipErrorNoBinaryForGpu")
+
+    monkeypatch.setattr(selfcheck, "transpose_twiddle", fail)
+    monkeypatch.setattr(bug_report, "run_checks", lambda: selfcheck.run_checks(side=128))
+    monkeypatch.setenv("ROCM_HOME", "/opt/rocm"), monkeypatch.setenv("HIP_TOKEN", "secret")
+    with rocmini.emulate("gfx942"):
+        assert not bug_report.write_report(tmp_path / "report.txt")
+    text = (tmp_path / "report.txt").read_text()
+    for part in (scipy.__version__, "ROCM_HOME=/opt/rocm", "compute_units=304", "NoBinaryForGpu"):
+        assert part in text
+    assert text.count(" ok ") == 14 and "secret" not in text
+
+
+def test_a_report_names_the_card(cupy, tmp_path, monkeypatch):
+    monkeypatch.setattr(bug_report, "run_checks", lambda: selfcheck.run_checks(side=128))
+    assert bug_report.write_report(tmp_path / "report.txt")
+    text = (tmp_path / "report.txt").read_text()
+    assert cupy.__version__ in text and "GPU 0" in text and "Every result is right" in text
+
+
+def test_command_line(tmp_path):
     def run(*arguments):
         command = [sys.executable, "-m", "rocmini", *arguments]
         return subprocess.run(command, capture_output=True, text=True)
@@ -31,6 +65,10 @@ def test_command_line():
     assert done.returncode == 0, done.stderr
     assert "the emulator, as gfx942" in done.stdout
     assert "invalid choice" in run("--emulate", "mi300").stderr
+    assert "tune needs a GPU" in run("--emulate", "gfx942", "tune").stderr
+    assert "--minutes must be" in run("tune", "--minutes", "nan").stderr
+    done = run("report", str(tmp_path / "missing/report.txt"))
+    assert done.returncode == 1 and "No such file" in done.stderr and "Traceback" not in done.stderr
 
 
 @pytest.mark.parametrize(
@@ -48,3 +86,5 @@ def test_cupy_without_a_gpu_fails(tmp_path, cupy_text, reason):
     command = [sys.executable, "-S", "-m", "rocmini"]
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (1, "") and reason in done.stderr
+    done = subprocess.run([*command, "report"], env=environment, cwd=tmp_path, capture_output=True)
+    assert done.returncode == 1 and reason in (tmp_path / "rocmini-report.txt").read_text()

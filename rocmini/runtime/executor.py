@@ -5,6 +5,7 @@ import contextlib
 import functools
 import operator
 import sys
+import time
 import weakref
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
@@ -78,6 +79,15 @@ class Place:
 
     def synchronize(self) -> None:
         """Wait for the work on the current stream."""
+
+    def seconds_a_call(self, job: Callable[[], Any], calls: int) -> float:
+        """By the host's clock, with the calls back to back."""
+        self.synchronize()
+        start = time.perf_counter()
+        for _ in range(calls):
+            job()
+        self.synchronize()
+        return (time.perf_counter() - start) / calls
 
     def has_room_for(self, size: int) -> bool:
         if sys.platform != "linux":

@@ -52,6 +52,11 @@ class Tuning:
 CHOICES = {knob.name: knob.metadata["choices"] for knob in fields(Tuning)}
 WORK = {knob.name: knob.metadata["work"] for knob in fields(Tuning)}
 
+
+def kinds_of(work: str) -> set[str]:
+    return {"rows", "columns", "fused"} if work == "ffts" else {work}
+
+
 # Timed on an H100 and an H200.
 NVIDIA = Tuning(
     row_threads=64,

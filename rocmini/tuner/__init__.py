@@ -1,0 +1,1 @@
+"""`python -m rocmini tune`: fits the planners' numbers to the card that it runs on."""

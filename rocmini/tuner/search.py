@@ -1,0 +1,81 @@
+"""Changes one number at a time, and keeps a change that is right and faster beyond noise."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from rocmini.runtime.cards.tuning import CHOICES, WORK, Tuning, kinds_of
+
+from .trials import Entrant, Trials
+
+ROUNDS = 3  # over all the numbers, since the best value of one depends on the others
+CANDIDATES = sum(len(choices) - 1 for choices in CHOICES.values())  # in one round
+_LEAST_GAIN = 0.02  # of one job's time
+_FIRST_LOOK, _SECOND_LOOK = 3, 15  # timings
+
+
+class Outcome(NamedTuple):
+    best: Tuning  # so far
+    round: int
+    remark: str = ""
+
+
+def gain(log_ratios: np.ndarray) -> float:
+    """From a row for each timing and a column for each job.
+
+    A job's gain or loss counts only if nearly every timing shows it, which noise seldom does.
+    """
+    typical = np.median(log_ratios, axis=0)
+    against = (np.sign(log_ratios) != np.sign(typical)).sum(axis=0)
+    doubts = np.where(typical > 0, len(log_ratios) // 8, len(log_ratios) // 4)
+    return float(typical[(against <= doubts) & (abs(typical) > _LEAST_GAIN / 2)].sum())
+
+
+def _gain_over(trials: Trials, holder: Entrant, rival: Entrant) -> float:
+    """They take turns, so that a drifting clock slows both. A winner must then win again."""
+    for timings in (_FIRST_LOOK, _SECOND_LOOK):
+        pairs = np.log([[trials.seconds(holder), trials.seconds(rival)] for _ in range(timings)])
+        if (found := gain(pairs[:, 0] - pairs[:, 1])) < _LEAST_GAIN:
+            return 0
+    return found / len(rival.calls)
+
+
+def search(
+    trials: Trials, best: Tuning, seconds: float, clock: Callable[[], float] = time.monotonic
+) -> Iterator[Outcome]:
+    """An outcome for each candidate. It starts none that might end after so many `seconds`."""
+    end, longest = clock() + seconds, 0.0
+    # Numbers that bear on the same work go together, so that they share its expected results.
+    # The FFT's come last, since its kernels take longest to compile.
+    names = sorted(CHOICES, key=lambda name: -list(WORK.values()).index(WORK[name]))
+    unsettled = set(names)
+    for round_ in range(ROUNDS):
+        for name in names:
+            if name not in unsettled:
+                continue
+            unsettled.remove(name)
+            holder, work = None, WORK[name]
+            for value in [value for value in CHOICES[name] if value != getattr(best, name)]:
+                if (start := clock()) + 2 * longest >= end:
+                    yield Outcome(best, round_, "The time is up. Another run goes on from here.")
+                    return
+                remark, candidate = "", replace(best, **{name: value})
+                holder = holder or trials.entered(best, work)
+                try:
+                    rival = trials.entered(candidate, work)
+                except Exception as error:  # a wrong result, or whatever the card's compiler raises
+                    remark = f"{name} = {value} is refused: {error}"
+                else:
+                    if found := _gain_over(trials, holder, rival):
+                        best, holder = candidate, rival
+                        unsettled |= {n for n in names if n != name and _overlap(WORK[n], work)}
+                        remark = f"{name} = {value}: {np.expm1(found):.1%} faster on {work}"
+                longest = max(longest, clock() - start)
+                yield Outcome(best, round_, remark)
+
+
+def _overlap(a: str, b: str) -> bool:
+    return bool(kinds_of(a) & kinds_of(b))
