@@ -15,6 +15,8 @@ def pytest_addoption(parser):
     parser.addoption("--no-pool", action="store_true", help="bypass CuPy's pool, for sanitizers")
     parser.addoption("--matrices", type=Path, help="a folder of Matrix Market files to use")
     parser.addoption("--lds-limit", type=int, help="plan with at most this much LDS; AMD has 65536")
+    parser.addoption("--crowded", action="store_true", help="also time with a CU's 64 KB of LDS")
+    parser.addoption("--no-cub", action="store_true", help="also time without CUB, as on ROCm")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,17 +1,32 @@
 """Times each case for rocmini and for its peer, and labels the results for the report."""
 
+import contextlib
+import importlib.util
+import re
+
 import pytest
 
 from rocmini.runtime.dispatch import default_place
 
 from .harness import ON_GPU, Clock, relative_error, xp
+from .models import MODELS
+
+HAS_VKFFT = ON_GPU and importlib.util.find_spec("pyvkfft") is not None
+
+
+@pytest.hookimpl(trylast=True)  # so that the contenders of one case run back to back
+def pytest_generate_tests(metafunc):
+    if "compare" in metafunc.fixturenames:
+        others = ["vkfft"] * HAS_VKFFT + list(filter(metafunc.config.getoption, MODELS))
+        marked = filter(metafunc.definition.get_closest_marker, others)
+        metafunc.parametrize("compare", ["rocmini", "peer", *marked], indirect=True)
 
 
 def pytest_collection_modifyitems(items):
     for item in items:
         if "compare" in item.fixturenames:
-            group = item.name.replace("rocmini", "").replace("peer", "").replace("[-", "[")
-            item.add_marker(pytest.mark.benchmark(timer=Clock(), group=group))
+            group = re.sub(rf"(?<=[\[-]){item.callspec.params['compare']}\b", "", item.name)
+            item.add_marker(pytest.mark.benchmark(timer=Clock(), group=group.replace("[-", "[")))
 
 
 def pytest_benchmark_update_machine_info(machine_info):
@@ -20,27 +35,42 @@ def pytest_benchmark_update_machine_info(machine_info):
     machine_info["versions"] = f"{'CuPy' if ON_GPU else 'NumPy'} {xp.__version__}"
 
 
-@pytest.fixture(params=["rocmini", "peer"])
+@pytest.fixture
 def compare(request, benchmark):
-    """compare(family, case, ours, peer): checks that the two agree, then times one of them.
+    """compare(family, case, ours, peer): times one of the two. For ours, checks that they agree.
 
     `floor` is a copy that moves the least possible bytes. `vkfft` makes a third contender's job.
+    `view` turns a result into an array. A peer that raises loses its own cell, and nothing else.
     """
+    who = request.param
 
-    def run(family, case, ours, peer, *, tolerance=0, floor=None, calls=20, vkfft=None):
-        who = request.param
-        job = ours if who == "rocmini" else peer if who == "peer" else vkfft()
-        if who == "rocmini" and tolerance is not None:
-            assert relative_error(ours(), peer()) <= tolerance
+    def run(
+        family, case, ours, peer, *, tolerance=0, floor=None, calls=20, vkfft=None, view=xp.asarray
+    ):
+        job, expected = peer if who == "peer" else vkfft() if who == "vkfft" else ours, None
+        try:
+            if who == "peer":
+                peer()
+            elif tolerance is not None:
+                expected = view(peer())
+        except Exception as error:
+            if who == "peer":
+                pytest.skip(f"the peer fails: {error!r}")
+        error = 0 if expected is None else relative_error(view(job()), expected)
         # VkFFT computes its single-precision twiddles as it goes, and less exactly.
-        if who == "vkfft" and not relative_error(job(), peer()) <= 100 * tolerance:
+        if who == "vkfft" and not error <= 100 * tolerance:
             pytest.skip("VkFFT's result differs")
+        differs, expected = who != "vkfft" and not error <= (tolerance or 0), None
         calls = calls if ON_GPU else 1
         benchmark.extra_info.update(family=family, case=case, who=who)
         benchmark.pedantic(job, rounds=5, iterations=calls, warmup_rounds=1)
         if floor and who == "rocmini" and benchmark.stats:
             benchmark.extra_info["floor"] = Clock().median(floor, min(calls, 10))
+        if differs:  # either may be the wrong one, so the row stays, with a mark
+            benchmark.extra_info["differs"] = True
+            pytest.fail(f"the relative error against the peer is {error:.2g}")
 
-    yield run
+    with MODELS.get(who, contextlib.nullcontext)():
+        yield run
     if ON_GPU and xp.get_default_memory_pool().total_bytes() > 2**32:
         xp.get_default_memory_pool().free_all_blocks()

@@ -1,5 +1,7 @@
 """The array library, the clock and the data that benchmarks use. Without a GPU sizes shrink."""
 
+import functools
+import importlib
 import statistics
 import time
 
@@ -19,6 +21,12 @@ else:
     xp = np
 
 __all__ = ["peer_fft", "peer_sparse"]
+
+
+@functools.cache
+def peer_module(name):
+    """Call it inside the peer's job, where a failed import does no harm."""
+    return importlib.import_module(f"cupyx.scipy.{name}" if ON_GPU else f"scipy.{name}")
 
 
 class Clock:

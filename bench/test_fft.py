@@ -1,4 +1,3 @@
-import importlib.util
 import math
 
 import numpy as np
@@ -7,11 +6,6 @@ import pytest
 import rocmini.fft
 
 from .harness import ON_GPU, one_pass, peer_fft, random, sized
-
-HAS_VKFFT = ON_GPU and importlib.util.find_spec("pyvkfft") is not None
-with_vkfft = pytest.mark.parametrize(
-    "compare", ["rocmini", "peer", "vkfft"][: 2 + HAS_VKFFT], indirect=True
-)
 
 
 def rows(n, points=2**25):
@@ -106,7 +100,8 @@ def compare_transforms(compare, family, name, shape, dtype, options, **timing):
     )
 
 
-@with_vkfft
+@pytest.mark.vkfft
+@pytest.mark.crowded
 @pytest.mark.parametrize(
     ("family", "case"), [(family, case) for family in TABLE for case in TABLE[family]], ids=str
 )
@@ -124,17 +119,11 @@ LENGTHS = {
 }  # fmt: skip
 
 
-@with_vkfft
+@pytest.mark.vkfft
 @pytest.mark.parametrize(("kind", "n"), [(k, n) for k in LENGTHS for n in LENGTHS[k]], ids=str)
 def test_over_length(compare, benchmark, kind, n):
     benchmark.extra_info["length"] = n
     compare_transforms(compare, f"FFT over length: {kind}", "fft", rows(n), "F", {}, calls=5)
-
-
-@pytest.mark.parametrize("case", [case for cases in TABLE.values() for case in cases], ids=str)
-def test_with_amds_lds(compare, case):
-    with rocmini.limit_lds(65536):
-        compare_transforms(compare, "FFT with 64 KB of LDS", *case, calls=5)
 
 
 @pytest.mark.parametrize("case", drawn_at_random(30, seed=1), ids=str)

@@ -1,14 +1,12 @@
 """Fused calls and the examples that use them, beside the same thing written in CuPy."""
 
-import importlib
-
 import numpy as np
 import pytest
 
 import rocmini.fft
 from docs.examples import beam_propagation, swift_hohenberg
 
-from .harness import ON_GPU, one_pass, peer_fft, random, sized, xp
+from .harness import one_pass, peer_fft, peer_module, random, sized, xp
 
 FAMILY, OTHERS = "fused pipelines", "fused pipelines, other shapes"
 FILTERS = [
@@ -37,6 +35,7 @@ def compare_fused(compare, family, case, x, ours, theirs):
     compare(family, case, ours, theirs, tolerance=tolerance, floor=one_pass(x), calls=10)
 
 
+@pytest.mark.crowded
 @pytest.mark.parametrize(("family", "shape", "dtype", "rank"), FILTERS, ids=str)
 def test_spectral_filter(compare, family, shape, dtype, rank):
     x, axes = random(sized(shape), dtype), tuple(range(-rank, 0))
@@ -96,7 +95,6 @@ def test_pre_and_post(compare, family, shape):
     ids=str,
 )
 def test_fftconvolve(compare, family, shape, kernel, mode):
-    signal = importlib.import_module("cupyx.scipy.signal" if ON_GPU else "scipy.signal")
     x, kernel = random(sized(shape), "f"), random(kernel, "f")
     compare_fused(
         compare,
@@ -104,7 +102,7 @@ def test_fftconvolve(compare, family, shape, kernel, mode):
         f"fftconvolve {x.shape} with {kernel.shape}, {mode}",
         x,
         lambda: rocmini.fft.fftconvolve(x, kernel, mode),
-        lambda: signal.fftconvolve(x, kernel, mode),
+        lambda: peer_module("signal").fftconvolve(x, kernel, mode),
     )
 
 

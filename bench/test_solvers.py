@@ -1,16 +1,15 @@
 """A fixed number of iterations, so that the ratio is that of one iteration."""
 
-import importlib
-
 import numpy as np
 import pytest
 import scipy.sparse
 
 from rocmini import sparse
 
-from .harness import ON_GPU, peer_sparse, random
+from .harness import ON_GPU, peer_module, peer_sparse, random
 
 ITERATIONS = 200
+pytestmark = pytest.mark.no_cub
 
 
 @pytest.mark.parametrize(
@@ -25,7 +24,6 @@ ITERATIONS = 200
     ],
 )
 def test_solver(compare, name, side, variant):
-    peer = importlib.import_module(f"{peer_sparse.__name__}.linalg")
     side = side if ON_GPU else 60 + side // 100
     line = scipy.sparse.diags_array([-1.0, 2, -1], offsets=[-1, 0, 1], shape=(side, side))
     weights = scipy.sparse.diags_array(np.random.default_rng(0).uniform(1, 2, side**2))
@@ -36,14 +34,14 @@ def test_solver(compare, name, side, variant):
     ours = A.optimize() if variant == "optimized" else A, M if M is None else sparse.csr_array(M)
     theirs = peer_sparse.csr_matrix(matrix), M if M is None else peer_sparse.csr_matrix(M)
 
-    def solving(solve, A, M):
-        return lambda: solve(A, b, rtol=0, maxiter=ITERATIONS, M=M)[0]
+    def solve(linalg, A, M):
+        return getattr(linalg, name)(A, b, rtol=0, maxiter=ITERATIONS, M=M)[0]
 
     compare(
         "solvers",
         f"{name}, 5-point on {side}², {variant}",
-        solving(getattr(sparse.linalg, name), *ours),
-        solving(getattr(peer, name), *theirs),
+        lambda: solve(sparse.linalg, *ours),
+        lambda: solve(peer_module("sparse.linalg"), *theirs),
         tolerance=1e-4 if name == "cg" else None,  # iterates amplify rounding; BiCGSTAB's wildly
         calls=1,
     )

@@ -17,7 +17,8 @@ GENERATED = {
 products = pytest.mark.parametrize(
     ("product", "dtype"),
     [
-        *itertools.product(["A @ x", "A.optimize() @ x"], ["float64", "float32"]),
+        ("A @ x", "float32"),
+        *itertools.product(["A.optimize() @ x"], ["float64", "float32"]),
         ("A.T @ x", "float64"),
         ("A @ X, 16 columns", "float64"),
     ],
@@ -63,6 +64,17 @@ def test_public_matrix(compare, matrix_file, product, dtype):
     compare_products(compare, f"{product}, {dtype}", case, product, *matrix)
 
 
+@pytest.mark.crowded
+@pytest.mark.parametrize("name", GENERATED)
+def test_plain_product_of_generated(compare, name):
+    test_generated_matrix(compare, name, "A @ x", "float64")
+
+
+@pytest.mark.crowded
+def test_plain_product_of_public(compare, matrix_file):
+    test_public_matrix(compare, matrix_file, "A @ x", "float64")
+
+
 @pytest.mark.parametrize("name", GENERATED)
 @pytest.mark.parametrize(("width", "order"), [(4, "C"), (64, "C"), (16, "F")])
 def test_other_blocks(compare, name, width, order):
@@ -75,6 +87,7 @@ def test_other_blocks(compare, name, width, order):
     )
 
 
+@pytest.mark.no_cub
 @pytest.mark.parametrize("name", GENERATED)
 def test_cost_of_optimize(compare, name):
     A = sparse.csr_array(*GENERATED[name]("float64"))
@@ -109,6 +122,7 @@ def test_ell_product(compare, points):
     )
 
 
+@pytest.mark.no_cub
 @pytest.mark.parametrize("points", [5, 27])
 def test_csr2ell(compare, points):
     (data, indices, indptr), _ = matrices.stencil(points, "float64")
@@ -126,6 +140,7 @@ def test_csr2ell(compare, points):
     )
 
 
+@pytest.mark.no_cub
 def test_ell_width(compare):
     indptr = xp.cumsum(random(sized([2**26 + 1]), "int32") % 16).astype("int32")
     compare(

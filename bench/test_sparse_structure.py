@@ -8,12 +8,13 @@ import pytest
 
 from rocmini import sparse
 
-from .harness import ON_GPU, peer_sparse, random, relative_error, xp
+from .harness import ON_GPU, peer_module, peer_sparse, random, xp
 
 SIZES = {"1e6": 10**6, "1e7": 10**7} if ON_GPU else {"small": 10**4}
 every_size = pytest.mark.parametrize("size", SIZES)
 PATTERNS = ["5-point", "27-point", "random", "skewed"]
 every_pattern = pytest.mark.parametrize("pattern", PATTERNS)
+pytestmark = pytest.mark.no_cub
 
 
 def stencil(entries, rank):
@@ -83,10 +84,10 @@ def race(compare, benchmark):
         ours, theirs = (
             functools.partial(job, *side) for side in zip((sparse, peer_sparse), *pairs)
         )
-        assert relative_error(fingerprint(ours()), fingerprint(theirs())) < 1e-13
-        if ON_GPU:
-            benchmark.extra_info.update(peak_bytes=peak_bytes(ours), peer_bytes=peak_bytes(theirs))
-        compare(f"structure: {family}", case, ours, theirs, tolerance=None, calls=3)
+        family = f"structure: {family}"
+        compare(family, case, ours, theirs, tolerance=1e-13, calls=3, view=fingerprint)
+        if ON_GPU and (who := benchmark.extra_info["who"]) in ("rocmini", "peer"):
+            benchmark.extra_info[f"{who}_bytes"] = peak_bytes(theirs if who == "peer" else ours)
 
     return run
 
@@ -99,6 +100,37 @@ def test_assembly(race, pattern, size):
     chosen = (xp.random.default_rng(2).random(2 * data.size) * data.size).astype("int64")
     given = data[chosen], (row[chosen], col[chosen])
     race("assembly", f"{pattern}, {size}", lambda library: library.csr_matrix(given, (n, n)))
+
+
+@every_pattern
+@every_size
+def test_tocsc(race, pattern, size):
+    race("tocsc", f"{pattern}, {size}", lambda _, A: A.tocsc(), pair(pattern, SIZES[size]))
+
+
+def linalg(library):
+    return library.linalg if library is sparse else peer_module("sparse.linalg")
+
+
+WHOLE = {
+    "count_nonzero()": lambda library, A, b: A.count_nonzero(),
+    "sum()": lambda library, A, b: A.sum(),
+    "mean()": lambda library, A, b: A.mean(),
+    "max()": lambda library, A, b: A.max(),
+    "norm(A)": lambda library, A, b: linalg(library).norm(A),
+    "norm(A, inf)": lambda library, A, b: linalg(library).norm(A, np.inf),
+    "5 steps of cg": lambda library, A, b: linalg(library).cg(A, b, maxiter=5)[0],
+}
+
+
+@pytest.mark.parametrize("call", WHOLE)
+def test_whole_matrix(race, call):
+    """Each needs a sum or an extreme over a whole array."""
+    data, row, col, n = triplets("5-point", 2 * max(SIZES.values()))
+    given = xp.where(row == col, 5.0, -1.0), (row, col)
+    ours = sparse.csr_matrix(given, (n, n))
+    theirs = peer_sparse.csr_matrix((ours.data, ours.indices, ours.indptr), (n, n))
+    race("whole matrix", f"{call}, {n} rows", WHOLE[call], (ours, theirs), (data[:n],) * 2)
 
 
 @every_pattern

@@ -5,6 +5,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+import pytest
+
 from . import __doc__ as summary
 from .page import write_page
 from .results import Results
@@ -16,7 +18,7 @@ def main():
     parser = argparse.ArgumentParser(
         "python -m bench.report",
         description=summary,
-        epilog="Other options go to pytest, such as --matrices DIR and -k EXPRESSION.",
+        epilog="Other options go to pytest, such as --matrices DIR, --crowded, --no-cub and -k.",
         allow_abbrev=False,
     )
     parser.add_argument("--output", type=Path, default=ROOT / "docs", help="the folder to write to")
@@ -30,12 +32,14 @@ def main():
         if not options.load:
             command = [sys.executable, "-m", "pytest", ROOT / "bench", "--benchmark-quiet"]
             status = subprocess.call([*command, f"--benchmark-json={path}", *for_pytest])
-        if status:
+        if status > pytest.ExitCode.TESTS_FAILED:
             sys.exit(f"pytest ended with status {status}, so no report was written")
         if not path.is_file():
             parser.error(f"--load: there is no file {path}")
         results = Results(json.loads(path.read_text()))
     print(f"Wrote {write_page(results, options.output)}")
+    if status:
+        sys.exit("Some cases failed, and are marked or missing")
 
 
 main()

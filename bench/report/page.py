@@ -43,7 +43,9 @@ def _cases(results, cases, peer=None):
     def row(case):
         times = [1e6 * case[who] if who in case else None for who in ("rocmini", "peer", "vkfft")]
         passes = case["rocmini"] / case["floor"] if "floor" in case else None
-        peaks = [round(case[k] / 1e6) if k in case else None for k in ("peak_bytes", "peer_bytes")]
+        peaks = [
+            round(case[k] / 1e6) if k in case else None for k in ("rocmini_bytes", "peer_bytes")
+        ]
         return [case["case"], *times, speed_up(case), passes, *peaks]
 
     peer = peer or results.peer
@@ -60,12 +62,21 @@ def _by_matrix(results):
             c | {"case": c["family"]} for c in results.cases("power-law graph") if c["case"] == name
         ]
         for case in results.cases(name) + outside:
-            rows.setdefault(case["case"], {})[name] = (
-                f"{1e6 * case['rocmini']:.0f} ({speed_up(case):.2f})"
-            )
+            ratio = f" ({speed_up(case):.2f})" if "peer" in case else ""
+            rows.setdefault(case["case"], {})[name] = f"{1e6 * case['rocmini']:.0f}{ratio}"
     return _table(
         ["matrix", *columns], [[name, *map(row.get, columns)] for name, row in rows.items()]
     )
+
+
+def _slowdowns(results, model, groups):
+    rows = []
+    for title, families in groups.items():
+        if cases := [case for case in results.cases(*families) if model in case]:
+            worst = max(cases, key=lambda case: speed_up(case, model))
+            mean = mean_and_worst(cases, model)[0]
+            rows.append([title, len(cases), mean, speed_up(worst, model), worst["case"]])
+    return _table(["family", "cases", "slowdown", "worst", "in"], rows)
 
 
 def _titled(results, prefix):
@@ -95,8 +106,6 @@ def write_page(results, folder):
 
     fused = "fused pipelines", "fused pipelines, other shapes"
     transposes = "transpose", "transpose, other shapes"
-    full_lds = {case["case"]: case["rocmini"] for case in results.cases("FFT:")}
-    limited = results.cases("FFT with 64 KB of LDS")
     text = Template(Path(__file__).with_suffix(".md").read_text("utf-8")).substitute(
         **{key: results.machine[key] for key in ("device", "versions", "peer")},
         summary=_summary(
@@ -105,7 +114,7 @@ def write_page(results, folder):
                 "FFT": ["FFT:"],
                 **{f"… {title}": names for title, names in _each(results, "FFT:").items()},
                 "FFT over length": ["FFT over length:"],
-                **plain("FFT of random shapes", "FFT with 64 KB of LDS", *fused, *transposes),
+                **plain("FFT of random shapes", *fused, *transposes),
                 **plain(*(f"{p}, {dtype}" for dtype in ("float64", "float32") for p in PRODUCTS)),
                 **_each(results, "structure:"),
             },
@@ -114,11 +123,19 @@ def write_page(results, folder):
             "fft_over_length", plots.over_length, _each(results, "FFT over length:")
         ),
         length_losses=_cases(
-            results, [c for c in results.cases("FFT over length:") if speed_up(c) < 0.97]
+            results, [c for c in results.cases("FFT over length:") if (speed_up(c) or 1) < 0.97]
         ),
         fft=cases("FFT:"),
-        limited=_cases(
-            results, [c for c in limited if c["rocmini"] > 1.05 * full_lds.get(c["case"], 0)]
+        crowded=_slowdowns(
+            results, "crowded", {"FFT": ["FFT:"], "filters": fused, **plain("A @ x, float64")}
+        ),
+        no_cub=_slowdowns(
+            results,
+            "no_cub",
+            {
+                **_each(results, "structure:"),
+                **plain("solvers", "cost of optimize()", "csr2ell", "level 1 and ell_width"),
+            },
         ),
         first_call=_table(
             ["length", "passes", "with empty caches, s", "in a later process, ms"],

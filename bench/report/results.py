@@ -13,11 +13,12 @@ class Results:
             if "family" in info:
                 case = cases[info["family"], info["case"]]
                 case |= {**info, info["who"]: benchmark["stats"]["median"]}
-            else:
+            elif info:
                 self.first_calls.append(info)
         self.families = defaultdict(list)
         for case in cases.values():
-            if {"rocmini", "peer"} <= case.keys():
+            if "rocmini" in case:
+                case["case"] += " (the results differ)" * case.get("differs", False)
                 self.families[case["family"]].append(case)
 
     def cases(self, *families):
@@ -34,7 +35,7 @@ class Results:
 
 
 def speed_up(case, over="peer"):
-    return case[over] / case["rocmini"]
+    return case[over] / case["rocmini"] if over in case else None
 
 
 def mean_and_worst(cases, over="peer"):
