@@ -149,11 +149,14 @@ def _registers(geometry: Geometry, tight: bool) -> int:
 
 
 def _fits(geometry: Geometry) -> bool:
-    # AMD's compiler needs about twice the registers for columns that are long or convolved.
+    # AMD's compiler needs about twice the registers for columns that are long, convolved or
+    # read with several loads.
     target, most_threads = geometry.target, MAX_THREADS
     if target.is_amd and geometry.access.across:
         is_heavy = geometry.values * geometry.itemsize > 200
-        most_threads //= 4 if is_heavy else 2 if geometry.convolves else 1
+        most_threads //= (
+            4 if is_heavy else 2 if geometry.convolves or geometry.access.busy_reader else 1
+        )
     return (
         geometry.threads <= most_threads
         and geometry.data_bytes <= target.tuning.block_bytes
