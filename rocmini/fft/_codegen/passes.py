@@ -117,7 +117,9 @@ def _swizzled(slots: np.ndarray, shifts: tuple[int, int], row: int) -> np.ndarra
 def _lds_for(geometry: Geometry) -> _Lds:
     """Whether an exchange moves whole values or their halves, and how much LDS it may take."""
     target, size, tuning = geometry.target, geometry.data_bytes, geometry.target.tuning
-    wanted = min(geometry.resident, ceil_div(tuning.held_bytes, size))
+    # Two blocks at least, unless they convolve: a split would double their many exchanges.
+    fewest = 1 if geometry.convolves else 2
+    wanted = min(geometry.resident, max(fewest, ceil_div(tuning.held_bytes, size)))
     is_swizzled = all(is_power_of_two(chain.length) for chain in geometry.chains)
     # Other lengths pay with bank conflicts for what padding they lack.
     kept = min(wanted, tuning.swizzled_blocks if is_swizzled else 2)

@@ -15,6 +15,7 @@ from .factoring import factorings, prime_factors, round_lengths
 
 _LARGEST_RADIX = {8: 32, 16: 19}  # by item size
 _MOST_RESIDENT = 16
+_NARROWEST_WAVE = 32  # a wider one takes more lines to fill
 
 
 class Access(NamedTuple):
@@ -211,7 +212,9 @@ def _score(geometry: Geometry) -> float:
     if not (access.may_stage or only_columns):
         run = geometry.chains[-1].lanes * geometry.itemsize
         score += tuning.short_run_cost / min(128, run)
-    return score + tuning.lone_block_cost * (geometry.resident == 1)
+    # A second block is not worth runs of less than a sector. Other columns are split before that.
+    is_starved = access.across and access.gathers and geometry.run_bytes < target.sector_bytes
+    return score + tuning.lone_block_cost * (geometry.resident == 1 or is_starved)
 
 
 def _line_counts(chain: Chain, itemsize: int, access: Access, target: Target) -> list[int]:
@@ -219,8 +222,10 @@ def _line_counts(chain: Chain, itemsize: int, access: Access, target: Target) ->
     if not access.across:
         fewest = max(1, max(tuning.row_threads, wave) // lanes)
         spare = fewest // 2 + (lanes < max(tuning.row_threads, 2 * wave))
-        tried = range(fewest, fewest + 1 + spare * wave // 32)
-        return [min(tried, key=lambda n: round(_lanes_per_thread(n * lanes, wave), 1))]
+        tried = range(fewest, fewest + 1 + spare * wave // _NARROWEST_WAVE)
+        lines = min(tried, key=lambda n: round(_lanes_per_thread(n * lanes, wave), 1))
+        room = min(tuning.block_bytes, target.lds_bytes) // (chain.length * itemsize)
+        return [min(lines, max(1, room))]
     fitting = floor_power_of_two(tuning.block_bytes // itemsize // chain.length)
     wanted = tuning.column_run_bytes * (1 + access.misaligned) // itemsize
     most = max(min(wanted, fitting), floor_power_of_two(128 // lanes))

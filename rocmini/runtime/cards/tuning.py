@@ -81,18 +81,22 @@ NVIDIA = Tuning(
     unit_threads=768,
     ell_threads=128,
     piece_loads=4,
-    sort_threads=256,
+    sort_threads=512,
     sort_tile_bytes=32 * KIB,
     stage_blocks=4,
 )
 # It differs where AMD's machine code, or the crowded model, asks for it. No card has timed it.
 CDNA = replace(
     NVIDIA,
+    column_run_bytes=128,
     spare_registers=30,
+    held_bytes=64 * KIB,
     swizzled_blocks=2,
     split_column_bytes=128 * KIB,
     lone_block_cost=320,
+    window_threads=256,
     unit_threads=1024,
+    sort_threads=256,
     sort_tile_bytes=16 * KIB,
 )
-RDNA = CDNA
+RDNA = replace(CDNA, window_threads=128)  # a window of the same size, since its chunks are longer
