@@ -11,7 +11,6 @@ import numpy as np
 import scipy
 
 from . import __version__
-from .runtime.cards.tuning_file import path_for
 from .runtime.dispatch import default_place, gpu_module, why_no_gpu
 from .runtime.executor import Executor
 from .selfcheck import run_checks
@@ -35,16 +34,20 @@ def _versions() -> bool:
 def _cupy() -> bool:
     if reason := why_no_gpu():
         print(reason)
-    else:
-        gpu_module().cupy.show_config()
+        return True
+    # Not show_config(), which calls into every vendor library, and dies with a broken one.
+    cupy = gpu_module().cupy
+    runtime = cupy.cuda.runtime
+    print(f"CuPy {cupy.__version__} for {'ROCm' if runtime.is_hip else 'CUDA'}")
+    print(f"Runtime {runtime.runtimeGetVersion()}, driver {runtime.driverGetVersion()}")
+    print(f"Runtime compiler {cupy.cuda.nvrtc.getVersion()}")
     return True
 
 
 def _card() -> bool:
     print((place := default_place()).description)
     if isinstance(place, Executor):
-        is_tuned = place.on_gpu and (path := path_for(place.target)).exists()
-        print(place.target, f"Tuning file: {path if is_tuned else 'none'}", sep="\n")
+        print(place.target)
     return True
 
 
@@ -53,7 +56,11 @@ def write_report(path: Path) -> bool:
     parts = {"Versions": _versions, "CuPy": _cupy, "Card": _card, "Checks": run_checks}
     is_sound = True
     # Line by line, so that the file still says how far it came if the driver ends the process.
-    with path.open("w", 1, "utf-8") as file, contextlib.redirect_stdout(file):
+    with (
+        path.open("w", 1, "utf-8") as file,
+        contextlib.redirect_stdout(file),
+        contextlib.redirect_stderr(file),  # for warnings, such as that of a damaged tuning file
+    ):
         faulthandler.enable(file)
         try:
             for title, write in parts.items():
@@ -61,7 +68,7 @@ def write_report(path: Path) -> bool:
                 try:
                     is_sound &= write()
                 except Exception:
-                    traceback.print_exc(file=file)
+                    traceback.print_exc()
                     is_sound = False
                 print()
         finally:

@@ -3,8 +3,6 @@
 import time
 from typing import Any
 
-from tqdm import tqdm
-
 from rocmini.runtime.cards import tuning_file
 from rocmini.runtime.cards.target import MIB
 from rocmini.runtime.dispatch import default_place
@@ -18,6 +16,8 @@ _LEAST_BYTES = 128 * MIB  # of an array, so that a launch's own cost does not co
 
 def tune(seconds: float, size: int | None = None) -> None:
     """From the numbers in use. Each gain is saved at once, so an interruption loses nothing."""
+    from tqdm import tqdm  # which no other command should have to load
+
     end = time.monotonic() + seconds
     gpu: Any = default_place("gpu")
     card, best = gpu.card, gpu.target.tuning

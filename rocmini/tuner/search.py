@@ -15,6 +15,8 @@ ROUNDS = 3  # over all the numbers, since the best value of one depends on the o
 CANDIDATES = sum(len(choices) - 1 for choices in CHOICES.values())  # in one round
 _LEAST_GAIN = 0.02  # of one job's time
 _FIRST_LOOK, _SECOND_LOOK = 3, 15  # timings
+_RESERVE = 0.1  # of the time, for a candidate that compiles far more than any before it
+_TIME_IS_UP = "The time is up. Another run gets further, since these kernels are now compiled."
 
 
 class Outcome(NamedTuple):
@@ -59,17 +61,18 @@ def search(
             unsettled.remove(name)
             holder, work = None, WORK[name]
             for value in [value for value in CHOICES[name] if value != getattr(best, name)]:
-                if (start := clock()) + 2 * longest >= end:
-                    yield Outcome(best, round_, "The time is up. Another run goes on from here.")
+                if (start := clock()) + max(2 * longest, _RESERVE * seconds) >= end:
+                    yield Outcome(best, round_, _TIME_IS_UP)
                     return
                 remark, candidate = "", replace(best, **{name: value})
-                holder = holder or trials.entered(best, work)
                 try:
+                    holder = holder or trials.entered(best, work)
                     rival = trials.entered(candidate, work)
+                    found = _gain_over(trials, holder, rival)
                 except Exception as error:  # a wrong result, or whatever the card's compiler raises
-                    remark = f"{name} = {value} is refused: {error}"
+                    remark = f"{name} = {value} is {'refused' if holder else 'not tried'}: {error}"
                 else:
-                    if found := _gain_over(trials, holder, rival):
+                    if found:
                         best, holder = candidate, rival
                         unsettled |= {n for n in names if n != name and _overlap(WORK[n], work)}
                         remark = f"{name} = {value}: {np.expm1(found):.1%} faster on {work}"

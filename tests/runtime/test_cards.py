@@ -88,8 +88,16 @@ def saved(tmp_path, monkeypatch):
     return tuning_file.path_for(MI300)
 
 
+def test_a_user_with_no_home_gets_the_defaults(monkeypatch):
+    for name in ("HOME", "XDG_CONFIG_HOME", "ROCMINI_TUNING_DIR"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)
+    assert tuning_file.tuned(MI300) == MI300
+
+
 def test_saved_numbers_serve_their_own_card(saved):
     assert tuning_file.tuned(MI300).tuning == replace(CDNA, tile_threads=64)
+    assert json.loads(saved.read_text())["numbers"] == {"tile_threads": 64}
     smaller = replace(MI300, compute_units=228)
     assert tuning_file.tuned(smaller) == smaller
 

@@ -10,7 +10,9 @@ import numpy as np
 import pytest
 
 import rocmini
+from rocmini.fft._planning.geometry import Access, line_geometry
 from rocmini.runtime.cards import tuning_file
+from rocmini.runtime.cards.target import TARGETS
 from rocmini.runtime.cards.tuning import CDNA, CHOICES, NVIDIA, WORK, Tuning, kinds_of
 from rocmini.runtime.dispatch import default_place
 from rocmini.tuner import command, search
@@ -52,6 +54,28 @@ def test_a_wrong_result_is_refused_however_fast(rng):
     outcomes = list(search.search(trials, NVIDIA, 600))
     assert outcomes[-1].best == NVIDIA
     assert [o.remark for o in outcomes if o.remark] == ["tile_threads = 64 is refused: planted"]
+
+
+def test_a_job_that_fails_leaves_the_others_to_be_tuned(rng):
+    class Short(MadeUp):
+        def entered(self, tuning, work):
+            if work == "solvers":
+                raise MemoryError("planted")
+            return super().entered(tuning, work)
+
+    outcomes = list(search.search(Short(rng, {"tile_threads": 64}), NVIDIA, 600))
+    assert outcomes[0].remark == "stage_blocks = 1 is not tried: planted"
+    assert outcomes[-1].best == replace(NVIDIA, tile_threads=64)
+
+
+@pytest.mark.parametrize("name", ["gfx908", "gfx942", "gfx1100", "sm_90"])
+def test_short_lines_fit_a_block_under_every_choice(name):
+    target = TARGETS[name]
+    changes = [{"row_threads": 256, name: value} for name in CHOICES for value in CHOICES[name]]
+    for change in [c for c in changes if WORK[[*c][-1]] in ("rows", "ffts")]:
+        tuned = replace(target, tuning=replace(target.tuning, **change))
+        for n, itemsize in [(17, 16), (19, 16), (29, 8), (31, 8), (32, 8), (38, 16)]:
+            assert line_geometry(n, itemsize, Access(), tuned), (change, n)
 
 
 def test_the_search_ends_in_time(rng):
@@ -101,6 +125,7 @@ def test_tune_saves_for_later_processes_and_can_be_undone(cupy, tmp_path, monkey
         assert done.returncode == 0, done.stderr
         return done.stdout
 
+    pytest.importorskip("tqdm")
     monkeypatch.setenv("ROCMINI_TUNING_DIR", str(tmp_path))
     card = default_place().card
     found = replace(card.tuning, tile_threads=64)

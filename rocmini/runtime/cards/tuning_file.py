@@ -17,15 +17,18 @@ def _card(target: Target) -> str:
 
 
 def path_for(target: Target) -> Path:
-    configuration = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+    # Unlike Path.home(), this does not raise for a user with no home, as in some containers.
+    configuration = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"))
     folder = Path(os.environ.get("ROCMINI_TUNING_DIR") or configuration / "rocmini")
     return folder / f"tuning-{_card(target)}.json"
 
 
 def save(target: Target, tuning: Tuning) -> None:
+    """Only what differs from the target's own table, which a later release may improve."""
     path = path_for(target)
     path.parent.mkdir(parents=True, exist_ok=True)
-    saved = {"version": VERSION, "card": _card(target), "numbers": asdict(tuning)}
+    numbers = {name: n for name, n in asdict(tuning).items() if n != getattr(target.tuning, name)}
+    saved = {"version": VERSION, "card": _card(target), "numbers": numbers}
     partial = path.with_suffix(f".{os.getpid()}")  # so that no process reads half of it
     partial.write_text(json.dumps(saved, indent=2) + "\n", "utf-8")
     partial.replace(path)
