@@ -105,6 +105,12 @@ def test_norms_do_not_leave_the_range(where, scale, dtype, format):
         assert number(found) == pytest.approx(expected * size, tolerance, 0)
 
 
+def test_a_norm_over_no_lines_is_refused(where):
+    for shape, ord in ((0, 3), np.inf), ((3, 0), 1):
+        with pytest.raises(ValueError, match="has no norm"):
+            linalg.norm(sparse.csr_array(where.put(np.zeros(shape))), ord)
+
+
 def test_each_line_of_a_norm_has_its_own_scale(where):
     A = matrix(where, [[3e200, 4e200], [3e-200, 4e-200], [np.inf, 1], [np.nan, 1], [0, 0], [5, 12]])
     np.testing.assert_allclose(

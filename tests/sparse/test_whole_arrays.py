@@ -93,20 +93,28 @@ def test_a_whole_array_is_reduced_in_passes(where, rng, size):
 
 REDUCTIONS = {"sum", "prod", "mean", "min", "max", "amin", "amax", "argmin", "argmax", "any", "all"}
 REDUCTIONS |= {"count_nonzero", "norm", "dot", "vdot", "array_equal", "allclose", "ptp", "bincount"}
+REDUCTIONS |= {"nansum", "nanmax", "nanmin", "nanmean", "std", "var", "trace", "isin"}
 NOT_ON_ROCM = {"sort", "argsort", "lexsort", "unique", "partition", "argpartition", "median"}
 # Where such a call is not on a large CuPy array.
 ALLOWED = {
     "on the host": [
         "dask/operators.py:from_sparse",
+        "sparse/_matrix/reductions.py:sum",
         "sparse/_primitives/arguments.py:survey",
         "sparse/_primitives/pattern.py:positions",
         "sparse/_primitives/row_lengths.py:checked_rows",
         "sparse/_primitives/row_lengths.py:find_longest",
+        "sparse/_primitives/sorting.py:sorting_order",
         "sparse/_primitives/tallies.py:extremes",
         "sparse/_primitives/tallies.py:first_true",
         "sparse/_primitives/tallies.py:total",
         "sparse/level1.py:_dot",
         "sparse/linalg/_krylov/restarts.py:_run_scipy",
+    ],
+    "with a result for each row or slice": [
+        "sparse/_primitives/ell_tables.py:to_csr",
+        "sparse/_spmv/layouts.py:__init__",
+        "sparse/_spmv/layouts.py:_seating",
     ],
     "on a 1 × 1 matrix": [
         "sparse/_matrix/multiplication.py:by_dense",
@@ -115,6 +123,9 @@ ALLOWED = {
     "a method of rocmini's own": [
         "sparse/_matrix/reductions.py:mean",
         "sparse/linalg/norms.py:_largest_singular_value",
+        "sparse/linalg/norms.py:_power_norms",
+        "sparse/linalg/norms.py:_vector_norms",
+        "sparse/linalg/norms.py:norm",
     ],
 }
 
@@ -122,12 +133,14 @@ ALLOWED = {
 def uses_cupys(node):
     if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)):
         return False
-    owner, options = ast.unparse(node.func.value), {keyword.arg for keyword in node.keywords}
-    if owner in ("math", "np", "kernels") or "key" in options:
+    owner, name = ast.unparse(node.func.value), node.func.attr
+    if owner in ("math", "kernels") or any(keyword.arg == "key" for keyword in node.keywords):
         return False
-    if node.func.attr == "partition":  # strings have one too
-        return owner.endswith("xp")
-    return node.func.attr in NOT_ON_ROCM or (node.func.attr in REDUCTIONS and "axis" not in options)
+    if name == "partition":  # strings have one too
+        return owner.endswith(("xp", "np"))
+    if name == "reduce":
+        return owner not in ("functools", "place", "executor")
+    return name in REDUCTIONS | NOT_ON_ROCM  # NumPy's functions hand CuPy's arrays to CuPy
 
 
 def callers(text):
@@ -147,7 +160,8 @@ def test_cupys_sorts_and_single_block_reductions_stay_out():
 
 
 @pytest.mark.parametrize(
-    "call", ["(a > 0).any()", "place.xp.count_nonzero(a)", "xp.sort(a, axis=0)"]
+    "call",
+    ["(a > 0).any()", "np.count_nonzero(a)", "xp.sort(a)", "a.max(axis=0)", "xp.add.reduce(a)"],
 )
 def test_a_planted_call_is_found(call):
-    assert callers(f"class A:\n def good(a): a.sum(axis=0)\n def bad(a): {call}") == {"bad"}
+    assert callers(f"class A:\n def good(a): math.prod(a)\n def bad(a): {call}") == {"bad"}

@@ -144,28 +144,31 @@ class Reductions(Conversions):
         means = means.astype(self.dtype if self.dtype.kind in "fc" else float, copy=False)[()]
         return self._delivered(means if dtype is None else means.astype(dtype), out)
 
-    def _lines(self, name: str, axis: Any, out: Any) -> tuple[int | None, Coo]:
-        """The axis, and canonical triplets with a row for each result. For None, in any order."""
+    def _axis_with_items(self, name: str, axis: Any, out: Any) -> int | None:
         if out is not None:
             raise ValueError(f"{name} takes no out, as in SciPy")
         axis = self._axis(axis)
         if 0 in (self.shape if axis is None else (self._shape[axis],)):
             raise ValueError(f"A has shape {self.shape}, so this {name} has no items")
-        if axis is None:
-            return axis, self._unique()
+        return axis
+
+    def _lines(self, axis: int) -> Coo:
+        """Canonical triplets with a row for each result."""
         if self.format != "coo" and (axis == 0) == self._flipped:
-            return axis, self._stored().summed().triplets()
-        return axis, self._coo().transposed(axis == 0).summed()
+            return self._stored().summed().triplets()
+        return self._coo().transposed(axis == 0).summed()
 
     @in_its_place
     def _extreme(self, name: str, fold: Any, axis: Any, out: Any, explicit: bool) -> Any:
-        axis, (place, data, row, _, (rows, length), _) = self._lines(name, axis, out)
+        axis, place = self._axis_with_items(name, axis, out), self._place()
         xp, zero = place.xp, self.dtype.type(0)
         with_zero = getattr(xp, fold.__name__)
         if axis is None:
-            best = reduced(place, data, None, fold)
-            return (best if explicit or data.size == rows * length else with_zero(best, zero))[0]
+            data = self._stored().summed().data
+            best, is_full = reduced(place, data, None, fold), data.size == math.prod(self.shape)
+            return (best if explicit or is_full else with_zero(best, zero))[0]
 
+        _, data, row, _, (rows, length), _ = self._lines(axis)
         edges = run_edges(place, row)
         best, line = reduced(place, data, edges, fold), row.take(edges[:-1])
         if not explicit:
@@ -217,9 +220,9 @@ class Reductions(Conversions):
 
     @in_its_place
     def _position(self, name: str, fold: Any, axis: Any, out: Any, explicit: bool) -> Any:
-        axis, triplets = self._lines(name, axis, out)
-        if axis is not None:
-            return self._along(axis, _first_extremes(triplets, fold, explicit))
+        if (axis := self._axis_with_items(name, axis, out)) is not None:
+            return self._along(axis, _first_extremes(self._lines(axis), fold, explicit))
+        triplets = self._unique()
         if explicit and not triplets.data.size:
             raise ValueError(f"A stores no entries, so {name} has none to choose from")
         return _first_extreme(triplets.summed(), fold, explicit)
@@ -302,9 +305,9 @@ class Reductions(Conversions):
         -----
         Waits for the GPU.
         """
-        axis, triplets = self._axis(axis), self._unique()
-        if axis is None:
-            return total(triplets.place, triplets.data != 0)
+        if (axis := self._axis(axis)) is None:
+            return total(self._place(), self._stored().summed().data != 0)
+        triplets = self._unique()
         return _counts(triplets.where(triplets.data != 0).transposed(axis == 0))
 
     @in_its_place

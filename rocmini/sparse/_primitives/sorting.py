@@ -79,8 +79,8 @@ def sorted_with(place: Place, keys: Array, bound: int, *riders: Array | None) ->
             place.launch(counting, tiles, arrays[0], size, tile, shift, 1 << width, counts)
             starts = offsets(place, counts, index)
         dealt = [place.empty(size, dtype) for dtype in dtypes]
-        moved = *arrays, *unused, *dealt, *unused
-        place.launch(dealing, tiles, *moved, starts, size, shift, 1 << width)
+        digits = starts, size, shift, 1 << width
+        place.launch(dealing, tiles, *arrays, *unused, *dealt, *unused, *digits)
         arrays, shift = dealt, shift + width
     return arrays
 

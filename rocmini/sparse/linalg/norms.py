@@ -80,9 +80,10 @@ def norm(
         if ord not in (1, -1, np.inf, -np.inf):
             raise ValueError(f"Invalid norm order for matrices: ord={ord!r}")
         sums = sizes.sum(axis=axes[0] if abs(ord) == 1 else axes[1])
-        return reduced(x._place(), sums.ravel(), None, np.maximum if ord > 0 else np.minimum)[
-            0
-        ].astype(dtype)
+        if not sums.size:
+            raise ValueError(f"x has shape {x.shape}, so it has no norm of order {ord}")
+        fold = np.maximum if ord > 0 else np.minimum
+        return reduced(x._place(), sums.ravel(), None, fold)[0].astype(dtype)
 
 
 def _vector_norms(sizes: Any, ord: Any, axis: int) -> Array:
