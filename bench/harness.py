@@ -76,6 +76,16 @@ def random(shape, dtype):
     return (rng.random(shape, dtype="float32") * 250).astype(dtype)
 
 
+def on_host(array):
+    return array.get() if ON_GPU else array
+
+
+def distinct(keys):
+    """Sorted on the host, since CuPy's sorts are not built for every Radeon."""
+    keys = np.sort(on_host(keys))
+    return xp.asarray(keys[np.diff(keys, prepend=-1) != 0])
+
+
 def one_pass(array):
     """A job that copies the array. `array.copy()` is no floor: CuPy runs a slower kernel for it."""
     target = xp.empty_like(array)

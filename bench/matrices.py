@@ -7,7 +7,7 @@ import numpy as np
 import scipy.io
 import scipy.sparse
 
-from .harness import ON_GPU, random, xp
+from .harness import ON_GPU, distinct, random, xp
 
 ENTRIES = 2**25 if ON_GPU else 2**16
 
@@ -45,11 +45,12 @@ def along_the_diagonal(file, dtype):
     )
 
 
+@functools.lru_cache(1)
 def power_law(dtype):
     """Row lengths fall off as 1/rank from 700,000 distinct columns, which are uniformly random."""
     rows, longest = (2**21, 852_000) if ON_GPU else (2**12, 1400)
     rng = np.random.default_rng(0)
     lengths = rng.permutation(longest // np.arange(1, rows + 1) + rng.integers(0, 20, rows))
     row = xp.searchsorted(xp.asarray(np.cumsum(lengths)), xp.arange(lengths.sum()), side="right")
-    keys = xp.unique(row * rows + xp.asarray(rng.integers(0, rows, row.size)))
+    keys = distinct(row * rows + xp.asarray(rng.integers(0, rows, row.size)))
     return _csr(keys % rows, xp.bincount(keys // rows, minlength=rows), rows, dtype)

@@ -8,7 +8,7 @@ import pytest
 
 from rocmini import sparse
 
-from .harness import ON_GPU, peer_module, peer_sparse, random, xp
+from .harness import ON_GPU, distinct, on_host, peer_module, peer_sparse, random, xp
 
 SIZES = {"1e6": 10**6, "1e7": 10**7} if ON_GPU else {"small": 10**4}
 every_size = pytest.mark.parametrize("size", SIZES)
@@ -43,7 +43,7 @@ def triplets(pattern, entries, seed=0):
         rng, n = xp.random.default_rng(seed), entries // 8
         row, col = rng.random(entries), (rng.random(entries) * n).astype("int64")
         row = (row * n if pattern == "random" else n**row - 1).astype("int64") * 7919 % n
-    keys = xp.unique(row * n + col)
+    keys = distinct(row * n + col)
     return random(keys.shape, "float64"), (keys // n).astype("int32"), (keys % n).astype("int32"), n
 
 
@@ -175,7 +175,7 @@ def test_kron(race, pattern, format, size):
 def test_row_selection(race, pattern, size):
     operand = pair(pattern, SIZES[size])
     rows = operand[0].shape[0]
-    chosen = xp.argsort(xp.random.default_rng(3).random(rows))[: rows // 2]
+    chosen = xp.asarray(on_host(xp.random.default_rng(3).random(rows)).argsort()[: rows // 2])
     race("A[rows]", f"{pattern}, {size}", lambda _, A: A[chosen], operand)
 
 

@@ -18,6 +18,7 @@ bench.harness.peer_fft = types.SimpleNamespace(fft=fft, fft2=scipy.fft.fft2, iff
 def test_a_peer_that_fails_or_differs_never_stops_a_row(tmp_path, monkeypatch):
     (tmp_path / "planted.py").write_text(PLUGIN)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # which turns benchmarks off
     options = "--output", tmp_path, "-k", "test_small_calls", "-p", "planted"
     command = [sys.executable, "-m", "bench.report", *options]
     done = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)

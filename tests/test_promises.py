@@ -1,4 +1,4 @@
-"""What `devices.md`, `limits.md` and `moving.md` state, where no other test holds them to it."""
+"""What `amd.md`, `devices.md`, `limits.md` and `moving.md` state, where no other test holds them to it."""
 
 import importlib
 import re
@@ -20,13 +20,13 @@ DOCS = Path(__file__).parents[1] / "docs"
 
 
 def test_the_table_of_targets():
-    rows = re.findall(
-        r"^\| (`\w+`.*) \| (\d+) \| (\d+) KB \|$", (DOCS / "devices.md").read_text(), re.M
-    )
-    listed = {
-        name: (int(w), int(kb)) for names, w, kb in rows for name in re.findall(r"\w+", names)
+    pattern = r"^\| (gfx\w+) \|.* (\d+) \| (\d+); (\d+) KB \| (\d+) \| (\d+) \|$"
+    rows = re.findall(pattern, (DOCS / "amd.md").read_text(), re.M)
+    assert {name: tuple(map(int, figures)) for name, *figures in rows} == {
+        name: (t.wave, t.unit_lds_bytes // 1024, t.lds_bytes // 1024, t.registers, t.wave_slots)
+        for name, t in TARGETS.items()
+        if t.is_amd
     }
-    assert listed == {name: (t.wave, t.lds_bytes // 1024) for name, t in TARGETS.items()}
 
 
 def test_the_default_cache_folder(monkeypatch):
