@@ -1,4 +1,4 @@
-"""What `amd.md`, `devices.md`, `limits.md` and `moving.md` state, where no other test holds them to it."""
+"""What the manual states, where no other test holds it to that."""
 
 import importlib
 import re
