@@ -1,15 +1,31 @@
-"""A fixed number of iterations, so that the ratio is that of one iteration."""
+"""Krylov solvers make a fixed number of steps, so that the ratio is that of one step."""
+
+import functools
 
 import numpy as np
 import pytest
 import scipy.sparse
+import scipy.sparse.linalg
 
 from rocmini import sparse
 
-from .harness import ON_GPU, peer_module, peer_sparse, random
+from .harness import ON_GPU, peer_module, peer_sparse, random, xp
 
-ITERATIONS = 200
+STEPS, RESTART = 200, 20
 pytestmark = pytest.mark.no_cub
+
+
+def peer():
+    return peer_module("sparse.linalg")
+
+
+def stencil(side):
+    side = side if ON_GPU else 30 + side // 100
+    line = scipy.sparse.diags_array([-1.0, 2, -1], offsets=[-1, 0, 1], shape=(side, side))
+    weights = scipy.sparse.diags_array(np.random.default_rng(0).uniform(1, 2, side**2))
+    matrix = scipy.sparse.csr_matrix(weights @ scipy.sparse.kronsum(line, line) @ weights)
+    matrix.sort_indices()
+    return matrix, random((side**2,), "float64"), f"5-point on {side}²"
 
 
 @pytest.mark.parametrize(
@@ -21,27 +37,86 @@ pytestmark = pytest.mark.no_cub
         ("cg", 128, "CSR"),
         ("cg", 3000, "optimized"),
         ("bicgstab", 1024, "CSR"),
+        ("cgs", 1024, "CSR"),
+        *((name, side, "CSR") for name in ("gmres", "minres", "lsmr") for side in (1024, 128)),
     ],
 )
 def test_solver(compare, name, side, variant):
-    side = side if ON_GPU else 60 + side // 100
-    line = scipy.sparse.diags_array([-1.0, 2, -1], offsets=[-1, 0, 1], shape=(side, side))
-    weights = scipy.sparse.diags_array(np.random.default_rng(0).uniform(1, 2, side**2))
-    matrix = scipy.sparse.csr_matrix(weights @ scipy.sparse.kronsum(line, line) @ weights)
-    matrix.sort_indices()
+    matrix, b, label = stencil(side)
     M = scipy.sparse.diags(1 / matrix.diagonal(), format="csr") if variant == "Jacobi" else None
-    b, A = random((side**2,), "float64"), sparse.csr_array(matrix)
+    A = sparse.csr_array(matrix)
     ours = A.optimize() if variant == "optimized" else A, M if M is None else sparse.csr_array(M)
     theirs = peer_sparse.csr_matrix(matrix), M if M is None else peer_sparse.csr_matrix(M)
 
     def solve(linalg, A, M):
-        return getattr(linalg, name)(A, b, rtol=0, maxiter=ITERATIONS, M=M)[0]
+        options = {"rtol": 0, "maxiter": STEPS, "M": M}
+        is_cupys = ON_GPU and linalg is not sparse.linalg
+        if name == "lsmr":
+            options = {"atol": 0, "btol": 0, "conlim": 0, "maxiter": STEPS}
+        elif name == "gmres" and not is_cupys:  # CuPy's counts steps
+            options["maxiter"] = STEPS // RESTART
+        elif name == "minres" and is_cupys:
+            options["tol"] = options.pop("rtol")
+        return getattr(linalg, name)(A, b, **options)[0]
 
     compare(
         "solvers",
-        f"{name}, 5-point on {side}², {variant}",
+        f"{name}, {label}, {variant}",
         lambda: solve(sparse.linalg, *ours),
-        lambda: solve(peer_module("sparse.linalg"), *theirs),
-        tolerance=1e-4 if name == "cg" else None,  # iterates amplify rounding; BiCGSTAB's wildly
+        lambda: solve(peer(), *theirs),
+        tolerance=1e-4 if name in ("cg", "gmres") else None,  # others amplify rounding too much
+        calls=1,
+    )
+
+
+@pytest.mark.parametrize("side", [1024, 128])
+@pytest.mark.parametrize("name", ["eigsh", "svds"])
+def test_ten_values(compare, name, side):
+    matrix, _, label = stencil(side)
+    ours, theirs = sparse.csr_array(matrix), peer_sparse.csr_matrix(matrix)
+    compare(
+        "spectra",
+        f"{name}, 10 values, {label}",
+        lambda: getattr(sparse.linalg, name)(ours, k=10),
+        lambda: getattr(peer(), name)(theirs, k=10),
+        view=lambda found: xp.sort(found[name == "svds"]),
+        tolerance=1e-10,
+        calls=1,
+    )
+
+
+@pytest.mark.parametrize("repeats", [False, True])
+def test_triangle(compare, repeats):
+    matrix, b, label = stencil(1024)
+    lower = peer_sparse.csr_matrix(scipy.sparse.tril(matrix, format="csr"))
+    kept = sparse.csr_array(lower)
+    compare(
+        "direct solvers",
+        f"spsolve_triangular, {label}, {'the same' if repeats else 'a new'} matrix",
+        lambda: sparse.linalg.spsolve_triangular(kept if repeats else sparse.csr_array(lower), b),
+        lambda: peer().spsolve_triangular(lower, b),
+        tolerance=1e-12,
+        calls=1,
+    )
+
+
+@pytest.mark.parametrize("against", ["the peer", "SciPy"])
+def test_factors(compare, against):
+    matrix, b, label = stencil(384)
+    ours, on_host = sparse.linalg.splu(sparse.csr_array(matrix)), against == "SciPy" and ON_GPU
+    given = b.get() if on_host else b
+
+    @functools.cache
+    def theirs():
+        if on_host:
+            return scipy.sparse.linalg.splu(matrix.tocsc())
+        return peer().splu(peer_sparse.csc_matrix(matrix.tocsc()))
+
+    compare(
+        "direct solvers",
+        f"splu(A).solve(b), {label}" + ", against SciPy on the host" * (against == "SciPy"),
+        lambda: ours.solve(b),
+        lambda: theirs().solve(given),
+        tolerance=1e-9,
         calls=1,
     )

@@ -5,7 +5,6 @@
 rocmini becomes the only backend. Arrays go to the device and results come back.
 """
 
-import contextlib
 import inspect
 import re
 import sys
@@ -16,6 +15,10 @@ import scipy.fft
 
 import rocmini
 from rocmini.runtime.dispatch import default_place
+
+from .adapters import deselect, on_kernels
+
+pytest_plugins = ["tests.adapters"]
 
 DISPATCHED = [
     name for name in rocmini.fft.__all__ if re.fullmatch(r"i?(\w?fft|dct|dst|fht)[2n]?", name)
@@ -33,16 +36,12 @@ class Backend:
     def __ua_function__(self, method, args, kwargs):
         function = getattr(rocmini.fft, method.__name__)
         call = inspect.signature(function).bind(*args, **kwargs)
-        with rocmini.emulate(self.target) if self.target else contextlib.nullcontext():
+        with on_kernels(self.target):
             place, x = default_place("gpu"), np.asarray(call.args[0])
             if x.dtype.char in "gG":
                 pytest.skip("long double")
             given = place.upload(x.astype(x.dtype.newbyteorder("=")))
             return place.download(function(given, *call.args[1:], **call.kwargs))
-
-
-def pytest_addoption(parser):
-    parser.addoption("--emulate", help="run the kernels on the CPU, planned for this target")
 
 
 def pytest_configure(config):
@@ -75,12 +74,4 @@ def _reason_to_deselect(item):
 
 
 def pytest_collection_modifyitems(config, items):
-    reasons = {item: _reason_to_deselect(item) for item in items}
-    config.hook.pytest_deselected(items=[item for item in items if reasons[item]])
-    items[:] = [item for item in items if not reasons[item]]
-    config.deselected_for = [reason for reason in reasons.values() if reason]
-
-
-def pytest_report_collectionfinish(config):
-    reasons = getattr(config, "deselected_for", [])
-    return [f"deselected for {reason}: {reasons.count(reason)}" for reason in sorted(set(reasons))]
+    deselect(config, items, _reason_to_deselect)

@@ -155,7 +155,7 @@ def write_page(results, folder):
         blocks=cases("A @ X, other blocks"),
         ell=cases("ELL A @ x"),
         optimizing=cases("cost of optimize()", peer="50 products"),
-        solvers=cases("solvers"),
+        solvers=cases("solvers", "spectra", "direct solvers"),
         structure=_cases(results, _titled(results, "structure:")),
         level1=cases("level 1 and ell_width"),
         csr2ell=cases("csr2ell", peer="the copy"),

@@ -47,6 +47,27 @@ class Format(Entrywise, Reductions, Indexing, Editing):
             raise ValueError("the truth of a sparse array is ambiguous; use A.count_nonzero()")
         return self.nnz != 0
 
+    @in_its_place
+    def _matrix_power(self, name: str, n: Any) -> Any:
+        rows, columns = self._shape
+        if rows != columns or self._is_vector:
+            raise TypeError(f"a matrix power needs a square matrix; A has shape {self.shape}")
+        n = as_integer(name, n) if is_cupy(n) and n.dtype.kind in "iu" else n
+        if not hasattr(n, "__index__") or (n := operator.index(n)) < 0:
+            raise ValueError(
+                f"{name} must be an integer from 0 up; got {n!r}. A.power(n) is elementwise"
+            )
+        if n == 0:
+            place = self._place()
+            check_size("the row pointers", (rows + 1,))
+            ones, steps = place.xp.ones(rows, self.dtype), place.xp.arange(rows + 1)
+            identity = Csr.of(place, ones, steps[:-1].copy(), steps, rows, True)
+            return from_csr(identity, False, self._is_matrix)
+        if n == 1:
+            return self.copy()
+        half = self if n < 4 else self._matrix_power(name, n // 2)
+        return self @ half @ half if n % 2 else half @ half
+
     A = lacking.member("A", "use A.toarray()")
     tensordot = lacking.member("tensordot", "use reshape and @")
     getmaxprint = lacking.member("getmaxprint", "print A.get() to see the entries")
@@ -82,25 +103,8 @@ class spmatrix(Format):
             return self.multiply(other)
         return super().__rmul__(other) if is_any_sparse(other) else self.__rmatmul__(other)
 
-    @in_its_place
     def __pow__(self, n: Any) -> Any:
-        rows, columns = self._shape
-        if rows != columns:
-            raise TypeError(f"a matrix power needs a square matrix; A has shape {self._shape}")
-        n = as_integer("n", n) if is_cupy(n) and n.dtype.kind in "iu" else n
-        if not hasattr(n, "__index__") or (n := operator.index(n)) < 0:
-            raise ValueError(
-                f"n must be an integer from 0 up; got {n!r}. A.power(n) is elementwise"
-            )
-        if n == 0:
-            place = self._place()
-            check_size("the row pointers", (rows + 1,))
-            ones, steps = place.xp.ones(rows, self.dtype), place.xp.arange(rows + 1)
-            return from_csr(Csr.of(place, ones, steps[:-1].copy(), steps, rows, True), False, True)
-        if n == 1:
-            return self.copy()
-        half = self if n < 4 else self ** (n // 2)
-        return self @ half @ half if n % 2 else half @ half
+        return self._matrix_power("n", n)
 
     def getH(self) -> "Sparse":
         """The conjugate transpose, ``A.conj().T``, with values of its own."""

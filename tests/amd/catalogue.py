@@ -25,8 +25,12 @@ from rocmini.sparse._spmv.layouts import plan_slice_entries
 from rocmini.sparse._spmv.narrowing import plan_spans
 from rocmini.sparse._spmv.transposed_products import plan_staging
 from rocmini.sparse._spmv.update import Variant
-from rocmini.sparse.linalg._krylov import bicgstab, cg
+from rocmini.sparse.linalg._basis.basis import plan_combine, plan_project, plan_subtract
+from rocmini.sparse.linalg._krylov import bicgstab, cg, cgs, golub_kahan, minres
 from rocmini.sparse.linalg._krylov.stages import Preconditioner, SumStage, plan_stage
+from rocmini.sparse.linalg._triangular.incomplete import plan_factoring
+from rocmini.sparse.linalg._triangular.levels import plan_finding
+from rocmini.sparse.linalg._triangular.triangles import plan_solving
 from rocmini.transposes.planner import Problem, plan_transpose
 
 BOOL, I32, I64, F32, F64, C64, C128 = map(np.dtype, "?iqfdFD")
@@ -181,8 +185,31 @@ CATALOGUE = {
     ],
     "solvers": lambda target: [
         plan_stage(method, stage, Preconditioner.DIAGONAL, C128, target.wave)
-        for method, stages in [(cg.CG, (*cg.Stage, *SumStage)), (bicgstab.BICGSTAB, bicgstab.Stage)]
+        for method, stages in [
+            (cg.CG, (*cg.Stage, *SumStage)),
+            (bicgstab.BICGSTAB, bicgstab.Stage),
+            (cgs.CGS, cgs.Stage),
+            (minres.MINRES, minres.Stage),
+        ]
         for stage in stages
+    ],
+    "least squares": lambda target: [
+        plan_stage(method, stage, Preconditioner.NONE, C128, target.wave)
+        for method in (golub_kahan.LSQR, golub_kahan.LSMR)
+        for stage in golub_kahan.Stage
+    ],
+    "bases": lambda target: [
+        *(plan(t, target.wave) for plan in (plan_project, plan_subtract) for t in (F32, F64, C128)),
+        *(plan_combine(*shape) for shape in ((F64, 8), (C128, 4), (C128, 1))),
+    ],
+    "triangles": lambda target: [
+        plan_finding(I32),
+        plan_finding(I64),
+        *(
+            plan(*types, target.wave)
+            for plan in (plan_solving, plan_factoring)
+            for types in ((F64, I32), (C128, I64))
+        ),
     ],
     "csr2ell": lambda target: [plan_csr2ell(8, I32, I32), plan_csr2ell(16, I64, I64)],
     "segments": lambda target: [

@@ -21,6 +21,8 @@ FAMILIES = {
     "fused FFTs": "fft/test_fused.py",
     "optimize": "sparse/test_optimize.py",
     "solvers": "sparse/linalg/test_krylov.py",
+    "least squares": "sparse/linalg/test_least_squares.py",
+    "triangles": "sparse/linalg/test_direct.py",
     "products": "sparse/test_products.py",
     "sparse structure": "sparse/test_kernels.py",
     "sorts and tallies": "sparse/test_whole_arrays.py",

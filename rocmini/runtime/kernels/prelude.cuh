@@ -57,6 +57,7 @@ template <class T> DEVICE T load_scalar_once(const T* from) {
 }
 DEVICE int leading_zeros(u64 nonzero) { return __builtin_clzll(nonzero); }
 DEVICE int count_ones(u64 bits) { return __builtin_popcountll(bits); }
+DEVICE double square_root(double x) { return __builtin_sqrt(x); }
 typedef u32 u128 __attribute__((vector_size(16)));  // arrays of a struct would go to scratch
 template <class T> DEVICE void store_word(T* to, T word) { *to = word; }
 
@@ -79,6 +80,7 @@ DEVICE u64 wave_ballot(bool vote) { return __ballot_sync(~0u, vote); }
 template <class T> DEVICE T load_scalar_once(const T* from) { return __ldcs(from); }
 DEVICE int leading_zeros(u64 nonzero) { return __clzll(nonzero); }
 DEVICE int count_ones(u64 bits) { return __popc(u32(bits)); }  // of a ballot
+DEVICE double square_root(double x) { return sqrt(x); }
 typedef uint4 u128;
 // NVRTC splits a plain store of 16 bytes that were gathered from LDS.
 template <class T> DEVICE void store_word(T* to, T word) {

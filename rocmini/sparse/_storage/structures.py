@@ -4,7 +4,7 @@ Matrices with the same pattern share one of these, and so share its tables for p
 """
 
 from abc import abstractmethod
-from typing import Self
+from typing import Any, Self
 
 from rocmini.runtime.executor import Array, Executor, Place
 from rocmini.runtime.waiting import FIRST_CALL, before_waiting
@@ -83,6 +83,7 @@ class CsrPattern(Shareable, CsrStructure):
         super().__init__(indices, indptr, columns, indices.size, longest_row)
         self.canonical = canonical
         self.summed: tuple[Summing, CsrPattern] | None = None
+        self.analyses: dict[Any, Any] = {}  # what solvers have found out, under keys of their own
         self._diagonal: bool | None = None
         self._column_sums: Summing | None = None
 

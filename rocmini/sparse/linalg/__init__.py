@@ -1,20 +1,29 @@
-"""`scipy.sparse.linalg`'s iterative solvers. CG and BiCGSTAB are rocmini's own fused kernels."""
+"""`scipy.sparse.linalg`'s solvers, on rocmini's own kernels."""
 
 from typing import TYPE_CHECKING, Any
 
 import scipy.sparse.linalg
+from scipy.sparse.linalg import ArpackError, ArpackNoConvergence, MatrixRankWarning
 
 from rocmini.runtime.dispatch import default_place
 
 from ._problem.operands import Operator
-from .delegated import eigsh, gmres, lobpcg, lsmr, minres, svds
+from ._triangular.incomplete import IncompleteLU
+from ._triangular.superlu import SuperLU
+from .delegated import lobpcg
+from .direct import factorized, ilu0, spilu, splu, spsolve, spsolve_triangular
 from .interface import aslinearoperator, library
-from .krylov import bicgstab, cg
+from .krylov import bicgstab, cg, cgs, gmres, minres
+from .least_squares import lsmr, lsqr
 from .norms import norm
+from .powers import matrix_power
+from .spectra import eigsh, svds
 
 __all__ = [
-    "LinearOperator", "Operator", "aslinearoperator", "bicgstab", "cg", "eigsh", "gmres", "lobpcg",
-    "lsmr", "minres", "norm", "svds",
+    "ArpackError", "ArpackNoConvergence", "IncompleteLU", "LinearOperator", "MatrixRankWarning",
+    "Operator", "SuperLU", "aslinearoperator", "bicgstab", "cg", "cgs", "eigsh", "factorized",
+    "gmres", "ilu0", "lobpcg", "lsmr", "lsqr", "matrix_power", "minres", "norm", "spilu", "splu",
+    "spsolve", "spsolve_triangular", "svds",
 ]  # fmt: skip
 
 

@@ -1,18 +1,29 @@
-"""The Krylov solvers that run on rocmini's own kernels."""
+"""Krylov solvers of square systems."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 from rocmini.runtime.executor import Array, ArrayLike
-from rocmini.runtime.integers import as_integer
+from rocmini.runtime.integers import as_real
 
 from ._krylov.bicgstab import BICGSTAB
 from ._krylov.cg import CG
-from ._krylov.restarts import Callback, solve
+from ._krylov.cgs import CGS
+from ._krylov.gmres import Cycles, solve_in_cycles
+from ._krylov.minres import MINRES
+from ._krylov.restarts import solve
+from ._krylov.runs import Callback
 from ._krylov.stages import Method
-from ._problem.operands import OperatorLike, checked_operator
-from ._problem.systems import settled, solving_place
-from ._problem.tolerances import DEFAULT_RTOL, relative_tolerance, tolerance
+from ._problem.operands import OperatorLike
+from ._problem.systems import check_hermitian, square_system
+from ._problem.tolerances import (
+    DEFAULT_RTOL,
+    most_iterations,
+    norm_of,
+    relative_tolerance,
+    tolerance,
+)
 
 
 def cg(
@@ -99,7 +110,8 @@ def bicgstab(
 
     Notes
     -----
-    No argument is written. The host waits for the GPU as often as in `cg`.
+    After a breakdown it goes on with another shadow vector. No argument is written. The host waits
+    for the GPU as often as in `cg`.
 
     Examples
     --------
@@ -109,6 +121,180 @@ def bicgstab(
     [1. 2.] 0
     """
     return _solve(BICGSTAB, A, b, x0, relative_tolerance(rtol, tol), atol, maxiter, M, callback)
+
+
+def cgs(
+    A: OperatorLike,
+    b: ArrayLike,
+    x0: ArrayLike | None = None,
+    *,
+    rtol: float = DEFAULT_RTOL,
+    atol: float = 0.0,
+    maxiter: int | None = None,
+    M: OperatorLike | None = None,
+    callback: Callable[[Array], object] | None = None,
+    tol: float | None = None,
+) -> tuple[Array, int]:
+    """Solve ``A @ x = b`` by conjugate gradients squared, for any square A.
+
+    Parameters
+    ----------
+    A, b, x0, rtol, atol, maxiter, M, callback, tol
+        As for `cg`.
+
+    Returns
+    -------
+    x : array
+        A new vector, where b is.
+    info : int
+        As for `cg`.
+
+    Notes
+    -----
+    After a breakdown it goes on with another shadow vector. No argument is written. The host waits
+    for the GPU as often as in `cg`.
+
+    Examples
+    --------
+    >>> A = sparse.csr_array([[2.0, 1.0], [0.0, 4.0]])
+    >>> x, info = sparse.linalg.cgs(A, cp.asarray([4.0, 8.0]))
+    >>> print(x.round(6), info)
+    [1. 2.] 0
+    """
+    return _solve(CGS, A, b, x0, relative_tolerance(rtol, tol), atol, maxiter, M, callback)
+
+
+def minres(
+    A: OperatorLike,
+    b: ArrayLike,
+    x0: ArrayLike | None = None,
+    *,
+    rtol: float = DEFAULT_RTOL,
+    shift: float = 0.0,
+    maxiter: int | None = None,
+    M: OperatorLike | None = None,
+    callback: Callable[[Array], object] | None = None,
+    show: bool = False,
+    check: bool = False,
+    tol: float | None = None,
+) -> tuple[Array, int]:
+    """Solve ``(A - shift * I) @ x = b`` by MINRES, for a Hermitian A that need not be definite.
+
+    Parameters
+    ----------
+    A, b, x0, rtol
+        As for `cg`.
+    shift : float
+        Taken off the diagonal.
+    maxiter : int, optional
+        The most iterations. The default is ``5 * n``.
+    M, callback
+        As for `cg`. M must be positive definite.
+    show : bool
+        Prints the outcome.
+    check : bool
+        Raises a ``ValueError`` if a random product shows that A or M is not Hermitian.
+    tol : float, optional
+        Another name for `rtol`.
+
+    Returns
+    -------
+    x : array
+        A new vector, where b is.
+    info : int
+        As for `cg`. For a singular system with no solution it is positive, and x has the least
+        residual.
+
+    Notes
+    -----
+    The goal is the true residual's, which is stricter than SciPy's test. No argument is written.
+    The host waits for the GPU as often as in `cg`.
+
+    Examples
+    --------
+    >>> A = sparse.csr_array([[0.0, 2.0], [2.0, 1.0]])
+    >>> x, info = sparse.linalg.minres(A, cp.asarray([4.0, 4.0]))
+    >>> print(x.round(6), info)
+    [1. 2.] 0
+    """
+    rtol, shift = relative_tolerance(rtol, tol), as_real("shift", shift)
+    with square_system(A, b, x0, M) as (system, x):
+        maxiter = most_iterations("maxiter", maxiter, 5 * system.b.size)
+        for action in (system.A, system.M) if check else ():
+            check_hermitian(action, system.b.dtype)
+        system = system._replace(A=system.A._replace(shift=shift))
+        x, info = solve(MINRES, system, x, rtol, 0, maxiter, callback)
+        if show:
+            print(f"minres: info {info}, and a residual of {norm_of(system.residual(x)):.3e}")
+        return system.A.to_caller(x), info
+
+
+def gmres(
+    A: OperatorLike,
+    b: ArrayLike,
+    x0: ArrayLike | None = None,
+    *,
+    rtol: float = DEFAULT_RTOL,
+    atol: float = 0.0,
+    restart: int | None = None,
+    maxiter: int | None = None,
+    M: OperatorLike | None = None,
+    callback: Callable[[Any], object] | None = None,
+    callback_type: str | None = None,
+    tol: float | None = None,
+) -> tuple[Array, int]:
+    """Solve ``A @ x = b`` by restarted GMRES, for any square A.
+
+    Parameters
+    ----------
+    A, b, x0, rtol, atol
+        As for `cg`.
+    restart : int, optional
+        The steps in a cycle, each of which holds a vector. The default is 20.
+    maxiter : int, optional
+        The most cycles; with a legacy `callback`, the most steps. The default is ``10 * n``.
+    M : Operator, sparse matrix or array_like, optional
+        A preconditioner, applied on the left.
+    callback : callable, optional
+        Takes what `callback_type` says.
+    callback_type : {"legacy", "pr_norm", "x"}, optional
+        The first two give the preconditioned residual's norm over that of b, for each step. "x"
+        gives x after each cycle, which the next one overwrites.
+    tol : float, optional
+        Another name for `rtol`.
+
+    Returns
+    -------
+    x : array
+        A new vector, where b is.
+    info : int
+        0 only if the true residual meets the goal. `maxiter` if that ran out; the cycles made, if
+        they stopped gaining; -1 after NaN or overflow.
+
+    Notes
+    -----
+    No argument is written. The host waits for the GPU a few times in a cycle; with a dense array
+    or an operator that is not rocmini's, at every step.
+
+    Examples
+    --------
+    >>> A = sparse.csr_array([[2.0, 1.0], [0.0, 4.0]])
+    >>> x, info = sparse.linalg.gmres(A, cp.asarray([4.0, 8.0]))
+    >>> print(x.round(6), info)
+    [1. 2.] 0
+    """
+    rtol, atol = relative_tolerance(rtol, tol), tolerance("atol", 0 if atol is None else atol)
+    if callback_type not in (None, "legacy", "pr_norm", "x"):
+        raise ValueError(f"Unknown callback_type {callback_type!r}: use 'x', 'pr_norm' or 'legacy'")
+    if (restart := most_iterations("restart", restart, 20) or 20) < 0:
+        raise ValueError(f"restart must be positive; got {restart}")
+    with square_system(A, b, x0, M) as (system, x):
+        maxiter = most_iterations("maxiter", maxiter, 10 * system.b.size)
+        counts_steps = callback is not None and callback_type in (None, "legacy")
+        callbacks = (None, callback) if callback_type == "x" else (callback, None)
+        limits = min(restart, system.b.size), maxiter, maxiter if counts_steps else math.inf
+        x, info = solve_in_cycles(system, x, rtol, atol, Cycles(*limits, *callbacks))
+        return system.A.to_caller(x), info
 
 
 def _solve(
@@ -122,10 +308,8 @@ def _solve(
     M: Any,
     callback: Callback,
 ) -> tuple[Array, int]:
-    atol, A = tolerance("atol", 0 if atol is None else atol), checked_operator("A", A)
-    maxiter = 10 * A.shape[0] if maxiter is None else as_integer("maxiter", maxiter)
-    place = solving_place(A, b)
-    with place.scope():
-        system, x = settled(place, A, b, x0, M)
+    atol = tolerance("atol", 0 if atol is None else atol)
+    with square_system(A, b, x0, M) as (system, x):
+        maxiter = most_iterations("maxiter", maxiter, 10 * system.b.size)
         x, info = solve(method, system, x, rtol, atol, maxiter, callback)
         return system.A.to_caller(x), info

@@ -16,7 +16,7 @@ from rocmini.sparse._primitives.segments import reduced
 from rocmini.sparse.base import Sparse
 from rocmini.sparse.functions import issparse
 
-from .delegated import svds
+from .spectra import svds
 
 _EXPONENT_BITS = 0x7FF << 52
 
@@ -132,4 +132,6 @@ def _largest_singular_value(matrix: Any) -> Array:
         return largest[()]
     scale = _scales(place.xp, largest, exactly=True).astype(largest.dtype)
     scaled = matrix._with_data(divided(place, matrix._values(), scale))
+    if min(matrix.shape) == 1:
+        return norm(scaled) * scale
     return svds(scaled, k=1, return_singular_vectors=False)[0] * scale

@@ -12,13 +12,15 @@ from rocmini.sparse._spmv.operator import NativeOperator
 from rocmini.sparse.linalg._krylov import stages
 from tests.support import assert_same_bits, random, widened
 
-solvers = pytest.mark.parametrize("name", ["cg", "bicgstab"])
+HERMITIAN, GENERAL = ["cg", "minres"], ["bicgstab", "cgs"]
+solvers = pytest.mark.parametrize("name", HERMITIAN + GENERAL)
+with_gmres = pytest.mark.parametrize("name", [*HERMITIAN, *GENERAL, "gmres"])
 
 
 def system(rng, name="cg", dtype="float64", side=16):
-    """Positive definite for CG; with a drift, and so not symmetric, for BiCGSTAB."""
+    """Positive definite; or with a drift, and so not symmetric, if the solver allows."""
     turn = np.exp(0.3j) if np.dtype(dtype).kind == "c" else 1
-    bands = [-np.conj(turn), 2.05, -turn * (1 if name == "cg" else 0.6)]
+    bands = [-np.conj(turn), 2.05, -turn * (1 if name in HERMITIAN else 0.6)]
     line = scipy.sparse.diags_array(bands, offsets=[-1, 0, 1], shape=(side, side), dtype=dtype)
     scale = scipy.sparse.diags_array(rng.uniform(1, 3, side * side))
     matrix = scipy.sparse.csr_array(scale @ scipy.sparse.kronsum(line, line) @ scale).astype(dtype)
@@ -36,7 +38,7 @@ def counted(solve, *arguments, **options):
     return *solve(*arguments, callback=steps.append, **options), len(steps)
 
 
-@solvers
+@with_gmres
 @pytest.mark.parametrize(
     ("dtype", "jacobi"),
     [
@@ -54,19 +56,22 @@ def test_as_scipy(where, rng, name, dtype, jacobi):
     M = scipy.sparse.diags_array(1 / matrix.diagonal()) if jacobi else None
     A, given = sparse.csr_array(matrix, device=where.device), where.put(b)
     options = {"rtol": 1e-4 if np.finfo(dtype).bits == 32 else 1e-10}
-    *_, expected = counted(getattr(scipy.sparse.linalg, name), matrix, b, M=M, **options)
+    options |= {"callback_type": "pr_norm"} if name == "gmres" else {}
+    # SciPy's MINRES has another goal. Ours takes about CG's steps, and never many more.
+    reference = getattr(scipy.sparse.linalg, "cg" if name == "minres" else name)
+    *_, expected = counted(reference, matrix, b, M=M, **options)
     options["M"] = sparse.csr_array(M, device=where.device) if jacobi else None
     x, info, steps = counted(getattr(linalg, name), A, given, **options)
     assert (info, x.dtype) == (0, dtype)
     assert residual(matrix, where.get(x), b) <= options["rtol"]
-    # BiCGSTAB's count changes with the rounding.
-    assert abs(steps - expected) <= (0.05 if name == "cg" else 0.2) * expected
+    # The counts of the squared methods change with the rounding.
+    assert abs(steps - expected) <= (0.05 if name in ("cg", "gmres") else 0.2) * expected
     # Without a callback it runs in batches, past the end, which must change nothing.
     assert_same_bits(where.get(getattr(linalg, name)(A, given, **options)[0]), where.get(x))
     assert_same_bits(where.get(given), b)
 
 
-@solvers
+@with_gmres
 @pytest.mark.parametrize("kind", ["csc", "coo", "ell", "optimized", "operator"])
 def test_any_operator_as_a_or_m(where, rng, name, kind):
     matrix, b = system(rng, name, side=6)
@@ -93,7 +98,7 @@ def test_host_vectors_and_operands(where, rng, name):
     assert {type(x) for x in seen} == {np.ndarray} and (start == 1).all()
 
 
-@solvers
+@with_gmres
 def test_mixed_dtypes_and_easy_systems(where, name):
     solve, A = (
         getattr(linalg, name),
@@ -106,7 +111,7 @@ def test_mixed_dtypes_and_easy_systems(where, name):
     assert solve(sparse.csr_array((0, 0), device=where.device), where.put(np.ones(0)))[1] == 0
 
 
-@solvers
+@with_gmres
 @pytest.mark.parametrize("scale", [1e-200, 1e200])
 def test_the_scale_of_b_does_not_matter(where, rng, name, scale):
     matrix, b = system(rng, name)
@@ -116,7 +121,7 @@ def test_the_scale_of_b_does_not_matter(where, rng, name, scale):
     assert info == 0 and residual(matrix, where.get(x) / scale, b) <= 1e-5
 
 
-@solvers
+@with_gmres
 def test_single_precision_at_a_large_scale(kernels, rng, name):
     """SciPy's own dot products overflow here."""
     matrix, b = system(rng, name, "float32")
@@ -134,8 +139,9 @@ def test_maxiter_and_atol(where, rng, name):
     np.testing.assert_allclose(
         where.get(x), getattr(scipy.sparse.linalg, name)(matrix, b, maxiter=7)[0]
     )
-    x, info = solve(A, where.put(b), rtol=0, atol=0.5)
-    assert info == 0 and 0.01 < np.linalg.norm(b - matrix @ where.get(x)) <= 0.5
+    if name != "minres":
+        x, info = solve(A, where.put(b), rtol=0, atol=0.5)
+        assert info == 0 and 0.01 < np.linalg.norm(b - matrix @ where.get(x)) <= 0.5
 
 
 @solvers
@@ -144,18 +150,108 @@ def test_a_drifted_residual_is_not_success(where, rng, name):
     x, info = getattr(linalg, name)(
         sparse.csr_array(matrix, device=where.device), where.put(b), rtol=1e-9
     )
-    assert 0 < info < 1000 and 1e-9 < residual(matrix, where.get(x), b) < 1e-6
+    error = residual(matrix, where.get(x), b)
+    assert info > 0 and error > 1e-9
+    # SciPy's CGS works out the true residual itself, and so goes on to `maxiter`.
+    assert (info < 1000 and error < 1e-6) or (where.name, name) == ("host", "cgs")
 
 
-@solvers
-def test_breakdown_and_nan(where, name):
+@pytest.mark.parametrize("name", ["cg", *GENERAL])
+def test_a_breakdown_with_no_cure(where, name):
     solve, b = getattr(linalg, name), where.put(np.array([1.0, 0]))
-    for dense in ([[0.0, 1], [1, 0]], [[0.0, 0], [0, 1]], [[np.nan, 0], [0, 1]]):
+    for dense in [[[0.0, 0], [0, 1]]] + [[[0.0, 1], [1, 0]]] * (name == "cg"):
         x, info = solve(sparse.csr_array(dense, device=where.device), b)
         assert info < 0 and where.get(x).tolist() == [0, 0]
-    assert (
-        solve(sparse.eye_array(2, device=where.device), where.put(np.array([1, np.inf])))[1] == -1
+
+
+@pytest.mark.parametrize("name", GENERAL)
+def test_a_new_shadow_vector_cures_a_breakdown(where, name):
+    cases = [([[2, 0, 0], [1, 2, 0], [0, 1, 2]], [0.5, -0.25, 0.125])]
+    cases += [([[0, 1], [1, 0]], [0, 1])] * (where.name != "host")
+    for dense, expected in cases:
+        b = where.put(np.eye(len(dense))[0])
+        x, info = getattr(linalg, name)(sparse.csr_array(dense, device=where.device), b, rtol=1e-12)
+        assert info == 0
+        np.testing.assert_allclose(where.get(x), expected, atol=1e-11)
+
+
+@with_gmres
+def test_nan_is_reported_at_once(where, name):
+    solve, ones = getattr(linalg, name), np.ones(2000)
+    spoilt = np.append(np.nan, ones[1:])
+    for diagonal, b in [(spoilt, ones), (ones, np.nan_to_num(spoilt, nan=np.inf))]:
+        A = sparse.diags_array(diagonal, device=where.device)
+        assert solve(A, where.put(b))[1] == -1
+
+
+@with_gmres
+def test_an_invariant_subspace_ends_the_solve(where, name):
+    for size in (1, 30):
+        b = np.eye(size)[0]
+        x, info = getattr(linalg, name)(
+            2 * sparse.eye_array(size, device=where.device), where.put(b)
+        )
+        assert info == 0
+        np.testing.assert_allclose(where.get(x), b / 2, 1e-15)
+
+
+@pytest.mark.parametrize("name", ["minres", "gmres"])
+def test_singular_systems(where, rng, name):
+    """With Neumann ends. Only a b that adds up to zero has a solution."""
+    middle = np.r_[1.0, [2] * 18, 1]
+    matrix = scipy.sparse.diags_array([-1, middle, -1], offsets=[-1, 0, 1], shape=(20, 20))
+    A, b, solve = (
+        sparse.csr_array(matrix, device=where.device),
+        rng.random(20),
+        getattr(linalg, name),
     )
+    x, info = solve(A, where.put(b - b.mean()), rtol=1e-9)
+    assert info == 0 and residual(matrix, where.get(x), b - b.mean()) <= 1e-9
+    x, info = solve(A, where.put(b), rtol=1e-9)
+    assert info > 0
+    if name == "minres":
+        np.testing.assert_allclose(b - matrix @ where.get(x), b.mean(), 1e-5)
+
+
+def test_minres_shifts_and_checks(where, rng):
+    matrix, b = system(rng, side=6)
+    A, given = sparse.csr_array(matrix, device=where.device), where.put(b)
+    x, info = linalg.minres(A, given, shift=12.3, rtol=1e-9, maxiter=999, check=True)
+    assert info == 0
+    assert residual(matrix - 12.3 * scipy.sparse.eye_array(36), where.get(x), b) <= 1e-9
+    skewed = sparse.csr_array(system(rng, "cgs", side=6)[0], device=where.device)
+    with pytest.raises(ValueError, match="A is a non-symmetric"):
+        linalg.minres(skewed, given, check=True)
+    with pytest.raises(ValueError, match="indefinite preconditioner"):
+        linalg.minres(A, given, M=-A)
+
+
+@pytest.mark.parametrize("kind", ["legacy", "pr_norm", "x"])
+def test_gmres_calls_back_as_scipy(where, rng, kind):
+    (matrix, b), ours, theirs = system(rng, "gmres", "complex128"), [], []
+    A, options = sparse.csr_array(matrix, device=where.device), {"restart": 3, "maxiter": 5}
+    x, info = linalg.gmres(
+        A,
+        where.put(b),
+        callback=lambda v: ours.append(where.get(v).copy() if kind == "x" else v),
+        callback_type=kind,
+        **options,
+    )
+    expected = scipy.sparse.linalg.gmres(
+        matrix, b, callback=lambda v: theirs.append(np.copy(v)), callback_type=kind, **options
+    )
+    assert info == expected[1] == 5
+    np.testing.assert_allclose(ours, theirs, 1e-9)
+    np.testing.assert_allclose(where.get(x), expected[0], 1e-9)
+
+
+def test_gmres_keeps_a_long_basis_orthogonal(kernels, rng):
+    matrix = scipy.sparse.diags_array([np.logspace(0, 9, 120), 1], offsets=[0, 1], shape=(120, 120))
+    b = random(rng, 120, "d")
+    x, info = linalg.gmres(
+        sparse.csr_array(matrix), kernels.put(b), rtol=1e-9, restart=120, maxiter=2
+    )
+    assert info == 0 and residual(matrix, kernels.get(x), b) <= 1e-9
 
 
 def test_many_shares_are_gathered_first(kernels, rng, monkeypatch):
@@ -190,37 +286,6 @@ def test_host_matrices_do_not_take_gpu_vectors(cupy):
         for solve in (linalg.cg, linalg.gmres):
             with pytest.raises(TypeError, match="b is on the GPU but A is on the host"):
                 solve(A, cupy.ones(3))
-
-
-@pytest.mark.parametrize("jacobi", [False, True])
-def test_iteration_counts_on_public_matrices(kernels, rng, matrix_file, jacobi):
-    matrix = scipy.sparse.csr_array(scipy.io.mmread(matrix_file, spmatrix=False))
-    if matrix.shape[0] != matrix.shape[1] or not (matrix.diagonal().real > 0).all():
-        pytest.skip("not positive definite")
-    b, M = (
-        matrix @ random(rng, matrix.shape[0], matrix.dtype),
-        scipy.sparse.diags_array(1 / matrix.diagonal()),
-    )
-    if abs(matrix - matrix.T.conj()).max() > 1e-12 * abs(matrix).max() or matrix.dtype.kind == "i":
-        pytest.skip("not Hermitian")
-    _, info, expected = counted(
-        scipy.sparse.linalg.cg, matrix, b, M=M if jacobi else None, rtol=1e-8, maxiter=5000
-    )
-    if info:
-        pytest.skip("SciPy does not converge")
-    M = sparse.csr_array(M) if jacobi else None
-    _, info, steps = counted(linalg.cg, sparse.csr_array(matrix), kernels.put(b), M=M, rtol=1e-8)
-    print(f"{matrix_file.name}, Jacobi {jacobi}: {steps} iterations, SciPy {expected}")
-    assert info == 0 and abs(steps - expected) <= 0.05 * expected
-
-
-def test_single_precision_on_public_matrices(kernels, matrix_file):
-    if not matrix_file.name.startswith("bcsstk16"):
-        pytest.skip("a case for one stiff matrix")
-    matrix = scipy.sparse.csr_array(scipy.io.mmread(matrix_file, spmatrix=False)).astype("f")
-    b = np.ones(matrix.shape[0], "f")
-    x, info = linalg.cg(sparse.csr_array(matrix), kernels.put(b), rtol=1e-9, maxiter=3000)
-    assert (info == 0) == (residual(matrix, kernels.get(x), b) <= 1e-9)
 
 
 def test_all_kinds_of_operator_meet_one_protocol():

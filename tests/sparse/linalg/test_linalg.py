@@ -1,4 +1,4 @@
-"""The solvers that CuPy or SciPy runs, and norms."""
+"""Signatures, operators, norms, and rocmini's matrices in other libraries' solvers."""
 
 import inspect
 
@@ -22,7 +22,10 @@ def A(where):
     return sparse.csr_array(MATRIX, device=where.device)
 
 
-@pytest.mark.parametrize("name", sorted(set(linalg.__all__) - {"LinearOperator", "Operator"}))
+@pytest.mark.parametrize(
+    "name",
+    [name for name in linalg.__all__ if name.islower() and name in scipy.sparse.linalg.__all__],
+)
 def test_signatures_begin_with_scipys(name):
     ours, theirs = (
         inspect.signature(getattr(m, name)).parameters for m in (linalg, scipy.sparse.linalg)
@@ -45,53 +48,26 @@ def test_linear_solvers(where, A, rng, name):
     assert getattr(linalg, name)(A, b)[0].__class__ is np.ndarray
 
 
-def test_gmres_counts_restarts_and_keeps_a_complex_b(where, A, rng):
-    b = random(rng, 60, "D")
-    x, info = linalg.gmres(A, where.put(b), restart=3, maxiter=2)
-    assert info == 2
-    np.testing.assert_allclose(
-        where.get(x), scipy.sparse.linalg.gmres(MATRIX, b, restart=3, maxiter=2)[0], 1e-6
-    )
-
-
-def test_lsmr_takes_damping_third(where, A, rng):
-    b = random(rng, 60, "d")
-    x = linalg.lsmr(A[:, :40], where.put(b), 2.0, 1e-12, 1e-12, maxiter=200)[0]
-    np.testing.assert_allclose(
-        where.get(x),
-        scipy.sparse.linalg.lsmr(MATRIX[:, :40], b, 2.0, 1e-12, 1e-12, maxiter=200)[0],
-        atol=1e-8,
-    )
-
-
 def test_eigenvalues_and_singular_values_follow_the_matrix(where, A, rng):
     values, vectors = map(where.get, linalg.eigsh(A, 3, None, None, "SA", rng=0))
     np.testing.assert_allclose(values, VALUES[:3])
     np.testing.assert_allclose(MATRIX @ vectors, vectors * values, atol=1e-8)
     u, s, vh = linalg.svds(A.optimize(), 2, return_singular_vectors="u")
     np.testing.assert_allclose(np.sort(where.get(s)), VALUES[-2:])
-    assert u.shape == (60, 2) and (vh is None or not where.on_gpu)
+    assert u.shape == (60, 2) and vh is None
     start = where.put(random(rng, (60, 2), "d"))
     values = linalg.lobpcg(lambda X: A @ X, start, tol=1e-6, maxiter=300)[0]
     np.testing.assert_allclose(np.sort(where.get(values)), VALUES[-2:])
 
 
-def test_a_host_vector_selects_scipys_routine(A):
+def test_a_host_vector_gives_host_results(A):
     values = linalg.eigsh(A, 1, sigma=0, v0=np.ones(60), return_eigenvectors=False, tol=1e-6)
     np.testing.assert_allclose(values, VALUES[:1], 1e-5)
 
 
 def test_what_cupy_lacks_is_refused_by_name(cupy):
-    A, b = sparse.csr_array(MATRIX), cupy.ones(60)
-    for name, call in [
-        ("sigma", lambda: linalg.eigsh(A, sigma=1)),
-        ("M", lambda: linalg.eigsh(A, M=A)),
-        ("which", lambda: linalg.svds(A, which="SM")),
-        ("show", lambda: linalg.lsmr(A, b, show=True)),
-        ("restartControl", lambda: linalg.lobpcg(A, b[:, None], restartControl=3)),
-    ]:
-        with pytest.raises(NotImplementedError, match=f"value of {name};"):
-            call()
+    with pytest.raises(NotImplementedError, match="value of restartControl;"):
+        linalg.lobpcg(sparse.csr_array(MATRIX), cupy.ones((60, 1)), restartControl=3)
 
 
 def test_scipys_solvers_take_the_matrix_directly(A, rng):
@@ -158,13 +134,29 @@ def test_norms(where, rng, dtype, kind):
             linalg.norm(A, *arguments)
 
 
-def test_the_spectral_norm(A):
+def test_the_spectral_norm(where, A):
     assert float(linalg.norm(A, 2)) == pytest.approx(VALUES[-1])
+    for shape in [(30, 20), (1, 7), (2, 2)]:
+        ones = sparse.csr_array(np.ones(shape), device=where.device)
+        assert float(linalg.norm(ones, 2)) == pytest.approx(np.prod(shape) ** 0.5)
 
 
-def test_direct_solvers_name_the_way_round():
-    with pytest.raises(AttributeError, match=r"scipy.sparse.linalg.spsolve on A.get\(\)"):
-        linalg.spsolve(MATRIX, np.ones(60))
+def test_matrix_power(where, rng):
+    dense = random(rng, (9, 9), "int64") * (rng.random((9, 9)) < 0.3)
+    for kind in (sparse.csr_array, sparse.coo_matrix):
+        A = kind(dense, device=where.device)
+        for power in (0, 1, 5):
+            found = linalg.matrix_power(A, power)
+            assert found is not A and sparse.isspmatrix(found) == sparse.isspmatrix(A)
+            assert (where.get(found.toarray()) == np.linalg.matrix_power(dense, power)).all()
+    for error, arguments in [(ValueError, (A, -1)), (TypeError, (dense, 2))]:
+        with pytest.raises(error, match="power|sparse matrix"):
+            linalg.matrix_power(*arguments)
+
+
+def test_missing_functions_name_the_way_round():
+    with pytest.raises(AttributeError, match=r"scipy.sparse.linalg.expm on A.get\(\)"):
+        linalg.expm(MATRIX)
 
 
 @pytest.mark.filterwarnings("ignore:overflow encountered in cast")  # SciPy's lsmr, on any float32

@@ -18,7 +18,7 @@ class Stage(IntEnum):
 def _start(stages: Stages, x: Array, r: Array) -> Callable[[], None]:
     system, empty_like = stages.system, stages.executor.xp.empty_like
     is_general = stages.preconditioner == Preconditioner.OTHER
-    p, q, shadow, t = r.copy(), empty_like(r), r.copy(), empty_like(r)
+    p, q, shadow, t = r.copy(), empty_like(r), stages.shadow(r), empty_like(r)
     p_hat, z = (None, None) if system.M is None else (system.preconditioned(p), empty_like(r))
     vectors = x, r, p, q, z, system.diagonal, shadow, t, p_hat
     stages.dots(shadow, r)
@@ -40,4 +40,4 @@ def _start(stages: Stages, x: Array, r: Array) -> Callable[[], None]:
     return iterate
 
 
-BICGSTAB = Method("bicgstab", ("rho", "alpha", "omega"), _start)
+BICGSTAB = Method("bicgstab", ("rho", "alpha", "omega"), _start, has_shadow=True)

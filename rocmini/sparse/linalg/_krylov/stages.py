@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from rocmini.runtime.integers import ceil_div
 from rocmini.runtime.spec import Kernel
 from rocmini.sparse._spmv.update import wide_dtype
 from rocmini.sparse.linalg._problem.systems import System
+from rocmini.sparse.linalg._problem.tolerances import noise
 
 _THREADS = 512
 _MOST_SHARES = 8192  # that every block adds up for itself
@@ -23,9 +25,11 @@ class Status(IntEnum):
 
     RUNNING = 0
     CONVERGED = 1
+    LEAST_SQUARES = 2  # no x has a smaller residual
     NOT_FINITE = -1
     ZERO_RHO = -10
     ZERO_DIVISOR = -11
+    INDEFINITE = -12  # of M
 
 
 class Preconditioner(IntEnum):
@@ -44,11 +48,14 @@ class Method:
     """All that is particular to a solver. Its stages are in `kernels/{name}.cu`."""
 
     name: str  # also of SciPy's function, which the host calls
-    scalars: tuple[str, ...]  # its `State`, after the status and the iterations; rho comes first
-    start: Callable[["Stages", Array, Array], Callable[[], None]]  # from x and r, the iteration
+    scalars: tuple[str, ...]  # its `State`, after the status and the iterations
+    start: Callable[..., Callable[[], None]]  # from the `Stages`, x and r, the iteration
+    has_real_scalars: bool = False
+    has_shadow: bool = False  # a vector whose choice decides whether it breaks down
 
     def state(self, dtype: np.dtype) -> Struct:
-        scalars = ((name, wide_dtype(dtype)) for name in self.scalars)
+        kind = np.dtype(float) if self.has_real_scalars else wide_dtype(dtype)
+        scalars = ((name, kind) for name in self.scalars)
         return Struct("State", (("status", I64), ("iterations", I64), *scalars))
 
 
@@ -68,6 +75,7 @@ def plan_stage(
         STAGE=int(stage),
         PRECONDITIONER=int(kind),
         T=dtype,
+        Real=np.finfo(dtype).dtype,
         Wide=wide_dtype(dtype),
     )
 
@@ -76,14 +84,21 @@ class Stages:
     """Launches stages in turn. Each reads the state and the shares that the last one wrote."""
 
     def __init__(
-        self, executor: Executor, method: Method, system: System, target: float, scale: float
+        self,
+        executor: Executor,
+        method: Method,
+        system: System,
+        target: float = 0,
+        scale: float = 1,
+        breakdowns: int = 0,
     ) -> None:
         self.executor, self._method, self.system, n = executor, method, system, len(system.b)
+        self.target, self._breakdowns = target, breakdowns
         self.preconditioner = Preconditioner(
             0 if system.M is None else 2 if system.diagonal is None else 1
         )
         most = executor.target.tuning.stage_blocks * executor.target.compute_units
-        self._blocks = min(ceil_div(n, 2 * _THREADS), most)
+        self._blocks = min(ceil_div(max(system.A.shape), 2 * _THREADS), most)
         self._state = method.state(system.b.dtype).dtype
         self._states = list(executor.xp.zeros((2, self._state.itemsize), np.uint8))
         self._shares = list(executor.empty((2, 2 * self._blocks), wide_dtype(system.b.dtype)))
@@ -100,7 +115,7 @@ class Stages:
         shares.reverse()
 
     def _launcher(self, stage: IntEnum) -> Launch:
-        is_plain = isinstance(stage, SumStage) or stage.name == "START"
+        is_plain = isinstance(stage, SumStage) or stage.name in ("START", "JUDGE")
         kind = Preconditioner.NONE if is_plain else self.preconditioner
         kernel = plan_stage(
             self._method, stage, kind, self.system.b.dtype, self.executor.target.wave
@@ -121,7 +136,25 @@ class Stages:
             return None
         return shares
 
-    def progress(self) -> tuple[int, int]:
-        """The status and the iterations made. Waits for the device."""
+    def shadow(self, r: Array) -> Array:
+        """The residual itself, until a run has broken down."""
+        if not self._breakdowns:
+            return r.copy()
+        return noise(self.executor, np.random.default_rng(self._breakdowns), r.size, r.dtype)
+
+    def progress(self) -> dict[str, Any]:
+        """The state, by name. Waits for the device."""
         (state,) = self.executor.download(self._states[0]).view(self._state)
-        return int(state["status"]), int(state["iterations"])
+        return dict(zip(self._state.names or (), state.item()))
+
+    def resume(self, state: dict[str, Any]) -> None:
+        """From this state. What it leaves out is 0."""
+        record = np.zeros(1, self._state)
+        for name, value in state.items():
+            record[name] = value
+        self._states[0] = self.executor.upload(record.view(np.uint8))
+
+
+def batch_size(done: int, limit: int, may_run_ahead: bool) -> int:
+    """Stages do nothing once the solve is over, so only the products of a batch can be wasted."""
+    return min(limit - done, max(4, min(32, done // 4))) if may_run_ahead else 1

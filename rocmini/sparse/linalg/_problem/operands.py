@@ -1,6 +1,6 @@
 """What a solver may be given as a matrix, and where that lives."""
 
-from typing import Any, Protocol, TypeAlias, runtime_checkable
+from typing import Any, Protocol, TypeAlias, cast, runtime_checkable
 
 import numpy as np
 import scipy.sparse
@@ -10,7 +10,9 @@ from rocmini.runtime.arrays import readable
 from rocmini.runtime.dispatch import is_gpu_array, locate
 from rocmini.runtime.executor import Array, ArrayLike
 from rocmini.sparse._matrix.assembly import SparseLike, is_cupy_sparse
+from rocmini.sparse._matrix.matrix import SparseMatrix
 from rocmini.sparse._matrix.operands import for_products
+from rocmini.sparse._matrix.snapshot import Snapshot
 from rocmini.sparse._spmv.operator import NativeOperator
 
 
@@ -50,6 +52,35 @@ def checked_operator(name: str, A: Any) -> Any:
     if len(getattr(A, "shape", ())) != 2:
         raise ValueError(f"{name} must be 2-D; got shape {getattr(A, 'shape', None)}")
     return A
+
+
+def is_stored(A: Any) -> bool:
+    """Whether a checked operator's entries can be read."""
+    return isinstance(A, SparseMatrix | Snapshot) or not hasattr(A, "matvec")
+
+
+def checked_matrix(name: str, A: Any) -> Any:
+    """A square matrix for a direct method: rocmini's, SciPy's or a dense one."""
+    A = A.tocsr() if isinstance(A, Snapshot) else checked_operator(name, A)
+    if not is_stored(A):
+        raise TypeError(f"{name} must be a matrix with stored entries; got {type(A).__name__}")
+    check_square(A)
+    return A
+
+
+def on_host(A: Any) -> Any:
+    """A copy of a stored operator, as SciPy's `csc_array` of a type that SuperLU takes."""
+    if isinstance(A, SparseMatrix | Snapshot):
+        A = cast(Any, A).get()
+    elif is_gpu_array(A):
+        A = for_products(A, "gpu").get()
+    dtype = np.promote_types(A.dtype, np.float32)
+    return scipy.sparse.csc_array(A.astype(solver_dtype(dtype)))
+
+
+def check_square(A: Any) -> None:
+    if len(A.shape) != 2 or A.shape[0] != A.shape[1]:
+        raise ValueError(f"expected square matrix, but A has shape {A.shape}")
 
 
 def is_on_gpu(A: Any) -> bool | None:

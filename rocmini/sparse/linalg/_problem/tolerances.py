@@ -1,4 +1,4 @@
-"""A solver's tolerances, and the norm that is held against them."""
+"""A solver's tolerances and limits, and the sizes of its vectors."""
 
 import math
 import numbers
@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from rocmini.runtime.dispatch import locate
-from rocmini.runtime.executor import Array
-from rocmini.runtime.integers import as_real
+from rocmini.runtime.executor import Array, Place
+from rocmini.runtime.integers import as_integer, as_real
 from rocmini.sparse._primitives.segments import reduced
+from rocmini.sparse._spmv.update import wide_dtype
 
 DEFAULT_RTOL = 1e-5
 
@@ -25,6 +26,37 @@ def relative_tolerance(rtol: Any, tol: Any) -> float:
     if tol is not None and rtol not in (DEFAULT_RTOL, tol):
         raise TypeError(f"tol is another name for rtol; got both tol={tol} and rtol={rtol}")
     return tolerance("rtol", rtol) if tol is None else tolerance("tol", tol)
+
+
+def most_iterations(name: str, value: Any, default: int) -> int:
+    return default if value is None else as_integer(name, value)
+
+
+def power_of_two_near(size: float) -> float:
+    """Dividing by it changes no digit, and brings `size` to about 1. It is 1 for 0."""
+    return 2.0 ** min(1023, max(-1000, math.frexp(size)[1]))
+
+
+def scale_for_scipy(b: Array) -> float:
+    """What to divide b by, if SciPy could not square it."""
+    scale = power_of_two_near(norm_of(b))
+    return 1.0 if abs(math.log2(scale)) < np.finfo(b.dtype).maxexp // 3 else scale
+
+
+def times(vector: Array, factor: float, dtype: np.dtype) -> Array:
+    """The factor may lie outside the range of single precision."""
+    return (vector.astype(wide_dtype(dtype), copy=False) * factor).astype(dtype, copy=False)
+
+
+def noise(place: Place, rng: np.random.Generator, size: int, dtype: np.dtype) -> Array:
+    """From the host's generator, so that every place draws the same numbers."""
+    parts = rng.random(size * (1 + (dtype.kind == "c")), np.finfo(dtype).dtype) - 0.5
+    return place.upload(parts.view(dtype))
+
+
+def inner(place: Place, a: Array, b: Array) -> complex:
+    """`vdot(a, b)`, without BLAS."""
+    return reduced(place, a.conj().astype(wide_dtype(a.dtype)) * b, None, np.add).item()
 
 
 def norm_of(vector: Array) -> float:

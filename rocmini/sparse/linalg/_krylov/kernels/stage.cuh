@@ -4,6 +4,7 @@
 // those up in the same order. So the scalars never visit the host, and need no atomics. A block
 // may still be reading `before` when another writes `after`, which is why there are two.
 #include "sparse/_primitives/kernels/block_sum.cuh"
+#include "sparse/linalg/_problem/kernels/scalars.cuh"
 
 // A method's kernel takes these, then its vectors. x is in the caller's units, and the other
 // vectors are divided by `scale`.
@@ -11,18 +12,6 @@
   const State* __restrict__ before, State* __restrict__ after, const Wide* __restrict__ given, \
       i64 count, Wide* __restrict__ shares, i64 n, double squared_target, double scale
 
-DEVICE double real_part(double x) { return x; }
-DEVICE double real_part(Complex<double> z) { return z.re; }
-DEVICE double quotient(double a, double b) { return a / b; }
-DEVICE Complex<double> quotient(Complex<double> a, Complex<double> b) {
-  const double scale = 1 / larger(larger(b.re, -b.re), larger(b.im, -b.im));  // against overflow
-  b = b * scale;
-  return a * conjugate(b) * (scale / (b.re * b.re + b.im * b.im));
-}
-
-// By the exponent's bits, since a compiler may contract x - x away.
-DEVICE bool is_finite(double x) { return (same_bits<u64>(x) >> 52 & 0x7ff) != 0x7ff; }
-DEVICE bool is_finite(Complex<double> z) { return is_finite(z.re) && is_finite(z.im); }
 DEVICE Wide dot(T a, T b) { return conjugate(Wide(a)) * Wide(b); }
 
 DEVICE i64 check(Wide divisor, Status if_zero) {
@@ -64,6 +53,19 @@ DEVICE void leave_shares(Wide* shares, Wide first, Wide second) {
 
 DEVICE void pass_on(State* after, const State& state) {
   if (grid_thread(THREADS) == 0) *after = state;
+}
+
+// The Givens rotation that takes (a, b) to (length, 0).
+struct Rotation {
+  double cosine, sine, length;
+};
+
+DEVICE Rotation rotation(double a, double b) {
+  const double size = larger(magnitude(a), magnitude(b));
+  if (size == 0) return {1, 0, 0};
+  a /= size, b /= size;
+  const double length = square_root(a * a + b * b);
+  return {a / length, b / length, length * size};
 }
 
 // The step along a direction: alpha = rho / divisor.

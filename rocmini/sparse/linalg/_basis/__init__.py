@@ -1,0 +1,1 @@
+"""Tall bases of Krylov spaces, for GMRES, Lanczos and bidiagonalisation."""

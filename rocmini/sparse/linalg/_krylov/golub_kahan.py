@@ -1,0 +1,196 @@
+"""LSQR and LSMR. An iteration is five kernels that move the matrix twice and 16 or 18 vectors."""
+
+import math
+from collections.abc import Callable
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse.linalg
+
+from rocmini.runtime.executor import Array, Executor
+from rocmini.sparse._spmv.update import wide_dtype
+from rocmini.sparse.linalg._problem.actions import NotFinite
+from rocmini.sparse.linalg._problem.systems import System
+from rocmini.sparse.linalg._problem.tolerances import (
+    norm_of,
+    power_of_two_near,
+    scale_for_scipy,
+    times,
+)
+
+from .restarts import PATIENCE
+from .stages import Method, Stages, Status, batch_size
+
+# SciPy's `istop`. The kernels also give 3 and 6, for a large condition number.
+_AT_ONCE, _SOLVED, _LEAST, _OUT_OF_ITERATIONS = 0, 1, 2, 7
+_AS_FAR_AS_PRECISION_ALLOWS = 3  # added to the second or the third
+
+
+class Stage(IntEnum):
+    LEFT = 0
+    RIGHT = 1
+    STEP = 2
+    JUDGE = 3
+
+
+class Limits(NamedTuple):
+    damp: float
+    atol: float
+    btol: float
+    conlim: float
+    iterations: int
+
+
+class Fit(NamedTuple):
+    """The three norms of residuals are those of x itself, not the recurrence's."""
+
+    x: Array
+    istop: int
+    iterations: int
+    residual: float
+    damped_residual: float
+    gradient: float
+    matrix_norm: float
+    condition: float
+    x_norm: float
+    variances: Array | None = None
+
+
+def _start(stages: Stages, vectors: tuple[Any, ...]) -> Callable[[], None]:
+    A, adjoint, (_, u, v, q, t, *_) = stages.system.A, stages.system.A.adjoint(), vectors
+
+    def iterate() -> None:
+        A.apply(v, q)
+        stages.run(Stage.LEFT, vectors)
+        adjoint.apply(u, t)
+        stages.run(Stage.RIGHT, vectors)
+        stages.run(Stage.STEP, vectors)
+
+    return iterate
+
+
+_SHARED = """gain damp atol btol conlim roundoff b_norm is_unjudged alpha beta pivot rest set_aside
+    residual gradient matrix_norm condition x_norm"""
+_OWN_TO_LSMR = "rho rho_bar cosine_bar sine_bar zeta zeta_bar rho_dot beta_dot tau theta_tilde"
+LSQR = Method("lsqr", (*_SHARED.split(), "inverse_square"), _start, has_real_scalars=True)
+LSMR = Method(
+    "lsmr",
+    (*_SHARED.split(), *_OWN_TO_LSMR.split(), "largest", "least"),
+    _start,
+    has_real_scalars=True,
+)
+
+
+def _measured(system: System, x: Array, x0: Array | None, damp: float) -> tuple[float, ...]:
+    """The norms of the residual, of that with the damping, and of the gradient over the last."""
+    A, r = system.A, system.residual(x)
+    scale = power_of_two_near(residual := norm_of(r))
+    gradient = A.adjoint()(times(r, 1 / scale, r.dtype if A.is_matrix else x.dtype))
+    damped = residual
+    if damp:
+        pull = times(x if x0 is None else x - x0, damp / scale, wide_dtype(x.dtype))
+        damped, gradient = math.hypot(residual, norm_of(pull) * scale), gradient - damp * pull
+    return residual, damped, damped and norm_of(gradient) * (scale / damped)
+
+
+def _by_scipy(
+    method: Method, system: System, x0: Array | None, limits: Limits, show: bool, variances: bool
+) -> Fit:
+    if not math.isfinite(norm_of(system.b)):
+        raise NotFinite
+    scale, wide = scale_for_scipy(system.b), wide_dtype(system.b.dtype)
+    b = times(system.b, 1 / scale, system.b.dtype)
+    x0 = None if x0 is None else times(x0, 1 / scale, b.dtype)
+    arguments = system.A.for_scipy(b.dtype), b, *limits, show
+    with np.errstate(all="ignore"):
+        if method is LSMR:
+            found = scipy.sparse.linalg.lsmr(*arguments, x0)
+            x, istop, itn, damped, gradient, norm, condition, x_norm = found
+            residual, sums = damped, None
+        else:
+            found = scipy.sparse.linalg.lsqr(*arguments, variances, x0)
+            x, istop, itn, residual, damped, norm, condition, gradient, x_norm, sums = found
+    norms = residual * scale, damped * scale, gradient * scale
+    return Fit(times(x, scale, wide), istop, itn, *norms, norm, condition, x_norm * scale, sums)
+
+
+def fit(
+    method: Method, system: System, x0: Array | None, limits: Limits, show: bool, variances: bool
+) -> Fit:
+    """Minimises `norm(b - A @ x)**2 + damp**2 * norm(x - x0)**2`."""
+    A, b, dtype, executor = system.A, system.b, system.b.dtype, system.A.place
+    if not isinstance(executor, Executor):
+        try:
+            return _by_scipy(method, system, x0, limits, show, variances)
+        except NotFinite:
+            nan, x = math.nan, np.full(A.shape[1], math.nan, dtype)
+            return Fit(x, int(Status.NOT_FINITE), 0, nan, nan, nan, nan, nan, nan, abs(x))
+    xp, columns, b_norm = executor.xp, A.shape[1], norm_of(b)
+    x0 = None if b_norm == 0 and method is LSMR else x0
+    r = b if x0 is None else system.residual(x0)
+    # The kernels see r / scale and gain * A, which are both of about 1.
+    scale = power_of_two_near(beta := norm_of(r))
+    u = times(r, 1 / scale, dtype)
+    t = xp.empty(columns, dtype)
+    A.adjoint().apply(u, t)
+    slope, beta = norm_of(t), beta / scale
+    gain, sums = 1 / power_of_two_near(slope), xp.zeros(columns) if variances else None
+    start = xp.zeros(columns, dtype) if x0 is None else x0
+    if not math.isfinite(slope + beta) or slope == 0:
+        istop, norms = int(Status.NOT_FINITE) if slope else _AT_ONCE, (beta * scale,) * 2
+        return Fit(start, istop, 0, *norms, slope * scale, 0.0, float(method is LSMR), 0.0, sums)
+
+    v, alpha = times(t, 1 / slope, dtype), slope * gain / beta
+    # LSMR's test counts x0 in the norm of x, and LSQR's does not.
+    x = times(start, 1 / scale / gain, dtype) if method is LSMR else xp.zeros_like(v)
+    last = xp.zeros_like(v) if method is LSMR else sums
+    vectors = columns, u, v, xp.empty_like(u), t, x, v.copy(), last
+    iterate = method.start(stages := Stages(executor, method, system), vectors)
+    state = {
+        "status": Status.RUNNING,
+        "iterations": 0,
+        **{name: getattr(limits, name) for name in ("atol", "btol", "conlim")},
+        **{"gain": gain, "damp": limits.damp * gain, "roundoff": np.finfo(dtype).eps / 2},
+        **{"b_norm": b_norm / scale, "alpha": alpha, "beta": beta, "pivot": alpha, "rest": beta},
+        **{"matrix_norm": 0.0, "condition": float(method is LSMR), "x_norm": 0.0},
+    }
+    if method is LSMR:
+        state |= dict.fromkeys(("rho", "rho_bar", "cosine_bar", "rho_dot"), 1.0)
+        state["zeta_bar"] = alpha * beta
+    if show:
+        print(f"{method.name}: iteration, and the norms of r, of A.H @ r and of A")
+
+    for _ in range(PATIENCE):
+        stages.resume(state)
+        while (
+            state["status"] == Status.RUNNING and (done := state["iterations"]) < limits.iterations
+        ):
+            for _ in range(batch_size(done, limits.iterations, A.is_native and not show)):
+                iterate()
+            stages.run(Stage.JUDGE, vectors)
+            state = stages.progress()
+            if show:
+                sizes = [state["residual"] * scale, state["gradient"] * scale / gain]
+                sizes.append(state["matrix_norm"] / gain)
+                print(f"{state['iterations']:6}", *(f"{size:11.3e}" for size in sizes))
+        found = times(x, scale * gain, dtype)
+        found = found + x0 if method is LSQR and x0 is not None else found
+        residual, damped, slope = _measured(system, found, x0, limits.damp)
+        istop, matrix_norm = state["status"] or _OUT_OF_ITERATIONS, state["matrix_norm"] / gain
+        allowed = (
+            limits.btol * b_norm + limits.atol * state["matrix_norm"] * state["x_norm"] * scale
+        )
+        if istop not in (_SOLVED, _LEAST):
+            break
+        if damped <= allowed or slope <= limits.atol * matrix_norm:
+            istop = _SOLVED if damped <= allowed else _LEAST
+            break
+        # Only the recurrence meets the goal, so it aims lower.
+        istop += _AS_FAR_AS_PRECISION_ALLOWS
+        state |= {"status": Status.RUNNING, "atol": state["atol"] / 2, "btol": state["btol"] / 2}
+    estimates = matrix_norm, state["condition"], state["x_norm"] * scale * gain
+    sums = None if sums is None else sums * gain * gain
+    return Fit(
+        found, istop, state["iterations"], residual, damped, slope * damped, *estimates, sums
+    )

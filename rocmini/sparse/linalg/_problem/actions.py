@@ -1,0 +1,147 @@
+"""An operator as it acts on a solver's vectors, whatever its kind and wherever its caller is."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse
+import scipy.sparse.linalg
+
+from rocmini.runtime.arrays import check_numbers, readable
+from rocmini.runtime.dispatch import beside, default_place, device_of, locate
+from rocmini.runtime.executor import Array, Executor, Place
+from rocmini.sparse._matrix.operands import for_products
+from rocmini.sparse._spmv.operator import NativeOperator
+from rocmini.sparse._spmv.update import AS_STORED, Update, View, one_and_zero
+
+from .operands import check_place, is_on_gpu
+
+_ADJOINT = View(transposed=True, conjugated=True)
+
+
+class NotFinite(Exception):
+    """Stops one of SciPy's solvers, which would go on to `maxiter`."""
+
+
+class Action(NamedTuple):
+    """`operator - shift * I`, or the operator's adjoint."""
+
+    name: str
+    operator: Any
+    place: Place
+    to_caller: Callable[[Array], Array]  # a vector in the place where the caller has its own
+    is_native: bool
+    view: View = AS_STORED
+    shift: float = 0
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        rows, columns = self.operator.shape
+        return (columns, rows) if self.view.transposed else (rows, columns)
+
+    @property
+    def is_matrix(self) -> bool:
+        """If so, it takes vectors of any precision."""
+        return self.is_native or not hasattr(self.operator, "matvec")
+
+    def adjoint(self) -> "Action":
+        if not self.is_matrix and not hasattr(self.operator, "rmatvec"):
+            raise TypeError(f"{self.name} has no rmatvec, which this solver needs")
+        return self._replace(view=AS_STORED if self.view.transposed else _ADJOINT)
+
+    def _product(self, x: Array) -> Any:
+        operator = self.operator
+        if hasattr(operator, "matvec"):
+            return operator.rmatvec(x) if self.view.transposed else operator.matvec(x)
+        return (x.conj() @ operator).conj() if self.view.transposed else operator @ x
+
+    def __call__(self, x: Array) -> Array:
+        if self.is_native:
+            y = self._product(x)
+        else:
+            found, y = locate(self.name, self._product(self.to_caller(x)))
+            if y.size != self.shape[0] or not np.can_cast(y.dtype, x.dtype, "same_kind"):
+                raise ValueError(
+                    f"{self.name} turned a {x.dtype} vector of shape {x.shape} into {y.dtype} of "
+                    f"shape {y.shape}"
+                )
+            y = readable(found, y)
+            y = (y if found.on_gpu == self.place.on_gpu else self.place.upload(y)).reshape(y.size)
+        return y - self.shift * x if self.shift else y
+
+    def apply(self, x: Array, out: Array, with_dot: bool = False) -> Array | None:
+        """Returns the shares of vdot(x, out), if they are wanted and the product can give them."""
+        shares: list[Array] = []
+        if self.is_native and isinstance(self.place, Executor) and not self.shift:
+            update = Update(x, out, *one_and_zero(x.dtype), self.view, shares if with_dot else None)
+            self.operator._launch(self.place, update)
+        else:
+            out[...] = self(x)
+        return shares[0] if shares else None
+
+    def for_scipy(self, dtype: np.dtype) -> Any:
+        """On the host. SciPy's vectors may be real where the problem is not."""
+
+        def of(action: Action, x: Array) -> Array:
+            y = action(x.ravel().astype(np.promote_types(x.dtype, dtype), copy=False))
+            if not np.isfinite(y).all():
+                raise NotFinite
+            return y
+
+        products = lambda x: of(self, x), lambda x: of(self.adjoint(), x)
+        return scipy.sparse.linalg.LinearOperator(self.shape, *products, dtype=dtype)
+
+
+def _place_of(A: Any) -> Place:
+    if isinstance(A, NativeOperator):
+        return A._place()
+    on_gpu = is_on_gpu(A)
+    return locate("A", A)[0] if on_gpu else default_place(None if on_gpu is None else "cpu")
+
+
+class Setting(NamedTuple):
+    """A solve runs in `place`. The caller's vectors, such as `lead`, and the results are `home`."""
+
+    place: Place
+    home: Place
+    lead: str
+
+    @classmethod
+    def of(cls, A: Any, lead: str, vector: Array | None) -> "Setting":
+        """In the vector's place, unless A is on the GPU. With no vector, in A's place."""
+        if vector is None:
+            return cls(place := _place_of(A), place, "A")
+        home = locate(lead, vector)[0]
+        if not (isinstance(A, NativeOperator) and A.device == "gpu"):
+            return cls(home, home, lead)
+        if home.on_gpu:
+            beside(A._place(), "A", lead, vector)
+        return cls(A._place(), home, lead)
+
+    def to_caller(self, array: Array) -> Array:
+        return array if self.home.on_gpu else self.place.download(array)
+
+    def taken(self, name: str, value: Any, dtype: np.dtype) -> Array:
+        """A private copy of one of the caller's arrays."""
+        array = beside(self.home, self.lead, name, value)
+        check_numbers(name, array)
+        if array.dtype.kind == "c" and dtype.kind != "c":
+            raise TypeError(f"{name} is complex, but the problem is real")
+        array = readable(self.home, array).astype(dtype, order="C")
+        return array if self.home.on_gpu else self.place.upload(array)
+
+    def vector(self, name: str, value: Any, dtype: np.dtype, A: Action, length: int) -> Array:
+        array = self.taken(name, value, dtype)
+        if array.shape not in ((length,), (length, 1)):
+            raise ValueError(
+                f"shapes of A {tuple(A.operator.shape)} and {name} {array.shape} are incompatible"
+            )
+        return array.reshape(length)
+
+    def action(self, name: str, operator: Any) -> Action:
+        place = self.place
+        check_place(name, operator, self.lead, self.home.on_gpu)
+        if scipy.sparse.issparse(operator) and isinstance(place, Executor):
+            operator = for_products(operator, device_of(place))
+        is_native = isinstance(operator, NativeOperator) and operator._place() is place
+        return Action(name, operator, place, self.to_caller, is_native)

@@ -1,0 +1,85 @@
+"""Turns a generalised or shifted eigenvalue problem into one that Lanczos's method can run."""
+
+import math
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse
+import scipy.sparse.linalg
+
+from rocmini.runtime.executor import Array
+from rocmini.sparse.linalg._krylov.gmres import Cycles, solve_in_cycles
+from rocmini.sparse.linalg._problem.actions import Action
+from rocmini.sparse.linalg._problem.operands import is_stored, on_host
+from rocmini.sparse.linalg._problem.systems import System
+from rocmini.sparse.linalg._problem.tolerances import norm_of
+from rocmini.sparse.linalg._triangular.superlu import SuperLU
+
+from .processes import Apply
+
+MODES = "normal", "buckling", "cayley"
+_RESTART = 50
+
+Product = Callable[[Array], Array]
+
+
+class Transformed(NamedTuple):
+    operator: Apply  # Hermitian in the dot product that `weight` defines
+    weight: Action | None = None
+    restored: Callable[[np.ndarray], np.ndarray] = np.positive  # its eigenvalues as the problem's
+    may_be_singular: bool = False  # of the weight
+
+
+def _inverse(name: str, A: Action, M: Action | None, sigma: float, dtype: np.dtype) -> Product:
+    """Of `A - sigma * M`: by factors, or for an operator by iterations."""
+    n, place = A.shape[0], A.place
+    if is_stored(A.operator) and (M is None or is_stored(M.operator)):
+        mass = scipy.sparse.eye_array(n, dtype=dtype) if M is None else on_host(M.operator)
+        shifted = (on_host(A.operator) - sigma * mass).astype(dtype).tocsc()
+        return SuperLU(scipy.sparse.linalg.splu(shifted), dtype, place).solve
+
+    product = SimpleNamespace(shape=(n, n), matvec=lambda x: A(x) - sigma * (M(x) if M else x))
+    action = Action(name, product, place, lambda x: x, False)
+    cycles, eps = Cycles(min(_RESTART, n), 10 * n, math.inf, None, None), float(np.finfo(dtype).eps)
+
+    def solved(b: Array) -> Array:
+        system = System(action, None, None, b)
+        x, info = solve_in_cycles(system, None, 10 * eps, 0, cycles)
+        if info and not norm_of(system.residual(x)) <= eps**0.5 * norm_of(b):
+            raise ValueError(f"Error in inverting {name}: gmres did not converge (info = {info})")
+        return x
+
+    return solved
+
+
+def transformed(
+    A: Action,
+    M: Action | None,
+    inverse: Action | None,
+    sigma: float | None,
+    mode: str,
+    dtype: np.dtype,
+) -> Transformed:
+    """`inverse` is that of M, or with a sigma that of `A - sigma * M`, if the caller has it."""
+    if sigma is None:
+        if M is None:
+            return Transformed(A.apply)
+        solved = inverse.__call__ if inverse else _inverse("M", M, None, 0, dtype)
+        return Transformed(_writing(lambda x: solved(A(x))), M)
+    solved = inverse.__call__ if inverse else _inverse("A - sigma * M", A, M, sigma, dtype)
+    mass = M or (lambda x: x)
+    if mode == "buckling":
+        return Transformed(_writing(lambda x: solved(A(x))), A, lambda t: sigma * t / (t - 1), True)
+    if mode == "cayley":
+        operator = _writing(lambda x: solved(A(x) + sigma * mass(x)))
+        return Transformed(operator, M, lambda t: sigma * (t + 1) / (t - 1))
+    return Transformed(_writing(lambda x: solved(mass(x))), M, lambda t: sigma + 1 / t, bool(M))
+
+
+def _writing(product: Product) -> Apply:
+    def apply(x: Array, out: Array) -> None:
+        out[...] = product(x)
+
+    return apply

@@ -1,0 +1,36 @@
+// ILU(0), in place on canonical CSR. Each row takes off multiples of the rows that it needs, in order.
+//
+// An entry belongs to one lane, which alone reads and writes it, so lanes share only the multiple.
+#include "sparse/linalg/_triangular/kernels/levels.cuh"
+#include "sparse/linalg/_triangular/kernels/over.cuh"
+
+KERNEL(const Level* __restrict__ levels, i64 count, i64 parts, const Index* __restrict__ order,
+       const Index* __restrict__ indptr, const Index* __restrict__ columns,
+       const i64* __restrict__ diagonals, T* values) {
+  for_rows(levels, count, blockIdx.x, parts, [&](i64 place, int lane, int lanes, bool exists) {
+    const Index row = order[place];
+    const i64 start = indptr[row], stop = indptr[row + 1], steps = exists ? diagonals[row] - start : 0;
+    for (i64 step = 0; wave_ballot(step < steps); step++) {
+      const Index above = step < steps ? columns[start + step] : row;
+      const int owner = step & (lanes - 1);
+      T multiple = 0;
+      if (step < steps && lane == owner)
+        multiple = values[start + step] = over(values[start + step], values[diagonals[above]]);
+      multiple = shuffle_from(multiple, threadIdx.x % WAVE - lane + owner);
+      if (step >= steps) continue;
+
+      // Both rows are sorted, so each search goes on from the last.
+      i64 match = diagonals[above] + 1;
+      const i64 end = indptr[above + 1], next = step - owner + lane + (lane <= owner ? lanes : 0);
+      for (i64 at = start + next; at < stop && match < end; at += lanes) {
+        const Index column = columns[at];
+        for (i64 untried = end - match; untried > 0;) {
+          const i64 skipped = untried >> 1;
+          const bool onward = columns[match + skipped] < column;
+          match += onward ? skipped + 1 : 0, untried = onward ? untried - skipped - 1 : skipped;
+        }
+        if (match < end && columns[match] == column) values[at] = values[at] - multiple * values[match];
+      }
+    }
+  });
+}

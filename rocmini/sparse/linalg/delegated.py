@@ -1,0 +1,104 @@
+"""`lobpcg`, which CuPy runs for GPU vectors and SciPy for host vectors."""
+
+from collections.abc import Callable
+from typing import Any
+
+from rocmini.runtime.arrays import readable
+from rocmini.runtime.dispatch import beside, locate
+from rocmini.runtime.executor import Array, ArrayLike
+
+from ._problem.operands import OperatorLike, check_place, checked_operator, solver_dtype
+from .interface import handed_over, library
+from .krylov import gmres, minres
+from .least_squares import lsmr
+from .spectra import eigsh, svds
+
+# The first release's pickles look for the other five here.
+__all__ = ["eigsh", "gmres", "lobpcg", "lsmr", "minres", "svds"]
+
+
+def lobpcg(
+    A: OperatorLike | Callable[[Array], Array],
+    X: ArrayLike,
+    B: OperatorLike | Callable[[Array], Array] | None = None,
+    M: OperatorLike | Callable[[Array], Array] | None = None,
+    Y: ArrayLike | None = None,
+    tol: float | None = None,
+    maxiter: int | None = None,
+    largest: bool = True,
+    verbosityLevel: int = 0,
+    retLambdaHistory: bool = False,
+    retResidualNormsHistory: bool = False,
+    restartControl: int = 20,
+) -> Any:
+    """Extreme eigenvalues of a Hermitian A by blocks, as ``scipy.sparse.linalg.lobpcg``.
+
+    Parameters
+    ----------
+    A : Operator, sparse matrix, array_like or function of a block
+        Square.
+    X : array_like
+        A first guess at each vector, as columns.
+    B, M : like A, optional
+        The right side of a generalised problem, and a preconditioner.
+    Y : array_like, optional
+        Columns that the vectors are kept orthogonal to.
+    tol : float, optional
+        For each residual's norm.
+    maxiter : int, optional
+        The default is 20.
+    largest : bool
+        Whether to find the largest, or the smallest.
+    verbosityLevel : int
+        How much to print.
+    retLambdaHistory, retResidualNormsHistory : bool
+        Whether to return these too.
+    restartControl : int
+        As in SciPy, on the host only.
+
+    Returns
+    -------
+    w : array
+        New eigenvalues, where X is.
+    v : array
+        Their vectors, as columns. Any histories follow.
+
+    Notes
+    -----
+    CuPy's routine runs it on the GPU, with the vendor's libraries, and SciPy's on the host. It
+    waits for the GPU at every step. No argument is written.
+    """
+    place, X = locate("X", X)
+    if place.on_gpu and restartControl != 20:
+        raise NotImplementedError(
+            "CuPy's lobpcg does not support this value of restartControl; for SciPy's, pass a "
+            "NumPy X"
+        )
+
+    def checked(name: str, given: Any) -> Any:
+        if callable(given) and not hasattr(given, "shape"):
+            kind, shape = library(place.on_gpu).LinearOperator, (len(X), len(X))
+            return kind(shape, lambda x: given(x.reshape(-1, 1)), matmat=given, dtype=X.dtype)
+        check_place(name, operator := checked_operator(name, given), "X", place.on_gpu)
+        return operator
+
+    operators = {k: checked(k, v) for k, v in {"A": A, "B": B, "M": M}.items() if v is not None}
+    blocks = {k: beside(place, "X", k, v) for k, v in {"X": X, "Y": Y}.items() if v is not None}
+    # CuPy converts the blocks to A's type, whatever that loses. Both may write to them.
+    dtype = solver_dtype(
+        getattr(operators["A"], "dtype", None), *(b.dtype for b in blocks.values())
+    )
+    with place.scope():
+        for name, block in blocks.items():
+            blocks[name] = readable(place, block).astype(dtype if place.on_gpu else block.dtype)
+        return library(place.on_gpu).lobpcg(
+            **{name: handed_over(given, place.on_gpu, dtype) for name, given in operators.items()},
+            **blocks,
+            tol=tol,
+            maxiter=maxiter,
+            largest=largest,
+            verbosityLevel=verbosityLevel,
+            retLambdaHistory=retLambdaHistory,
+            retResidualNormsHistory=retResidualNormsHistory,
+            **({} if place.on_gpu else {"restartControl": restartControl}),
+        )

@@ -1,0 +1,39 @@
+"""Whole powers of a matrix."""
+
+from typing import Any
+
+from rocmini.sparse._matrix.assembly import SparseLike
+from rocmini.sparse._matrix.operands import as_matrix, common_place, is_any_sparse
+from rocmini.sparse._matrix.snapshot import Snapshot
+
+
+def matrix_power(A: SparseLike, power: int | float) -> Any:
+    """``A @ A @ ... @ A``, by repeated squaring.
+
+    Parameters
+    ----------
+    A : sparse matrix
+        Square. One that is not rocmini's goes where a constructor would put it.
+    power : int
+        From 0 up.
+
+    Returns
+    -------
+    sparse matrix
+        A new one, of A's kind.
+
+    Notes
+    -----
+    Waits for the GPU.
+
+    Examples
+    --------
+    >>> A = sparse.csr_array([[1, 1], [1, 0]])
+    >>> print(sparse.linalg.matrix_power(A, 10).toarray()[0])
+    [89 55]
+    """
+    A = A.tocsr() if isinstance(A, Snapshot) else A
+    if not is_any_sparse(A):
+        raise TypeError(f"A must be a sparse matrix; got {type(A).__name__}")
+    power = int(power) if isinstance(power, float) and power.is_integer() else power
+    return as_matrix(common_place(None, {"A": A}), A)._matrix_power("power", power)

@@ -1,0 +1,25 @@
+"""What the plugins that run SciPy's own tests share."""
+
+import contextlib
+
+import rocmini
+
+
+def pytest_addoption(parser):
+    parser.addoption("--emulate", help="run the kernels on the CPU, planned for this target")
+
+
+def on_kernels(target):
+    return rocmini.emulate(target) if target else contextlib.nullcontext()
+
+
+def deselect(config, items, reason_for):
+    reasons = {item: reason_for(item) for item in items}
+    config.hook.pytest_deselected(items=[item for item in items if reasons[item]])
+    items[:] = [item for item in items if not reasons[item]]
+    config.deselected_for = [reason for reason in reasons.values() if reason]
+
+
+def pytest_report_collectionfinish(config):
+    reasons = getattr(config, "deselected_for", [])
+    return [f"deselected for {reason}: {reasons.count(reason)}" for reason in sorted(set(reasons))]

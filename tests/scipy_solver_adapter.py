@@ -1,0 +1,85 @@
+"""A pytest plugin that runs SciPy's own tests of its solvers on rocmini's kernels.
+
+    pytest -p tests.scipy_solver_adapter --pyargs scipy.sparse.linalg [--emulate gfx942]
+
+On a GPU, a matrix goes to the device and results come back. Tests of other functions are left out.
+"""
+
+import functools
+import re
+import sys
+
+import numpy as np
+import pytest
+import scipy.sparse
+import scipy.sparse.linalg
+
+from rocmini import sparse
+from rocmini.runtime.dispatch import is_cupy
+
+from .adapters import deselect, on_kernels
+
+pytest_plugins = ["tests.adapters"]
+
+REPLACED = [
+    "cg", "bicgstab", "cgs", "gmres", "minres", "lsqr", "lsmr", "eigsh", "svds", "spsolve",
+    "spsolve_triangular", "splu", "spilu", "factorized",
+]  # fmt: skip
+FILES = r"test_(iterative|lsmr|lsqr|minres|arpack|svds|linsolve)\.py"
+OTHER_FUNCTIONS = r"bicg\b|gcrotmk|lgmres|qmr|nonsymmetric|test_eigs_|Gstrs|gssv|triangular\[|Sptri"
+# Where rocmini differs on purpose.
+DIFFERENCES = {
+    "svds has one method for every solver=": r"LOBPCG|PROPACK::test_svd_maxiter",
+    "errors are worded anew": r"svds_input_validation|incorrectly_sized|factorize_nonsquare",
+    "atol=None and a complex b are accepted": r"atol\[\w+-None|cast_to_complex|test_bad_inputs",
+    "SuperLU is rocmini's class": r"lu_refcount|spilu_drop_rule",
+    "gmres does not warn of callback_type": r"test_maxiter\[.*gmres",
+    "a breakdown is cured": r"test_convergence\[sym-nonpd-(bicgstab|cgs)",
+}
+
+
+def _on_device(A):
+    is_matrix = scipy.sparse.issparse(A) or (isinstance(A, np.ndarray) and A.ndim == 2)
+    return sparse.csr_array(A, device="gpu") if is_matrix and A.dtype.char in "ilfdFD" else A
+
+
+def _on_host(result):
+    if isinstance(result, tuple):
+        return tuple(map(_on_host, result))
+    return result.get() if is_cupy(result) or sparse.issparse(result) else result
+
+
+def _adapted(name, target):
+    @functools.wraps(function := getattr(sparse.linalg, name))
+    def adapted(A, *arguments, **options):
+        with on_kernels(target):
+            return _on_host(function(A if target else _on_device(A), *arguments, **options))
+
+    return adapted
+
+
+def pytest_ignore_collect(collection_path):
+    return (collection_path.is_file() and not re.fullmatch(FILES, collection_path.name)) or None
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    """The test modules import rocmini's functions, while SciPy's own stay in place for rocmini."""
+    packages = re.compile(r"scipy\.sparse\.linalg(\._isolve|\._dsolve|\._eigen\.arpack)?")
+    with pytest.MonkeyPatch.context() as patch:
+        if isinstance(collector, pytest.Module):
+            for name in REPLACED:
+                adapted = _adapted(name, collector.config.getoption("--emulate"))
+                for path, module in list(sys.modules.items()):
+                    if packages.fullmatch(path) and callable(vars(module).get(name)):
+                        patch.setattr(module, name, adapted)
+        return (yield)
+
+
+def _reason_to_deselect(item):
+    reasons = {"other functions": OTHER_FUNCTIONS, **DIFFERENCES}
+    return next((why for why, names in reasons.items() if re.search(names, item.nodeid)), None)
+
+
+def pytest_collection_modifyitems(config, items):
+    deselect(config, items, _reason_to_deselect)
