@@ -158,7 +158,8 @@ def spsolve(
     Warns
     -----
     scipy.sparse.linalg.MatrixRankWarning
-        If A is exactly singular. x is then NaN.
+        If A is exactly singular. x is then NaN. With a sparse block for b it is a
+        RuntimeError, as in SciPy.
 
     Notes
     -----
@@ -174,7 +175,7 @@ def spsolve(
     if is_any_sparse(b):
         sides: Any = b
         if sides.shape[1:] not in ((), (1,)):
-            return _sparse_solution(given, A, sides)
+            return _sparse_solution(given, A, sides, permc_spec)
         b = sides.toarray()
     place, b = right_sides("b", b, A.shape)
     b = b[:, 0] if b.shape[1:] == (1,) else b
@@ -194,13 +195,13 @@ def _direct_dtype(*dtypes: np.dtype) -> np.dtype:
     return solver_dtype(np.result_type(np.float32, *dtypes))
 
 
-def _sparse_solution(given: Any, A: Any, b: Any) -> Any:
+def _sparse_solution(given: Any, A: Any, b: Any, permc_spec: Any) -> Any:
     """In A's class, as SciPy has it."""
     b = checked_operator("b", b)
     place = Setting.of(b, "b", None).place
     format = "csr" if getattr(given, "format", None) == "csr" else "csc"
     kind = class_for(format, is_any_sparse(given) and not is_array_class(given))
-    x = scipy.sparse.linalg.spsolve(on_host(A), on_host(b), use_umfpack=False)
+    x = scipy.sparse.linalg.spsolve(on_host(A), on_host(b), permc_spec, use_umfpack=False)
     with place.scope():
         return kind(x, device=device_of(place))
 

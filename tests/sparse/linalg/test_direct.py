@@ -12,7 +12,7 @@ import rocmini
 from rocmini import sparse
 from rocmini.sparse import linalg
 from rocmini.sparse.linalg._krylov.stages import Stages
-from rocmini.sparse.linalg._triangular import superlu
+from rocmini.sparse.linalg._triangular import superlu, triangles
 from tests.support import assert_close, assert_same_bits, random, random_view
 
 DTYPES = ["d", "F", *(pytest.param(char, marks=pytest.mark.slow) for char in "fD")]
@@ -99,6 +99,22 @@ def test_ilu0_matches_the_matrix_on_its_pattern(where, rng, n, density, dtype):
     assert_close(where.get(M @ where.put(b)), np.linalg.solve(L @ U, b), 20)
     x = pickle.loads(pickle.dumps(M)).rmatvec(where.put(b[:, 0]))
     assert_close(where.get(x), np.linalg.solve((L @ U).conj().T, b[:, 0]), 20)
+
+
+@pytest.mark.parametrize("border", [0, -1])
+def test_ilu0_with_one_long_row(where, rng, border):
+    dense = dominant(rng, 200, density=0.005)
+    dense[border], dense[:, border], dense[border, border] = *rng.random((2, 200)), 400
+    M = linalg.ilu0(sparse.csr_array(dense, device=where.device))
+    product = where.get(M.L.toarray()) @ where.get(M.U.toarray())
+    assert_close(product[dense != 0], dense[dense != 0], 10)
+
+
+def test_more_right_sides_than_a_launch_takes(kernels, rng, monkeypatch):
+    monkeypatch.setattr(triangles, "_MOST_BLOCKS", 2)
+    dense, b = np.tril(dominant(rng, 6)), random(rng, (6, 5), "d")
+    x = linalg.spsolve_triangular(sparse.csr_array(dense), kernels.put(b))
+    assert_close(kernels.get(x), np.linalg.solve(dense, b), 10)
 
 
 def test_ilu0_names_a_bad_pivot(where):

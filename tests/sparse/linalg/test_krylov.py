@@ -213,6 +213,14 @@ def test_singular_systems(where, rng, name):
         np.testing.assert_allclose(b - matrix @ where.get(x), b.mean(), 1e-5)
 
 
+def test_minres_tells_a_penalty_from_a_singular_matrix(where):
+    matrix = scipy.sparse.diags_array(
+        [-1, np.r_[1e8, [2] * 29], -1], offsets=[-1, 0, 1], shape=(30, 30)
+    )
+    x, info = linalg.minres(sparse.csr_array(matrix, device=where.device), where.put(np.ones(30)))
+    assert info == 0 and residual(matrix, where.get(x), np.ones(30)) <= 1e-5
+
+
 def test_minres_shifts_and_checks(where, rng):
     matrix, b = system(rng, side=6)
     A, given = sparse.csr_array(matrix, device=where.device), where.put(b)

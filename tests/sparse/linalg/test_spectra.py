@@ -193,3 +193,11 @@ def test_bad_arguments(kernels):
     ]:
         with pytest.raises(error, match=message):
             call()
+
+
+def test_a_shift_at_a_repeated_eigenvalue(kernels):
+    line = scipy.sparse.diags_array([-1.0, 2, -1], offsets=[-1, 0, 1], shape=(10, 10))
+    dense = scipy.sparse.kronsum(line, line).toarray()
+    values = np.linalg.eigvalsh(dense)
+    found = linalg.eigsh(sparse.csr_array(dense), 4, sigma=values[1], return_eigenvectors=False)
+    np.testing.assert_allclose(np.sort(kernels.get(found)), values[:4], 1e-12)

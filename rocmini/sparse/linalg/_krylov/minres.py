@@ -17,12 +17,14 @@ class Stage(IntEnum):
     JUDGE = 3
 
 
-def flatness(target: float, dtype: np.dtype) -> float:
+def flatness(target: float, dtype: np.dtype, breakdowns: int) -> float:
     """A residual with `norm(A @ r) <= flatness * norm(A) * norm(r)` counts as the least there is.
 
-    Past that point the iterates of a singular system grow without bound.
+    Past that point the iterates of a singular system grow without bound. Later runs find out
+    whether it was only ill-conditioned.
     """
     limits = np.finfo(dtype)
+    target = 0 if breakdowns else target
     return max(10 * float(limits.eps), min(target, 1e-7 if limits.bits > 32 else 1e-5))
 
 
@@ -31,7 +33,7 @@ def _start(stages: Stages, x: Array, r: Array) -> Callable[[], None]:
     is_plain = system.M is None
     z = system.preconditioned(r) if stages.preconditioner == Preconditioner.OTHER else None
     v, q = system.preconditioned(r), xp.empty_like(r)
-    flat = np.float64(flatness(stages.target, r.dtype))
+    flat = np.float64(flatness(stages.target, r.dtype, stages.breakdowns))
     fixed = x, None if is_plain else r, v, q, z, system.diagonal, flat
     # Each iteration writes the next Lanczos vector and the next direction over the older ones.
     turning = [r if is_plain else r.copy(), *(xp.zeros_like(r) for _ in range(3))]

@@ -10,6 +10,7 @@ from .runs import Callback, Run, run_kernels, run_scipy
 from .stages import Method, Status
 
 PATIENCE = 3  # restarts in a row that may fail to lower the true residual
+_TRIAL = 100  # the fewest iterations that test whether a residual is the least there is
 _BREAKDOWNS = Status.ZERO_RHO, Status.ZERO_DIVISOR
 
 
@@ -31,8 +32,11 @@ def solve(
     else:
         r = system.residual(x)
     status, done, best, stalls, breakdowns = int(Status.RUNNING), 0, math.inf, 0, 0
+    least: tuple[Array, float] | None = None  # an x that seemed to have the least residual
     while True:
         error = size if r is b else norm_of(r)
+        if least and not error < 0.99 * least[1]:
+            return least[0], done
         if not math.isfinite(error + size):
             return x, int(Status.NOT_FINITE)
         if error <= goal:
@@ -42,13 +46,18 @@ def solve(
         best, stalls = min(best, error), stalls + 1 if error > 0.9 * best else 0
         is_curable = method.has_shadow and status in _BREAKDOWNS
         is_final = not is_curable and status not in (Status.RUNNING, Status.CONVERGED)
-        if is_final or done >= maxiter or stalls == PATIENCE:
+        limit = maxiter - done
+        if status == Status.LEAST_SQUARES and not least and limit > 0:
+            least, done, stalls, breakdowns = (x.copy(), error), max(1, done), 0, 1
+            limit = min(limit, max(done, _TRIAL))
+        elif is_final or limit <= 0 or stalls == PATIENCE:
+            x = least[0] if least and error > least[1] / 2 else x
             return x, status if status < 0 else max(1, done)
         breakdowns += is_curable
         # A run sees a residual of about 1, whose products neither overflow nor vanish.
         scale = power_of_two_near(error)
         scaled = times(r, 1 / scale, b.dtype)
-        run = Run(x, scaled, scale, target / scale, maxiter - done, callback, breakdowns)
+        run = Run(x, scaled, scale, target / scale, limit, callback, breakdowns)
         runner = run_kernels if isinstance(place, Executor) else run_scipy
         status, iterations = runner(method, system, run)
         r, done = system.residual(x), done + iterations

@@ -49,13 +49,13 @@ class _Stop(Exception):
 
 
 def run_scipy(method: Method, system: System, run: Run) -> tuple[int, int]:
-    x, r, scale, target, limit, callback, _ = run
+    x, r, scale, target, limit, callback, breakdowns = run
     start, done, left = x.copy(), 0, r
     options = {"rtol": 0, "atol": max(target, 1e-30)}
     # SciPy's MINRES has no goal for the residual, and no complex numbers: those go as pairs.
     seen_as = np.finfo(x.dtype).dtype if method is MINRES else x.dtype
     if method is MINRES:
-        options = {"rtol": flatness(target, x.dtype)}
+        options = {"rtol": flatness(target, x.dtype, breakdowns)}
 
     def as_ours(vector: Array) -> Array:
         return np.ascontiguousarray(vector, seen_as).view(x.dtype)

@@ -93,7 +93,7 @@ class Stages:
         breakdowns: int = 0,
     ) -> None:
         self.executor, self._method, self.system, n = executor, method, system, len(system.b)
-        self.target, self._breakdowns = target, breakdowns
+        self.target, self.breakdowns = target, breakdowns
         self.preconditioner = Preconditioner(
             0 if system.M is None else 2 if system.diagonal is None else 1
         )
@@ -138,9 +138,9 @@ class Stages:
 
     def shadow(self, r: Array) -> Array:
         """The residual itself, until a run has broken down."""
-        if not self._breakdowns:
+        if not self.breakdowns:
             return r.copy()
-        return noise(self.executor, np.random.default_rng(self._breakdowns), r.size, r.dtype)
+        return noise(self.executor, np.random.default_rng(self.breakdowns), r.size, r.dtype)
 
     def progress(self) -> dict[str, Any]:
         """The state, by name. Waits for the device."""

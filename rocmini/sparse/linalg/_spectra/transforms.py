@@ -38,7 +38,7 @@ def _inverse(name: str, A: Action, M: Action | None, sigma: float, dtype: np.dty
     if is_stored(A.operator) and (M is None or is_stored(M.operator)):
         mass = scipy.sparse.eye_array(n, dtype=dtype) if M is None else on_host(M.operator)
         shifted = (on_host(A.operator) - sigma * mass).astype(dtype).tocsc()
-        return SuperLU(scipy.sparse.linalg.splu(shifted), dtype, place).solve
+        return _hermitian(SuperLU(scipy.sparse.linalg.splu(shifted), dtype, place), dtype)
 
     product = SimpleNamespace(shape=(n, n), matvec=lambda x: A(x) - sigma * (M(x) if M else x))
     action = Action(name, product, place, lambda x: x, False)
@@ -52,6 +52,15 @@ def _inverse(name: str, A: Action, M: Action | None, sigma: float, dtype: np.dty
         return x
 
     return solved
+
+
+def _hermitian(factors: SuperLU, dtype: np.dtype) -> Product:
+    """Beside a repeated eigenvalue, rounding leaves a solve far from its own adjoint."""
+    probe = np.random.default_rng(0).standard_normal(factors.shape[0]).astype(dtype)
+    plain, adjoint = (factors._factors.solve(probe, trans) for trans in "NH")
+    if abs(plain - adjoint).max() <= np.finfo(dtype).eps ** (2 / 3) * abs(plain).max():
+        return factors.solve
+    return lambda x: (factors.solve(x) + factors.solve(x, "H")) / 2
 
 
 def transformed(

@@ -1,5 +1,6 @@
 """ILU(0): the factors of a matrix on its own pattern, as an operator that solves with them."""
 
+import bisect
 import functools
 import itertools
 from typing import Any
@@ -50,7 +51,11 @@ def _factor_on_host(values: Array, indices: Array, indptr: Array, diagonals: Arr
         for at in range(start, pivots[row]):
             above = columns[at]
             multiple = items[at] = items[at] / items[pivots[above]]
-            for match in range(pivots[above] + 1, starts[above + 1]):
+            matches: Any = range(first := pivots[above] + 1, end := starts[above + 1])
+            if len(matches) > 8 * (stop - at):  # a long row must not cost its square
+                found = (bisect.bisect_left(columns, c, first, end) for c in columns[at + 1 : stop])
+                matches = {match for match in found if match < end}
+            for match in matches:
                 if columns[match] in places:
                     items[places[columns[match]]] -= multiple * items[match]
         if items[pivots[row]] == 0:

@@ -18,6 +18,8 @@ from .levels import Schedule, level_kernel, levels_of
 
 plan_solving = functools.cache(functools.partial(level_kernel, "solve_levels"))
 
+_MOST_BLOCKS = 2**21  # HIP keeps a launch under 2**32 threads
+
 
 class Values(NamedTuple):
     beside: Array
@@ -65,7 +67,11 @@ class Triangle:
         kernel = plan_solving(x.dtype, self.order.dtype, executor.target.wave)
         matrix, n = (self._indptr, self._columns, *values), self.order.size
         for levels, count, blocks in self._launches:
-            executor.launch(kernel, blocks * (x.size // n), levels, count, blocks, *matrix, x, n)
+            most = max(1, _MOST_BLOCKS // blocks) * n
+            for start in range(0, x.size, most):
+                part = x if x.size <= most else x.reshape(-1)[start : start + most]
+                grid = blocks * (part.size // n)
+                executor.launch(kernel, grid, levels, count, blocks, *matrix, part, n)
 
 
 def triangle_of(

@@ -4,6 +4,16 @@
 #include "sparse/linalg/_triangular/kernels/levels.cuh"
 #include "sparse/linalg/_triangular/kernels/over.cuh"
 
+// The first position from `at` whose column is not below `column`.
+DEVICE i64 seek(const Index* columns, i64 at, i64 end, Index column) {
+  for (i64 untried = end - at; untried > 0;) {
+    const i64 skipped = untried >> 1;
+    const bool onward = columns[at + skipped] < column;
+    at += onward ? skipped + 1 : 0, untried = onward ? untried - skipped - 1 : skipped;
+  }
+  return at;
+}
+
 KERNEL(const Level* __restrict__ levels, i64 count, i64 parts, const Index* __restrict__ order,
        const Index* __restrict__ indptr, const Index* __restrict__ columns,
        const i64* __restrict__ diagonals, T* values) {
@@ -19,17 +29,17 @@ KERNEL(const Level* __restrict__ levels, i64 count, i64 parts, const Index* __re
       multiple = shuffle_from(multiple, threadIdx.x % WAVE - lane + owner);
       if (step >= steps) continue;
 
-      // Both rows are sorted, so each search goes on from the last.
+      // Both rows are sorted. Walk the shorter, so that a long row does not cost its square.
       i64 match = diagonals[above] + 1;
       const i64 end = indptr[above + 1], next = step - owner + lane + (lane <= owner ? lanes : 0);
-      for (i64 at = start + next; at < stop && match < end; at += lanes) {
-        const Index column = columns[at];
-        for (i64 untried = end - match; untried > 0;) {
-          const i64 skipped = untried >> 1;
-          const bool onward = columns[match + skipped] < column;
-          match += onward ? skipped + 1 : 0, untried = onward ? untried - skipped - 1 : skipped;
-        }
-        if (match < end && columns[match] == column) values[at] = values[at] - multiple * values[match];
+      const bool walks_above = (end - match) * lanes < stop - start - step;
+      for (i64 at = start + next; at < stop && match < end;) {
+        if (walks_above) at = seek(columns, at, stop, columns[match]);
+        else match = seek(columns, match, end, columns[at]);
+        const bool meets = at < stop && match < end && columns[match] == columns[at];
+        if (meets && ((at - start) & (lanes - 1)) == lane)
+          values[at] = values[at] - multiple * values[match];
+        match += walks_above, at += walks_above ? 0 : lanes;
       }
     }
   });
