@@ -55,6 +55,9 @@ def test_eigenvalues_and_singular_values_follow_the_matrix(where, A, rng):
     u, s, vh = linalg.svds(A.optimize(), 2, return_singular_vectors="u")
     np.testing.assert_allclose(np.sort(where.get(s)), VALUES[-2:])
     assert u.shape == (60, 2) and vh is None
+
+
+def test_lobpcg(where, A, rng):
     start = where.put(random(rng, (60, 2), "d"))
     values = linalg.lobpcg(lambda X: A @ X, start, tol=1e-6, maxiter=300)[0]
     np.testing.assert_allclose(np.sort(where.get(values)), VALUES[-2:])

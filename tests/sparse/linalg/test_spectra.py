@@ -10,7 +10,12 @@ from rocmini import sparse
 from rocmini.sparse import linalg
 from tests.support import assert_same_bits, random
 
-DTYPES = ["d", "F", *(pytest.param(char, marks=pytest.mark.slow) for char in "fD")]
+
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
+DTYPES = ["d", "F", slow("f"), slow("D")]
 
 
 def orthonormal(rng, rows, columns, dtype="d"):
@@ -47,7 +52,7 @@ def check_svds(kernels, dense, expected, slack=1, **options):
     assert_small(np.append(u.conj().T @ u - one, vh @ vh.conj().T - one), s.dtype)
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("dtype", ["d", *map(slow, "fFD")])
 @pytest.mark.parametrize("which", ["LM", "SM", "LA", "SA", "BE"])
 def test_every_end(kernels, rng, which, dtype):
     values = np.linspace(-3, 2.97, 50) + 0.02
@@ -73,7 +78,7 @@ def test_invariant_subspaces(kernels, dense, expected):
     check_eigsh(kernels, dense, expected, v0=kernels.put(np.eye(len(dense))[0]))
 
 
-@pytest.mark.parametrize("gap", [0, 1e-13, 1e-9, 1e-4])
+@pytest.mark.parametrize("gap", [0, slow(1e-13), 1e-9, slow(1e-4)])
 def test_repeated_and_clustered_values(kernels, rng, gap):
     values = np.r_[np.linspace(0, 1, 60), 1.5, 2 + gap * np.arange(3), 3, 3 + gap]
     check_eigsh(kernels, with_eigenvalues(rng, values), values[-6:])
@@ -82,7 +87,7 @@ def test_repeated_and_clustered_values(kernels, rng, gap):
 
 
 @pytest.mark.parametrize(
-    ("scale", "dtype"), [(1e-250, "d"), (1e250, "d"), (1e30, "F"), (1e-25, "F")]
+    ("scale", "dtype"), [(1e-250, "d"), slow(1e250, "d"), (1e30, "F"), slow(1e-25, "F")]
 )
 def test_scales(kernels, rng, scale, dtype):
     values = scale * np.arange(1, 41)
@@ -128,7 +133,7 @@ def test_a_shifted_operator_is_inverted_by_iterations(kernels):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("shape", [(70, 45), (45, 70), (2, 5)])
+@pytest.mark.parametrize("shape", [slow((70, 45)), (45, 70), (2, 5)])
 def test_singular_values(kernels, rng, shape, dtype):
     dense, k = random(rng, shape, dtype), min(3, min(shape) - 1)
     values = scipy.linalg.svdvals(dense.astype("D"))

@@ -18,8 +18,11 @@ KERNEL(const T* __restrict__ vectors, i64 pitch, i64 count, i64 n, const T* __re
     }
   }
   auto& by_wave = lds_as<Sums>().by_wave;
+  const bool has_items = i64(part) * THREADS + threadIdx.x / WAVE * WAVE < n;  // of the whole wave
   UNROLL for (int row = 0; row < ROWS; row++) {
-    const Wide first_sum = sum_lanes(with_a[row], WAVE), second_sum = sum_lanes(with_b[row], WAVE);
+    Wide first_sum = 0, second_sum = 0;
+    if (has_items && first + row < count)
+      first_sum = sum_lanes(with_a[row], WAVE), second_sum = sum_lanes(with_b[row], WAVE);
     if (threadIdx.x % WAVE == 0) {
       by_wave[2 * row][threadIdx.x / WAVE] = first_sum;
       by_wave[2 * row + 1][threadIdx.x / WAVE] = second_sum;
