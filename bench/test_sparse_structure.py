@@ -80,12 +80,12 @@ def fingerprint(result):
 def race(compare, benchmark):
     """`race(family, case, job, *pairs)` runs `job` on the library and its side of each pair."""
 
-    def run(family, case, job, *pairs):
+    def run(family, case, job, *pairs, tolerance=1e-13):
         ours, theirs = (
             functools.partial(job, *side) for side in zip((sparse, peer_sparse), *pairs)
         )
         family = f"structure: {family}"
-        compare(family, case, ours, theirs, tolerance=1e-13, calls=3, view=fingerprint)
+        compare(family, case, ours, theirs, tolerance=tolerance, calls=3, view=fingerprint)
         if ON_GPU and (who := benchmark.extra_info["who"]) in ("rocmini", "peer"):
             benchmark.extra_info[f"{who}_bytes"] = peak_bytes(theirs if who == "peer" else ours)
 
@@ -198,3 +198,49 @@ def test_first_column_sum(race, pattern, size):
 def test_axis_sum(race, pattern, axis, size):
     operand = pair(pattern, SIZES[size])
     race(f"sum(axis={axis})", f"{pattern}, {size}", lambda _, A: A.sum(axis=axis), operand)
+
+
+@functools.lru_cache(1)
+def counts():
+    """Cells by genes in float32, as single-cell analysis has them, with 5% stored."""
+    rows, columns = (100_000, 20_000) if ON_GPU else (100, 2000)
+    entries, rng = rows * columns // 20, xp.random.default_rng(0)
+    steps = xp.arange(entries, dtype="int32") % (columns // 20) * 20
+    indices = steps + (rng.random(entries, dtype="float32") * 19.9).astype("int32")
+    indptr = xp.arange(rows + 1, dtype="int32") * (columns // 20)
+    arrays = (rng.random(entries, dtype="float32") * 4 + 1).round(), indices, indptr
+    return tuple(side.csr_matrix(arrays, (rows, columns)) for side in (sparse, peer_sparse))
+
+
+EVERYDAY = {
+    "X[:, mask]": lambda library, X, mask, column: X[:, mask],
+    "vstack": lambda library, X, mask, column: library.vstack([X, X]),
+    "multiply(column)": lambda library, X, mask, column: X.multiply(column),
+    "tocsc": lambda library, X, mask, column: X.tocsc(),
+    "first sum(axis=0)": lambda library, X, mask, column: library.csr_matrix(
+        (X.data, X.indices, X.indptr), X.shape
+    ).sum(axis=0),
+}
+
+
+@pytest.mark.parametrize("call", [*EVERYDAY, "V.T @ V"])
+def test_everyday(race, call):
+    rows, columns = (X := counts())[0].shape
+    mask, column = xp.random.default_rng(1).random(columns) < 0.1, random((rows, 1), "float32")
+    if call in EVERYDAY:
+        race("everyday", call, EVERYDAY[call], X, (mask,) * 2, (column.round(),) * 2)
+    else:
+        race("everyday", call, lambda _, V: V.T @ V, [side[:, mask] for side in X])
+
+
+@pytest.mark.parametrize("call", ["diags(v)", "cg(I - dt * A, b)"])
+def test_a_time_step(race, call):
+    """Each call makes a matrix, so that checks and waits are the cost."""
+    v, A = random((1024,), "float64"), pair("5-point", 5 * 1024)
+
+    def step(library, A, identity):
+        return linalg(library).cg(identity - 1e-9 * A, v)[0]
+
+    job = (lambda library, *_: library.diags(v)) if call == "diags(v)" else step
+    identities = [side.identity(1024, format="csr") for side in (sparse, peer_sparse)]
+    race("everyday", f"{call}, 1024 rows", job, A, identities, tolerance=1e-8)

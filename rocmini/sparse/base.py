@@ -11,9 +11,8 @@ from rocmini.runtime.executor import Array
 from rocmini.runtime.integers import Integers, as_integer
 
 from ._matrix import lacking
-from ._matrix.editing import Editing
+from ._matrix.assignment import Assignment
 from ._matrix.entrywise import Entrywise
-from ._matrix.indexing import Indexing
 from ._matrix.matrix import from_csr, in_its_place
 from ._matrix.operands import is_any_sparse, is_scalar
 from ._matrix.reductions import Reductions
@@ -26,7 +25,7 @@ if TYPE_CHECKING:
     from .ell import ell_array, ell_matrix
 
 
-class Format(Entrywise, Reductions, Indexing, Editing):
+class Format(Entrywise, Reductions, Assignment):
     # A type checker cannot tell which format a builder returns, so it allows each one's arrays.
     indices: Array
     indptr: Array
@@ -59,26 +58,33 @@ class Format(Entrywise, Reductions, Indexing, Editing):
             )
         if n == 0:
             place = self._place()
-            check_size("the row pointers", (rows + 1,))
-            ones, steps = place.xp.ones(rows, self.dtype), place.xp.arange(rows + 1)
-            identity = Csr.of(place, ones, steps[:-1].copy(), steps, rows, True)
+            check_size("the identity", (rows,))
+            identity = Csr.diagonal(place, place.xp.ones(rows, self.dtype))
             return from_csr(identity, False, self._is_matrix)
         if n == 1:
             return self.copy()
         half = self if n < 4 else self._matrix_power(name, n // 2)
         return self @ half @ half if n % 2 else half @ half
 
-    A = lacking.member("A", "use A.toarray()")
+    @property
+    def A(self) -> Array:
+        """The same as ``toarray()``, as in CuPy."""
+        return self.toarray()
+
+    @property
+    def H(self) -> Any:
+        """The conjugate transpose, ``A.conj().T``, as in CuPy."""
+        return self.conj().T
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        return apply_ufunc(self, ufunc, method, inputs, options)
+
     tensordot = lacking.member("tensordot", "use reshape and @")
     getmaxprint = lacking.member("getmaxprint", "print A.get() to see the entries")
-    H = lacking.member("H", "use A.conj().T")
 
 
 class sparray(Format):
     """The base of the ``*_array`` classes, for which ``*`` and ``**`` are elementwise."""
-
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        return apply_ufunc(self, ufunc, method, inputs, options)
 
     if TYPE_CHECKING:
 

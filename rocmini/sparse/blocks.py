@@ -17,7 +17,7 @@ from ._matrix.assembly import SparseLike, as_2d, checked_shape, stored_dtype
 from ._matrix.matrix import class_for, from_coo, from_csr
 from ._matrix.operands import as_matrix, common_place, is_any_sparse, is_array_class
 from ._primitives.arguments import index_dtype
-from ._storage.entries import Coo
+from ._storage.entries import Coo, Csr
 from .base import Sparse, sparray
 from .building import eye_array, finished
 
@@ -81,12 +81,12 @@ def _grid(blocks: Any, format: FormatName, dtype: Any, device: Any, is_matrix: b
     with place.scope():
         grid = {at: as_matrix(place, block) for at, block in given.items()}
         tops, lefts = _edges(grid, 0, height), _edges(grid, 1, width)
-        placed = [(block._coo(), tops[i], lefts[j]) for (i, j), block in grid.items()]
+        placed = ((block._coo(), tops[i], lefts[j]) for (i, j), block in grid.items())
         shape, formats = (tops[-1], lefts[-1]), {block.format for block in grid.values()}
         # As in SciPy, a full grid of CSR blocks, or of CSC ones, keeps that format.
         is_uniform = len(grid) == height * width and formats in ({"csr"}, {"csc"})
         if not is_uniform or format not in (None, *formats):
-            triplets = _joined(place, placed, shape, dtype)
+            triplets = _joined(place, list(placed), shape, dtype)
             return finished(from_coo(triplets, is_matrix), format, "coo")
         flipped = formats == {"csc"}
         # SciPy promotes line by line, and promotion is not associative.
@@ -94,9 +94,15 @@ def _grid(blocks: Any, format: FormatName, dtype: Any, device: Any, is_matrix: b
         promoted = np.result_type(
             *(np.result_type(*line) for line in (lines.T if flipped else lines))
         )
-        triplets = _joined(place, placed, shape, promoted).transposed(flipped)
         in_order = (height if flipped else width) == 1
-        result = from_csr(triplets.by_rows(in_order), flipped, is_matrix)
+        if in_order and len({block._shape[not flipped] for block in grid.values()}) == 1 < len(
+            grid
+        ):
+            joined = Csr.stacked([block._stored().astype(promoted) for block in grid.values()])
+        else:
+            triplets = _joined(place, list(placed), shape, promoted)
+            joined = triplets.transposed(flipped).by_rows(in_order)
+        result = from_csr(joined, flipped, is_matrix)
         return result if dtype is None else result.astype(dtype, copy=False)
 
 

@@ -19,10 +19,10 @@ from rocmini.runtime.integers import Integers, as_integer, as_real
 
 from ._matrix import lacking
 from ._matrix.assembly import as_2d, checked_shape, moved, stored_dtype, values_in
-from ._matrix.matrix import class_for, from_coo
+from ._matrix.matrix import class_for, from_coo, from_csr
 from ._matrix.operands import common_place, is_scalar
 from ._primitives.arguments import INT64, index_dtype
-from ._storage.entries import Coo
+from ._storage.entries import Coo, Csr
 from .base import sparray, spmatrix
 
 Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | np.random.SeedSequence | None
@@ -141,11 +141,17 @@ def _lengths(m: Any, n: Any) -> tuple[int, ...]:
     )
 
 
+def _is_square_csr(shape: tuple[int, int], format: Any) -> bool:
+    return shape[0] == shape[1] and format in (None, "csr", "dia")
+
+
 def _eye(m: Any, n: Any, k: Any, dtype: Any, format: Any, place: Place, is_matrix: bool) -> Any:
     shape = as_2d(checked_shape(_lengths(m, n)))
     k, dtype = as_integer("k", k), stored_dtype("dtype", dtype)
     length = _diagonal_length(shape, k)
     with place.scope():
+        if k == 0 and _is_square_csr(shape, format):
+            return from_csr(Csr.diagonal(place, place.xp.ones(length, dtype)), False, is_matrix)
         steps = place.xp.arange(length, dtype=index_dtype(max(shape)))
         row, col = steps + max(-k, 0), steps + max(k, 0)
         ones = Coo(place, place.xp.ones(length, dtype), row, col, shape, True)
@@ -261,7 +267,11 @@ def _diags(
                     f"has length {length}"
                 )
             runs[offset] = place.xp.broadcast_to(vector[:length], (length,))
-        triplets = _banded(place, runs, shape, stored_dtype("dtype", dtype))
+        dtype = stored_dtype("dtype", dtype)
+        if offsets == [0] and _is_square_csr(shape, format):
+            diagonal = Csr.diagonal(place, runs[0].astype(dtype, order="C"))
+            return from_csr(diagonal.without_zeros(), False, is_matrix)
+        triplets = _banded(place, runs, shape, dtype)
         return finished(from_coo(triplets, is_matrix), format, "csr")
 
 
@@ -374,7 +384,7 @@ def random_array(
         ``data_sampler(size=n)`` gives the values, on the host or the GPU. The default is uniform.
     random_state : int or numpy.random.RandomState, optional
         The legacy source. Past 2**26 positions it gives another matrix than SciPy's, which would
-        need memory for them all.
+        need memory for them all. One of CuPy's generators, here or as `rng`, gives a seed.
     device : {"cpu", "gpu"}, optional
         The default is the GPU, if there is one.
 
@@ -460,6 +470,14 @@ def rand(
     return random(m, n, density, format, dtype, random_state, rng=rng, device=device)
 
 
+def _on_host(seed: Any) -> Any:
+    """One of CuPy's generators advances by one draw, which seeds NumPy's."""
+    if type(seed).__module__.startswith("cupy.random"):
+        draw = seed.randint if hasattr(seed, "randint") else seed.integers
+        return np.random.default_rng(draw(0, 2**31 - 1, 4).get())
+    return seed
+
+
 def _random(
     shape: tuple[int, ...],
     density: float,
@@ -472,6 +490,7 @@ def _random(
     is_matrix: bool,
 ) -> Any:
     dtype, density = stored_dtype("dtype", dtype), as_real("density", density)
+    rng, random_state = _on_host(rng), _on_host(random_state)
     is_legacy = rng is None and not isinstance(random_state, np.random.Generator)
     if is_legacy and math.prod(shape) > _MOST_SHUFFLED:
         seed = scipy.sparse.random_array((4,), density=1, dtype="u4", random_state=random_state)

@@ -13,11 +13,12 @@ from rocmini.runtime.integers import Integers, as_integers
 from ._matrix.assembly import SparseLike
 from ._matrix.matrix import SparseMatrix
 from ._matrix.operands import as_matrix
+from ._matrix.snapshot import Snapshot
 from .base import Sparse, spmatrix
 
 
 def issparse(x: object) -> TypeGuard[Sparse]:
-    """Whether x is one of rocmini's matrices.
+    """Whether x is one of rocmini's matrices, or a snapshot of one.
 
     Parameters
     ----------
@@ -29,7 +30,7 @@ def issparse(x: object) -> TypeGuard[Sparse]:
     bool
         As with CuPy's test, SciPy's matrices do not count.
     """
-    return isinstance(x, SparseMatrix)
+    return isinstance(x, SparseMatrix | Snapshot)
 
 
 def isspmatrix(x: object) -> TypeGuard[spmatrix]:

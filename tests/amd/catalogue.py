@@ -12,6 +12,7 @@ from rocmini.fft._problem.request import Kind, along_axes
 from rocmini.runtime.layout import c_strides
 from rocmini.runtime.snippet import Snippet
 from rocmini.sparse._algorithms.merging import plan_merge_rows
+from rocmini.sparse._algorithms.selection import plan_keeping
 from rocmini.sparse._algorithms.sparse_product import plan_merge
 from rocmini.sparse._primitives.ell_tables import plan_csr2ell
 from rocmini.sparse._primitives.level1_kernels import plan_dot
@@ -224,6 +225,9 @@ CATALOGUE = {
         plan_merge_rows(*types, pairs, target.wave)
         for types in ((C128, I64), (BOOL, I32))
         for pairs in (True, False)
+    ],
+    "chosen columns": lambda target: [
+        plan_keeping(*types, target.wave) for types in ((C128, I64), (BOOL, I32))
     ],
     "sparse times sparse": lambda target: [
         plan_merge(*types, target.wave) for types in ((C128, I64), (F64, I32), (BOOL, I32))

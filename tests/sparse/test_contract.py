@@ -89,6 +89,43 @@ def edited(method):
     return expression
 
 
+def assigned(key, value):
+    """Stored zeros are left out: SciPy's depend on the format."""
+
+    def expression(c):
+        A = indexable(c)
+        theirs = A.tocsr() if c.where is None else A  # SciPy's COO takes fewer forms
+        chosen = key(c)
+        theirs.sum_duplicates() if c.where is None else None
+        theirs[chosen] = value(c, np.empty(A.shape)[on_host(chosen)].shape, A.dtype)
+        return pruned(theirs.asformat(A.format))
+
+    return expression
+
+
+def on_host(key):
+    if isinstance(key, tuple):
+        return tuple(map(on_host, key))
+    return key.get() if hasattr(key, "get") else key
+
+
+def block(c):
+    rows, columns = (c.pick(c.slice(), c.rng.permutation(n)[:3], c.mask(n)) for n in (c.m, c.n))
+    if isinstance(rows, slice) or isinstance(columns, slice):
+        return rows, columns
+    return np.ix_(on_host(rows), on_host(columns))
+
+
+def number_or_dense(c, shape, dtype):
+    return c.pick(0, 1, c.dense(*shape, dtype=dtype), c.dense(*shape[-1:], dtype=dtype))
+
+
+def sparse_block(c, shape, dtype):
+    if 0 in shape:  # where SciPy fails
+        return 1
+    return c.A(*(c.pick(n, n, 1) for n in shape), dtype, c.pick("csr", "csc", "coo"))
+
+
 def triplets(c):
     A = c.A(format="coo")
     kind = getattr(c, f"{c.pick('csr', 'csc', 'coo')}_{c.kind}")
@@ -270,6 +307,18 @@ EDITS = {
     "resize": edited(lambda c, A: A.resize(c.length(), c.length())),
     "scale in place": edited(lambda c, A: operator.imul(A, c.pick(2, 0.5))),
     "divide in place": edited(lambda c, A: operator.itruediv(A, 2)),
+    "set one entry": assigned(
+        lambda c: (c.pick(0, 1, -1), c.pick(0, -2)), lambda c, *_: c.pick(0, 1)
+    ),
+    "set a line": assigned(
+        lambda c: c.pick(-1, (c.slice(), 0), (0, c.indices(c.n, 3))), number_or_dense
+    ),
+    "set a block": assigned(block, number_or_dense),
+    "set a sparse block": assigned(block, sparse_block),
+    "set points": assigned(
+        lambda c: (c.indices(c.m, 8), c.indices(c.n, c.pick(8, 1))), number_or_dense
+    ),
+    "set a mask": assigned(lambda c: c.mask(c.m, c.n), number_or_dense),
     "setdiag": edited(
         lambda c, A: (
             A.sum_duplicates(),

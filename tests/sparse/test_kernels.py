@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 import scipy.sparse
 
+import rocmini
 from rocmini import sparse
-from rocmini.runtime.dispatch import locate
+from rocmini.runtime.dispatch import default_place, locate
 from rocmini.sparse._algorithms import sparse_product
+from rocmini.sparse._primitives import pattern
 from rocmini.sparse._primitives.pattern import expanded, offsets
 from rocmini.sparse._primitives.segments import reduced
 from rocmini.sparse._primitives.sorting import POSITIONS, grouped
@@ -168,3 +170,25 @@ def test_a_product_with_over_two_billion_terms(cupy):
     dense = (rng.random((50_000, 5000), "float32") < 0.05).astype("float32")
     B = sparse.csr_array(dense)
     assert cupy.array_equal((B.T @ B).toarray(), dense.T @ dense)
+
+
+@pytest.mark.parametrize("entries", [1, 64, 1024, 2500])
+def test_distinct_columns_across_tiles(kernels, rng, entries):
+    matrix = scipy.sparse.random_array((300, 40), density=entries / 12000, format="csr", rng=rng)
+    A = sparse.csr_array(matrix)
+    for chosen in (rng.random(40) < 0.5, rng.permutation(40)[:30], slice(None, 3, -2), [39]):
+        with rocmini.profile() as seen:
+            result, expected = A[:, chosen], matrix[:, chosen]
+        assert sum("keep_columns" in launch.name for launch in seen.launches) == 2
+        assert_same_bits(kernels.get(result.toarray()), expected.toarray())
+        assert result.nnz == expected.nnz
+        assert result.has_canonical_format == result.get().has_canonical_format
+
+
+@pytest.mark.parametrize("rows", [1, 7, 5000])
+def test_many_entries_find_their_rows(kernels, rng, monkeypatch, rows):
+    monkeypatch.setattr(pattern, "_MOST_UNMARKED", 0)
+    for entries in (1, 1024, 3072, 4100):
+        row = np.sort(rng.integers(0, rows, entries) ** 2 // rows).astype("i4")
+        indptr = kernels.put(np.searchsorted(row, np.arange(rows + 1)).astype("i4"))
+        assert_same_bits(kernels.get(expanded(default_place(), indptr, entries)), row)

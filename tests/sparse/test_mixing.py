@@ -85,9 +85,8 @@ def test_adding_to_a_dense_array_in_place():
     dense = D.copy()
     view = dense[:]
     view += ours("array", E)
-    with pytest.raises(TypeError):
-        view += ours("matrix", E)
-    assert np.array_equal(dense, D + E)
+    view += ours("matrix", E)
+    assert np.array_equal(dense, D + 2 * E)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -153,14 +152,15 @@ def test_every_numpy_function(kind):
 def test_every_ufunc(kind):
     ufuncs = {value for value in vars(np).values() if isinstance(value, np.ufunc)}
     patterns = {1: [("A",)], 2: [("A", "A"), ("A", E), (E, "A"), ("A", 2), (2, "A")]}
-    message = WAY_ROUND if kind == "array" else "does not support ufuncs"
     answered = {
         ufunc.__name__
         for ufunc in ufuncs
-        if assert_right_or_refused(ufunc, lambda: ours(kind), patterns.get(ufunc.nin, []), message)
+        if assert_right_or_refused(
+            ufunc, lambda: ours(kind), patterns.get(ufunc.nin, []), WAY_ROUND
+        )
     }
     wanted = {"absolute", "conjugate", "log1p", "multiply", "matmul", "power", "less", "maximum"}
-    assert answered >= wanted if kind == "array" else not answered
+    assert answered >= (wanted if kind == "array" else wanted - {"multiply", "power"})
 
 
 @pytest.mark.parametrize(

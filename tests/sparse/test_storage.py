@@ -278,9 +278,7 @@ def test_what_is_lacking_names_the_way_round(where):
     for attempt, way_round in [
         (lambda: A.tolil(), "coo_array"),
         (lambda: A.asformat("dia"), "diags_array"),
-        (lambda: A.H, r"conj\(\).T"),
         (lambda: sparse.dok_matrix, "triplets"),
-        (lambda: A.__setitem__((0, 0), 1), "setdiag"),
         (lambda: A + 1, "toarray"),
     ]:
         with pytest.raises(NotImplementedError, match=way_round):

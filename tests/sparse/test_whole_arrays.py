@@ -111,6 +111,7 @@ ALLOWED = {
         "sparse/level1.py:_dot",
         "sparse/linalg/_krylov/runs.py:run_scipy",
         "sparse/linalg/_problem/actions.py:for_scipy",
+        "sparse/linalg/_spectra/transforms.py:_hermitian",
         "sparse/linalg/_triangular/levels.py:of",
         "sparse/linalg/_triangular/superlu.py:_substitutions",
     ],

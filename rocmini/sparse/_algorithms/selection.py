@@ -1,16 +1,22 @@
 """Chosen rows and columns of CSR arrays. A choice is a `range` or a vector, within bounds."""
 
+import functools
 from typing import Any
 
 import numpy as np
 
 from rocmini.runtime.arrays import check_size
 from rocmini.runtime.executor import Array, Executor, Place
+from rocmini.runtime.integers import ceil_div
 from rocmini.runtime.snippet import Elementwise
+from rocmini.runtime.spec import Kernel
 from rocmini.sparse._primitives.arguments import INT64, index_dtype
-from rocmini.sparse._primitives.pattern import FIND_ROW, expanded, offsets
+from rocmini.sparse._primitives.pattern import FIND_ROW, expanded, is_mostly_empty, offsets
 from rocmini.sparse._primitives.sorting import POSITIONS, sorted_with
+from rocmini.sparse._primitives.tallies import any_true
 from rocmini.sparse._storage.entries import Coo, Csr
+
+_THREADS, _ITEMS = 256, 4
 
 ROW_EXTENTS = Elementwise(
     "row_extents",
@@ -81,8 +87,13 @@ def chosen_columns(matrix: Csr, chosen: Any) -> Csr:
     xp, columns = place.xp, len(chosen)
     if not columns or not data.size:
         return Csr.empty(place, (matrix.shape[0], columns), data.dtype)
+    if isinstance(chosen, range) and chosen == range(pattern.columns):
+        return matrix
+    has_room = isinstance(place, Executor) and not is_mostly_empty(pattern.columns, data.size)
+    if has_room and (kept := _distinct_columns(matrix, chosen)) is not None:
+        return kept
     if isinstance(chosen, range):
-        return matrix if chosen == range(pattern.columns) else _sliced_columns(matrix, chosen)
+        return _sliced_columns(matrix, chosen)
     # Searching the sorted choice needs no table as long as a row.
     chosen = chosen.astype(pattern.indices.dtype, copy=False)
     wanted, order = sorted_with(place, chosen, pattern.columns, POSITIONS)
@@ -92,6 +103,47 @@ def chosen_columns(matrix: Csr, chosen: Any) -> Csr:
     source = expanded(place, ends, count)
     indices = order.take((firsts - ends[:-1]).take(source) + xp.arange(count))
     return Csr.of(place, data.take(source), indices, ends.take(pattern.indptr), columns, None)
+
+
+@functools.cache
+def plan_keeping(value: np.dtype, index: np.dtype, wave: int) -> Kernel:
+    return Kernel.of(
+        f"keep_columns_{value.name}",
+        "sparse/_algorithms/kernels/keep_columns.cu",
+        threads=_THREADS,
+        WAVE=wave,
+        ITEMS=_ITEMS,
+        Value=value,
+        Index=index,
+    )
+
+
+def _distinct_columns(matrix: Csr, chosen: Any) -> Csr | None:
+    """None if a column is chosen twice. The scratch is under half a byte for each entry."""
+    place, data, pattern = matrix
+    assert isinstance(place, Executor)
+    xp, index, wave = place.xp, pattern.indices.dtype, place.target.wave
+    if len(chosen) > pattern.columns:
+        return None
+    table, numbers = xp.full(pattern.columns, -1, index), xp.arange(len(chosen), dtype=index)
+    table[vector := as_vector(place, chosen)] = numbers
+    if isinstance(chosen, range):
+        rises = chosen.step > 0
+    elif not (rises := not any_true(place, chosen[1:] <= chosen[:-1])) and any_true(
+        place, table.take(vector) != numbers
+    ):
+        return None
+
+    kernel, rows = plan_keeping(data.dtype, index, wave), matrix.shape[0]
+    tiles, words = ceil_div(data.size, _THREADS * _ITEMS), ceil_div(data.size, wave)
+    marks, counts = place.empty(words, np.uint64), place.empty(words, np.uint8)
+    arrays = map(xp.ascontiguousarray, (data, *pattern.arrays))
+    common = table, *arrays, data.size, rows, marks, counts
+    place.launch(kernel, tiles, *common, None, None, None, None)
+    count = int((before := offsets(place, counts, index))[-1])
+    kept = place.empty(count, data.dtype), place.empty(count, index), place.empty(rows + 1, index)
+    place.launch(kernel, tiles + ceil_div(rows + 1, _THREADS), *common, before, *kept)
+    return Csr.of(place, *kept, len(chosen), (rises and pattern.canonical) or None)
 
 
 def chosen_triplets(triplets: Coo, rows: Any, columns: Any) -> Coo:

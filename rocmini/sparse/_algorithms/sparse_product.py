@@ -152,23 +152,9 @@ def _product_in_chunks(executor: Executor, left: Csr, right: Csr) -> Csr:
         pending.append(Csr.of(executor, *_merged_tiles(executor, products, *chunk), columns, whole))
         # Partial rows are often far fewer than their products, so several chunks finish together.
         if not whole and (end == rows or sum(part.data.size for part in pending) > budget // 4):
-            finished.append(_completed(executor, _stacked(pending)))
+            finished.append(_completed(executor, Csr.stacked(pending)))
             pending = []
-    return _stacked(finished + pending)
-
-
-def _stacked(parts: list[Csr]) -> Csr:
-    place, _, pattern = parts[0]
-    if len(parts) == 1:
-        return parts[0]
-    data = place.xp.concatenate([part.data for part in parts])
-    indices = place.xp.concatenate([part.pattern.indices for part in parts])
-    index = index_dtype(data.size)
-    indptr, top, start = place.empty(sum(part.shape[0] for part in parts) + 1, index), 0, 0
-    for part in parts:
-        place.xp.add(part.pattern.indptr, index.type(start), out=indptr[top:][: part.shape[0] + 1])
-        top, start = top + part.shape[0], start + part.data.size
-    return Csr.of(place, data, indices, indptr, pattern.columns, pattern.canonical)
+    return Csr.stacked(finished + pending)
 
 
 def _completed(executor: Executor, partial: Csr) -> Csr:

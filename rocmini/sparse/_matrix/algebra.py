@@ -18,7 +18,7 @@ from rocmini.sparse._primitives.division import divided
 from rocmini.sparse._storage.entries import Csr
 
 from . import multiplication
-from .assembly import SparseLike, stored_dtype
+from .assembly import SparseLike, as_2d, broadcasts_to, stored_dtype
 from .conversion import Conversions
 from .matrix import SparseMatrix, capturable, class_for, from_csr, in_its_place
 from .operands import is_scalar, operand
@@ -29,7 +29,7 @@ def _comparison(ufunc: str) -> Any:
     def compare(self: "Algebra", other: Any) -> Any:
         other = self._operand(other)
         is_sparse = isinstance(other, SparseMatrix)
-        if is_sparse and other.shape != self.shape and ufunc in ("equal", "not_equal"):
+        if is_sparse and ufunc in ("equal", "not_equal") and not self._joint_shape(other):
             return ufunc == "not_equal"
         return self._elementwise(ufunc, other)
 
@@ -62,6 +62,18 @@ class Algebra(Conversions):
         result = self._by_rows(functools.partial(combined, ufunc=ufunc), flipped, other)
         return self._ranked(self._from_csr(result, flipped))
 
+    def _joint_shape(self, other: SparseMatrix) -> tuple[int, ...] | None:
+        """CuPy broadcasts a sparse row or column in a comparison, though SciPy does not."""
+        if self._is_vector != other._is_vector:
+            return None
+        shape = tuple(b if a == 1 else a for a, b in zip(self.shape, other.shape))
+        return shape if broadcasts_to(other.shape, shape) else None
+
+    def _filling(self, shape: tuple[int, ...]) -> Any:
+        if shape == self.shape:
+            return self
+        return self._ranked(self._from_coo(self._coo().broadcast(as_2d(shape))))
+
     def _check_same_shape(self, other: SparseMatrix) -> None:
         if other.shape != self.shape:
             raise ValueError(f"inconsistent shapes: A has {self.shape} and other has {other.shape}")
@@ -79,6 +91,8 @@ class Algebra(Conversions):
         if other is NotImplemented:
             return other
         function, is_sparse = getattr(self._place().xp, ufunc), isinstance(other, SparseMatrix)
+        if is_sparse and (shape := self._joint_shape(other)):
+            self, other = self._filling(shape), other._filling(shape)
         if not is_sparse and not is_scalar(other):
             return function(self.toarray(), other)
         at_zero = 0 if is_sparse else other.item() if hasattr(other, "item") else other
@@ -172,7 +186,7 @@ class Algebra(Conversions):
                     "A.data for the stored entries alone"
                 )
             return -self if reflected and ufunc == "subtract" else self.copy()
-        if not _broadcasts_to(other.shape, self.shape):
+        if not broadcasts_to(other.shape, self.shape):
             raise ValueError(f"other has shape {other.shape}, which does not fit {self.shape}")
         operands = (other, self.toarray()) if reflected else (self.toarray(), other)
         return getattr(self._place().xp, ufunc)(*operands)
@@ -375,8 +389,3 @@ class Algebra(Conversions):
 def _check_divisor(number: Any) -> None:
     if type(number) in (bool, int, float, complex) and number == 0:  # as in SciPy
         raise ZeroDivisionError("other is zero")
-
-
-def _broadcasts_to(shape: tuple[int, ...], target: tuple[int, ...]) -> bool:
-    pairs = zip(reversed(shape), reversed(target))
-    return len(shape) <= len(target) and all(length in (1, wanted) for length, wanted in pairs)

@@ -67,6 +67,11 @@ def checked_shape(shape: Any, allow_vector: bool = False) -> tuple[int, ...]:
     return lengths
 
 
+def broadcasts_to(shape: tuple[int, ...], target: tuple[int, ...]) -> bool:
+    pairs = zip(reversed(shape), reversed(target))
+    return len(shape) <= len(target) and all(length in (1, wanted) for length, wanted in pairs)
+
+
 def as_2d(shape: tuple[int, ...]) -> tuple[int, int]:
     """A vector is stored as one row."""
     return (shape[0], shape[1]) if len(shape) == 2 else (1, shape[0])

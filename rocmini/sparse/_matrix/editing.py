@@ -1,12 +1,11 @@
 """Changes to a matrix's own structure. They bind new arrays, so views keep the old ones."""
 
-from typing import Self, SupportsIndex
-
-import numpy as np
+from typing import Any, Self, SupportsIndex
 
 from rocmini.runtime.arrays import check_size
-from rocmini.runtime.executor import ArrayLike
+from rocmini.runtime.executor import Array, ArrayLike
 from rocmini.runtime.integers import Integers, as_integer
+from rocmini.sparse._algorithms.squeezing import values_at
 from rocmini.sparse._primitives.arguments import index_dtype
 from rocmini.sparse._primitives.pattern import positions
 from rocmini.sparse._primitives.tallies import any_true
@@ -154,8 +153,8 @@ class Editing(Conversions):
 
         Notes
         -----
-        A CSR or CSC matrix that stores each of those entries once writes into ``data``. Any other
-        binds new arrays. Waits for the GPU.
+        A matrix that stores each of those entries, and no entry twice, writes into ``data``. Any
+        other binds new arrays. Waits for the GPU.
         """
         self._need_2d("setdiag")
         k, place, (rows, columns) = as_integer("k", k), self._place(), self._shape
@@ -174,27 +173,38 @@ class Editing(Conversions):
         check_size("the diagonal", (length,))
         values = xp.broadcast_to(given, (length,)).astype(self.dtype)
         steps = xp.arange(length, dtype=index_dtype(max(rows, columns)))
-        new = Coo(place, values, steps + max(-k, 0), steps + max(k, 0), self._shape)
-        if self.format in ("csr", "csc") and self._overwrite(new.transposed(self._flipped)):
-            return
-        old = self._coo()
-        old = old.where((old.col - old.row != k) | (old.row >= length + max(-k, 0)))
-        data, row, col = (xp.concatenate(pair) for pair in zip(old[1:4], new[1:4]))
-        self._store_triplets(Coo(place, data, row, col, self._shape))
+        self._put(Coo(place, values, steps + max(-k, 0), steps + max(k, 0), self._shape, True))
 
-    def _overwrite(self, new: Coo) -> bool:
-        """Writes into `.data`, as SciPy does, if every entry is stored there exactly once."""
-        place, pattern = new.place, self._checked()
-        if pattern.is_canonical(place):
-            found = positions(place, pattern.indices, pattern.indptr, new.row, new.col)
-        else:
-            numbered = Csr(
-                place, place.xp.arange(pattern.entries, dtype=np.int64), pattern
-            ).sorted()
-            if not numbered.pattern.is_canonical(place):
-                return False
-            found = numbered._replace(data=numbered.data + 1).values_at(new.row, new.col) - 1
-        if any_true(place, found < 0):
+    def _put(self, new: Coo) -> bool:
+        """Sets entries, no two of which are in one place. Returns whether it bound new arrays."""
+        if not new.data.size:
             return False
-        self._live_data[found] = new.data
+        if (found := self._positions(new)) is not None:
+            self._write(found, new.data)
+            return False
+        old, xp = self._coo(), new.place.xp
+        marks = new._replace(data=xp.ones(new.data.size, bool))
+        old = old.where(~values_at(marks, old.row, old.col))
+        data, row, col = (xp.concatenate(pair) for pair in zip(old[1:4], new[1:4]))
+        self._store_triplets(Coo(new.place, data, row, col, self._shape))
         return True
+
+    def _positions(self, wanted: Coo) -> Array | None:
+        """Where `_coo()` has each entry, if it has them all and none twice."""
+        place = wanted.place
+        if self.format != "coo" and (pattern := self._stored().pattern).is_canonical(place):
+            _, _, major, minor, _, _ = wanted.transposed(self._flipped)
+            found = positions(place, pattern.indices, pattern.indptr, major, minor)
+        else:
+            old = self._coo()
+            numbered = old._replace(data=place.xp.arange(1, old.data.size + 1)).summed()
+            if numbered.data.size < old.data.size:
+                return None
+            found = values_at(numbered, wanted.row, wanted.col) - 1
+        return None if any_true(place, found < 0) else found
+
+    def _write(self, found: Any, values: Any) -> None:
+        if self.format == "ell" and found.size:
+            slots = self._checked().as_csr(self._place())[0].take(found)
+            found = divmod(slots, self._live_data.shape[1])
+        self._live_data[found] = values

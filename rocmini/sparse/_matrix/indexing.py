@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NoReturn, SupportsIndex
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
 
@@ -28,25 +28,22 @@ class Indexing(Conversions):
     @in_its_place
     def __getitem__(self, key: Any) -> Any:
         """Index arrays and masks may be on the host, wherever the matrix is."""
-        choices, shape = _parsed(self._place(), key, self.shape)
-        row: Any = 0 if self._is_vector else choices[0]
-        col = choices[-1]
-        ranks = [getattr(choice, "ndim", 0) for choice in (row, col)]
-        if ranks[0] == 2 and row.shape[1] == 1 and ranks[1] and col.size == col.shape[-1]:
-            result = self._block(row.ravel(), col.ravel())  # as `numpy.ix_` gives them
-        elif min(ranks) > 0 or max(ranks) > 1:
+        row, col, shape = self._chosen(key)
+        if (block := as_block(row, col)) is None:
             return self._points(row, col, shape)
-        else:
-            result = self._block(row, col)
-
+        result = self._block(*block)
         if isinstance(row, int) and isinstance(col, int):
             return result.toarray().reshape((1, 1) if shape and self._is_matrix else shape)[()]
         if self._is_matrix:
             return result if len(shape) == 1 else result.reshape(shape)
         return result._as_vector() if len(shape) == 1 else result.reshape(shape)
 
+    def _chosen(self, key: Any) -> tuple[Any, Any, tuple[int, ...]]:
+        """The rows, the columns, and the shape that NumPy would give them."""
+        choices, shape = _parsed(self._place(), key, self.shape)
+        return 0 if self._is_vector else choices[0], choices[-1], shape
+
     def _block(self, row: Any, col: Any) -> Any:
-        row, col = (range(c, c + 1) if isinstance(c, int) else c for c in (row, col))
         if self.format == "coo":
             return self._from_coo(chosen_triplets(self._coo(), row, col))
         major, minor = (col, row) if self._flipped else (row, col)
@@ -69,12 +66,6 @@ class Indexing(Conversions):
         format = "coo" if self.format == "coo" or values.ndim == 1 else format
         return class_for(format, self._is_matrix)(values, device=self.device)
 
-    def __setitem__(self, key: Any, value: Any) -> NoReturn:
-        raise NotImplementedError(
-            "rocmini's matrices take no item assignment: edit A.data, call A.setdiag, add a "
-            "matrix of changes, or collect triplets and call coo_array((data, (row, col)))"
-        )
-
     def __iter__(self) -> Iterator[Any]:
         if self._is_vector:
             return iter(self.toarray())
@@ -85,8 +76,8 @@ class Indexing(Conversions):
     def _line(self, axis: int, index: Any) -> Any:
         self._need_2d("getcol" if axis else "getrow")
         index = _checked_position(as_integer("the index", index), self._shape[axis])
-        everything = range(self._shape[1 - axis])
-        line = self._block(*((everything, index) if axis else (index, everything)))
+        one, everything = range(index, index + 1), range(self._shape[1 - axis])
+        line = self._block(*((everything, one) if axis else (one, everything)))
         return line.asformat("csc" if axis and self._by_columns else "csr")
 
     def getrow(self, i: SupportsIndex) -> "Sparse":
@@ -126,6 +117,17 @@ class Indexing(Conversions):
         Waits for the GPU.
         """
         return self._line(1, j)
+
+
+def as_block(row: Any, col: Any) -> tuple[Any, Any] | None:
+    """A range or a vector for each axis, unless the choice is of single points."""
+    ranks = [getattr(choice, "ndim", 0) for choice in (row, col)]
+    if ranks[0] == 2 and row.shape[1] == 1 and ranks[1] and col.size == col.shape[-1]:
+        return row.ravel(), col.ravel()  # as `numpy.ix_` gives them
+    if min(ranks) > 0 or max(ranks) > 1:
+        return None
+    row, col = (range(c, c + 1) if isinstance(c, int) else c for c in (row, col))
+    return row, col
 
 
 def _parsed(place: Place, key: Any, shape: tuple[int, ...]) -> tuple[list[Any], tuple[int, ...]]:

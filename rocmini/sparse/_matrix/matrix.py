@@ -325,6 +325,8 @@ class SparseMatrix(NativeOperator):
     def _as_diagonal(self) -> Array | None:
         if self.nnz > self._shape[0]:
             return None
+        if self.format in ("csr", "csc") and self._checked().is_diagonal(self._place()):
+            return self._values()
         triplets = self._coo()
         return None if any_true(triplets.place, triplets.row != triplets.col) else self.diagonal()
 

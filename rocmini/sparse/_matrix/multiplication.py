@@ -7,14 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from rocmini.runtime.executor import Array
+from rocmini.runtime.executor import Array, Executor
+from rocmini.runtime.snippet import Elementwise
 from rocmini.sparse._algorithms.sparse_product import product
 from rocmini.sparse._algorithms.squeezing import on_used_rows, with_short_inner_axis
-from rocmini.sparse._primitives.arguments import index_dtype
 from rocmini.sparse._primitives.pattern import is_mostly_empty
 from rocmini.sparse._storage.entries import Coo
 
 from .matrix import from_csr
+
+SCALE_LINES = Elementwise(
+    "scale_lines", "T value, I line, raw T factors", "T product", "product = value * factors[line]"
+)
 
 
 def _common_shape(left: Any, right: Any) -> tuple[int, ...]:
@@ -43,27 +47,24 @@ def by_dense(
         return _not_coo(matrix)._scaled(dense.ravel()[0], times).reshape(shape)
     dense = dense[None] if dense.ndim == 1 else dense
     is_summed = matrix.format == "coo" and not matrix._is_vector  # as in `_not_coo`
-    triplets = _repeated(matrix._coo().summed() if is_summed else matrix._coo(), dense.shape[0])
-    triplets = _repeated(triplets.transposed(), dense.shape[1]).transposed()
+    triplets = (matrix._coo().summed() if is_summed else matrix._coo()).broadcast(dense.shape)
     place, data, row, col, _, _ = triplets
+    line, is_plain = (
+        col if dense.shape[0] == 1 else row,
+        data.dtype == dense.dtype and data.dtype.kind == "f",
+    )
     if not data.size:
-        factors = place.empty(0, dense.dtype)
-    elif 1 in dense.shape:
-        factors = dense.ravel().take(col if dense.shape[0] == 1 else row)
+        data = times(data, place.empty(0, dense.dtype))
+    elif 1 not in dense.shape:
+        data = times(data, dense[row, col])
+    elif is_plain and times is operator.mul and isinstance(place, Executor):
+        place.elementwise(
+            SCALE_LINES, data, line, dense.ravel(), data := place.empty(data.size, data.dtype)
+        )
     else:
-        factors = dense[row, col]
-    result = matrix._from_coo(triplets._replace(data=times(data, factors)))
+        data = times(data, dense.ravel().take(line))
+    result = matrix._from_coo(triplets._replace(data=data))
     return result._as_vector() if len(shape) == 1 else result
-
-
-def _repeated(triplets: Coo, rows: int) -> Coo:
-    """A matrix of one row, broadcast to `rows`. Any other is left alone."""
-    place, data, _, col, shape, _ = triplets
-    if shape[0] != 1 or rows == 1:
-        return triplets
-    xp, steps = place.xp, place.xp.arange(rows, dtype=index_dtype(rows))[:, None]
-    data, row, col = (xp.broadcast_to(a, (rows, data.size)).flatten() for a in (data, steps, col))
-    return Coo(place, data, row, col, (rows, shape[1]))
 
 
 def by_sparse(left: Any, right: Any) -> Any:

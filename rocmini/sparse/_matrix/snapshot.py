@@ -60,6 +60,11 @@ class Snapshot(NativeOperator):
             return self._layout.nbytes
         return sum(array.nbytes for array in self._layout._storage().values())
 
+    @property
+    def data(self) -> Array:
+        """A new copy of the values, for libraries that look at them. Editing it changes nothing."""
+        return self.tocsr().data
+
     def tocsr(self) -> "csr_array | csr_matrix":
         """A new copy of the matrix that this was made from, entry for entry. Waits for the GPU."""
         place = self._place()

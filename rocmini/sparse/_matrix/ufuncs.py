@@ -1,8 +1,7 @@
-"""NumPy's ufuncs on a `*_array`, as its own methods.
+"""NumPy's ufuncs on a matrix, as its own methods."""
 
-A `*_matrix` cannot take them: NumPy would also send `dense * M` here, as an elementwise product.
-"""
-
+import dis
+import sys
 from typing import Any
 
 import numpy as np
@@ -36,6 +35,16 @@ _METHODS: dict[str, tuple[str, ...]] = {
 }
 
 
+def _is_called_by_name() -> bool:
+    """NumPy sends `dense * M`, a matrix product, exactly as it sends `np.multiply(dense, M)`."""
+    caller = sys._getframe(3)
+    if dis.opname[caller.f_code.co_code[caller.f_lasti]] == "BINARY_OP":
+        return False
+    # A call may be of `operator.mul` too, unless the caller names or holds the ufunc.
+    holds_it = any(value is np.multiply for value in caller.f_locals.values())
+    return holds_it or "multiply" in caller.f_code.co_names
+
+
 def apply_ufunc(matrix: Any, ufunc: np.ufunc, method: str, inputs: Any, options: Any) -> Any:
     name, (out, *_) = ufunc.__name__, options.pop("out", [None])
     sides = [i for i, given in enumerate(inputs) if isinstance(given, SparseMatrix)]
@@ -43,6 +52,13 @@ def apply_ufunc(matrix: Any, ufunc: np.ufunc, method: str, inputs: Any, options:
     is_plain = method == "__call__" and not options and not isinstance(out, SparseMatrix)
     if not (is_plain and sides and sides[0] < len(methods)):
         raise refusal(name if method == "__call__" else f"{name}.{method}", matrix)
+    if name in ("multiply", "power") and inputs[sides[0]]._is_matrix:
+        if name == "power" or not sides[0] or out is not None or _is_called_by_name():
+            raise TypeError(
+                f"numpy.{name} is ambiguous for a {type(matrix).__name__}: use A.{name}(other) "
+                "to work entry by entry, or @ for the matrix product"
+            )
+        methods = "__mul__", "__rmul__"
     others = inputs[: sides[0]] + inputs[sides[0] + 1 :]
     result = getattr(inputs[sides[0]], methods[sides[0]])(*others)
     if out is None or result is NotImplemented:

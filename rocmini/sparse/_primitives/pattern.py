@@ -15,6 +15,7 @@ from .tallies import any_true
 
 _THREADS = 128
 _SPAN = 2048  # the fewest counts that a wave totals
+_MOST_UNMARKED = 2**22  # entries; below it, a second launch costs more than it saves
 _MOST_SPANS = 4096  # each wave adds up the sums of all the spans before its own
 
 
@@ -35,6 +36,20 @@ FIND_ROW = search("row", "indptr", "1", "rows", "<= (I)i") + "row--;"
 
 EXPAND_ROWS = Elementwise(
     "expand_rows", "raw I indptr, int64 rows", "I found", f"{FIND_ROW} found = row"
+)
+# For many entries: `marks` has the row of every 1024th, which leaves only a few steps to search.
+MARK_ROWS = Elementwise(
+    "mark_rows",
+    "raw I indptr, int64 rows",
+    "I found",
+    search("row", "indptr", "1", "rows", "<= (long long)i * 1024") + "found = row - 1",
+)
+EXPAND_MARKED_ROWS = Elementwise(
+    "expand_marked_rows",
+    "raw I indptr, raw I marks",
+    "I found",
+    search("row", "indptr", "marks[i >> 10] + 1", "marks[(i >> 10) + 1] + 1", "<= (I)i")
+    + "found = row - 1",
 )
 FIND_STARTS = Elementwise(
     "find_starts",
@@ -102,8 +117,13 @@ def expanded(place: Place, indptr: Array, entries: int) -> Array:
     dtype = index_dtype(rows, indptr)
     if not isinstance(place, Executor):
         return np.repeat(np.arange(rows, dtype=dtype), np.diff(indptr))[:entries]
-    row = place.empty(entries, dtype)
-    place.elementwise(EXPAND_ROWS, indptr.astype(dtype, copy=False), np.int64(rows), row)
+    row, indptr = place.empty(entries, dtype), indptr.astype(dtype, copy=False)
+    if entries <= _MOST_UNMARKED:
+        place.elementwise(EXPAND_ROWS, indptr, np.int64(rows), row)
+    else:
+        marks = place.empty((entries >> 10) + 2, dtype)
+        place.elementwise(MARK_ROWS, indptr, np.int64(rows), marks)
+        place.elementwise(EXPAND_MARKED_ROWS, indptr, marks, row)
     return row
 
 

@@ -53,6 +53,20 @@ class Coo(NamedTuple):
     def where(self, keep: Array) -> "Coo":
         return self.taken(self.place.xp.flatnonzero(keep))
 
+    def broadcast(self, shape: tuple[int, ...]) -> "Coo":
+        """A single row or column is repeated to fill `shape`. A longer axis is left alone."""
+        wide = self._stacked(shape[0])
+        return wide.transposed()._stacked(shape[1]).transposed()
+
+    def _stacked(self, rows: int) -> "Coo":
+        place, data, _, col, shape, _ = self
+        if shape[0] != 1 or rows == 1:
+            return self
+        check_size("the repeated entries", size := (rows, data.size))
+        xp, steps = place.xp, place.xp.arange(rows, dtype=index_dtype(rows))[:, None]
+        data, row, col = (xp.broadcast_to(a, size).flatten() for a in (data, steps, col))
+        return Coo(place, data, row, col, (rows, shape[1]))
+
     def summed(self) -> "Coo":
         """In canonical form. Repeated entries are added in the order in which they are stored."""
         if self.canonical or self.data.size < 2:
@@ -137,6 +151,32 @@ class Csr(NamedTuple):
         """Takes over a CSR matrix that the host has just computed."""
         matrix.sum_duplicates()
         return cls.of(place, matrix.data, matrix.indices, matrix.indptr, matrix.shape[1], True)
+
+    @classmethod
+    def diagonal(cls, place: Place, data: Array) -> "Csr":
+        """With all that is known of its pattern, so that no later call waits to find out."""
+        check_size("the row pointers", (data.size + 1,))
+        steps = [place.xp.arange(data.size + more, dtype=index_dtype(data.size)) for more in (0, 1)]
+        pattern = CsrPattern(steps[0], steps[1], data.size, True, min(1, data.size))
+        pattern._diagonal = True
+        return cls(place, data, pattern)
+
+    @classmethod
+    def stacked(cls, parts: list["Csr"]) -> "Csr":
+        """One above the other. They have one dtype and one width."""
+        place, _, pattern = parts[0]
+        if len(parts) == 1:
+            return parts[0]
+        data = place.xp.concatenate([part.data for part in parts])
+        indices = place.xp.concatenate([part.pattern.indices for part in parts])
+        index = index_dtype(data.size)
+        indptr, top, start = place.empty(sum(part.shape[0] for part in parts) + 1, index), 0, 0
+        for part in parts:
+            pointers = indptr[top:][: part.shape[0] + 1]
+            place.xp.add(part.pattern.indptr, index.type(start), out=pointers)
+            top, start = top + part.shape[0], start + part.data.size
+        canonical = all(part.pattern.canonical for part in parts) or None
+        return cls.of(place, data, indices, indptr, pattern.columns, canonical)
 
     @property
     def shape(self) -> tuple[int, int]:

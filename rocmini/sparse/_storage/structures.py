@@ -92,7 +92,9 @@ class CsrPattern(Shareable, CsrStructure):
         return self.indices, self.indptr
 
     def _with_arrays(self, *arrays: Array) -> Self:
-        return type(self)(arrays[0], arrays[1], self.columns, self.canonical, self.longest_row)
+        new = type(self)(arrays[0], arrays[1], self.columns, self.canonical, self.longest_row)
+        new._diagonal = self._diagonal
+        return new
 
     def is_canonical(self, place: Place) -> bool:
         if self.canonical is None:

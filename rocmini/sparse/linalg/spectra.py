@@ -19,7 +19,7 @@ from ._problem.operands import (
     checked_operator,
     solver_dtype,
 )
-from ._problem.tolerances import norm_of, tolerance
+from ._problem.tolerances import most_iterations, norm_of, tolerance
 from ._spectra.problems import Request, eigenpairs, largest_triplets, smallest_triplets
 from ._spectra.processes import failure
 from ._spectra.search import Wanted
@@ -268,7 +268,7 @@ def _dtype(v0: Any, *operators: Any) -> np.dtype:
 
 
 def _wanted(which: str, k: int, tol: Any, maxiter: Any, n: int) -> Wanted:
-    restarts = 10 * n if maxiter is None else _count("maxiter", maxiter)
+    restarts = _count("maxiter", most_iterations("maxiter", maxiter, 10 * n))
     return Wanted.of(which, k, tolerance("tol", tol), restarts)
 
 

@@ -29,6 +29,8 @@ def relative_tolerance(rtol: Any, tol: Any) -> float:
 
 
 def most_iterations(name: str, value: Any, default: int) -> int:
+    if isinstance(value, float | np.floating) and value.is_integer():  # programs write 1e3
+        return int(value)
     return default if value is None else as_integer(name, value)
 
 
