@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from . import fft, sparse
 from .runtime.dispatch import emulate, limit_lds, release_captures
 from .runtime.profiling import profile
+from .switch import patch_cupy
 from .transposes import transpose, transpose_twiddle
 
 __version__ = "0.1.0"
@@ -13,6 +14,7 @@ __all__ = [
     "emulate",
     "fft",
     "limit_lds",
+    "patch_cupy",
     "profile",
     "release_captures",
     "sparse",

@@ -10,6 +10,7 @@ from .bug_report import write_report
 from .runtime.cards.target import TARGETS
 from .runtime.dispatch import has_cupy, why_no_gpu
 from .selfcheck import run_checks
+from .switch.running import run_program
 from .tuner.command import tune, undo
 
 _MOST_MINUTES = 10
@@ -25,6 +26,10 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"rocmini {__version__}")
     commands = parser.add_subparsers(dest="command", title="in place of the check")
+    running = commands.add_parser("run", help="run an unedited CuPy program on rocmini's kernels")
+    running.add_argument("--profile", action="store_true", help="print a table of the kernels")
+    running.add_argument("-m", action="store_true", help="the program is a module")
+    running.add_argument("program", help="a script, or with -m a module; its arguments follow")
     tuning = commands.add_parser("tune", help="fit the planners' numbers to this GPU")
     tuning.add_argument("--undo", action="store_true", help="go back to the shipped numbers")
     tuning.add_argument(
@@ -52,9 +57,21 @@ def _gpu_is_broken() -> bool:
     return has_cupy() and why_no_gpu() is not None
 
 
+def _split(arguments: list[str]) -> tuple[list[str], list[str]]:
+    """What follows the program of `run` is its own, whatever it looks like."""
+    names = [at for at, argument in enumerate(arguments) if not argument.startswith("-")]
+    end = names[1] + 1 if arguments[:1] == ["run"] and len(names) > 1 else len(arguments)
+    return arguments[:end], arguments[end:]
+
+
 def main() -> int:
     parser = _parser()
-    options = parser.parse_args()
+    own, programs = _split(sys.argv[1:])
+    options = parser.parse_args(own)
+    if options.command == "run":
+        if options.emulate:
+            parser.error("run needs a GPU, and takes no --emulate")
+        return run_program(options.program, programs, options.m, options.profile)
     if options.command == "tune":
         if not options.minutes > 0:
             parser.error(f"--minutes must be more than 0; got {options.minutes:g}")

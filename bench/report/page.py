@@ -159,6 +159,7 @@ def write_page(results, folder):
         structure=_cases(results, _titled(results, "structure:")),
         level1=cases("level 1 and ell_width"),
         csr2ell=cases("csr2ell", peer="the copy"),
+        switch=cases("the switch"),
         small=cases("small calls"),
     )
     (folder / "benchmarks.md").write_text(text, "utf-8")

@@ -1,15 +1,14 @@
 """Routes CuPy's own FFT functions to rocmini, for libraries that call `xp.fft.…`."""
 
-import functools
-import threading
 import warnings
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from rocmini.runtime.dispatch import gpu_module, is_cupy, why_no_gpu
 from rocmini.runtime.executor import Array
+from rocmini.runtime.replacing import Patch, Replacement
 
 from . import hankel, transforms
 from .plan import Plan, get_fft_plan
@@ -21,30 +20,9 @@ _FOURIER = [
 ]
 _TRIGONOMETRIC = [f"{kind}{rank}" for kind in ("dct", "idct", "dst", "idst") for rank in ("", "n")]
 
-_lock = threading.Lock()
-_patches: set["Patch"] = set()
-_originals: list[tuple[Any, str, Any]] = []
-
-
-class Patch:
-    """A use of `patch_cupy`. CuPy gets its functions back when the last one is undone."""
-
-    def undo(self) -> None:
-        """End this use. Doing so twice is harmless."""
-        with _lock:
-            _patches.discard(self)
-            while _originals and not _patches:
-                setattr(*_originals.pop())
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.undo()
-
 
 def patch_cupy() -> Patch:
-    """Send the transforms of ``cupy.fft`` and ``cupyx.scipy.fft`` to rocmini, in every thread.
+    """Send ``cupy.fft``, ``cupyx.scipy.fft`` and ``fftpack`` to rocmini, in every thread.
 
     Returns
     -------
@@ -53,38 +31,25 @@ def patch_cupy() -> Patch:
 
     Notes
     -----
-    A function that was imported by name beforehand, as in ``from cupy.fft import fft``, is still
-    CuPy's. Patching does not wait for the GPU.
+    `rocmini.patch_cupy` also reaches sparse matrices. Patching does not wait for the GPU.
     """
     if reason := why_no_gpu():
         raise RuntimeError(f"patch_cupy() needs a GPU. {reason}")
-    with _lock:
-        if not _patches:
-            for module, name, replacement in _replacements():
-                _originals.append((module, name, getattr(module, name)))
-                setattr(module, name, replacement)
-        _patches.add(patch := Patch())
-    return patch
+    return Patch(replacements)
 
 
-def _replacements() -> list[tuple[Any, str, Any]]:
-    like_numpy, like_scipy = gpu_module().cupy.fft, gpu_module().peer("fft")
-    found: list[tuple[Any, str, Any]] = [
-        *((like_numpy, n, _as_numpy(n)) for n in _FOURIER if hasattr(like_numpy, n)),
-        *((like_scipy, n, _as_scipy(n)) for n in _FOURIER),
-        *((like_scipy, n, functools.partial(getattr(transforms, n))) for n in _TRIGONOMETRIC),
-        *((like_scipy, n, functools.partial(getattr(hankel, n))) for n in ("fht", "ifht")),
-        (like_scipy, "get_fft_plan", functools.partial(get_fft_plan)),
+def replacements() -> list[Replacement]:
+    like_numpy, peer = gpu_module().cupy.fft, gpu_module().peer
+    like_scipy, packed = peer("fft"), peer("fftpack")
+    return [
+        *((getattr(like_numpy, n), _as_numpy(n)) for n in _FOURIER if hasattr(like_numpy, n)),
+        *((getattr(like_scipy, n), _as_scipy(n)) for n in _FOURIER),
+        *((getattr(like_scipy, n), getattr(transforms, n)) for n in _TRIGONOMETRIC),
+        *((getattr(like_scipy, n), getattr(hankel, n)) for n in ("fht", "ifht")),
+        *((getattr(packed, n), _as_fftpack(n)) for n in ("fft2", "ifft2", "fftn", "ifftn")),
+        (like_numpy._fft._fft, _for_fftpack),
+        (like_scipy.get_fft_plan, get_fft_plan),
     ]
-    for module, name, ours in found:
-        functools.update_wrapper(ours, getattr(module, name))
-        ours.__module__ = module.__name__  # where pickle looks for it
-
-    def as_backend(method: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        patched = getattr(like_scipy, method.__name__, None)
-        return patched(*args, **kwargs) if patched else NotImplemented
-
-    return [*found, (like_scipy, "__ua_function__", as_backend)]
 
 
 def _as_numpy(name: str) -> Transform:
@@ -96,7 +61,7 @@ def _as_numpy(name: str) -> Transform:
         return result.astype(a.dtype) if is_half and axes is not None and len(axes) == 1 else result
 
     def along_one(a: Array, n: Any = None, axis: int = -1, norm: str | None = None) -> Array:
-        return in_dtype(getattr(transforms, name)(_input(name, a), n, axis, norm), a, [axis])
+        return in_dtype(_along(name, _input(name, a), n, axis, norm), a, [axis])
 
     def along_many(a: Array, s: Any = None, axes: Any = default_axes, norm: Any = None) -> Array:
         return in_dtype(_over_axes(name, _input(name, a), s, axes, norm), a, axes)
@@ -107,9 +72,6 @@ def _as_numpy(name: str) -> Transform:
 def _as_scipy(name: str) -> Transform:
     default_axes = _axes(name)
 
-    def ours(plan: Any) -> Plan | None:
-        return plan if isinstance(plan, Plan) else None  # a vendor's plan changes no result
-
     def along_one(
         x: Array,
         n: Any = None,
@@ -119,8 +81,7 @@ def _as_scipy(name: str) -> Transform:
         *,
         plan: Any = None,
     ) -> Array:
-        transform = getattr(transforms, name)
-        return transform(_input(name, x), n, axis, norm, overwrite_x, plan=ours(plan))
+        return _along(name, _input(name, x), n, axis, norm, overwrite_x, plan)
 
     def along_many(
         x: Array,
@@ -131,10 +92,39 @@ def _as_scipy(name: str) -> Transform:
         *,
         plan: Any = None,
     ) -> Array:
-        x = _input(name, x)
-        return _over_axes(name, x, s, axes, norm, overwrite_x=overwrite_x, plan=ours(plan))
+        return _over_axes(name, _input(name, x), s, axes, norm, overwrite_x, plan)
 
     return along_many if name[-1] in "2n" else along_one
+
+
+def _as_fftpack(name: str) -> Transform:
+    default_axes = _axes(name)
+
+    def along_many(
+        x: Array,
+        shape: Any = None,
+        axes: Any = default_axes,
+        overwrite_x: bool = False,
+        plan: Any = None,
+    ) -> Array:
+        return _over_axes(name, _input(name, x), shape, axes, None, overwrite_x, plan)
+
+    return along_many
+
+
+def _for_fftpack(
+    a: Array,
+    s: Any,
+    axes: Any,
+    norm: str | None,
+    direction: int,
+    value_type: str = "C2C",
+    overwrite_x: bool = False,
+    plan: Any = None,
+) -> Array:
+    """What fftpack's 1-D functions call, around their own packing of real spectra."""
+    name = {"R2C": "rfftn", "C2R": "irfftn"}.get(value_type, "fftn" if direction < 0 else "ifftn")
+    return _over_axes(name, _input(name, a), s, axes, norm, overwrite_x, plan)
 
 
 def _axes(name: str) -> tuple[int, int] | None:
@@ -146,12 +136,44 @@ def _input(name: str, x: Any) -> Array:
         raise TypeError(f"the input of {name} must be a cupy.ndarray; got {type(x).__name__}")
     if x.dtype.kind == "c" and name.startswith(("rfft", "ihfft")):
         message = f"{name} discards the imaginary part of complex input"
-        warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=3)
+        warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=4)
         return x.real
     return x
 
 
-def _over_axes(name: str, x: Array, s: Any, axes: Any, norm: str | None, **options: Any) -> Array:
+def _ours(plan: Any) -> Plan | None:
+    return plan if isinstance(plan, Plan) else None  # a vendor's plan changes no result
+
+
+def _is_fortran(x: Array) -> bool:
+    return x.flags.f_contiguous and not x.flags.c_contiguous
+
+
+def _along(
+    name: str, x: Array, n: Any, axis: int, norm: Any, overwrite_x: bool = False, plan: Any = None
+) -> Array:
+    transform = getattr(transforms, name)
+    if _is_fortran(x) and axis in (0, -x.ndim):
+        return transform(x.T, n, -1, norm, overwrite_x).T
+    return transform(x, n, axis, norm, overwrite_x, plan=_ours(plan))
+
+
+def _mirrored_axes(family: str, x: Array, s: Any, axes: Any) -> list[int] | None:
+    """Those of `x.T`, if x is in Fortran order and CuPy's result would be too."""
+    if not _is_fortran(x) or not isinstance(axes, tuple | list | None):
+        return None
+    axes = range(x.ndim - (x.ndim if s is None else np.size(s)), x.ndim) if axes is None else axes
+    if not (axes and all(axis in range(-x.ndim, x.ndim) for axis in axes)):
+        return None  # for the transform to refuse
+    axes = [axis % x.ndim for axis in axes]
+    is_one_plan = family in ("fft", "ifft") and len(axes) > 1
+    last = axes[-2] if family in ("rfft", "ihfft") and len(axes) > 1 else axes[-1]
+    return [x.ndim - 1 - axis for axis in axes] if is_one_plan or last == 0 else None
+
+
+def _over_axes(
+    name: str, x: Array, s: Any, axes: Any, norm: Any, overwrite_x: bool = False, plan: Any = None
+) -> Array:
     """Unlike SciPy, CuPy takes None in `s`, and transforms a repeated axis twice."""
     transform, family = getattr(transforms, name), name[:-1]
     if isinstance(s, tuple | list) and None in s:
@@ -166,4 +188,6 @@ def _over_axes(name: str, x: Array, s: Any, axes: Any, norm: str | None, **optio
             ):
                 x = transform(x, n, axis, norm)
             return x
-    return transform(x, s, axes, norm, **options)
+    if mirrored := _mirrored_axes(family, x, s, axes):
+        return transform(x.T, s, mirrored, norm, overwrite_x).T
+    return transform(x, s, axes, norm, overwrite_x, plan=_ours(plan))

@@ -4,6 +4,7 @@ import pickle
 import numpy as np
 import pytest
 import scipy.fft
+import scipy.fftpack
 
 import rocmini
 from rocmini.runtime.dispatch import why_no_gpu
@@ -30,14 +31,13 @@ def planned():
 @pytest.mark.parametrize("name", NUMPY_NAMES)
 def test_numpy_names(cupy, rng, name):
     x, original = random(rng, (8, 8), "float32"), getattr(cupy.fft, name)
+    signature, code = inspect.signature(original), original.__code__
     with rocmini.fft.patch_cupy():
         before, ours = planned(), getattr(cupy.fft, name)
         result = ours(a=cupy.asarray(x), norm="ortho").get()
         assert planned() > before
-        assert inspect.signature(ours, follow_wrapped=False).parameters.keys() == (
-            inspect.signature(original).parameters.keys()
-        )
-    assert getattr(cupy.fft, name) is original
+        assert inspect.signature(ours) == signature
+    assert getattr(cupy.fft, name).__code__ is code
     assert result.dtype == getattr(np.fft, name)(x).dtype
     assert_close(result, getattr(np.fft, name)(x.astype(float), norm="ortho"), 5)
 
@@ -75,15 +75,38 @@ def test_scipy_names_and_plans(cupy, peer, rng):
             assert_close(cupy.fft.fft2(given).get(), scipy.fft.fft2(x), 8)
 
 
+@pytest.mark.parametrize("name", ["fft", "ifft", "rfft", "irfft", "fft2", "ifftn"])
+def test_fftpack(cupy, rng, name):
+    import cupyx.scipy.fftpack
+
+    x = random(rng, (8, 8), "float64")
+    with rocmini.fft.patch_cupy():
+        before, result = planned(), getattr(cupyx.scipy.fftpack, name)(cupy.asarray(x))
+        assert planned() > before
+    assert_close(result.get(), getattr(scipy.fftpack, name)(x), 8)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("fft2", {}), ("ifftn", {"s": (4, 8)}), ("rfft2", {}), ("fft", {"axis": 0})],
+)
+def test_fortran_order_stays(cupy, rng, name, options):
+    x = np.asfortranarray(random(rng, (8, 4), "float64"))
+    with rocmini.fft.patch_cupy():
+        result = getattr(cupy.fft, name)(cupy.asarray(x), **options)
+    assert result.flags.f_contiguous
+    assert_close(result.get(), getattr(scipy.fft, name)(x, **options), 8)
+
+
 def test_patches_overlap_and_undo_in_any_order(cupy, peer):
-    before = dict(vars(cupy.fft)), dict(vars(peer))
+    before = cupy.fft.fft.__code__, peer.dct.__code__
     first, second = rocmini.fft.patch_cupy(), rocmini.fft.patch_cupy()
     first.undo()
     first.undo()
-    assert cupy.fft.fft is not before[0]["fft"]
+    assert cupy.fft.fft.__code__ is not before[0]
     with pytest.raises(KeyError), second:
         raise KeyError
-    assert (vars(cupy.fft), vars(peer)) == before
+    assert (cupy.fft.fft.__code__, peer.dct.__code__) == before
 
 
 @pytest.mark.skipif(not why_no_gpu(), reason="there is a GPU")

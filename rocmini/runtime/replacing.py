@@ -1,0 +1,72 @@
+"""Gives another library's functions new bodies for a while.
+
+Each function stays the same object. So it does not matter who has imported it by name, or when, and
+undoing leaves nothing behind.
+"""
+
+import inspect
+import threading
+import types
+from collections.abc import Callable, Iterable
+from typing import Any, Self
+
+# A function of plain Python with no closure, and what it should call.
+Replacement = tuple[Any, Callable[..., Any]]
+Group = Callable[[], Iterable[Replacement]]
+
+_lock = threading.RLock()
+_patches: set["Patch"] = set()
+_replaced: dict[Group, list[tuple[Any, Any]]] = {}
+
+
+def _forward(*arguments: Any, _rocmini: Any, **options: Any) -> Any:
+    return _rocmini(*arguments, **options)
+
+
+def unpatched(function: Any) -> Any:
+    """A copy that keeps the present body."""
+    parts = function.__code__, function.__globals__, function.__name__, function.__defaults__
+    copy = types.FunctionType(*parts)
+    copy.__kwdefaults__ = function.__kwdefaults__
+    return copy
+
+
+def _replace(function: Any, body: Callable[..., Any]) -> tuple[Any, Any]:
+    original, function.__signature__ = unpatched(function), inspect.signature(function)
+    # In this order, a call from another thread is sound at every point.
+    function.__kwdefaults__ = {**(function.__kwdefaults__ or {}), "_rocmini": body}
+    function.__code__ = _forward.__code__
+    return function, original
+
+
+def _restore(function: Any, original: Any) -> None:
+    function.__code__ = original.__code__
+    function.__kwdefaults__ = original.__kwdefaults__
+    del function.__signature__
+
+
+class Patch:
+    """A use of `patch_cupy`. CuPy gets its functions back when the last one is undone."""
+
+    def __init__(self, *groups: Group) -> None:
+        self._groups = groups
+        with _lock:
+            # A group may fail to find a function, so all look before any replaces.
+            found = {group: list(group()) for group in groups if group not in _replaced}
+            for group, replacements in found.items():
+                _replaced[group] = [_replace(*replacement) for replacement in replacements]
+            _patches.add(self)
+
+    def undo(self) -> None:
+        """End this use. Doing so twice is harmless."""
+        with _lock:
+            _patches.discard(self)
+            for group in _replaced.keys() - {g for patch in _patches for g in patch._groups}:
+                for replaced in _replaced.pop(group):
+                    _restore(*replaced)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.undo()

@@ -1,0 +1,286 @@
+"""`cupyx.scipy.sparse.linalg`'s solvers, with CuPy's arguments and results, on rocmini's."""
+
+import functools
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rocmini.runtime.dispatch import gpu_module, is_cupy, locate
+from rocmini.runtime.executor import Array
+from rocmini.runtime.integers import ceil_div
+from rocmini.runtime.replacing import Replacement, unpatched
+from rocmini.sparse import linalg
+from rocmini.sparse._matrix.assembly import is_cupy_sparse
+from rocmini.sparse.linalg._krylov.stages import Status
+from rocmini.sparse.linalg._problem.tolerances import norm_of
+
+from .bridge import ours, theirs
+
+Callback = Callable[[Any], object] | None
+
+_STEPS_A_RESTART = 12  # at least about, in eigsh and svds. CuPy's `maxiter` counts steps
+
+# SciPy's factors cannot be pickled, so they stay off CuPy's object, which can.
+_factors: weakref.WeakKeyDictionary[Any, linalg.SuperLU] = weakref.WeakKeyDictionary()
+
+
+def replacements() -> list[Replacement]:
+    peer = _peer()
+    around: list[Replacement] = [(peer.SuperLU.__init__, _keep_factors), (peer.spilu, _spilu)]
+    return [
+        *(
+            (getattr(peer, f.__name__), _like_cg(f))
+            for f in (linalg.cg, linalg.cgs, linalg.bicgstab)
+        ),
+        *(
+            (getattr(peer, f.__name__[1:]), f)
+            for f in (_gmres, _minres, _lsmr, _lsqr, _eigsh, _svds, _spsolve, _spsolve_triangular)
+        ),
+        *((function, functools.partial(body, unpatched(function))) for function, body in around),
+        (peer.SuperLU.solve, _solve_with_factors),
+    ]
+
+
+def _peer() -> Any:
+    return gpu_module().peer("sparse.linalg")
+
+
+def _operator(name: str, A: Any) -> Any:
+    """rocmini's matrix if A is or wraps a sparse one, so that the solver need not wait for it."""
+    if type(A) is _peer()._interface.MatrixLinearOperator:
+        A = A.A
+    A = ours(A) if is_cupy_sparse(A) else A if is_cupy(A) else _peer().aslinearoperator(A)
+    if name == "A" and np.dtype(A.dtype).char not in "fdFD":
+        raise TypeError(f"A must hold real or complex numbers; got the unsupported {A.dtype}")
+    return A
+
+
+def _on_gpu(name: str, array: Any, dtype: np.dtype) -> Array:
+    """CuPy computes in the matrix's type."""
+    if not is_cupy(array):
+        raise TypeError(f"{name} must be a cupy.ndarray; got {type(array).__name__}")
+    return array.astype(dtype, copy=False)
+
+
+def _system(A: Any, b: Any, x0: Any, M: Any, callback: Callback) -> dict[str, Any]:
+    A = _operator("A", A)
+    return {
+        "A": A,
+        "b": _on_gpu("b", b, A.dtype),
+        "x0": None if x0 is None else _on_gpu("x0", x0, A.dtype),
+        "M": None if M is None else _operator("M", M),
+        "callback": callback and (lambda x: callback(x.copy())),  # programs keep what they get
+    }
+
+
+def _limit(maxiter: Any, default: int) -> int:
+    return default if maxiter is None else int(np.ceil(float(maxiter)))
+
+
+def _as_cupy_reports(x: Array, info: int, maxiter: int) -> tuple[Array, int]:
+    """It goes by the recurrence's residual, and programs ask for more than their precision has."""
+    if info == Status.NOT_FINITE:  # CuPy's x shows it, and few programs look at `info`
+        x.fill(np.nan)
+    return x, 0 if 0 < info < maxiter else info
+
+
+def _like_cg(solver: Callable[..., Any]) -> Callable[..., Any]:
+    def solve(
+        A: Any,
+        b: Array,
+        x0: Array | None = None,
+        *,
+        rtol: float = 1e-5,
+        atol: float = 0.0,
+        maxiter: Any = None,
+        M: Any = None,
+        callback: Callback = None,
+    ) -> tuple[Array, int]:
+        system = _system(A, b, x0, M, callback)
+        limit = _limit(maxiter, 10 * b.size)
+        x, info = solver(**system, rtol=rtol, atol=atol, maxiter=limit)
+        return _as_cupy_reports(x, info, limit)
+
+    return solve
+
+
+def _minres(
+    A: Any,
+    b: Array,
+    x0: Array | None = None,
+    shift: float = 0.0,
+    tol: float = 1e-5,
+    maxiter: Any = None,
+    M: Any = None,
+    callback: Callback = None,
+    check: bool = False,
+) -> tuple[Array, int]:
+    system = _system(A, b, x0, M, callback)
+    limit = _limit(maxiter, 5 * b.size)
+    x, info = linalg.minres(**system, rtol=tol, shift=shift, maxiter=limit, check=check)
+    return _as_cupy_reports(_widened(x) if x.dtype.kind == "f" else x, info, limit)
+
+
+def _widened(x: Array) -> Array:
+    return x.astype(np.promote_types(x.dtype, float), copy=False)
+
+
+def _gmres(
+    A: Any,
+    b: Array,
+    x0: Array | None = None,
+    *,
+    rtol: float = 1e-5,
+    atol: float = 0.0,
+    restart: int | None = None,
+    maxiter: Any = None,
+    M: Any = None,
+    callback: Callback = None,
+    callback_type: str | None = None,
+) -> tuple[Array, int]:
+    """CuPy counts steps in whole cycles, and calls back once for each cycle."""
+    if callback_type not in (None, "x", "pr_norm"):
+        raise ValueError(f"Unknown callback_type {callback_type!r}: use 'x' or 'pr_norm'")
+    system = _system(A, b, x0, M, callback)
+    A, b = system["A"], system["b"].ravel()
+    if callback and callback_type != "x":
+        xp = locate("b", b)[0].xp
+        system["callback"] = lambda x: callback(xp.asarray(norm_of(b - A @ x) / norm_of(b)))
+    steps = max(1, min(_limit(restart, 20), b.size))
+    cycles = ceil_div(_limit(maxiter, 10 * b.size), steps)
+    options = {"rtol": rtol, "atol": atol, "restart": steps, "maxiter": cycles}
+    x, info = linalg.gmres(**system, callback_type="x", **options)  # type: ignore[arg-type]
+    return x, info * steps if info > 0 else info
+
+
+def _lsmr(
+    A: Any,
+    b: Array,
+    x0: Array | None = None,
+    damp: float = 0.0,
+    atol: float = 1e-6,
+    btol: float = 1e-6,
+    conlim: float = 1e8,
+    maxiter: Any = None,
+) -> tuple[Any, ...]:
+    A = _operator("A", A)
+    x, *rest = linalg.lsmr(A, b, damp, atol, btol, conlim, _limit(maxiter, min(A.shape)), x0=x0)
+    return _widened(x), *rest
+
+
+def _sparse(A: Any) -> Any:
+    if not is_cupy_sparse(A):
+        raise TypeError(f"A must be a matrix of cupyx.scipy.sparse; got {type(A).__name__}")
+    return _operator("A", A)
+
+
+def _lsqr(A: Any, b: Array) -> tuple[Any, ...]:
+    """CuPy's is a direct solver of square systems."""
+    A = A if is_cupy_sparse(A) else gpu_module().peer("sparse").csr_matrix(A)
+    if A.shape[0] != A.shape[1]:
+        raise np.linalg.LinAlgError(f"A must be square; got shape {A.shape}")
+    if b.ndim != 1:
+        raise ValueError(f"b must be a vector; got shape {b.shape}")
+    return _widened(linalg.spsolve(ours(A), b)), *[None] * 9
+
+
+def _spsolve(A: Any, b: Array) -> Array:
+    A = _sparse(A)
+    x = linalg.spsolve(A, _on_gpu("b", b, A.dtype))
+    return locate("b", b)[0].xp.asarray(x.reshape(b.shape), order="F")
+
+
+def _spsolve_triangular(
+    A: Any,
+    b: Array,
+    lower: bool = True,
+    overwrite_A: bool = False,
+    overwrite_b: bool = False,
+    unit_diagonal: bool = False,
+) -> Array:
+    A = _sparse(A)
+    b = _on_gpu("b", b, np.promote_types(A.dtype, b.dtype if is_cupy(b) else A.dtype))
+    return _widened(linalg.spsolve_triangular(A, b, lower, unit_diagonal=unit_diagonal))
+
+
+def _keep_factors(original: Any, self: Any, obj: Any) -> None:
+    original(self, obj)
+    _factors[self] = linalg.SuperLU(obj, self.L.dtype, locate("L", self.L.data)[0])
+
+
+def _solve_with_factors(self: Any, rhs: Array, trans: str = "N") -> Array:
+    x = _on_gpu("rhs", rhs, self.L.dtype)
+    xp = locate("rhs", x)[0].xp
+    if (factors := _factors.get(self)) is not None:
+        return xp.asfortranarray(factors.solve(x, trans))
+    if trans not in ("N", "T", "H"):
+        raise ValueError(f"trans must be N, T, or H; got {trans!r}")
+    if x.shape[:1] != self.shape[:1]:
+        raise ValueError(f"shapes of A {self.shape} and rhs {x.shape} are incompatible")
+    is_plain, has_orders = trans == "N", self.perm_r is not None
+    x = x.conj() if trans == "H" else x
+    x = x[self._perm_r_rev if is_plain else self._perm_c_rev] if has_orders else x
+    first, second = (ours(self.L), ours(self.U)) if is_plain else (ours(self.U).T, ours(self.L).T)
+    x = linalg.spsolve_triangular(second, linalg.spsolve_triangular(first, x), lower=False)
+    x = x[self.perm_c if is_plain else self.perm_r] if has_orders else x
+    return xp.asfortranarray(x.conj() if trans == "H" else x)
+
+
+def _spilu(
+    original: Any, A: Any, drop_tol: Any = None, fill_factor: Any = None, *rest: Any, **options: Any
+) -> Any:
+    if fill_factor != 1:
+        return original(A, drop_tol, fill_factor, *rest, **options)
+    factors = linalg.ilu0(_sparse(A))._factors._stored()
+    return _peer()._solve.CusparseLU(theirs(A._csr_container, factors, np.dtype(np.int32)))
+
+
+def _as_far_as_it_gets(solver: Callable[..., Any], A: Any, maxiter: Any, **options: Any) -> Any:
+    """When `maxiter` runs out, CuPy returns estimates. Loose ones stand in for those."""
+    try:
+        return solver(
+            A, maxiter=maxiter and max(2, ceil_div(int(maxiter), _STEPS_A_RESTART)), **options
+        )
+    except linalg.ArpackNoConvergence:
+        return solver(A, **{**options, "tol": 1})
+
+
+def _eigsh(
+    a: Any,
+    k: int = 6,
+    *,
+    which: str = "LM",
+    v0: Array | None = None,
+    ncv: int | None = None,
+    maxiter: Any = None,
+    tol: float = 0,
+    return_eigenvectors: bool = True,
+) -> Any:
+    if len(a.shape) != 2 or a.shape[0] != a.shape[1]:
+        raise ValueError(f"a must be a square matrix; got shape {a.shape}")
+    if k >= (a := _operator("A", a)).shape[0]:
+        raise ValueError(f"k must be less than the {a.shape[0]} rows of a; got {k}")
+    if which not in ("LM", "LA", "SA"):
+        raise ValueError(f"which must be 'LM', 'LA' or 'SA'; got {which!r}")
+    options = {"k": k, "which": which, "v0": v0, "ncv": ncv, "tol": tol}
+    solver = functools.partial(linalg.eigsh, return_eigenvectors=return_eigenvectors)
+    return _as_far_as_it_gets(solver, a, maxiter, **options)
+
+
+def _svds(
+    a: Any,
+    k: int = 6,
+    *,
+    ncv: int | None = None,
+    tol: float = 0,
+    which: str = "LM",
+    maxiter: Any = None,
+    return_singular_vectors: bool = True,
+) -> Any:
+    if which not in ("LM", "LA", "SA"):
+        raise ValueError(f"which must be 'LM', 'LA' or 'SA'; got {which!r}")
+    options = {"k": k, "which": "SM" if which == "SA" else "LM", "ncv": ncv, "tol": tol}
+    solver = functools.partial(linalg.svds, return_singular_vectors=bool(return_singular_vectors))
+    return _as_far_as_it_gets(solver, _operator("A", a), maxiter, **options)

@@ -1,0 +1,54 @@
+"""CuPy's solvers under the switch keep CuPy's arguments and results."""
+
+import pickle
+
+import numpy as np
+import scipy.sparse
+
+import rocmini
+from tests.support import assert_close
+
+MATRIX = scipy.sparse.diags([-1.0, np.linspace(3, 9, 20), -1], [-1, 0, 1], (20, 20), "csr")
+B = np.cos(np.arange(20))
+
+
+def test_each_way_to_solve(cupy, switched):
+    A, b, linalg = switched.csr_matrix(MATRIX), cupy.asarray(B), switched.linalg
+    jacobi = switched.diags(1 / A.diagonal())
+    by_function = linalg.LinearOperator(A.shape, lambda x: A @ x)
+    with rocmini.profile() as seen:
+        solutions = [
+            linalg.cg(A, b, rtol=1e-13, M=jacobi, maxiter=1e3)[0],
+            linalg.cg(by_function, b, rtol=1e-13)[0],
+            linalg.gmres(A, b, rtol=1e-13, restart=5)[0],
+            linalg.minres(A, b, tol=1e-13)[0],
+            linalg.lsmr(A, b, atol=1e-14, btol=1e-14, maxiter=100)[0],
+            linalg.lsqr(A, b)[0],
+            linalg.spsolve(A, b),
+            linalg.factorized(A)(b),
+            linalg.spilu(A, fill_factor=1).solve(b),  # which is exact for three diagonals
+            pickle.loads(pickle.dumps(linalg.splu(A))).solve(b),
+        ]
+    assert seen.launches
+    for x in solutions:
+        assert_close(x.get(), np.linalg.solve(MATRIX.toarray(), B), 1e4)
+
+
+def test_gmres_counts_steps_as_cupy_does(cupy, switched):
+    A, seen = switched.csr_matrix(MATRIX), []
+    _, info = switched.linalg.gmres(
+        A, cupy.asarray(B), rtol=1e-15, restart=2, maxiter=6, callback=seen.append
+    )
+    assert (info, len(seen)) == (6, 3) and float(seen[-1]) < float(seen[0]) < 1
+
+
+def test_spectra_and_triangles(cupy, switched):
+    A, values, linalg = (
+        switched.csr_matrix(MATRIX),
+        np.linalg.eigvalsh(MATRIX.toarray()),
+        switched.linalg,
+    )
+    assert_close(linalg.eigsh(A, 2, which="SA")[0].get(), values[:2], 50)
+    assert_close(linalg.svds(A, 2)[1].get(), values[-2:], 50)
+    x = linalg.spsolve_triangular(switched.tril(A, format="csr"), cupy.asarray(B))
+    assert_close(x.get(), np.linalg.solve(np.tril(MATRIX.toarray()), B), 10)
