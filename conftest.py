@@ -13,6 +13,7 @@ def pytest_addoption(parser):
         "--require-tools", action="store_true", help="fail, not skip, without a compiler"
     )
     parser.addoption("--no-pool", action="store_true", help="bypass CuPy's pool, for sanitizers")
+    parser.addoption("--general", action="store_true", help="keep FFTs on the general kernels")
     parser.addoption("--matrices", type=Path, help="a folder of Matrix Market files to use")
     parser.addoption("--lds-limit", type=int, help="plan with at most this much LDS; AMD has 65536")
     parser.addoption("--crowded", action="store_true", help="also time with a CU's 64 KB of LDS")
@@ -31,6 +32,8 @@ def pytest_cmdline_main(config):
 
 
 def pytest_configure(config):
+    # Tests of the general kernels ask for them, and `--general` does so for every test.
+    rocmini.fft.specialize_after(10**9 if config.getoption("--general") else 0)
     if config.getoption("--no-pool"):  # an overrun inside the pool's larger blocks would not show
         import cupy
 

@@ -1,5 +1,6 @@
 """The first transform of a new size: with empty caches, then in a later process."""
 
+import functools
 import os
 import subprocess
 import sys
@@ -7,10 +8,12 @@ import sys
 import pytest
 
 from .harness import ON_GPU
+from .new_shapes import LOOPS
 
 SCRIPT = """
 import sys, time, cupy, rocmini.fft
 x = cupy.ones((4, int(sys.argv[1])), "complex64")
+rocmini.fft.specialize_after(0)  # as for a large array
 rocmini.fft.fft(x[:, :2])  # starts CuPy's compiler, which any first kernel pays for
 cupy.cuda.Device().synchronize()
 start = time.perf_counter()
@@ -20,15 +23,28 @@ print(time.perf_counter() - start, rocmini.fft.Plan(x.shape, x.dtype, -1).passes
 """
 
 
-@pytest.mark.skipif(not ON_GPU, reason="the host compiles nothing")
+pytestmark = pytest.mark.skipif(not ON_GPU, reason="the host compiles nothing")
+
+
+def numbers_from(cache, *arguments):
+    environment = {**os.environ, "CUPY_CACHE_DIR": str(cache), "CUDA_CACHE_DISABLE": "1"}
+    command = [sys.executable, *arguments]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return [*map(float, done.stdout.split())]
+
+
 @pytest.mark.parametrize("n", [1920, 4099, 16384, 44100, 2**20, 1000003])
 def test_first_call(n, tmp_path, benchmark):
-    def run():
-        environment = {**os.environ, "CUPY_CACHE_DIR": str(tmp_path), "CUDA_CACHE_DISABLE": "1"}
-        command = [sys.executable, "-c", SCRIPT, str(n)]
-        done = subprocess.run(command, env=environment, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-        return [*map(float, done.stdout.split())]
-
+    run = functools.partial(numbers_from, tmp_path, "-c", SCRIPT, str(n))
     (cold, passes), (later, _) = run(), benchmark.pedantic(run)
     benchmark.extra_info.update(length=n, passes=passes, cold=cold, later=later)
+
+
+@pytest.mark.parametrize("loop", LOOPS)
+def test_new_shapes(loop, tmp_path, benchmark):
+    def run(side):
+        return numbers_from(tmp_path / side, "-m", "bench.new_shapes", loop, side)
+
+    (seconds, kernels), (peer_seconds, _) = benchmark.pedantic(run, ["switched"]), run("plain")
+    benchmark.extra_info.update(loop=loop, seconds=seconds, kernels=kernels, plain=peer_seconds)

@@ -71,6 +71,18 @@ def _fft(place: Place, rows: int, length: int, name: str) -> Check:
     )
 
 
+def _new_shape(place: Place) -> Check:
+    """Small, and with no plan, so that it runs on the general kernels."""
+    given = place.upload(x := _random_complex(45, 64))
+    return Check(
+        "fft2 45x64 complex64, first calls",
+        fft.fft2(given),
+        scipy.fft.fft2(x.astype(complex)),
+        lambda: fft.fft2(given),
+        lambda: gpu_module().peer("fft").fft2(given),
+    )
+
+
 def _filter(place: Place, side: int) -> Check:
     h = _random_complex(256, 256)
     x = _random_complex(max(256, side * side // 256), 256).reshape(-1, 256, 256)
@@ -198,6 +210,7 @@ def run_checks(side: int | None = None) -> bool:
         lambda: _fft(place, max(1, side * side >> 18), min(side * side, 2**18), "fft"),
         lambda: _fft(place, side * side // 1009, 1009, "fft"),
         lambda: _fft(place, side * side // 1000, 1000, "rfft"),
+        lambda: _new_shape(place),
         lambda: _filter(place, side),
         lambda: _roti(place, side * side),
         *(functools.partial(_stencil, place, matrix, job) for job in _STENCIL_JOBS),

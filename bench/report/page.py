@@ -144,6 +144,10 @@ def write_page(results, folder):
                 for c in results.first_calls
             ],
         ),
+        new_shapes=_table(
+            ["loop", "s", "kernels", f"{results.peer}, s"],
+            [[c["loop"], c["seconds"], int(c["kernels"]), c["plain"]] for c in results.loops],
+        ),
         fused_plot=picture("fused_pipelines", plots.by_case, {"fused pipelines": fused}),
         fused=cases(*fused),
         examples=cases("examples"),

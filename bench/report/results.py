@@ -7,12 +7,14 @@ from collections import defaultdict
 class Results:
     def __init__(self, saved):
         self.machine, self.peer = saved["machine_info"], saved["machine_info"]["peer"]
-        self.first_calls, cases = [], defaultdict(dict)
+        self.first_calls, self.loops, cases = [], [], defaultdict(dict)
         for benchmark in saved["benchmarks"]:
             info = benchmark["extra_info"]
             if "family" in info:
                 case = cases[info["family"], info["case"]]
                 case |= {**info, info["who"]: benchmark["stats"]["median"]}
+            elif "loop" in info:
+                self.loops.append(info)
             elif info:
                 self.first_calls.append(info)
         self.families = defaultdict(list)

@@ -14,7 +14,7 @@ from scipy.fft import (
     skip_backend,
 )
 
-from .cache import cache_clear, cache_info, set_cache_limit
+from .cache import cache_clear, cache_info, set_cache_limit, specialize_after
 from .hankel import fht, ifht
 from .helpers import fftfreq, fftshift, ifftshift, rfftfreq
 from .patching import patch_cupy
@@ -56,8 +56,8 @@ __all__ = [
     "hfft2", "hfftn", "idct", "idctn", "idst", "idstn", "ifft", "ifft2", "ifftn", "ifftshift",
     "ifht", "ihfft", "ihfft2", "ihfftn", "irfft", "irfft2", "irfftn", "next_fast_len", "patch_cupy",
     "prev_fast_len", "register_backend", "rfft", "rfft2", "rfftfreq", "rfftn", "set_backend",
-    "set_cache_limit", "set_global_backend", "set_workers", "skip_backend", "spectral_filter",
-    "twiddles",
+    "set_cache_limit", "set_global_backend", "set_workers", "skip_backend", "specialize_after",
+    "spectral_filter", "twiddles",
 ]  # fmt: skip
 
 __ua_domain__ = "numpy.scipy.fft"

@@ -4,6 +4,7 @@ from rocmini.runtime.executor import RECENTLY_BOUND
 from rocmini.runtime.integers import as_integer
 
 from ._execution.cache import SHARED, CacheInfo
+from ._execution.usage import Usage, forget_usage
 
 
 def cache_info() -> CacheInfo:
@@ -29,6 +30,7 @@ def cache_clear() -> None:
     Freeing them waits for the GPU. A dropped kernel is loaded from disk when it is next needed.
     """
     SHARED.clear()
+    forget_usage()
     RECENTLY_BOUND.clear()
 
 
@@ -47,3 +49,28 @@ def set_cache_limit(size: int) -> None:
     if (size := as_integer("size", size)) < 0:
         raise ValueError(f"size must not be negative; got {size}")
     SHARED.set_limit(size)
+
+
+def specialize_after(calls: int) -> int:
+    """Set how often a small transform runs on the general kernels before it gets its own.
+
+    Parameters
+    ----------
+    calls : int
+        The default is 128. With 0 every transform is at full speed from its first call, and each
+        new length compiles.
+
+    Returns
+    -------
+    int
+        The earlier setting.
+
+    Notes
+    -----
+    It holds for every thread. A transform that has its own kernels keeps them until `cache_clear`.
+    Never waits for the GPU.
+    """
+    if (calls := as_integer("calls", calls)) < 0:
+        raise ValueError(f"calls must not be negative; got {calls}")
+    earlier, Usage.allowed = Usage.allowed, calls
+    return earlier

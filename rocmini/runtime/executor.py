@@ -9,6 +9,7 @@ import time
 import weakref
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
@@ -145,6 +146,10 @@ class Executor(Place):
         """If true, this is such a vector, contiguous and aligned, on this, the current device."""
         return False
 
+    def may_compile(self) -> bool:
+        """Not while a graph is being captured."""
+        return True
+
     def table(self, table: Table) -> Array:
         """Programs share a table, and it lives as long as one of them does."""
         array = self._tables.get(table)
@@ -164,6 +169,19 @@ class Executor(Place):
             )
         with compiling(kernel.name):
             return self._loaded.setdefault(kernel, self._compile(kernel))
+
+    def _launchers(self, kernels: list[Kernel]) -> list[Launch]:
+        """New kernels compile side by side."""
+
+        def compiled(kernel: Kernel) -> Launch:
+            with self.scope():
+                return self._checked_launcher(kernel)
+
+        new, held = {kernel for kernel in kernels if kernel not in self._loaded}, {}
+        if len(new) > 1 and self.may_compile():
+            with ThreadPoolExecutor() as threads:
+                held = dict(zip(new, threads.map(compiled, new)))
+        return [held.get(kernel) or self._checked_launcher(kernel) for kernel in kernels]
 
     def packed(self, struct: Struct, **fields: Any) -> np.void:
         """An argument with pointers, from arrays that it then keeps alive. None is null."""
@@ -192,7 +210,7 @@ class Executor(Place):
         """Compile the steps and load their tables, so that a call only has to launch."""
         for step in steps:
             self._check_grid(step.kernel, step.blocks)
-        launches = [self._checked_launcher(step.kernel) for step in steps]
+        launches = self._launchers([step.kernel for step in steps])
         RECENTLY_BOUND.extend(launches)
         return Program(
             [

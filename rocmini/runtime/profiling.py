@@ -104,7 +104,7 @@ def profile() -> Iterator[Profile]:
     Examples
     --------
     >>> with rocmini.emulate("gfx942"), rocmini.profile() as seen:
-    ...     spectrum = rocmini.fft.fft(np.ones(1024, "complex64"))
+    ...     spectrum = rocmini.fft.Plan(1024, "complex64").forward(np.ones(1024, "complex64"))
     >>> [launch.name for launch in seen.launches]
     ['fft_complex64_1024_rr']
     """

@@ -6,6 +6,7 @@ import pkgutil
 import numpy as np
 
 import rocmini
+from rocmini.fft._codegen import general
 from rocmini.fft._execution.running import schedule_for
 from rocmini.fft._problem import variants
 from rocmini.fft._problem.request import Kind, along_axes
@@ -226,6 +227,7 @@ CATALOGUE = {
         for types in ((C128, I64), (BOOL, I32))
         for pairs in (True, False)
     ],
+    "general FFT": lambda target: list(general.KERNELS.values()),
     "chosen columns": lambda target: [
         plan_keeping(*types, target.wave) for types in ((C128, I64), (BOOL, I32))
     ],

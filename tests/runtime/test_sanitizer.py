@@ -19,6 +19,7 @@ FAMILIES = {
     "level 1": "sparse/test_level1.py",
     "ELL conversion": "sparse/test_ell_conversion.py",
     "fused FFTs": "fft/test_fused.py",
+    "general FFTs": "fft/test_general.py",
     "optimize": "sparse/test_optimize.py",
     "solvers": "sparse/linalg/test_krylov.py",
     "least squares": "sparse/linalg/test_least_squares.py",

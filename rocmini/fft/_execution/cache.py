@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 from rocmini.runtime.executor import Program
 
+from .usage import Usage
+
 DEFAULT_LIMIT = 256 * 2**20
 _MOST_ENTRIES = 1024
 
@@ -17,6 +19,8 @@ class Prepared(NamedTuple):
     program: Program
     scratch: tuple[tuple[str, int], ...]
     nbytes: int
+    usage: Usage | None = None  # if it runs on the general kernels
+    calls: int = 0  # what a call adds to that
 
 
 class CacheInfo(NamedTuple):
@@ -52,6 +56,11 @@ class Cache:
                 self._entries[key] = prepared
                 self._bytes += prepared.nbytes
                 self._shrink_to(self._limit)
+
+    def discard(self, key: Hashable) -> None:
+        with self._lock:
+            if (found := self._entries.pop(key, None)) is not None:
+                self._bytes -= found.nbytes
 
     def _shrink_to(self, size: int) -> None:
         while self._bytes > size or len(self._entries) > _MOST_ENTRIES:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.fft
 
+from rocmini.fft._codegen.general import general_schedule
 from rocmini.fft._codegen.steps import Schedule, schedule_of
 from rocmini.fft._planning.geometry import is_smooth
 from rocmini.fft._planning.planner import Problem
@@ -27,7 +28,8 @@ from rocmini.runtime.executor import Array, Executor, Place
 from rocmini.runtime.layout import c_strides
 from rocmini.twiddle.tables import MAX_LENGTH
 
-from .cache import Cache, Prepared
+from .cache import SHARED, Cache, Prepared
+from .usage import calls_in, usage_of
 
 MAX_OTHER_LENGTH = 2**28  # for lengths with a large prime factor, and for DCTs and DSTs
 NO_FACTORS: Factors = {}
@@ -131,13 +133,19 @@ def _launch(
     for name, factor in factors.items():
         key += name, factor.dtype, factor.shape, factor.strides
     prepared = cache.get(key)
+    if prepared and prepared.usage and prepared.usage.is_hot and executor.may_compile():
+        cache.discard(key)
+        prepared = None
     if prepared is None:
         check_limits(request)
         if x.dtype != request.dtype or not is_aligned(executor, x):
             clean = readable(executor, x).astype(request.dtype, copy=False)
             return _launch(executor, request, clean, out, cache, factors)
         storage = _buffer(executor, x), _buffer(executor, out)
-        schedule = schedule_for(request, executor.target, *storage, out is x, factors)
+        problem, usage = problem_for(request, *storage, out is x, factors), usage_of(request)
+        is_cold = cache is SHARED and not usage.is_hot  # a plan has a cache of its own
+        general = general_schedule(problem) if is_cold else None
+        schedule = general or schedule_of(problem, executor.target)
     # Before anything is compiled, so that a transform too large for the device fails at once.
     if out is None:
         out = executor.empty(request.out_shape, request.out_dtype)
@@ -146,7 +154,10 @@ def _launch(
         slots[name] = executor.empty(size, np.uint8)
     if prepared is None:
         program = executor.bind(schedule.steps)
-        cache.add(key, prepared := Prepared(program, schedule.scratch, program.nbytes))
+        counted = (usage, calls_in(general)) if general else (None, 0)
+        cache.add(key, prepared := Prepared(program, schedule.scratch, program.nbytes, *counted))
+    if prepared.usage:
+        prepared.usage.calls += prepared.calls
     prepared.program(slots)
     return out
 
@@ -189,14 +200,18 @@ def _longest(line: Line, itemsize: int) -> int:
     return limit
 
 
-def schedule_for(
+def schedule_for(request: Request, target: Target, *storage: Any, **more: Any) -> Schedule:
+    """The fast kernels. The other arguments are those of `problem_for`."""
+    return schedule_of(problem_for(request, *storage, **more), target)
+
+
+def problem_for(
     request: Request,
-    target: Target,
     source: Storage | None = None,
     out: Storage | None = None,
     in_place: bool = False,
     factors: Factors = NO_FACTORS,
-) -> Schedule:
+) -> Problem:
     """Storage that is not given is a new C-ordered array."""
     # A complex DCT is two real ones, along one more axis.
     has_parts = request.kind.is_trigonometric and request.dtype.kind == "c"
@@ -216,7 +231,7 @@ def schedule_for(
         added = [0] * (len(request.shape) - array.ndim)
         return (Multiply(Operand(name, (*added, *strides), array.dtype)),)
 
-    problem = Problem(
+    return Problem(
         (*request.shape, 2) if has_parts else request.shape,
         np.dtype(request.dtype.char.upper()),
         request.lines,
@@ -227,4 +242,3 @@ def schedule_for(
         request.back,
         Hooks(*map(times, ("pre", "h", "post"))),
     )
-    return schedule_of(problem, target)

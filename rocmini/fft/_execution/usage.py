@@ -1,0 +1,41 @@
+"""Counts the work that each transform has done on the general kernels, to know when it is hot.
+
+Nothing here depends on a clock or on the disk, so a program makes the same choices on every run.
+"""
+
+import functools
+from collections.abc import Hashable
+
+from rocmini.fft._codegen.steps import Schedule
+from rocmini.fft._problem.request import Request
+
+DEFAULT_CALLS = 128
+_ORDINARY_CALL = 2**29  # bytes of scratch times launches; a call with more counts as several
+
+
+class Usage:
+    """Shared by transforms of the same kind and lengths, which mostly share fast kernels too."""
+
+    allowed = DEFAULT_CALLS
+    calls = 0
+
+    @property
+    def is_hot(self) -> bool:
+        return self.calls >= self.allowed
+
+
+@functools.lru_cache(4096)
+def _usage(key: Hashable) -> Usage:
+    return Usage()
+
+
+def usage_of(request: Request) -> Usage:
+    return _usage((request.kind, request.dtype, request.lengths, request.inverse is None))
+
+
+def forget_usage() -> None:
+    _usage.cache_clear()
+
+
+def calls_in(schedule: Schedule) -> int:
+    return 1 + len(schedule.steps) * dict(schedule.scratch)["even"] // _ORDINARY_CALL
