@@ -41,6 +41,8 @@ def as_vector(place: Place, chosen: Any) -> Array:
         return chosen
     check_size("the chosen rows", (len(chosen),))
     step = chosen.step if len(chosen) > 1 else 1  # which may be too large for int64
+    if step == 1 and chosen.start < 2**52:  # `arange` works its length out in floats
+        return place.xp.arange(chosen.start, chosen.start + len(chosen), dtype=INT64)
     return place.xp.arange(len(chosen), dtype=INT64) * step + chosen.start
 
 

@@ -57,6 +57,12 @@ FIND_STARTS = Elementwise(
     "I start",
     search("at", "row", "0", "entries", "< (I)i") + "start = at",
 )
+MARK_EDGES = Elementwise(
+    "mark_edges",
+    "raw I row, raw J column, int64 entries",
+    "bool is_edge",
+    "is_edge = i == 0 || i == entries || row[i] != row[i - 1] || column[i] != column[i - 1]",
+)
 FIND_ENTRIES = Elementwise(
     "find_entries",
     "int64 row, int64 column, raw I indptr, raw I indices",
@@ -161,6 +167,10 @@ def row_pointers(place: Place, row: Array, rows: int) -> Array:
 def run_edges(place: Place, *keys: Array) -> Array:
     """Where each run of equal keys starts, then their number."""
     xp = place.xp
+    if isinstance(place, Executor) and len(keys) == 2 and (size := keys[0].size):
+        is_edge = place.empty(size + 1, bool)
+        place.elementwise(MARK_EDGES, *keys, np.int64(size), is_edge)
+        return xp.flatnonzero(is_edge)
     is_edge = xp.ones(keys[0].size + 1, bool)
     xp.not_equal(keys[0][1:], keys[0][:-1], out=is_edge[1:-1])
     for key in keys[1:]:

@@ -10,22 +10,61 @@ from rocmini.runtime.executor import Array, Executor
 from rocmini.runtime.integers import ceil_div
 from rocmini.runtime.snippet import Elementwise
 from rocmini.sparse._primitives.arguments import INT64
-from rocmini.sparse._primitives.pattern import expanded, offsets
+from rocmini.sparse._primitives.pattern import expanded, offsets, search
 from rocmini.sparse._primitives.sorting import sorting_order
 
 _ROWS_PER_THREAD = 16  # a window with more rows, mostly empty ones, is shared by several blocks
 
 PACK_ROW_STARTS = Elementwise(
     "csr_pack_row_starts",
-    "raw bool is_start, int64 threads, int64 chunk, int64 step",
+    "raw I indptr, int64 pointers, int64 threads, int64 chunk, int64 step",
     "uint16 bits",
-    """
+    f"""
     const long long first = i / threads * step + i % threads * chunk;
-    bits = 0;
-    for (int k = 0; k < chunk; k++) bits |= is_start[first + k] << k
+    {search("row", "indptr", "0", "pointers", "< first", "long long")}
+    for (bits = 0; row < pointers && indptr[row] < first + chunk;) {{
+        const long long start = indptr[row++];
+        bits |= 1 << (start - first);
+        if (row == pointers || indptr[row] > start) continue;
+        {search("filled", "indptr", "row", "pointers", "<= start", "long long")}
+        row = filled;
+    }}
     """,
 )
-
+# A row belongs to the first window that holds its last entry. `counts` has 1 << 32 if the window's
+# first row began before it, plus its further blocks, so that one running total serves both.
+ROWS_OF_WINDOWS = Elementwise(
+    "csr_rows_of_windows",
+    "raw I indptr, int64 pointers, int64 step, int64 width, int64 most",
+    "int64 first, int64 end, int64 counts",
+    f"""
+    const long long start = i * step, entries = indptr[pointers - 1];
+    const long long limit = start + width < entries ? start + width : entries;
+    {search("before", "indptr", "1", "pointers", "<= start - step + width", "long long")}
+    {search("after", "indptr", "1", "pointers", "<= limit", "long long")}
+    first = i ? before - 1 : 0, end = after - 1;
+    counts = (long long)(first < end && indptr[first] < start) << 32;
+    end += step == width && indptr[end] < limit;  // the row that leaves a carry
+    counts += end > first ? (end - first - 1) / most : 0
+    """,
+)
+FILL_TASKS = Elementwise(
+    "csr_fill_tasks",
+    "raw I indptr, raw int64 firsts, raw int64 ends, raw int64 totals, int64 windows, int64 step, "
+    "int64 most",
+    "int64 window, I first, I end, raw int64 cut_rows",
+    f"""
+    const long long helper = i - windows, low = 1ll << 32, stop = helper < 0 ? 1 : windows + 1;
+    {search("later", "totals", "1", "stop", "% low <= helper", "long long")}
+    window = helper < 0 ? i : later - 1;
+    const long long row = firsts[window] + (helper < 0 ? 0 : most * (totals[later] % low - helper));
+    first = row, end = row + most < ends[window] ? row + most : ends[window];
+    if (helper < 0 && totals[i + 1] / low > totals[i] / low) {{
+        const long long at = totals[i] / low * 3, carry = indptr[row] / step;
+        cut_rows[at] = row, cut_rows[at + 1] = carry, cut_rows[at + 2] = i - carry;
+    }}
+    """,
+)
 
 CUT_ROW = Struct.of("CutRow", row=I64, first_carry=I64, carries=I64)
 
@@ -59,40 +98,26 @@ def window_starts(entries: int, longest_row: int, size: int) -> range:
 def partition(
     executor: Executor, indptr: Array, entries: int, longest_row: int, threads: int, chunk: int
 ) -> Partition:
-    xp, size = executor.xp, threads * chunk
+    size, most = threads * chunk, threads * _ROWS_PER_THREAD
     starts = window_starts(entries, longest_row, size)
-    windows, step, overlap = len(starts), starts.step, size - starts.step
+    windows, step = len(starts), starts.step
 
-    is_start = xp.zeros(windows * step + overlap + 1, bool)
-    is_start[indptr] = True
     row_starts = executor.empty(windows * threads, np.uint16)
-    executor.elementwise(
-        PACK_ROW_STARTS, is_start, *map(np.int64, (threads, chunk, step)), row_starts
-    )
+    numbers = map(np.int64, (indptr.size, threads, chunk, step))
+    executor.elementwise(PACK_ROW_STARTS, indptr, *numbers, row_starts)
+    firsts, ends, counts = (executor.empty(windows, INT64) for _ in range(3))
+    numbers = map(np.int64, (indptr.size, step, size, most))
+    executor.elementwise(ROWS_OF_WINDOWS, indptr, *numbers, firsts, ends, counts)
+    totals = offsets(executor, counts, INT64)
+    cuts, helpers = divmod(int(totals[-1]), 2**32)
 
-    # A row belongs to the first window that holds its last entry.
-    numbers = xp.arange(windows, dtype=INT64)
-    limits = xp.minimum(numbers * step + size, entries)
-    end_rows = xp.searchsorted(indptr[1:], limits.astype(indptr.dtype), side="right")
-    first_rows = xp.concatenate([xp.zeros(1, INT64), end_rows[:-1]])
-    cut = xp.flatnonzero((first_rows < end_rows) & (indptr[first_rows] < numbers * step))
-    first_carries = indptr[first_rows[cut]].astype(INT64) // step
-    cut_rows = CUT_ROW.table(
-        xp, row=first_rows[cut], first_carry=first_carries, carries=cut - first_carries
-    )
-    if not overlap:
-        end_rows = end_rows + (indptr[end_rows] < limits)  # the row that leaves a carry
-
-    most = threads * _ROWS_PER_THREAD
-    helpers = offsets(executor, xp.maximum(end_rows - first_rows - 1, 0) // most, INT64)[1:]
-    helper = xp.arange(int(helpers[-1]), dtype=INT64)
-    helped = xp.searchsorted(helpers, helper, side="right")
-    window = xp.concatenate([numbers, helped])
-    firsts = first_rows[window] + most * xp.concatenate([0 * numbers, helpers[helped] - helper])
-    ends = xp.minimum(firsts + most, end_rows[window])
-    tasks = task_struct(indptr.dtype).table(xp, first=firsts, end=ends)
+    window = executor.empty(windows + helpers, INT64)
+    tasks = executor.empty((window.size, 2), indptr.dtype)
+    cut_rows = executor.empty((max(cuts, 1), 3), INT64)
+    given = indptr, firsts, ends, totals, *map(np.int64, (windows, step, most))
+    executor.elementwise(FILL_TASKS, *given, window, *tasks.T, cut_rows.reshape(-1))
     executor.synchronize()  # other streams may use the tables at once
-    return Partition(tasks, helped, row_starts, windows, step, cut_rows)
+    return Partition(tasks, window[windows:], row_starts, windows, step, cut_rows[:cuts])
 
 
 class Pieces(NamedTuple):

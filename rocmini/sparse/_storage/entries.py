@@ -5,6 +5,7 @@ Nothing here writes to its input, and a result may share arrays with it.
 
 from typing import Any, NamedTuple
 
+import numpy as np
 import scipy.sparse
 
 from rocmini.runtime.arrays import check_size
@@ -32,6 +33,9 @@ KEEP_ENTRIES = Elementwise(
     const I rank = ranks[i];
     if (ranks[i + 1] > rank) data[rank] = value, indices[rank] = column
     """,
+)
+TAKE_FOUND = Elementwise(
+    "take_found", "int64 at, raw T data", "T value", "value = at < 0 ? T(0) : data[at]"
 )
 
 
@@ -246,4 +250,7 @@ class Csr(NamedTuple):
         if not data.size:
             return place.xp.zeros(row.size, data.dtype)
         found = positions(place, pattern.indices, pattern.indptr, row, col)
-        return place.xp.where(found < 0, data.dtype.type(0), data.take(found))
+        if not isinstance(place, Executor):
+            return np.where(found < 0, data.dtype.type(0), data.take(found))
+        place.elementwise(TAKE_FOUND, found, data, values := place.empty(found.size, data.dtype))
+        return values
