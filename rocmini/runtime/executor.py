@@ -180,7 +180,11 @@ class Executor(Place):
         new, held = {kernel for kernel in kernels if kernel not in self._loaded}, {}
         if len(new) > 1 and self.may_compile():
             with ThreadPoolExecutor() as threads:
-                held = dict(zip(new, threads.map(compiled, new)))
+                try:
+                    results = threads.map(compiled, new)
+                except RuntimeError:  # a pool takes no work once the main thread has ended
+                    results = map(compiled, new)
+                held = dict(zip(new, results))
         return [held.get(kernel) or self._checked_launcher(kernel) for kernel in kernels]
 
     def packed(self, struct: Struct, **fields: Any) -> np.void:

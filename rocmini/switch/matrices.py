@@ -13,6 +13,7 @@ from rocmini.sparse._algorithms.selection import chosen_columns, chosen_rows
 from rocmini.sparse._algorithms.sparse_product import product
 from rocmini.sparse._matrix.assembly import is_cupy_sparse
 from rocmini.sparse._primitives.pattern import expanded
+from rocmini.sparse._primitives.tallies import any_true
 from rocmini.sparse._storage.entries import Coo, Csr
 from rocmini.sparse.building import diags_array
 from rocmini.sparse.coo import coo_array
@@ -127,7 +128,7 @@ def _add(A: Any, other: Any, alpha: int, beta: int) -> Any:
     other = other.asformat(A.format)
     left, right = (_canonical(M) for M in (A, other))
     left = left if alpha == 1 else left._replace(data=alpha * left.data)
-    result = combined(left, right, "add" if beta == 1 else "subtract")
+    result = combined(left, right, "add" if beta == 1 else "subtract", keeps_zeros=True)
     return theirs(_class(A, A.format), result, index_type(A, other), A, other)
 
 
@@ -190,7 +191,7 @@ def _minor_lines(original: Any, A: Any, idx: Array) -> Any:
 
 
 def _triplets(A: Any) -> Coo:
-    """CuPy has checked the indices, and its users are trusted with the flag."""
+    """CuPy has checked the indices."""
     place = locate("data", A.data)[0]
     return Coo(place, A.data, A.row, A.col, A._shape_as_2d, bool(A.has_canonical_format))
 
@@ -198,7 +199,11 @@ def _triplets(A: Any) -> Coo:
 def _compressed(format: str, A: Any, copy: bool = False) -> Any:
     if A.ndim == 1 and format == "csc":
         raise ValueError("Cannot convert a 1-D sparse array to csc format")
-    result = _triplets(A).transposed(format == "csc").compressed()
+    place, _, row, col, _, canonical = triplets = _triplets(A).transposed(format == "csc")
+    if canonical:  # CuPy leaves the flag set when a program edits `row` or `col`
+        falls = (row[1:] < row[:-1]) | ((row[1:] == row[:-1]) & (col[1:] <= col[:-1]))
+        triplets = triplets._replace(canonical=not any_true(place, falls))
+    result = triplets.compressed()
     matrix = theirs(_class(A, format), result, index_type(A), A)
     matrix._shape = A.shape
     return matrix

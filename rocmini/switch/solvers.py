@@ -13,8 +13,10 @@ from rocmini.runtime.integers import ceil_div
 from rocmini.runtime.replacing import Replacement, unpatched
 from rocmini.sparse import linalg
 from rocmini.sparse._matrix.assembly import is_cupy_sparse
+from rocmini.sparse.linalg._krylov.restarts import Drifted
 from rocmini.sparse.linalg._krylov.stages import Status
 from rocmini.sparse.linalg._problem.tolerances import norm_of
+from rocmini.sparse.linalg._spectra.search import Budget
 
 from .bridge import ours, theirs
 
@@ -83,7 +85,7 @@ def _as_cupy_reports(x: Array, info: int, maxiter: int) -> tuple[Array, int]:
     """It goes by the recurrence's residual, and programs ask for more than their precision has."""
     if info == Status.NOT_FINITE:  # CuPy's x shows it, and few programs look at `info`
         x.fill(np.nan)
-    return x, 0 if 0 < info < maxiter else info
+    return x, 0 if isinstance(info, Drifted) or 0 < info < maxiter else info
 
 
 def _like_cg(solver: Callable[..., Any]) -> Callable[..., Any]:
@@ -237,14 +239,8 @@ def _spilu(
     return _peer()._solve.CusparseLU(theirs(A._csr_container, factors, np.dtype(np.int32)))
 
 
-def _as_far_as_it_gets(solver: Callable[..., Any], A: Any, maxiter: Any, **options: Any) -> Any:
-    """When `maxiter` runs out, CuPy returns estimates. Loose ones stand in for those."""
-    try:
-        return solver(
-            A, maxiter=maxiter and max(2, ceil_div(int(maxiter), _STEPS_A_RESTART)), **options
-        )
-    except linalg.ArpackNoConvergence:
-        return solver(A, **{**options, "tol": 1})
+def _budget(A: Any, maxiter: Any) -> Budget:
+    return Budget(max(1, ceil_div(_limit(maxiter, 10 * min(A.shape)), _STEPS_A_RESTART)))
 
 
 def _eigsh(
@@ -264,9 +260,14 @@ def _eigsh(
         raise ValueError(f"k must be less than the {a.shape[0]} rows of a; got {k}")
     if which not in ("LM", "LA", "SA"):
         raise ValueError(f"which must be 'LM', 'LA' or 'SA'; got {which!r}")
-    options = {"k": k, "which": which, "v0": v0, "ncv": ncv, "tol": tol}
-    solver = functools.partial(linalg.eigsh, return_eigenvectors=return_eigenvectors)
-    return _as_far_as_it_gets(solver, a, maxiter, **options)
+    options: Any = {
+        "which": which,
+        "v0": v0,
+        "ncv": ncv,
+        "tol": tol,
+        "maxiter": _budget(a, maxiter),
+    }
+    return linalg.eigsh(a, k, return_eigenvectors=return_eigenvectors, **options)
 
 
 def _svds(
@@ -281,6 +282,7 @@ def _svds(
 ) -> Any:
     if which not in ("LM", "LA", "SA"):
         raise ValueError(f"which must be 'LM', 'LA' or 'SA'; got {which!r}")
-    options = {"k": k, "which": "SM" if which == "SA" else "LM", "ncv": ncv, "tol": tol}
-    solver = functools.partial(linalg.svds, return_singular_vectors=bool(return_singular_vectors))
-    return _as_far_as_it_gets(solver, _operator("A", a), maxiter, **options)
+    a, end = _operator("A", a), "SM" if which == "SA" else "LM"
+    return linalg.svds(
+        a, k, ncv, tol, end, None, _budget(a, maxiter), bool(return_singular_vectors)
+    )

@@ -1,5 +1,8 @@
 """The general kernels, and when a transform leaves them."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import scipy.fft
@@ -115,3 +118,15 @@ def test_bad_settings():
         fft.specialize_after(-1)
     with pytest.raises(TypeError, match="calls"):
         fft.specialize_after(1.5)
+
+
+def test_a_first_call_after_the_main_thread_has_ended():
+    script = """if True:
+        import atexit, numpy, rocmini
+        @atexit.register
+        def late():
+            with rocmini.emulate("gfx942"):
+                print(rocmini.fft.fft(numpy.ones(8))[0])
+    """
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout == "(8+0j)\n", done.stderr

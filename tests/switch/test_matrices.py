@@ -89,6 +89,19 @@ def test_products_follow_every_edit(cupy, switched, rng):
         assert_close((A.T @ cupy.asarray(x)).get(), dense.T @ x, 8)
 
 
+def test_edited_triplets_are_sorted_again(cupy, switched):
+    A = switched.coo_matrix(cupy.diag(cupy.array([1.0, 2, 3])))
+    A.row = 2 - A.row
+    assert (A @ cupy.ones(3)).tolist() == [3, 2, 1]
+
+
+def test_sums_keep_stored_zeros(cupy, switched):
+    A = switched.csr_matrix(cupy.tri(5))
+    A.data[:] = 0
+    A.setdiag(1.0)
+    assert (A.nnz, (A - A).nnz, (A + A.T).nnz, float((A + A.T).sum())) == (15, 15, 25, 10)
+
+
 def test_a_result_shares_nothing_with_its_operands(cupy, switched, rng):
     A = switched.csr_matrix(example(rng))
     A.sum_duplicates()

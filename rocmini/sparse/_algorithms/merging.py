@@ -40,21 +40,23 @@ def plan_merge_rows(value: np.dtype, index: np.dtype, pairs: bool, wave: int) ->
     )
 
 
-def combined(left: Csr, right: Csr, ufunc: str) -> Csr:
-    """The NumPy function of that name, which must give 0 for two zeros. No zero is stored."""
+def combined(left: Csr, right: Csr, ufunc: str, keeps_zeros: bool = False) -> Csr:
+    """The NumPy function of that name, which must give 0 for two zeros."""
     place, dtype = left.place, np.promote_types(left.data.dtype, right.data.dtype)
     left, right = left.astype(dtype).summed(), right.astype(dtype).summed()
     function = getattr(place.xp, "not_equal" if (ufunc, dtype) == ("subtract", bool) else ufunc)
     if left.pattern is right.pattern or not left.data.size + right.data.size:
-        return Csr(place, function(left.data, right.data), left.pattern).without_zeros()
+        result = Csr(place, function(left.data, right.data), left.pattern)
+        return result if keeps_zeros else result.without_zeros()
     if not isinstance(place, Executor):
         pairs, indices, indptr = _paired_on_host(left, right)
-    elif ufunc in ("add", "subtract"):
+    elif ufunc in ("add", "subtract") and not keeps_zeros:
         return Csr.of(place, *_merged(place, left, right, ufunc), left.shape[1], True)
     else:
         pairs, indices, indptr = _merged(place, left, right, "pair")
     data = function(pairs[:, 0], pairs[:, 1])
-    return Csr.of(place, data, indices, indptr, left.shape[1], True).without_zeros()
+    result = Csr.of(place, data, indices, indptr, left.shape[1], True)
+    return result if keeps_zeros else result.without_zeros()
 
 
 def _merged(executor: Executor, left: Csr, right: Csr, job: str) -> tuple[Array, Array, Array]:

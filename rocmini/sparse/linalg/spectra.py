@@ -22,7 +22,7 @@ from ._problem.operands import (
 from ._problem.tolerances import most_iterations, norm_of, tolerance
 from ._spectra.problems import Request, eigenpairs, largest_triplets, smallest_triplets
 from ._spectra.processes import failure
-from ._spectra.search import Wanted
+from ._spectra.search import Budget, Wanted
 from ._spectra.transforms import MODES, transformed
 from .interface import handed_over
 
@@ -269,7 +269,9 @@ def _dtype(v0: Any, *operators: Any) -> np.dtype:
 
 def _wanted(which: str, k: int, tol: Any, maxiter: Any, n: int) -> Wanted:
     restarts = _count("maxiter", most_iterations("maxiter", maxiter, 10 * n))
-    return Wanted.of(which, k, tolerance("tol", tol), restarts)
+    return Wanted.of(
+        which, k, tolerance("tol", tol), maxiter if isinstance(maxiter, Budget) else restarts
+    )
 
 
 def _request(

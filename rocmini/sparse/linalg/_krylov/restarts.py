@@ -14,6 +14,10 @@ _TRIAL = 100  # the fewest iterations that test whether a residual is the least 
 _BREAKDOWNS = Status.ZERO_RHO, Status.ZERO_DIVISOR
 
 
+class Drifted(int):
+    """A positive `info` although the recurrence's own residual met the goal."""
+
+
 def solve(
     method: Method,
     system: System,
@@ -52,7 +56,7 @@ def solve(
             limit = min(limit, max(done, _TRIAL))
         elif is_final or limit <= 0 or stalls == PATIENCE:
             x = least[0] if least and error > least[1] / 2 else x
-            return x, status if status < 0 else max(1, done)
+            return x, status if status < 0 else (Drifted if target < goal else int)(max(1, done))
         breakdowns += is_curable
         # A run sees a residual of about 1, whose products neither overflow nor vanish.
         scale = power_of_two_near(error)

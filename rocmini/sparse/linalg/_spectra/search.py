@@ -20,6 +20,10 @@ _KEPT_SHARES = 0.3, 0.5, 0.7, 0.4, 0.6  # of the spare room. Equal restarts can 
 Score = Callable[[np.ndarray], np.ndarray]
 
 
+class Budget(int):
+    """A `maxiter` at whose end the estimates so far are the answer, as in CuPy."""
+
+
 class Wanted(NamedTuple):
     ends: list[tuple[Score, int]]  # so many values with the highest of this score
     tol: float
@@ -96,9 +100,11 @@ def search(process: Process, wanted: Wanted, start: object) -> tuple[np.ndarray,
             break
         values = np.append(locked, ritz.values)
         known = np.append(np.arange(len(locked)), len(locked) + fresh[has_converged[fresh]])
+        estimates = not is_settled and isinstance(wanted.most_restarts, Budget)
+        known = np.arange(len(values)) if estimates else known
         chosen = known[wanted.best(values[known])]
         process.lock(ritz, chosen)
         locked = values[chosen]
         if not is_settled:
-            return locked, False
+            return locked, estimates
     return locked, True
