@@ -11,6 +11,7 @@ from rocmini.runtime.executor import Array
 from rocmini.runtime.replacing import Patch, Replacement
 
 from . import hankel, transforms
+from ._execution.cache import SHARED
 from .plan import Plan, get_fft_plan
 
 Transform = Callable[..., Array]
@@ -48,8 +49,15 @@ def replacements() -> list[Replacement]:
         *((getattr(like_scipy, n), getattr(hankel, n)) for n in ("fht", "ifht")),
         *((getattr(packed, n), _as_fftpack(n)) for n in ("fft2", "ifft2", "fftn", "ifftn")),
         (like_numpy._fft._fft, _for_fftpack),
-        (like_scipy.get_fft_plan, get_fft_plan),
+        (like_scipy.get_fft_plan, _plan),
     ]
+
+
+def _plan(a: Array, shape: Any = None, axes: Any = None, value_type: str = "C2C") -> Plan:
+    """CuPy programs make one for each shape, and expect the bits that they get without it."""
+    plan = get_fft_plan(a, shape, axes, value_type)
+    plan._cache = SHARED
+    return plan
 
 
 def _as_numpy(name: str) -> Transform:
@@ -64,6 +72,8 @@ def _as_numpy(name: str) -> Transform:
         return in_dtype(_along(name, _input(name, a), n, axis, norm), a, [axis])
 
     def along_many(a: Array, s: Any = None, axes: Any = default_axes, norm: Any = None) -> Array:
+        if "rfft" in name and axes is not None and not np.size(axes):
+            raise IndexError(f"{name} needs at least 1 axis; axes is empty")  # as NumPy's is
         return in_dtype(_over_axes(name, _input(name, a), s, axes, norm), a, axes)
 
     return along_many if name[-1] in "2n" else along_one

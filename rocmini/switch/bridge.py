@@ -15,6 +15,7 @@ from rocmini.sparse._matrix.matrix import from_csr
 from rocmini.sparse._storage.entries import Csr
 from rocmini.sparse._storage.structures import CsrPattern
 from rocmini.sparse.csr import csr_array
+from rocmini.transposes import transpose
 
 
 class _Known(NamedTuple):
@@ -68,6 +69,11 @@ def ours(A: Any) -> Any:
     """Any of CuPy's matrices, as a `csr_array` or `csc_array` on the same memory if it can be."""
     A = A if A.format in ("csr", "csc") else A.tocsr()
     return from_csr(stored(A), A.format == "csc", False)
+
+
+def in_fortran_order(x: Array) -> Array:
+    """As CuPy's blocks are. Its own `asfortranarray` calls the vendor's BLAS."""
+    return x if x.flags.f_contiguous else transpose(x).T
 
 
 def index_type(*operands: Any) -> np.dtype:

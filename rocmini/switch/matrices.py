@@ -17,9 +17,17 @@ from rocmini.sparse._primitives.tallies import any_true
 from rocmini.sparse._storage.entries import Coo, Csr
 from rocmini.sparse.building import diags_array
 from rocmini.sparse.coo import coo_array
-from rocmini.transposes import transpose
 
-from .bridge import forget, index_type, known_pattern, ours, remember, stored, theirs
+from .bridge import (
+    forget,
+    in_fortran_order,
+    index_type,
+    known_pattern,
+    ours,
+    remember,
+    stored,
+    theirs,
+)
 
 _MOST_DIAGONALS = 32  # that are worth a copy each
 
@@ -111,8 +119,7 @@ def _with_data(original: Any, A: Any, data: Array, copy: bool = True) -> Any:
 def _multiply(original: Any, A: Any, other: Any) -> Any:
     if A.ndim == 2 and is_cupy(other) and other.ndim in (1, 2):
         _sum_duplicates(A)
-        y = ours(A) @ other
-        return y if y.flags.f_contiguous else transpose(y).T  # CuPy's blocks are in Fortran order
+        return in_fortran_order(ours(A) @ other)
     if not (is_cupy_sparse(other) and A.ndim == other.ndim == 2):
         return original(A, other)
     if A.shape[1] != other.shape[0]:

@@ -18,7 +18,7 @@ from rocmini.sparse.linalg._krylov.stages import Status
 from rocmini.sparse.linalg._problem.tolerances import norm_of
 from rocmini.sparse.linalg._spectra.search import Budget
 
-from .bridge import ours, theirs
+from .bridge import in_fortran_order, ours, theirs
 
 Callback = Callable[[Any], object] | None
 
@@ -191,7 +191,7 @@ def _lsqr(A: Any, b: Array) -> tuple[Any, ...]:
 def _spsolve(A: Any, b: Array) -> Array:
     A = _sparse(A)
     x = linalg.spsolve(A, _on_gpu("b", b, A.dtype))
-    return locate("b", b)[0].xp.asarray(x.reshape(b.shape), order="F")
+    return in_fortran_order(x.reshape(b.shape))
 
 
 def _spsolve_triangular(
@@ -214,9 +214,8 @@ def _keep_factors(original: Any, self: Any, obj: Any) -> None:
 
 def _solve_with_factors(self: Any, rhs: Array, trans: str = "N") -> Array:
     x = _on_gpu("rhs", rhs, self.L.dtype)
-    xp = locate("rhs", x)[0].xp
     if (factors := _factors.get(self)) is not None:
-        return xp.asfortranarray(factors.solve(x, trans))
+        return in_fortran_order(factors.solve(x, trans))
     if trans not in ("N", "T", "H"):
         raise ValueError(f"trans must be N, T, or H; got {trans!r}")
     if x.shape[:1] != self.shape[:1]:
@@ -227,7 +226,7 @@ def _solve_with_factors(self: Any, rhs: Array, trans: str = "N") -> Array:
     first, second = (ours(self.L), ours(self.U)) if is_plain else (ours(self.U).T, ours(self.L).T)
     x = linalg.spsolve_triangular(second, linalg.spsolve_triangular(first, x), lower=False)
     x = x[self.perm_c if is_plain else self.perm_r] if has_orders else x
-    return xp.asfortranarray(x.conj() if trans == "H" else x)
+    return in_fortran_order(x.conj() if trans == "H" else x)
 
 
 def _spilu(
