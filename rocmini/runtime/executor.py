@@ -9,7 +9,7 @@ import time
 import weakref
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
@@ -158,7 +158,7 @@ class Executor(Place):
             array = self._tables[table] = self._keep(table.build(*arguments))
         return array
 
-    def _checked_launcher(self, kernel: Kernel) -> Launch:
+    def _checked_launcher(self, kernel: Kernel, begun: Future[Launch] | None = None) -> Launch:
         """A kernel stays loaded for as long as something holds this."""
         if (launch := self._loaded.get(kernel)) is not None:
             return launch
@@ -168,24 +168,26 @@ class Executor(Place):
                 f"{self.target.name} allows {MAX_THREADS} and {self.target.lds_bytes} B"
             )
         with compiling(kernel.name):
-            return self._loaded.setdefault(kernel, self._compile(kernel))
+            return self._loaded.setdefault(
+                kernel, begun.result() if begun else self._compile(kernel)
+            )
 
     def _launchers(self, kernels: list[Kernel]) -> list[Launch]:
         """New kernels compile side by side."""
 
         def compiled(kernel: Kernel) -> Launch:
             with self.scope():
-                return self._checked_launcher(kernel)
+                return self._compile(kernel)
 
-        new, held = {kernel for kernel in kernels if kernel not in self._loaded}, {}
-        if len(new) > 1 and self.may_compile():
-            with ThreadPoolExecutor() as threads:
-                try:
-                    results = threads.map(compiled, new)
-                except RuntimeError:  # a pool takes no work once the main thread has ended
-                    results = map(compiled, new)
-                held = dict(zip(new, results))
-        return [held.get(kernel) or self._checked_launcher(kernel) for kernel in kernels]
+        new = [kernel for kernel in dict.fromkeys(kernels) if kernel not in self._loaded]
+        if len(new) < 2 or not self.may_compile():
+            return [self._checked_launcher(kernel) for kernel in kernels]
+        with ThreadPoolExecutor() as threads:
+            try:
+                begun = {kernel: threads.submit(compiled, kernel) for kernel in new}
+            except RuntimeError:  # a pool takes no work once the main thread has ended
+                begun = {}
+            return [self._checked_launcher(kernel, begun.get(kernel)) for kernel in kernels]
 
     def packed(self, struct: Struct, **fields: Any) -> np.void:
         """An argument with pointers, from arrays that it then keeps alive. None is null."""
