@@ -253,6 +253,7 @@ def test_gmres_calls_back_as_scipy(where, rng, kind):
     np.testing.assert_allclose(where.get(x), expected[0], 1e-9)
 
 
+@pytest.mark.slow
 def test_gmres_keeps_a_long_basis_orthogonal(kernels, rng):
     matrix = scipy.sparse.diags_array([np.logspace(0, 9, 120), 1], offsets=[0, 1], shape=(120, 120))
     b = random(rng, 120, "d")

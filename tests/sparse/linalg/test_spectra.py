@@ -53,7 +53,7 @@ def check_svds(kernels, dense, expected, slack=1, **options):
 
 
 @pytest.mark.parametrize("dtype", ["d", *map(slow, "fFD")])
-@pytest.mark.parametrize("which", ["LM", "SM", "LA", "SA", "BE"])
+@pytest.mark.parametrize("which", ["LM", slow("SM"), "LA", "SA", "BE"])
 def test_every_end(kernels, rng, which, dtype):
     values = np.linspace(-3, 2.97, 50) + 0.02
     by_size = values[np.argsort(abs(values))]
@@ -87,7 +87,7 @@ def test_repeated_and_clustered_values(kernels, rng, gap):
 
 
 @pytest.mark.parametrize(
-    ("scale", "dtype"), [(1e-250, "d"), slow(1e250, "d"), (1e30, "F"), slow(1e-25, "F")]
+    ("scale", "dtype"), [(1e-250, "d"), slow(1e250, "d"), slow(1e30, "F"), slow(1e-25, "F")]
 )
 def test_scales(kernels, rng, scale, dtype):
     values = scale * np.arange(1, 41)
@@ -126,6 +126,7 @@ def test_a_mass_matrix(kernels, rng):
     check_eigsh(kernels, dense, expected, lumped, 10, sigma=0)
 
 
+@pytest.mark.slow
 def test_a_shifted_operator_is_inverted_by_iterations(kernels):
     A = linalg.aslinearoperator(sparse.diags_array(np.arange(1.0, 13)))
     found = linalg.eigsh(A, 2, sigma=4.4, v0=kernels.put(np.ones(12)), return_eigenvectors=False)
@@ -143,10 +144,14 @@ def test_singular_values(kernels, rng, shape, dtype):
 
 def test_low_rank(kernels):
     check_svds(kernels, np.ones((30, 20)), [600**0.5, 0, 0])
-    check_svds(kernels, np.ones((60, 90)), [0, 0], which="SM")
     check_svds(kernels, np.zeros((40, 50)), [0, 0])
     graded = np.diag([1, 1e-4, 1e-8] + [0] * 27)
     check_svds(kernels, graded, [1, 1e-4, 1e-8])
+
+
+@pytest.mark.slow
+def test_the_low_end_of_a_low_rank(kernels):
+    check_svds(kernels, np.ones((60, 90)), [0, 0], which="SM")
 
 
 def test_random_spectra(kernels, rng):
@@ -158,6 +163,7 @@ def test_random_spectra(kernels, rng):
         check_svds(kernels, dense, np.sort(abs(values))[-k:])
 
 
+@pytest.mark.slow
 def test_the_same_bits_and_a_loose_tolerance(kernels):
     A, launches = sparse.diags_array(np.linspace(0, 1, 200)), []
     for tol in (0, 1e-3):

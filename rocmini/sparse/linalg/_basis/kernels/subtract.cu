@@ -19,7 +19,7 @@ KERNEL(T* vectors, i64 pitch, i64 last, i64 n, double gain, const Wide* __restri
     Wide sum = 0;
     for (i64 part = threadIdx.x % WAVE; part < parts; part += WAVE)
       sum = sum + shares[row * parts + part];
-    sum = sum_lanes(sum, WAVE);
+    if (parts > 1) sum = sum_lanes(sum, WAVE);
     if (threadIdx.x % WAVE == 0) dots[row] = sum;
   }
   __syncthreads();
