@@ -8,7 +8,7 @@ from rocmini.sparse._matrix.snapshot import Snapshot
 
 
 def matrix_power(A: SparseLike, power: int | float) -> Any:
-    """``A @ A @ ... @ A``, by repeated squaring.
+    """A whole power of a square matrix, by repeated squaring.
 
     Parameters
     ----------
