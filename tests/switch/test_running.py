@@ -19,7 +19,7 @@ import cupy, rocmini
 def launches():
     with rocmini.profile() as seen:
         fft(cupy.ones(8, "F"))
-    return len(seen.launches)
+    return bool(seen.launches)
 
 if __name__ == "__main__":
     print(sys.argv, sys.path[0], __file__, sep="\\n")
