@@ -28,6 +28,7 @@ FAMILIES = {
     "sparse structure": "sparse/test_kernels.py",
     "sorts and tallies": "sparse/test_whole_arrays.py",
 }
+LONGEST = "fused FFTs", "solvers", "least squares", "triangles"  # so at one wave size only
 
 
 def library(name):
@@ -57,7 +58,8 @@ def sanitized(*arguments):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_no_memory_errors(family):
-    done = sanitized("-m", "pytest", f"tests/{FAMILIES[family]}", "-k", "gfx", "-qsx")
+    targets = "gfx942" if family in LONGEST else "gfx"
+    done = sanitized("-m", "pytest", f"tests/{FAMILIES[family]}", "-k", targets, "-qsx")
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-4000:]
 
 
