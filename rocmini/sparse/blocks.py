@@ -95,9 +95,8 @@ def _grid(blocks: Any, format: FormatName, dtype: Any, device: Any, is_matrix: b
             *(np.result_type(*line) for line in (lines.T if flipped else lines))
         )
         in_order = (height if flipped else width) == 1
-        if in_order and len({block._shape[not flipped] for block in grid.values()}) == 1 < len(
-            grid
-        ):
+        widths = {block._shape[not flipped] for block in grid.values()}
+        if in_order and len(widths) == 1 and len(grid) > 1:  # a lone block must still be copied
             joined = Csr.stacked([block._stored().astype(promoted) for block in grid.values()])
         else:
             triplets = _joined(place, list(placed), shape, promoted)

@@ -129,11 +129,10 @@ def _distinct_columns(matrix: Csr, chosen: Any) -> Csr | None:
         return None
     table, numbers = xp.full(pattern.columns, -1, index), xp.arange(len(chosen), dtype=index)
     table[vector := as_vector(place, chosen)] = numbers
-    if isinstance(chosen, range):
-        rises = chosen.step > 0
-    elif not (rises := not any_true(place, chosen[1:] <= chosen[:-1])) and any_true(
-        place, table.take(vector) != numbers
-    ):
+    is_range = isinstance(chosen, range)
+    rises = chosen.step > 0 if is_range else not any_true(place, chosen[1:] <= chosen[:-1])
+    may_repeat = not (is_range or rises)
+    if may_repeat and any_true(place, table.take(vector) != numbers):
         return None
 
     kernel, rows = plan_keeping(data.dtype, index, wave), matrix.shape[0]

@@ -49,18 +49,15 @@ def by_dense(
     is_summed = matrix.format == "coo" and not matrix._is_vector  # as in `_not_coo`
     triplets = (matrix._coo().summed() if is_summed else matrix._coo()).broadcast(dense.shape)
     place, data, row, col, _, _ = triplets
-    line, is_plain = (
-        col if dense.shape[0] == 1 else row,
-        data.dtype == dense.dtype and data.dtype.kind == "f",
-    )
+    line = col if dense.shape[0] == 1 else row
+    is_plain = times is operator.mul and data.dtype == dense.dtype and data.dtype.kind == "f"
     if not data.size:
         data = times(data, place.empty(0, dense.dtype))
     elif 1 not in dense.shape:
         data = times(data, dense[row, col])
-    elif is_plain and times is operator.mul and isinstance(place, Executor):
-        place.elementwise(
-            SCALE_LINES, data, line, dense.ravel(), data := place.empty(data.size, data.dtype)
-        )
+    elif is_plain and isinstance(place, Executor):
+        given, data = data, place.empty(data.size, data.dtype)
+        place.elementwise(SCALE_LINES, given, line, dense.ravel(), data)
     else:
         data = times(data, dense.ravel().take(line))
     result = matrix._from_coo(triplets._replace(data=data))

@@ -10,9 +10,10 @@ import scipy.sparse.linalg
 
 import rocmini
 from rocmini import sparse
+from rocmini.runtime.cards.target import Target
 from rocmini.sparse import linalg
 from rocmini.sparse.linalg._krylov.stages import Stages
-from rocmini.sparse.linalg._triangular import superlu, triangles
+from rocmini.sparse.linalg._triangular import superlu
 from tests.support import assert_close, assert_same_bits, random, random_view
 
 DTYPES = ["d", "F", *(pytest.param(char, marks=pytest.mark.slow) for char in "fD")]
@@ -111,7 +112,7 @@ def test_ilu0_with_one_long_row(where, rng, border):
 
 
 def test_more_right_sides_than_a_launch_takes(kernels, rng, monkeypatch):
-    monkeypatch.setattr(triangles, "_MOST_BLOCKS", 2)
+    monkeypatch.setattr(Target, "max_blocks", lambda self, threads: 2)
     dense, b = np.tril(dominant(rng, 6)), random(rng, (6, 5), "d")
     x = linalg.spsolve_triangular(sparse.csr_array(dense), kernels.put(b))
     assert_close(kernels.get(x), np.linalg.solve(dense, b), 10)

@@ -18,8 +18,6 @@ from .levels import Schedule, level_kernel, levels_of
 
 plan_solving = functools.cache(functools.partial(level_kernel, "solve_levels"))
 
-_MOST_BLOCKS = 2**21  # HIP keeps a launch under 2**32 threads
-
 
 class Values(NamedTuple):
     beside: Array
@@ -67,7 +65,7 @@ class Triangle:
         kernel = plan_solving(x.dtype, self.order.dtype, executor.target.wave)
         matrix, n = (self._indptr, self._columns, *values), self.order.size
         for levels, count, blocks in self._launches:
-            most = max(1, _MOST_BLOCKS // blocks) * n
+            most = max(1, executor.target.max_blocks(kernel.threads) // blocks) * n
             for start in range(0, x.size, most):
                 part = x if x.size <= most else x.reshape(-1)[start : start + most]
                 grid = blocks * (part.size // n)
