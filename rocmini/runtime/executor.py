@@ -75,6 +75,10 @@ class Place:
     def address(self, array: Array) -> int:
         return array.ctypes.data
 
+    def copied(self, array: Array) -> Array:
+        """In C order. If it is so already, a GPU compiles no kernel for this."""
+        return np.array(array, order="C")
+
     def aligned_copy(self, array: Array) -> Array:
         return np.array(array, order="C")
 
@@ -172,22 +176,25 @@ class Executor(Place):
                 kernel, begun.result() if begun else self._compile(kernel)
             )
 
-    def _launchers(self, kernels: list[Kernel]) -> list[Launch]:
-        """New kernels compile side by side."""
+    def _loaded_for(self, steps: Sequence[Step]) -> list[tuple[Launch, tuple[Any, ...]]]:
+        """With the fixed arguments. New kernels compile side by side, while tables are built."""
 
         def compiled(kernel: Kernel) -> Launch:
             with self.scope():
                 return self._compile(kernel)
 
-        new = [kernel for kernel in dict.fromkeys(kernels) if kernel not in self._loaded]
-        if len(new) < 2 or not self.may_compile():
-            return [self._checked_launcher(kernel) for kernel in kernels]
+        new = [k for k in dict.fromkeys(step.kernel for step in steps) if k not in self._loaded]
         with ThreadPoolExecutor() as threads:
             try:
-                begun = {kernel: threads.submit(compiled, kernel) for kernel in new}
+                begun = {k: threads.submit(compiled, k) for k in new if self.may_compile()}
             except RuntimeError:  # a pool takes no work once the main thread has ended
                 begun = {}
-            return [self._checked_launcher(kernel, begun.get(kernel)) for kernel in kernels]
+            fixed = [
+                tuple(self.table(item) if isinstance(item, Table) else item for item in step.fixed)
+                for step in steps
+            ]
+            launches = [self._checked_launcher(s.kernel, begun.get(s.kernel)) for s in steps]
+        return list(zip(launches, fixed))
 
     def packed(self, struct: Struct, **fields: Any) -> np.void:
         """An argument with pointers, from arrays that it then keeps alive. None is null."""
@@ -216,18 +223,11 @@ class Executor(Place):
         """Compile the steps and load their tables, so that a call only has to launch."""
         for step in steps:
             self._check_grid(step.kernel, step.blocks)
-        launches = self._launchers([step.kernel for step in steps])
-        RECENTLY_BOUND.extend(launches)
+        loaded = self._loaded_for(steps)
+        RECENTLY_BOUND.extend(launch for launch, _ in loaded)
         return Program(
             [
-                (
-                    launch,
-                    step.blocks,
-                    operator.itemgetter(*step.slots),
-                    tuple(
-                        self.table(item) if isinstance(item, Table) else item for item in step.fixed
-                    ),
-                )
-                for step, launch in zip(steps, launches)
+                (launch, step.blocks, operator.itemgetter(*step.slots), fixed)
+                for step, (launch, fixed) in zip(steps, loaded)
             ]
         )

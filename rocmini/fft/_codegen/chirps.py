@@ -1,7 +1,9 @@
 """Bluestein's tables. With `c[k] = w(2n)**(k*k)`, a DFT is `c * convolve(c * x, conj(c))`."""
 
+import functools
 import math
 from collections.abc import Callable
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
@@ -10,25 +12,29 @@ import scipy.fft
 from rocmini.fft._planning.planner import Problem
 from rocmini.runtime.cards.target import Target
 from rocmini.runtime.executor import Array, Executor
-from rocmini.runtime.snippet import Elementwise
-from rocmini.runtime.spec import Table
+from rocmini.runtime.integers import ceil_div
+from rocmini.runtime.spec import Kernel, Step, Table
 from rocmini.twiddle.tables import roots
 
 _LONGEST_ON_HOST = 2**16  # beyond this the device builds the tables, in double precision
 _LOW_BITS = 15
+_THREADS = 256
 
 Scheduler = Callable[[Problem, Target], Any]
 
-# w(2n)**(k*k), from two small tables.
-CHIRP = Elementwise(
-    "fft_chirp",
-    "raw T low, raw T high, int64 n",
-    "T chirp",
-    f"""
-    const long long exponent = (long long)i * i % (2 * n);
-    chirp = low[exponent & {2**_LOW_BITS - 1}] * high[exponent >> {_LOW_BITS}]
-    """,
-)
+Job = IntEnum("Job", "CHIRP WRAP REVERSE_DIGITS")
+
+
+@functools.cache
+def plan_tables(dtype: np.dtype) -> Kernel:
+    return Kernel.of(
+        f"fft_chirp_{dtype.name}",
+        "fft/_codegen/kernels/chirp.cu",
+        threads=_THREADS,
+        declares=(Job,),
+        LOW_BITS=_LOW_BITS,
+        Value=dtype,
+    )
 
 
 def chirp(n: int, dtype: np.dtype) -> Table:
@@ -51,27 +57,30 @@ def _chirp_on_host(n: int, dtype: np.dtype) -> np.ndarray:
     return roots(np.arange(n) ** 2, 2 * n, dtype)
 
 
+def _step(
+    job: Job, slots: tuple[str, str], n: int, factors: tuple[int, ...], dtype: np.dtype
+) -> Step:
+    exponents = range(2**_LOW_BITS), range(0, 2 * n, 2**_LOW_BITS)
+    tables = *(Table(roots, (e, 2 * n, complex)) for e in exponents), Table(np.int64, (factors,))
+    size = math.prod(factors)
+    return Step(plan_tables(dtype), ceil_div(size, _THREADS), slots, (*tables, int(job), n, size))
+
+
 def _chirp_on_device(executor: Executor, n: int, dtype: np.dtype) -> Array:
-    low = roots(np.arange(2**_LOW_BITS), 2 * n, np.complex128)
-    high = roots(np.arange(0, 2 * n, 2**_LOW_BITS), 2 * n, np.complex128)
-    result = executor.empty(n, np.complex128)
-    executor.elementwise(CHIRP, executor.upload(low), executor.upload(high), np.int64(n), result)
-    return result.astype(dtype, copy=False)
-
-
-def _wrap(chirp: Array, wrapped: Array) -> Array:
-    wrapped[: chirp.size] = chirp.conj()
-    wrapped[: -chirp.size : -1] = wrapped[1 : chirp.size]
-    return wrapped
+    result = executor.empty(n, dtype)
+    program = executor.bind([_step(Job.CHIRP, ("none", "out"), n, (n,), dtype)])
+    program({"none": None, "out": result})
+    executor.synchronize()  # before the program's own tables go
+    return result
 
 
 def _spectrum_on_host(n: int, factors: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     length = math.prod(factors)
     wrapped = np.zeros(length, np.complex128 if dtype == np.complex64 else np.clongdouble)
+    wrapped[:n] = _chirp_on_host(n, np.dtype(complex)).conj()
+    wrapped[:-n:-1] = wrapped[1:n]
     with scipy.fft.set_backend("scipy", only=True):
-        transformed = scipy.fft.fft(
-            _wrap(_chirp_on_host(n, np.dtype(complex)), wrapped), norm="forward"
-        )
+        transformed = scipy.fft.fft(wrapped, norm="forward")
     return transformed.reshape(factors[::-1]).T.astype(dtype, order="C")
 
 
@@ -79,8 +88,11 @@ def _spectrum_on_device(
     executor: Executor, n: int, factors: tuple[int, ...], dtype: np.dtype, schedule_of: Scheduler
 ) -> Array:
     length, double = math.prod(factors), np.dtype(complex)
-    wrapped = _wrap(_chirp_on_device(executor, n, double), executor.xp.zeros(length, double))
-    transformed = executor.empty(length, double)
     schedule = schedule_of(Problem.of_vector(length, double, scale=1 / length), executor.target)
-    executor.bind(schedule.steps)({"source": wrapped, "out": transformed})
-    return transformed.reshape(factors[::-1]).T.astype(dtype, order="C")
+    wrap = _step(Job.WRAP, ("none", "source"), n, factors, dtype)
+    reverse = _step(Job.REVERSE_DIGITS, ("out", "source"), n, factors, dtype)
+    slots = {name: executor.empty(length, double) for name in ("source", "out")}
+    program = executor.bind([wrap, *schedule.steps, reverse])
+    program({**slots, "none": None})
+    executor.synchronize()
+    return slots["source"].view(dtype)[:length]

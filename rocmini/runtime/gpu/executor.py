@@ -194,6 +194,13 @@ class Gpu(Executor):
     def address(self, array: Array) -> int:
         return array.data.ptr
 
+    def copied(self, array: Array) -> Array:
+        if not array.flags.c_contiguous:
+            return array.copy()
+        copy = ndarray(array.shape, array.dtype)
+        copy.data.copy_from_device_async(array.data, array.nbytes)
+        return copy
+
     def aligned_copy(self, array: Array) -> Array:
         # As bytes, since CuPy's own copy would also fault on a misaligned item.
         items = ndarray((*array.shape, array.itemsize), np.uint8, array.data, (*array.strides, 1))
