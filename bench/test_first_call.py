@@ -48,3 +48,13 @@ def test_new_shapes(loop, tmp_path, benchmark):
 
     (seconds, kernels), (peer_seconds, _) = benchmark.pedantic(run, ["switched"]), run("plain")
     benchmark.extra_info.update(loop=loop, seconds=seconds, kernels=kernels, plain=peer_seconds)
+
+
+def test_sparse_script(tmp_path, benchmark):
+    def run(library):
+        return numbers_from(tmp_path / library, "-m", "bench.sparse_script", library)
+
+    seconds, kernels = benchmark.pedantic(run, ["rocmini.sparse"])
+    plain = run("cupyx.scipy.sparse")[0]
+    loop = "a sparse script, on `rocmini.sparse`"
+    benchmark.extra_info.update(loop=loop, seconds=seconds, kernels=kernels, plain=plain)

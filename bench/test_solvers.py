@@ -19,6 +19,7 @@ def peer():
     return peer_module("sparse.linalg")
 
 
+@functools.lru_cache(2)
 def stencil(side):
     side = side if ON_GPU else 30 + side // 100
     line = scipy.sparse.diags_array([-1.0, 2, -1], offsets=[-1, 0, 1], shape=(side, side))

@@ -269,7 +269,7 @@ def _diags(
             runs[offset] = place.xp.broadcast_to(vector[:length], (length,))
         dtype = stored_dtype("dtype", dtype)
         if offsets == [0] and _is_square_csr(shape, format):
-            diagonal = Csr.diagonal(place, runs[0].astype(dtype, order="C"))
+            diagonal = Csr.diagonal(place, place.copied(runs[0].astype(dtype, copy=False)))
             return from_csr(diagonal.without_zeros(), False, is_matrix)
         triplets = _banded(place, runs, shape, dtype)
         return finished(from_coo(triplets, is_matrix), format, "csr")

@@ -5,7 +5,7 @@ from rocmini.runtime.executor import Array, Place
 from ._matrix.assembly import check_range
 from ._matrix.matrix import index_property
 from ._primitives.arguments import check_dimensions, index_array, index_dtype
-from ._primitives.row_lengths import checked_rows
+from ._primitives.row_lengths import surveyed
 from ._storage.entries import Csr
 from ._storage.structures import CsrPattern
 from .base import Format, sparray, spmatrix
@@ -29,8 +29,9 @@ class Compressed(Format):
             raise ValueError(
                 f"data has {self._live_data.size} items but indices has {indices.size}"
             )
-        entries, longest = checked_rows(place, indptr, indices.size)
-        check_range(place, "indices", indices[:entries], length, self._shape)
+        (entries, longest), columns = surveyed(place, indices, indptr)
+        if columns.largest >= length:
+            check_range(place, "indices", indices[:entries], length, self._shape)
         dtype = index_dtype(max(self._shape), indices, indptr)
         self._handed = [place.xp.ascontiguousarray(array, dtype) for array in (indices, indptr)]
         indices, indptr = self._handed

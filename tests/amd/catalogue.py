@@ -6,12 +6,13 @@ import pkgutil
 import numpy as np
 
 import rocmini
-from rocmini.fft._codegen import general
+from rocmini.fft._codegen import chirps, general
 from rocmini.fft._execution.running import schedule_for
 from rocmini.fft._problem import variants
 from rocmini.fft._problem.request import Kind, along_axes
 from rocmini.runtime.layout import c_strides
 from rocmini.runtime.snippet import Snippet
+from rocmini.sparse._algorithms.dense_sums import plan_dense_sums
 from rocmini.sparse._algorithms.merging import plan_merge_rows
 from rocmini.sparse._algorithms.selection import plan_keeping
 from rocmini.sparse._algorithms.sparse_product import plan_merge
@@ -30,6 +31,7 @@ from rocmini.sparse._spmv.update import Variant
 from rocmini.sparse.linalg._basis.basis import plan_combine, plan_project, plan_subtract
 from rocmini.sparse.linalg._krylov import bicgstab, cg, cgs, golub_kahan, minres
 from rocmini.sparse.linalg._krylov.stages import Preconditioner, SumStage, plan_stage
+from rocmini.sparse.linalg._problem.tolerances import plan_squares
 from rocmini.sparse.linalg._triangular.incomplete import plan_factoring
 from rocmini.sparse.linalg._triangular.levels import plan_finding
 from rocmini.sparse.linalg._triangular.triangles import plan_solving
@@ -219,14 +221,18 @@ CATALOGUE = {
         for types in ((C128, I64), (BOOL, I32))
         for is_sum in (True, False)
     ],
-    "offsets": lambda target: [
-        plan_offsets(*types, target.wave) for types in ((I64, I64), (BOOL, I32))
+    "offsets": lambda target: [plan_offsets(total, target.wave) for total in (I32, I64)],
+    "norms": lambda target: [plan_squares(F32, target.wave)],
+    "dense sums": lambda target: [
+        plan_dense_sums(*types)
+        for types in ((C128, I64, True), (C64, I32, True), (F64, I32, False), (BOOL, I32, True))
     ],
     "merged rows": lambda target: [
         plan_merge_rows(*types, pairs, target.wave)
         for types in ((C128, I64), (BOOL, I32))
         for pairs in (True, False)
     ],
+    "chirps": lambda target: [chirps.plan_tables(dtype) for dtype in (C64, C128)],
     "general FFT": lambda target: list(general.KERNELS.values()),
     "chosen columns": lambda target: [
         plan_keeping(*types, target.wave) for types in ((C128, I64), (BOOL, I32))

@@ -9,9 +9,10 @@ import scipy.sparse
 import rocmini
 from rocmini import sparse
 from rocmini.runtime.dispatch import default_place, locate
-from rocmini.sparse._algorithms import sparse_product
+from rocmini.sparse._algorithms import dense_sums, sparse_product
 from rocmini.sparse._primitives import pattern
 from rocmini.sparse._primitives.pattern import expanded, offsets
+from rocmini.sparse._primitives.row_lengths import surveyed
 from rocmini.sparse._primitives.segments import reduced
 from rocmini.sparse._primitives.sorting import POSITIONS, grouped
 from tests.support import assert_close, assert_same_bits, random
@@ -119,15 +120,25 @@ def factors(rng, name, *types):
     return whole_numbers(rng, left(rng), b.shape[0], *types), b
 
 
+@pytest.fixture
+def merged(monkeypatch):
+    """So that narrow products are merged too."""
+    monkeypatch.setattr(dense_sums, "_MOST_SLABS", 0)
+
+
+def is_dense(profile):
+    return any("dense_sums" in launch.name for launch in profile.launches)
+
+
 @pytest.mark.parametrize("name", PRODUCTS)
-def test_sparse_products(where, rng, name):
+def test_sparse_products(where, rng, name, merged):
     a, b = factors(rng, name)
     A, B = (sparse.csr_array(matrix, device=where.device) for matrix in (a, b))
     assert_same_arrays(A @ B, a @ b)
 
 
 @pytest.mark.parametrize("types", [("complex128", "int64"), ("bool", "int32"), ("int64", "int32")])
-def test_sparse_products_of_other_types(kernels, rng, types):
+def test_sparse_products_of_other_types(kernels, rng, types, merged):
     a, b = factors(rng, "rows over many tiles", *types)
     assert_same_arrays(sparse.csr_array(a) @ sparse.csr_array(b), a @ b)
 
@@ -135,16 +146,59 @@ def test_sparse_products_of_other_types(kernels, rng, types):
 @pytest.mark.parametrize(
     ("per_row", "columns"), [(30, 300), (70, 90), (70, 9000)], ids=["whole", "merged", "sorted"]
 )
-def test_a_product_in_chunks(kernels, rng, monkeypatch, per_row, columns):
+def test_a_product_in_chunks(kernels, rng, monkeypatch, per_row, columns, merged):
     monkeypatch.setattr(sparse_product, "CHUNK_PRODUCTS", 1)
     a = whole_numbers(rng, [0] * 5 + [per_row] * 50 + [0] * 70, 100)
     b = whole_numbers(rng, [per_row] * 100, columns)
     assert_same_arrays(sparse.csr_array(a) @ sparse.csr_array(b), a @ b)
 
 
-def test_long_rows_that_cancel(kernels):
+@pytest.mark.parametrize("slabs", [0, 16])
+def test_long_rows_that_cancel(kernels, monkeypatch, slabs):
+    monkeypatch.setattr(dense_sums, "_MOST_SLABS", slabs)
     a, b = np.ones((2, 4096)), np.resize([1.0, -1], (4096, 1))
     assert (sparse.csr_array(a) @ sparse.csr_array(b)).nnz == 0
+
+
+@pytest.mark.parametrize(
+    ("columns", "types"),
+    [(1, ()), (300, ()), (2049, ()), (1100, ("complex128", "int64")), (90, ("bool", "int32"))],
+)
+def test_narrow_results_are_added_in_dense_rows(kernels, rng, columns, types):
+    lengths = np.minimum(np.resize([0, 1, 255, 256, 257, 2000, 2000], 120), columns)
+    b = whole_numbers(rng, lengths, columns, *types)
+    b.indices[:] = np.concatenate([np.sort(rng.permutation(columns)[:n]) for n in lengths])
+    a = whole_numbers(rng, [300, 0, 7, 90], 120, *types)
+    B = sparse.csr_array(b)
+    with rocmini.profile() as seen:
+        assert_same_arrays(sparse.csr_array(a) @ B, a @ b)
+    with rocmini.profile() as summed:
+        np.testing.assert_array_equal(kernels.get(B.sum(axis=0)), b.sum(axis=0))
+    assert (is_dense(seen), is_dense(summed)) == (True, columns > 1)
+
+
+def test_dense_column_sums_repeat_and_keep_a_nan_to_itself(kernels, rng):
+    dense = random(rng, (300, 70), "float32")
+    dense[5, 9] = np.nan
+    A = sparse.csr_array(dense)
+    first, second = (kernels.get(A.sum(axis=0)) for _ in range(2))
+    assert_same_bits(first, second)
+    assert np.flatnonzero(np.isnan(first)).tolist() == [9]
+    assert_close(first[10:], dense[:, 10:].sum(axis=0, dtype=float), 4)
+    twice = sparse.csr_array((A.data, A.indices // 2, A.indptr))  # whose rows repeat columns
+    assert_close(kernels.get(twice.sum(axis=0))[5:], first[10::2] + first[11::2], 4)
+
+
+def test_a_survey_tells_sorted_rows_from_canonical_ones(where, rng):
+    for _ in range(12):
+        a = whole_numbers(rng, rng.integers(0, 4, rng.choice([1, 9, 2000])), 5)
+        if a.nnz:
+            a.indices[rng.integers(a.nnz)] = rng.integers(5)
+        a = scipy.sparse.csr_array((a.data, a.indices, a.indptr), a.shape)
+        place, indices = locate("indices", where.put(np.append(a.indices, -7)))  # one is spare
+        rows, columns = surveyed(place, indices, where.put(a.indptr))
+        assert rows == (a.nnz, np.diff(a.indptr).max())
+        assert columns == (a.indices.max(initial=0), a.has_sorted_indices, a.has_canonical_format)
 
 
 def test_a_nan_stays_in_its_own_products(where):

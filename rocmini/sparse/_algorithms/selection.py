@@ -10,10 +10,10 @@ from rocmini.runtime.executor import Array, Executor, Place
 from rocmini.runtime.integers import ceil_div
 from rocmini.runtime.snippet import Elementwise
 from rocmini.runtime.spec import Kernel
-from rocmini.sparse._primitives.arguments import INT64, index_dtype
+from rocmini.sparse._primitives.arguments import INT64, index_dtype, survey
 from rocmini.sparse._primitives.pattern import FIND_ROW, expanded, is_mostly_empty, offsets
 from rocmini.sparse._primitives.sorting import POSITIONS, sorted_with
-from rocmini.sparse._primitives.tallies import any_true
+from rocmini.sparse._primitives.tallies import total
 from rocmini.sparse._storage.entries import Coo, Csr
 
 _THREADS, _ITEMS = 256, 4
@@ -21,15 +21,16 @@ _THREADS, _ITEMS = 256, 4
 ROW_EXTENTS = Elementwise(
     "row_extents",
     "J row, raw I indptr",
-    "I start, I length",
+    "W start, I length",
     "start = indptr[row]; length = indptr[row + 1] - start",
 )
+NUMBER_COLUMNS = Elementwise("number_columns", "J column", "raw I table", "table[column] = i + 1")
 COPY_RUNS = Elementwise(
     "copy_runs",
-    "raw I indptr, int64 rows, raw J starts, raw T data, raw W indices",
+    "raw I indptr, int64 rows, raw int64 starts, raw T data, raw W indices",
     "T value, W column",
     f"""{FIND_ROW}
-    const J source = starts[row] + (i - indptr[row]);
+    const long long source = starts[row] + (i - indptr[row]);
     value = data[source];
     column = indices[source]
     """,
@@ -46,11 +47,11 @@ def as_vector(place: Place, chosen: Any) -> Array:
     return place.xp.arange(len(chosen), dtype=INT64) * step + chosen.start
 
 
-def row_extents(place: Place, indptr: Array, chosen: Array) -> tuple[Array, Array]:
-    """The start and the length of each chosen row."""
+def row_extents(place: Place, indptr: Array, chosen: Array, start: np.dtype) -> tuple[Array, Array]:
+    """The start, in that type, and the length of each chosen row."""
     if not isinstance(place, Executor):
-        return indptr[chosen], indptr[1:][chosen] - indptr[chosen]
-    extents = place.empty(chosen.size, indptr.dtype), place.empty(chosen.size, indptr.dtype)
+        return indptr[chosen].astype(start), indptr[1:][chosen] - indptr[chosen]
+    extents = place.empty(chosen.size, start), place.empty(chosen.size, indptr.dtype)
     place.elementwise(ROW_EXTENTS, chosen, indptr, *extents)
     return extents
 
@@ -76,10 +77,10 @@ def chosen_rows(matrix: Csr, chosen: Any) -> Csr:
         return matrix
     if isinstance(chosen, range) and chosen and chosen.step == 1:
         indptr = pattern.indptr[chosen.start : chosen.stop + 1]
-        start, stop = indptr[:: len(chosen)].tolist()
-        arrays = data[start:stop].copy(), pattern.indices[start:stop].copy(), indptr - start
+        kept = slice(start := int(indptr[0]), int(indptr[-1]))
+        arrays = place.copied(data[kept]), place.copied(pattern.indices[kept]), indptr - start
     else:
-        extents = row_extents(place, pattern.indptr, as_vector(place, chosen))
+        extents = row_extents(place, pattern.indptr, as_vector(place, chosen), INT64)
         arrays = joined_runs(place, data, pattern.indices, *extents)
     return Csr.of(place, *arrays, pattern.columns, pattern.canonical or None)
 
@@ -127,12 +128,10 @@ def _distinct_columns(matrix: Csr, chosen: Any) -> Csr | None:
     xp, index, wave = place.xp, pattern.indices.dtype, place.target.wave
     if len(chosen) > pattern.columns:
         return None
-    table, numbers = xp.full(pattern.columns, -1, index), xp.arange(len(chosen), dtype=index)
-    table[vector := as_vector(place, chosen)] = numbers
-    is_range = isinstance(chosen, range)
-    rises = chosen.step > 0 if is_range else not any_true(place, chosen[1:] <= chosen[:-1])
-    may_repeat = not (is_range or rises)
-    if may_repeat and any_true(place, table.take(vector) != numbers):
+    table, is_range = xp.zeros(pattern.columns, index), isinstance(chosen, range)
+    place.elementwise(NUMBER_COLUMNS, as_vector(place, chosen), table)
+    rises = chosen.step > 0 if is_range else survey(place, chosen, 0, table.size).increasing
+    if not (is_range or rises) and total(place, table != 0) < len(chosen):
         return None
 
     kernel, rows = plan_keeping(data.dtype, index, wave), matrix.shape[0]

@@ -3,7 +3,8 @@
 The products are numbered in the order of A's entries and cut into tiles, which a block merges in
 LDS. If every row fits in a tile, tiles end at rows and that is all. Otherwise the tiles' partial
 rows are merged in a second round, or sorted if they are still too long. Rows are taken in chunks,
-so that memory follows the result.
+so that memory follows the result. If the products far outnumber the places of a narrow result, as
+in a Gram matrix, they are added into dense rows instead.
 """
 
 import functools
@@ -22,6 +23,7 @@ from rocmini.sparse._primitives.pattern import expanded, offsets, search
 from rocmini.sparse._primitives.row_lengths import checked_rows
 from rocmini.sparse._storage.entries import Csr
 
+from .dense_sums import Terms, dense_sums
 from .selection import joined_runs, row_extents
 from .squeezing import renumbered
 
@@ -34,7 +36,7 @@ CHUNK_PRODUCTS = 2**24  # or a few for each of the operands' entries, if that is
 CUT_TILES = Elementwise(
     "product_cut_tiles",
     "raw int64 row_starts, int64 rows, raw int64 starts, int64 entries, int64 step, bool whole",
-    "int64 product, int64 entry",
+    "int64 product, int64 offset, int64 entry",
     f"""
     long long cut = row_starts[0] + i * step;
     if (cut > row_starts[rows]) cut = row_starts[rows];
@@ -43,7 +45,7 @@ CUT_TILES = Elementwise(
         cut = row_starts[row - 1];
     }}
     {search("later", "starts", "1", "entries", "<= cut", "long long")}
-    product = cut;
+    product = cut, offset = cut - row_starts[0];
     entry = later - 1
     """,
 )
@@ -126,12 +128,10 @@ def _product_in_chunks(executor: Executor, left: Csr, right: Csr) -> Csr:
     a_indices, a_indptr, b_indices, b_indptr = (
         array.astype(index, copy=False) for array in (*left.pattern.arrays, *right.pattern.arrays)
     )
-    b_firsts, lengths = row_extents(executor, b_indptr, a_indices)
+    b_firsts, lengths = row_extents(executor, b_indptr, a_indices, index)
     starts = offsets(executor, lengths, INT64)
     row_starts = starts.take(a_indptr)
-    a_rows = expanded(executor, a_indptr, a_indices.size)
     a_data, b_data = xp.ascontiguousarray(left.data), xp.ascontiguousarray(right.data)
-    products = _Products(a_data, a_indptr, a_rows, b_firsts, starts, b_data, b_indices)
     total, longest = checked_rows(executor, row_starts, np.iinfo(INT64).max)
     if not total:
         return Csr.empty(executor, (rows, columns), a_data.dtype)
@@ -140,6 +140,12 @@ def _product_in_chunks(executor: Executor, left: Csr, right: Csr) -> Csr:
     whole = longest <= _LONGEST_WHOLE_ROW
     per_entry = 5 if whole else 2  # sorting takes more room
     budget = max(CHUNK_PRODUCTS, per_entry * (a_data.size + b_data.size))
+    terms = Terms(b_data, b_indices, b_firsts, lengths, a_data, a_indptr)
+    if (dense := dense_sums(executor, terms, columns, total, longest, budget)) is not None:
+        return _nonzeros(executor, dense, columns)
+
+    a_rows = expanded(executor, a_indptr, a_indices.size)
+    products = _Products(a_data, a_indptr, a_rows, b_firsts, starts, b_data, b_indices)
     edges = [(0, 0), (rows, total)]
     if total > budget:
         cuts = xp.searchsorted(row_starts, xp.arange(0, total, budget, dtype=INT64))
@@ -155,6 +161,12 @@ def _product_in_chunks(executor: Executor, left: Csr, right: Csr) -> Csr:
             finished.append(_completed(executor, Csr.stacked(pending)))
             pending = []
     return Csr.stacked(finished + pending)
+
+
+def _nonzeros(executor: Executor, dense: Array, columns: int) -> Csr:
+    steps = executor.xp.arange(dense.size + 1, dtype=index_dtype(dense.size))
+    indptr = steps[::columns].copy()
+    return Csr.of(executor, dense, steps[:-1] % columns, indptr, columns, True).without_zeros()
 
 
 def _completed(executor: Executor, partial: Csr) -> Csr:
@@ -184,15 +196,15 @@ def _merged_tiles(
     """Given `slack`, each tile is cut up to that many products early, at the start of a row."""
     value, index, step = products.a_data.dtype, products.b_indices.dtype, _TILE - slack
     tiles, rows = max(1, ceil_div(count, step)), row_starts.size - 1
-    cuts, entries = executor.empty(tiles + 1, INT64), executor.empty(tiles + 1, INT64)
+    cuts, shifts, entries = (executor.empty(tiles + 1, INT64) for _ in range(3))
     sizes = products.starts, np.int64(products.a_data.size), np.int64(step), np.bool_(slack)
-    executor.elementwise(CUT_TILES, row_starts, np.int64(rows), *sizes, cuts, entries)
+    executor.elementwise(CUT_TILES, row_starts, np.int64(rows), *sizes, cuts, shifts, entries)
 
     staged = executor.empty(count, value), executor.empty(count, index)
     ranks, counts = executor.empty(count, np.uint16), executor.empty(tiles, INT32)
     kernel = plan_merge(value, index, executor.target.wave)
     executor.launch(kernel, tiles, *products, cuts, entries, *staged, ranks, counts)
-    data, indices, before = joined_runs(executor, *staged, cuts[:-1] - cuts[:1], counts)
+    data, indices, before = joined_runs(executor, *staged, shifts, counts)
     indptr = executor.empty(rows + 1, before.dtype)
     executor.elementwise(POINT_AT_ROWS, row_starts, cuts, np.int64(tiles), before, ranks, indptr)
     return data, indices, indptr

@@ -17,7 +17,7 @@ from rocmini.sparse._primitives.arguments import (
     index_dtype,
     survey,
 )
-from rocmini.sparse._primitives.pattern import rows_rise
+from rocmini.sparse._primitives.row_lengths import surveyed
 from rocmini.sparse._primitives.tallies import any_true, extremes
 from rocmini.sparse._storage.entries import Coo
 
@@ -284,7 +284,9 @@ def _from_cupy(matrix: Any, request: Request) -> Unchecked:
     place, data = locate("arg1", matrix.data)
     with place.scope():
         if matrix.format in ("csr", "csc"):
-            copy = request.copy or not rows_rise(place, matrix.indices, matrix.indptr, True)
+            copy = (
+                request.copy or not surveyed(place, matrix.indices, matrix.indptr)[1].are_canonical
+            )
             parts = data, matrix.indices, matrix.indptr
             return _from_compressed(matrix.format, parts, request._replace(copy=copy))
         if matrix.format == "coo":

@@ -9,6 +9,8 @@ from numpy.typing import DTypeLike
 from rocmini.runtime.arrays import check_size, writable
 from rocmini.runtime.executor import Array, Executor
 from rocmini.runtime.integers import Integers, as_integer, as_integers
+from rocmini.sparse._algorithms.dense_sums import column_sums
+from rocmini.sparse._algorithms.selection import as_vector
 from rocmini.sparse._primitives.arguments import INT64
 from rocmini.sparse._primitives.division import divided
 from rocmini.sparse._primitives.pattern import expanded, is_mostly_empty, run_edges
@@ -96,7 +98,9 @@ class Reductions(Conversions):
         _, data, pattern = matrix = source._csr_with_repeats(flipped)
         if flipped == (axis == 0):
             sums = reduced(place, data, pattern.indptr, longest=pattern.longest_row)
-        elif isinstance(place, Executor) or is_mostly_empty(pattern.columns, data.size):
+        elif isinstance(place, Executor):
+            sums = column_sums(place, matrix)
+        elif is_mostly_empty(pattern.columns, data.size):
             sums = pattern.column_sums(place).of(place, data)
         else:
             sums = matrix.to_scipy().sum(axis=0).astype(wanted, copy=False)
@@ -352,8 +356,13 @@ class Reductions(Conversions):
         if (length := min(rows + min(k, 0), columns - max(k, 0))) <= 0:
             return place.empty(0, self.dtype)
         if self.format != "coo" and (stored := self._stored()).pattern.is_canonical(place):
-            k, steps = -k if self._flipped else k, place.xp.arange(length, dtype=INT64)
-            return stored.values_at(steps + max(-k, 0), steps + max(k, 0))
+            k = -k if self._flipped else k
+            return stored.values_at(
+                *(
+                    as_vector(place, range(first, first + length))
+                    for first in (max(-k, 0), max(k, 0))
+                )
+            )
         check_size("the diagonal", (length,))
         triplets, diagonal = self._on_diagonal(k), place.xp.zeros(length, self.dtype)
         diagonal[triplets.row if k >= 0 else triplets.col] = triplets.data

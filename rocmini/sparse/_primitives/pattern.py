@@ -11,7 +11,6 @@ from rocmini.runtime.snippet import Elementwise
 from rocmini.runtime.spec import Kernel
 
 from .arguments import index_dtype
-from .tallies import any_true
 
 _THREADS = 128
 _SPAN = 2048  # the fewest counts that a wave totals
@@ -57,11 +56,21 @@ FIND_STARTS = Elementwise(
     "I start",
     search("at", "row", "0", "entries", "< (I)i") + "start = at",
 )
-MARK_EDGES = Elementwise(
-    "mark_edges",
-    "raw I row, raw J column, int64 entries",
-    "bool is_edge",
-    "is_edge = i == 0 || i == entries || row[i] != row[i - 1] || column[i] != column[i - 1]",
+MARK_LEADERS = Elementwise(
+    "mark_leaders",
+    "raw I row, raw J column",
+    "bool leads",
+    "leads = i == 0 || row[i] != row[i - 1] || column[i] != column[i - 1]",
+)
+KEEP_LEADERS = Elementwise(
+    "keep_leaders",
+    "bool leads, raw I row, raw J column, raw W ranks, int64 entries",
+    "raw W edges, raw I rows, raw J columns",
+    """
+    const W rank = ranks[i];
+    if (leads) edges[rank] = i, rows[rank] = row[i], columns[rank] = column[i];
+    if (i == entries - 1) edges[ranks[entries]] = entries
+    """,
 )
 FIND_ENTRIES = Elementwise(
     "find_entries",
@@ -75,31 +84,19 @@ FIND_ENTRIES = Elementwise(
 )
 
 
-def rows_rise(place: Place, indices: Array, indptr: Array, strictly: bool) -> bool:
-    """Whether each row's columns are sorted and, if `strictly`, unique."""
-    if indices.size < 2:
-        return True
-    xp = place.xp
-    falls = xp.zeros(indices.size + 1, bool)
-    (xp.less_equal if strictly else xp.less)(indices[1:], indices[:-1], out=falls[1:-1])
-    falls[indptr] = False
-    return not any_true(place, falls)
-
-
 @functools.cache
-def plan_offsets(count: np.dtype, total: np.dtype, wave: int) -> Kernel:
+def plan_offsets(total: np.dtype, wave: int) -> Kernel:
     return Kernel.of(
-        f"offsets_{count.name}_{total.name}",
+        f"offsets_{total.name}",
         "sparse/_primitives/kernels/offsets.cu",
         threads=_THREADS,
         WAVE=wave,
-        Count=count,
         Total=total,
     )
 
 
 def offsets(place: Place, counts: Array, dtype: np.dtype) -> Array:
-    """0, then the running totals. CuPy's cumsum would copy the counts first."""
+    """0, then the running totals of flags or indices. CuPy's cumsum would copy them first."""
     if not isinstance(place, Executor) or not counts.size:
         totals = place.xp.zeros(counts.size + 1, dtype)
         if counts.size:
@@ -107,13 +104,14 @@ def offsets(place: Place, counts: Array, dtype: np.dtype) -> Array:
         return totals
     counts, wave = place.xp.ascontiguousarray(counts), place.target.wave
     span = _SPAN * ceil_div(counts.size, _SPAN * _MOST_SPANS)
-    spans, kernel = ceil_div(counts.size, span), plan_offsets(counts.dtype, dtype, wave)
+    spans, kernel = ceil_div(counts.size, span), plan_offsets(dtype, wave)
     blocks, sums = ceil_div(spans * wave, _THREADS), None
+    given = counts, counts.itemsize, counts.size, span
     if spans > 1:
         sums = place.empty(spans, dtype)
-        place.launch(kernel, blocks, counts, counts.size, span, sums, None)
+        place.launch(kernel, blocks, *given, sums, None)
     totals = place.empty(counts.size + 1, dtype)
-    place.launch(kernel, blocks, counts, counts.size, span, sums, totals)
+    place.launch(kernel, blocks, *given, sums, totals)
     return totals
 
 
@@ -167,15 +165,24 @@ def row_pointers(place: Place, row: Array, rows: int) -> Array:
 def run_edges(place: Place, *keys: Array) -> Array:
     """Where each run of equal keys starts, then their number."""
     xp = place.xp
-    if isinstance(place, Executor) and len(keys) == 2 and (size := keys[0].size):
-        is_edge = place.empty(size + 1, bool)
-        place.elementwise(MARK_EDGES, *keys, np.int64(size), is_edge)
-        return xp.flatnonzero(is_edge)
     is_edge = xp.ones(keys[0].size + 1, bool)
     xp.not_equal(keys[0][1:], keys[0][:-1], out=is_edge[1:-1])
     for key in keys[1:]:
         is_edge[1:-1] |= key[1:] != key[:-1]
     return xp.flatnonzero(is_edge)
+
+
+def distinct_pairs(place: Place, row: Array, column: Array, index: np.dtype) -> list[Array] | None:
+    """The `run_edges` of sorted pairs, and each run's row and column. None if none repeats."""
+    if not isinstance(place, Executor) or not row.size:
+        edges = run_edges(place, row, column).astype(index, copy=False)
+        return None if edges.size > row.size else [edges, row[edges[:-1]], column[edges[:-1]]]
+    place.elementwise(MARK_LEADERS, row, column, leads := place.empty(row.size, bool))
+    if (count := int((ranks := offsets(place, leads, index))[-1])) == row.size:
+        return None
+    kept = [place.empty(count + 1, index), *(place.empty(count, a.dtype) for a in (row, column))]
+    place.elementwise(KEEP_LEADERS, leads, row, column, ranks, np.int64(row.size), *kept)
+    return kept
 
 
 def positions(place: Place, indices: Array, indptr: Array, row: Array, column: Array) -> Array:

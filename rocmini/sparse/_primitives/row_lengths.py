@@ -1,12 +1,12 @@
-"""The longest row of a CSR matrix."""
+"""The longest row of a CSR matrix, and what else one look at its index arrays shows."""
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rocmini.runtime.arrays import item_strides
-from rocmini.runtime.declarations import U64, Repeated, Struct
+from rocmini.runtime.declarations import I64, U8, U64, Repeated, Struct
 from rocmini.runtime.executor import Array, Executor, Place
 from rocmini.runtime.integers import ceil_div
 from rocmini.runtime.snippet import Reduction
@@ -83,33 +83,70 @@ class Rows(NamedTuple):
     longest: int
 
 
+class Columns(NamedTuple):
+    largest: int  # a negative one counts as huge
+    are_sorted: bool
+    are_canonical: bool
+
+
+_FINDINGS = Struct.of("Findings", longest=U64, largest=U64, falls=I64, ties=I64)
+
+
 @functools.cache
 def plan_row_survey(index: np.dtype, wave: int) -> Kernel:
     return Kernel.of(
         "survey_rows",
         "sparse/_primitives/kernels/survey_rows.cu",
         threads=_THREADS,
-        lds=Struct.of("WaveResults", of=Repeated(U64, _THREADS // wave)),
+        lds=Struct.of("WaveFindings", of=Repeated(_FINDINGS, _THREADS // wave)),
         WAVE=wave,
         Index=index,
     )
 
 
-def checked_rows(place: Place, indptr: Array, available: int, base: int = 0) -> Rows:
-    """Check all of `indptr` with one launch and one wait, which is quicker than `ell_width`."""
-    check_not_empty(indptr)
-    if isinstance(place, Executor):
-        blocks = min(ceil_div(indptr.size, 8 * _THREADS), 8 * place.target.compute_units)
-        report = place.empty(2 + blocks, INT64)
-        kernel = plan_row_survey(indptr.dtype, place.target.wave)
-        place.launch(kernel, blocks, indptr, *item_strides(indptr), indptr.size - 1, report)
-        report = place.download(report)
-        (first, last), lengths = report[:2].tolist(), report[2:]
-    else:
+def _findings(executor: Executor, indptr: Array, indices: Array | None) -> np.ndarray:
+    """With one launch and one wait, which is quicker than `ell_width`."""
+    size, target = 0 if indices is None else indices.size, executor.target
+    blocks = min(ceil_div(max(indptr.size, size), 8 * _THREADS), 8 * target.compute_units)
+    report = executor.empty((1 + blocks) * _FINDINGS.dtype.itemsize, U8)
+    given = indptr, *item_strides(indptr), indptr.size - 1, indices if size else None, size
+    executor.launch(plan_row_survey(indptr.dtype, target.wave), blocks, *given, report)
+    return executor.download(report).view(_FINDINGS.dtype)
+
+
+def _checked(place: Place, indptr: Array, available: int, base: int, found: Any) -> Rows:
+    if found is None:
         first, last, lengths = int(indptr[0]), int(indptr[-1]), _lengths_on_host(indptr)
+    else:
+        (*_, first, last), lengths = found.item(0), found["longest"][1:]
     if first != base:
         raise ValueError(f"indptr must start at the index base, {base}; got {first}")
-    longest = checked_width(place, int(lengths.view(np.uint64).max(initial=0).view(INT64)), indptr)
+    longest = checked_width(place, int(lengths.max(initial=0).view(INT64)), indptr)
     if last - base > available:
         raise ValueError(f"indptr ends at {last}, but indices has only {available} items")
     return Rows(last - base, longest)
+
+
+def checked_rows(place: Place, indptr: Array, available: int, base: int = 0) -> Rows:
+    """Checks all of `indptr`."""
+    check_not_empty(indptr)
+    found = _findings(place, indptr, None) if isinstance(place, Executor) else None
+    return _checked(place, indptr, available, base, found)
+
+
+def surveyed(place: Place, indices: Array, indptr: Array) -> tuple[Rows, Columns]:
+    """The same, with a look at the columns that the rows hold."""
+    if isinstance(place, Executor):
+        index = np.promote_types(indices.dtype, indptr.dtype)
+        found = _findings(place, *(place.xp.ascontiguousarray(a, index) for a in (indptr, indices)))
+        rows = _checked(place, indptr, indices.size, 0, found)
+        found = found[1:]
+        largest, falls, ties = found["largest"].max(), found["falls"].sum(), found["ties"].sum()
+    else:
+        rows = checked_rows(place, indptr, indices.size)
+        used, steps = indices[: rows.entries], np.ones(rows.entries + 1, indices.dtype)
+        np.subtract(used[1:], used[:-1], out=steps[1:-1])
+        steps[indptr] = 1
+        largest = 2**63 if used.min(initial=0) < 0 else used.max(initial=0)
+        falls, ties = steps.min() < 0, not steps.all()
+    return rows, Columns(int(largest), not falls, not (falls or ties))

@@ -36,7 +36,7 @@ PACK_ROW_STARTS = Elementwise(
 ROWS_OF_WINDOWS = Elementwise(
     "csr_rows_of_windows",
     "raw I indptr, int64 pointers, int64 step, int64 width, int64 most",
-    "int64 first, int64 end, int64 counts",
+    "I first, I end, int64 counts",
     f"""
     const long long start = i * step, entries = indptr[pointers - 1];
     const long long limit = start + width < entries ? start + width : entries;
@@ -50,7 +50,7 @@ ROWS_OF_WINDOWS = Elementwise(
 )
 FILL_TASKS = Elementwise(
     "csr_fill_tasks",
-    "raw I indptr, raw int64 firsts, raw int64 ends, raw int64 totals, int64 windows, int64 step, "
+    "raw I indptr, raw I firsts, raw I ends, raw int64 totals, int64 windows, int64 step, "
     "int64 most",
     "int64 window, I first, I end, raw int64 cut_rows",
     f"""
@@ -105,17 +105,21 @@ def partition(
     row_starts = executor.empty(windows * threads, np.uint16)
     numbers = map(np.int64, (indptr.size, threads, chunk, step))
     executor.elementwise(PACK_ROW_STARTS, indptr, *numbers, row_starts)
-    firsts, ends, counts = (executor.empty(windows, INT64) for _ in range(3))
-    numbers = map(np.int64, (indptr.size, step, size, most))
-    executor.elementwise(ROWS_OF_WINDOWS, indptr, *numbers, firsts, ends, counts)
-    totals = offsets(executor, counts, INT64)
-    cuts, helpers = divmod(int(totals[-1]), 2**32)
+    tasks, counts = executor.empty((windows, 2), indptr.dtype), executor.empty(windows, INT64)
+    numbers, extents = map(np.int64, (indptr.size, step, size, most)), (tasks[:, 0], tasks[:, 1])
+    executor.elementwise(ROWS_OF_WINDOWS, indptr, *numbers, *extents, counts)
+    cuts = helpers = 0
+    if indptr.size > 4 * most or longest_row > size - step:  # else no window needs help
+        cuts, helpers = divmod(int((totals := offsets(executor, counts, INT64))[-1]), 2**32)
 
-    window = executor.empty(windows + helpers, INT64)
-    tasks = executor.empty((window.size, 2), indptr.dtype)
-    cut_rows = executor.empty((max(cuts, 1), 3), INT64)
-    given = indptr, firsts, ends, totals, *map(np.int64, (windows, step, most))
-    executor.elementwise(FILL_TASKS, *given, window, *tasks.T, cut_rows.reshape(-1))
+    window, cut_rows = (
+        executor.empty(windows + helpers, INT64),
+        executor.empty((cuts + 1, 3), INT64),
+    )
+    if cuts or helpers:
+        tasks = executor.empty((window.size, 2), indptr.dtype)
+        given = indptr, *extents, totals, *map(np.int64, (windows, step, most))
+        executor.elementwise(FILL_TASKS, *given, window, *tasks.T, cut_rows.reshape(-1))
     executor.synchronize()  # other streams may use the tables at once
     return Partition(tasks, window[windows:], row_starts, windows, step, cut_rows[:cuts])
 

@@ -13,12 +13,12 @@ from rocmini.runtime.executor import Array, Executor, Place
 from rocmini.runtime.snippet import Elementwise
 from rocmini.sparse._primitives.arguments import INT64, index_dtype
 from rocmini.sparse._primitives.pattern import (
+    distinct_pairs,
     expanded,
     is_mostly_empty,
     offsets,
     positions,
     row_pointers,
-    run_edges,
 )
 from rocmini.sparse._primitives.segments import Summing
 from rocmini.sparse._primitives.sorting import POSITIONS, grouped, sorted_with, sorting_order
@@ -81,11 +81,8 @@ class Coo(NamedTuple):
     def summing(self) -> tuple[Summing, Array, Array]:
         """How to make the values canonical, and their rows and columns then."""
         row, col, order = self.row_major(POSITIONS)
-        edges = run_edges(self.place, row, col)
-        if edges.size > order.size:
-            return Summing(order, None), row, col
-        summing = Summing(order, edges.astype(order.dtype, copy=False))
-        return summing, row.take(edges[:-1]), col.take(edges[:-1])
+        edges, row, col = distinct_pairs(self.place, row, col, order.dtype) or (None, row, col)
+        return Summing(order, edges), row, col
 
     def sorted(self) -> "Coo":
         """In row-major order. Repeated entries are kept, in the order in which they are stored."""
@@ -118,7 +115,9 @@ class Coo(NamedTuple):
         """In canonical CSR form."""
         is_thin = is_mostly_empty(self.shape[0], self.data.size)
         if isinstance(self.place, Executor) or self.canonical or is_thin:
-            return self.summed().by_rows()
+            index = index_dtype(max(self.shape))  # before the sort, which then moves less
+            row, col = (array.astype(index, copy=False) for array in (self.row, self.col))
+            return self._replace(row=row, col=col).summed().by_rows()
         matrix = scipy.sparse.csr_array((self.data, (self.row, self.col)), self.shape)
         return Csr.from_scipy(self.place, matrix)
 

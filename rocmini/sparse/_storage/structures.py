@@ -10,8 +10,8 @@ from rocmini.runtime.executor import Array, Executor, Place
 from rocmini.runtime.waiting import FIRST_CALL, before_waiting
 from rocmini.sparse._primitives.arguments import index_dtype
 from rocmini.sparse._primitives.ell_tables import to_csr
-from rocmini.sparse._primitives.pattern import row_pointers, rows_rise
-from rocmini.sparse._primitives.row_lengths import checked_rows
+from rocmini.sparse._primitives.pattern import row_pointers
+from rocmini.sparse._primitives.row_lengths import Columns, checked_rows, surveyed
 from rocmini.sparse._primitives.segments import Summing
 from rocmini.sparse._primitives.sorting import POSITIONS, grouped
 from rocmini.sparse._primitives.tallies import any_true
@@ -96,13 +96,17 @@ class CsrPattern(Shareable, CsrStructure):
         new._diagonal = self._diagonal
         return new
 
+    def _survey(self, place: Place) -> Columns:
+        (_, self.longest_row), columns = surveyed(place, self.indices, self.indptr)
+        return columns
+
     def is_canonical(self, place: Place) -> bool:
         if self.canonical is None:
-            self.canonical = rows_rise(place, self.indices, self.indptr, strictly=True)
+            self.canonical = self._survey(place).are_canonical
         return self.canonical
 
     def is_sorted(self, place: Place) -> bool:
-        return self.is_canonical(place) or rows_rise(place, self.indices, self.indptr, False)
+        return self.is_canonical(place) or self._survey(place).are_sorted
 
     def is_diagonal(self, place: Place) -> bool:
         """Whether the entries are exactly the diagonal of a square matrix."""

@@ -1,4 +1,4 @@
-// The entries of CSR whose columns have a new number in `table`, which has -1 for the others.
+// The entries of CSR whose columns are kept. `table` has their new numbers plus 1, and 0 for others.
 //
 // A first launch, without `before`, leaves a bit for each entry, in words of WAVE, and their counts.
 // The second copies the entries, and its last blocks make the row pointers.
@@ -20,7 +20,7 @@ KERNEL(const Index* __restrict__ table, const Value* __restrict__ data,
   const i64 first = i64(blockIdx.x) * (THREADS * ITEMS) + threadIdx.x;
   Index column[ITEMS];
   UNROLL for (int i = 0; i < ITEMS; i++) column[i] = indices[smaller(first + i * THREADS, entries - 1)];
-  UNROLL for (int i = 0; i < ITEMS; i++) column[i] = table[column[i]];
+  UNROLL for (int i = 0; i < ITEMS; i++) column[i] = table[column[i]] - 1;
   UNROLL for (int i = 0; i < ITEMS; i++) {
     const i64 at = first + i * THREADS;
     const bool keeps = at < entries && column[i] >= 0;

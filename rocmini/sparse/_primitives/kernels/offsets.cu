@@ -12,8 +12,9 @@ template <class T> DEVICE Total sum_in_every_lane(const T* items, i64 from, i64 
   return shuffle_from(sum_lanes(sum, WAVE), 0);
 }
 
-KERNEL(const Count* __restrict__ counts, i64 size, i64 span, Total* __restrict__ span_sums,
-       Total* __restrict__ totals) {
+template <class Count>
+DEVICE void add_up(const Count* __restrict__ counts, i64 size, i64 span,
+                   Total* __restrict__ span_sums, Total* __restrict__ totals) {
   const int lane = threadIdx.x % WAVE;
   const i64 wave = grid_thread(THREADS) / WAVE, from = wave * span, to = smaller(from + span, size);
   if (from >= size) return;
@@ -35,4 +36,11 @@ KERNEL(const Count* __restrict__ counts, i64 size, i64 span, Total* __restrict__
       earlier = shuffle_from(total, WAVE - 1);
     }
   }
+}
+
+// One kernel takes every type of count, since a compilation costs far more than the branch.
+KERNEL(const void* counts, i64 count_bytes, i64 size, i64 span, Total* span_sums, Total* totals) {
+  if (count_bytes == 1) add_up(static_cast<const u8*>(counts), size, span, span_sums, totals);
+  else if (count_bytes == 4) add_up(static_cast<const i32*>(counts), size, span, span_sums, totals);
+  else add_up(static_cast<const i64*>(counts), size, span, span_sums, totals);
 }

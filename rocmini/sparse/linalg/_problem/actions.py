@@ -127,7 +127,8 @@ class Setting(NamedTuple):
         check_numbers(name, array)
         if array.dtype.kind == "c" and dtype.kind != "c":
             raise TypeError(f"{name} is complex, but the problem is real")
-        array = readable(self.home, array).astype(dtype, order="C")
+        array = readable(self.home, array)
+        array = self.home.copied(array) if array.dtype == dtype else array.astype(dtype, order="C")
         return array if self.home.on_gpu else self.place.upload(array)
 
     def vector(self, name: str, value: Any, dtype: np.dtype, A: Action, length: int) -> Array:

@@ -1,5 +1,6 @@
 """A solver's tolerances and limits, and the sizes of its vectors."""
 
+import functools
 import math
 import numbers
 from typing import Any
@@ -7,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from rocmini.runtime.dispatch import locate
-from rocmini.runtime.executor import Array, Place
-from rocmini.runtime.integers import as_integer, as_real
+from rocmini.runtime.executor import Array, Executor, Place
+from rocmini.runtime.integers import as_integer, as_real, ceil_div
+from rocmini.runtime.spec import Kernel
 from rocmini.sparse._primitives.segments import reduced
 from rocmini.sparse._spmv.update import wide_dtype
 
 DEFAULT_RTOL = 1e-5
+_THREADS = 256
 
 
 def tolerance(name: str, value: Any) -> float:
@@ -61,15 +64,29 @@ def inner(place: Place, a: Array, b: Array) -> complex:
     return reduced(place, a.conj().astype(wide_dtype(a.dtype)) * b, None, np.add).item()
 
 
+@functools.cache
+def plan_squares(real: np.dtype, wave: int) -> Kernel:
+    file, name = "sparse/linalg/_problem/kernels/squares.cu", f"squares_{real.name}"
+    lds_bytes = 8 * _THREADS // wave
+    return Kernel.of(name, file, threads=_THREADS, lds_bytes=lds_bytes, WAVE=wave, Real=real)
+
+
+def _squares(place: Place, parts: Array, scale: float) -> float:
+    with np.errstate(over="ignore"):
+        if not isinstance(place, Executor):
+            return float(np.square(np.float64(scale) * parts).sum())
+        blocks = min(ceil_div(parts.size, 8 * _THREADS), 4 * place.target.compute_units)
+        kernel, shares = plan_squares(parts.dtype, place.target.wave), place.empty(blocks, float)
+        place.launch(kernel, blocks, parts, parts.size, np.float64(scale), shares)
+        return float(place.download(shares).sum())
+
+
 def norm_of(vector: Array) -> float:
     """Without BLAS."""
-    place, sizes = locate("vector", vector)[0], abs(vector).astype(float, copy=False).ravel()
-
-    def folded(values: Array, fold: Any = np.add) -> float:
-        return reduced(place, values, None, fold).item()
-
-    with np.errstate(over="ignore"):
-        norm = math.sqrt(folded(sizes * sizes))
-    if 1e-150 < norm < 1e150 or not 0 < (largest := folded(sizes, np.maximum)) < math.inf:
+    place, dtype = locate("vector", vector)[0], np.promote_types(vector.dtype, np.float32)
+    parts = place.xp.ascontiguousarray(vector, dtype).ravel().view(np.finfo(dtype).dtype)
+    norm = math.sqrt(_squares(place, parts, 1.0))
+    if 1e-140 < norm < math.inf or math.isnan(norm):
         return norm
-    return largest * math.sqrt(folded((sizes / largest) ** 2))
+    scale = 2.0**600 if norm < 1 else 2.0**-600  # no square then overflows or vanishes
+    return math.sqrt(_squares(place, parts, scale)) / scale

@@ -1,0 +1,99 @@
+"""Adds many rows of a narrow matrix into dense rows, with no sort and in a fixed order."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from rocmini.runtime.cards.tuning import KIB
+from rocmini.runtime.executor import Array, Executor
+from rocmini.runtime.integers import ceil_div
+from rocmini.runtime.snippet import Elementwise
+from rocmini.runtime.spec import Kernel
+from rocmini.sparse._storage.entries import Csr
+
+_THREADS = 256
+_SLAB_BYTES = 16 * KIB
+_MOST_SLABS = 16  # each reads all the entries
+_BLOCKS_PER_UNIT = 8
+_LEAST_GAIN = 8  # entries added for each dense item that is written
+_SHORTEST_MEAN_ROW = 32  # at which a column sum beats the gathers of a sorted one
+
+ADD_PARTS = Elementwise(
+    "dense_add_parts",
+    "raw T parts, int64 count, int64 size",
+    "T sum",
+    """
+    T total = parts[i];
+    _Pragma("unroll 8")
+    for (long long part = 1; part < count; part++) total = total + parts[part * size + i];
+    sum = total
+    """,
+)
+
+
+@functools.cache
+def plan_dense_sums(value: np.dtype, index: np.dtype, scaled: bool) -> Kernel:
+    return Kernel.of(
+        f"dense_sums_{value.name}",
+        "sparse/_algorithms/kernels/dense_sums.cu",
+        threads=_THREADS,
+        lds_bytes=_SLAB_BYTES,
+        SLAB=_SLAB_BYTES // value.itemsize,
+        IN_FLIGHT=8 if value.itemsize <= 8 else 4,
+        SCALED=scaled,
+        Value=value,
+        Index=index,
+    )
+
+
+class Terms(NamedTuple):
+    """The arrays that the kernel reads, in its order."""
+
+    data: Array
+    indices: Array
+    firsts: Array
+    lengths: Array
+    factors: Array | None = None
+    edges: Array | None = None
+
+
+def _slabs(columns: int, dtype: np.dtype) -> int:
+    return ceil_div(columns * dtype.itemsize, _SLAB_BYTES)
+
+
+def dense_sums(
+    executor: Executor, terms: Terms, columns: int, total: int, longest: int, room: int
+) -> Array | None:
+    """None if it would not pay, or needs `room` for more items.
+
+    The sums add `total` entries, and the largest of them `longest`.
+    """
+    sums, dtype = 1 if terms.edges is None else terms.edges.size - 1, terms.data.dtype
+    slabs, most = _slabs(columns, dtype), min(room, total // _LEAST_GAIN) // (sums * columns)
+    # No block should take much more than its share of the work.
+    wanted = ceil_div(_BLOCKS_PER_UNIT * executor.target.compute_units * longest, total * slabs)
+    parts = min(wanted, most)
+    if not parts or slabs > _MOST_SLABS or longest // parts > max(2**18, 8 * longest // wanted):
+        return None
+    kernel = plan_dense_sums(dtype, terms.indices.dtype, terms.factors is not None)
+    results = executor.empty(parts * sums * columns, dtype)
+    sizes = terms.firsts.size, sums, columns, slabs, parts
+    executor.launch(kernel, parts * sums * slabs, *terms, *sizes, results)
+    if parts > 1:
+        shares, results = results, executor.empty(sums * columns, dtype)
+        executor.elementwise(ADD_PARTS, shares, np.int64(parts), np.int64(results.size), results)
+    return results
+
+
+def column_sums(executor: Executor, matrix: Csr) -> Array:
+    """The way depends on the pattern alone, so every call gives the same bits."""
+    _, data, pattern = matrix
+    (rows, columns), (indices, indptr) = pattern.shape, pattern.arrays
+    is_narrow = 0 < _slabs(columns, data.dtype) <= _MOST_SLABS
+    if is_narrow and data.size > _SHORTEST_MEAN_ROW * rows and pattern.is_canonical(executor):
+        extents = indptr[:-1], indptr[1:] - indptr[:-1]
+        terms = Terms(executor.xp.ascontiguousarray(data), indices, *extents)
+        if (sums := dense_sums(executor, terms, columns, *[data.size] * 3)) is not None:
+            return sums
+    return pattern.column_sums(executor).of(executor, data)
