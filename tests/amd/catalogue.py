@@ -18,7 +18,7 @@ from rocmini.sparse._algorithms.selection import plan_keeping
 from rocmini.sparse._algorithms.sparse_product import plan_merge
 from rocmini.sparse._primitives.ell_tables import plan_csr2ell
 from rocmini.sparse._primitives.level1_kernels import plan_dot
-from rocmini.sparse._primitives.pattern import plan_offsets
+from rocmini.sparse._primitives.pattern import plan_expansion, plan_offsets
 from rocmini.sparse._primitives.row_lengths import plan_row_survey
 from rocmini.sparse._primitives.segments import plan_segments
 from rocmini.sparse._primitives.sorting import plan_counting, plan_dealing
@@ -222,6 +222,7 @@ CATALOGUE = {
         for is_sum in (True, False)
     ],
     "offsets": lambda target: [plan_offsets(total, target.wave) for total in (I32, I64)],
+    "rows of entries": lambda target: [plan_expansion(index) for index in (I32, I64)],
     "norms": lambda target: [plan_squares(F32, target.wave)],
     "dense sums": lambda target: [
         plan_dense_sums(*types)

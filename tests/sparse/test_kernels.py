@@ -10,7 +10,6 @@ import rocmini
 from rocmini import sparse
 from rocmini.runtime.dispatch import default_place, locate
 from rocmini.sparse._algorithms import dense_sums, sparse_product
-from rocmini.sparse._primitives import pattern
 from rocmini.sparse._primitives.pattern import expanded, offsets
 from rocmini.sparse._primitives.row_lengths import surveyed
 from rocmini.sparse._primitives.segments import reduced
@@ -240,9 +239,8 @@ def test_distinct_columns_across_tiles(kernels, rng, entries):
 
 
 @pytest.mark.parametrize("rows", [1, 7, 5000])
-def test_many_entries_find_their_rows(kernels, rng, monkeypatch, rows):
-    monkeypatch.setattr(pattern, "_MOST_UNMARKED", 0)
-    for entries in (1, 1024, 3072, 4100):
+def test_many_entries_find_their_rows(kernels, rng, rows):
+    for entries in (1, 1023, 4096, 8197):
         row = np.sort(rng.integers(0, rows, entries) ** 2 // rows).astype("i4")
         indptr = kernels.put(np.searchsorted(row, np.arange(rows + 1)).astype("i4"))
         assert_same_bits(kernels.get(expanded(default_place(), indptr, entries)), row)

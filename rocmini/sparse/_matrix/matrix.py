@@ -203,7 +203,7 @@ class SparseMatrix(NativeOperator):
         """The array, or a copy if it is part of this matrix."""
         for own in (self._live_data, *self._checked().held_arrays):
             if array is own or (array.base is not None and overlap(self._place(), array, own)):
-                return array.copy()
+                return self._place().copied(array)
         return array
 
     def _from_csr(self, result: Csr, flipped: bool) -> Any:

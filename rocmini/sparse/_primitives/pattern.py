@@ -14,7 +14,7 @@ from .arguments import index_dtype
 
 _THREADS = 128
 _SPAN = 2048  # the fewest counts that a wave totals
-_MOST_UNMARKED = 2**22  # entries; below it, a second launch costs more than it saves
+_TILE = 4096  # entries whose rows a block finds
 _MOST_SPANS = 4096  # each wave adds up the sums of all the spans before its own
 
 
@@ -33,23 +33,6 @@ def search(result: str, array: str, low: str, high: str, passed: str, index: str
 # Neighbouring threads take the same path until its last steps, so the search stays in cache.
 FIND_ROW = search("row", "indptr", "1", "rows", "<= (I)i") + "row--;"
 
-EXPAND_ROWS = Elementwise(
-    "expand_rows", "raw I indptr, int64 rows", "I found", f"{FIND_ROW} found = row"
-)
-# For many entries: `marks` has the row of every 1024th, which leaves only a few steps to search.
-MARK_ROWS = Elementwise(
-    "mark_rows",
-    "raw I indptr, int64 rows",
-    "I found",
-    search("row", "indptr", "1", "rows", "<= (long long)i * 1024") + "found = row - 1",
-)
-EXPAND_MARKED_ROWS = Elementwise(
-    "expand_marked_rows",
-    "raw I indptr, raw I marks",
-    "I found",
-    search("row", "indptr", "marks[i >> 10] + 1", "marks[(i >> 10) + 1] + 1", "<= (I)i")
-    + "found = row - 1",
-)
 FIND_STARTS = Elementwise(
     "find_starts",
     "raw I row, int64 entries",
@@ -115,19 +98,22 @@ def offsets(place: Place, counts: Array, dtype: np.dtype) -> Array:
     return totals
 
 
+@functools.cache
+def plan_expansion(index: np.dtype) -> Kernel:
+    file, lds_bytes = "sparse/_primitives/kernels/expand_rows.cu", 2 * index.itemsize
+    return Kernel.of(
+        "expand_rows", file, threads=_THREADS, lds_bytes=lds_bytes, TILE=_TILE, Index=index
+    )
+
+
 def expanded(place: Place, indptr: Array, entries: int) -> Array:
     """The row of each entry; for CSC, its column. It has the dtype of `indptr`, if that fits."""
     rows = indptr.size - 1
     dtype = index_dtype(rows, indptr)
     if not isinstance(place, Executor):
         return np.repeat(np.arange(rows, dtype=dtype), np.diff(indptr))[:entries]
-    row, indptr = place.empty(entries, dtype), indptr.astype(dtype, copy=False)
-    if entries <= _MOST_UNMARKED:
-        place.elementwise(EXPAND_ROWS, indptr, np.int64(rows), row)
-    else:
-        marks = place.empty((entries >> 10) + 2, dtype)
-        place.elementwise(MARK_ROWS, indptr, np.int64(rows), marks)
-        place.elementwise(EXPAND_MARKED_ROWS, indptr, marks, row)
+    row, indptr = place.empty(entries, dtype), place.xp.ascontiguousarray(indptr, dtype)
+    place.launch(plan_expansion(dtype), ceil_div(entries, _TILE), indptr, rows, entries, row)
     return row
 
 

@@ -170,14 +170,18 @@ class Csr(NamedTuple):
         place, _, pattern = parts[0]
         if len(parts) == 1:
             return parts[0]
-        data = place.xp.concatenate([part.data for part in parts])
-        indices = place.xp.concatenate([part.pattern.indices for part in parts])
-        index = index_dtype(data.size)
+        data = place.empty(sum(part.data.size for part in parts), parts[0].data.dtype)
+        indices, index = (
+            place.empty(data.size, index_dtype(pattern.columns)),
+            index_dtype(data.size),
+        )
         indptr, top, start = place.empty(sum(part.shape[0] for part in parts) + 1, index), 0, 0
         for part in parts:
             pointers = indptr[top:][: part.shape[0] + 1]
             place.xp.add(part.pattern.indptr, index.type(start), out=pointers)
-            top, start = top + part.shape[0], start + part.data.size
+            # CuPy's `concatenate` takes longer than plain copies.
+            top, span = top + part.shape[0], slice(start, start := start + part.data.size)
+            data[span], indices[span] = part.data, part.pattern.indices
         canonical = all(part.pattern.canonical for part in parts) or None
         return cls.of(place, data, indices, indptr, pattern.columns, canonical)
 

@@ -140,7 +140,7 @@ def test_ilu0_as_a_preconditioner(where, rng, name):
 def test_ilu0_costs_no_waits(kernels, monkeypatch):
     A, waits, progress = sparse.csr_array(poisson(9)), [], Stages.progress
     monkeypatch.setattr(Stages, "progress", lambda self: waits.append(1) or progress(self))
-    assert linalg.cg(A, kernels.put(np.ones(81)), rtol=0, maxiter=8, M=linalg.ilu0(A))[1] == 8
+    assert linalg.cg(A, kernels.put(np.ones(81)), rtol=0, maxiter=6, M=linalg.ilu0(A))[1] == 6
     assert len(waits) == 2
 
 

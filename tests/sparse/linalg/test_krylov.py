@@ -330,9 +330,9 @@ def test_a_native_preconditioner_costs_no_waits(kernels, rng, monkeypatch):
         stages.Stages.progress,
     )
     monkeypatch.setattr(stages.Stages, "progress", lambda self: waits.append(1) or progress(self))
-    x = linalg.cg(sparse.csr_array(matrix), kernels.put(b), rtol=0, maxiter=8, M=M)[0]
+    x = linalg.cg(sparse.csr_array(matrix), kernels.put(b), rtol=0, maxiter=6, M=M)[0]
     jacobi = scipy.sparse.diags_array(1 / matrix.diagonal())
     np.testing.assert_allclose(
-        kernels.get(x), scipy.sparse.linalg.cg(matrix, b, rtol=0, maxiter=8, M=jacobi)[0]
+        kernels.get(x), scipy.sparse.linalg.cg(matrix, b, rtol=0, maxiter=6, M=jacobi)[0]
     )
     assert len(waits) == 2

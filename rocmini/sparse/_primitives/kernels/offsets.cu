@@ -5,30 +5,37 @@
 
 constexpr int IN_FLIGHT = 8;
 
-template <class T> DEVICE Total sum_in_every_lane(const T* items, i64 from, i64 to) {
-  Total sum = 0;
-  _Pragma("unroll 8")
-  for (i64 at = from + threadIdx.x % WAVE; at < to; at += WAVE) sum += items[at];
-  return shuffle_from(sum_lanes(sum, WAVE), 0);
+template <class Count>
+DEVICE void load_as(Total (&loaded)[IN_FLIGHT], const void* counts, i64 first, i64 to) {
+  UNROLL for (int i = 0; i < IN_FLIGHT; i++)
+    loaded[i] = first + i * WAVE < to ? static_cast<const Count*>(counts)[first + i * WAVE] : 0;
 }
 
-template <class Count>
-DEVICE void add_up(const Count* __restrict__ counts, i64 size, i64 span,
-                   Total* __restrict__ span_sums, Total* __restrict__ totals) {
+// One kernel takes every type of count, since a compilation costs far more than the branch.
+DEVICE void load(Total (&loaded)[IN_FLIGHT], const void* counts, int bytes, i64 first, i64 to) {
+  if (bytes == 1) load_as<u8>(loaded, counts, first, to);
+  else if (bytes == 4) load_as<i32>(loaded, counts, first, to);
+  else load_as<i64>(loaded, counts, first, to);
+}
+
+KERNEL(const void* __restrict__ counts, i64 count_bytes, i64 size, i64 span,
+       Total* __restrict__ span_sums, Total* __restrict__ totals) {
   const int lane = threadIdx.x % WAVE;
   const i64 wave = grid_thread(THREADS) / WAVE, from = wave * span, to = smaller(from + span, size);
   if (from >= size) return;
+  Total earlier = 0, loaded[IN_FLIGHT];
+  NO_UNROLL for (i64 at = totals ? 0 : from, end = totals ? wave : to; at < end; at += IN_FLIGHT * WAVE) {
+    load(loaded, totals ? span_sums : counts, totals ? sizeof(Total) : count_bytes, at + lane, end);
+    UNROLL for (Total count : loaded) earlier += count;
+  }
+  earlier = shuffle_from(sum_lanes(earlier, WAVE), 0);
   if (!totals) {
-    const Total sum = sum_in_every_lane(counts, from, to);
-    if (lane == 0) span_sums[wave] = sum;
+    if (lane == 0) span_sums[wave] = earlier;
     return;
   }
   if (wave == 0 && lane == 0) totals[0] = 0;
-  Total earlier = wave ? sum_in_every_lane(span_sums, 0, wave) : 0;
-  for (i64 start = from; start < to; start += IN_FLIGHT * WAVE) {
-    Total loaded[IN_FLIGHT];
-    UNROLL for (int i = 0; i < IN_FLIGHT; i++)
-      loaded[i] = start + i * WAVE + lane < to ? counts[start + i * WAVE + lane] : 0;
+  NO_UNROLL for (i64 start = from; start < to; start += IN_FLIGHT * WAVE) {
+    load(loaded, counts, count_bytes, start + lane, to);
     UNROLL for (int i = 0; i < IN_FLIGHT; i++) {
       if (start + i * WAVE >= to) continue;
       const Total total = earlier + total_in_wave(loaded[i]);
@@ -36,11 +43,4 @@ DEVICE void add_up(const Count* __restrict__ counts, i64 size, i64 span,
       earlier = shuffle_from(total, WAVE - 1);
     }
   }
-}
-
-// One kernel takes every type of count, since a compilation costs far more than the branch.
-KERNEL(const void* counts, i64 count_bytes, i64 size, i64 span, Total* span_sums, Total* totals) {
-  if (count_bytes == 1) add_up(static_cast<const u8*>(counts), size, span, span_sums, totals);
-  else if (count_bytes == 4) add_up(static_cast<const i32*>(counts), size, span, span_sums, totals);
-  else add_up(static_cast<const i64*>(counts), size, span, span_sums, totals);
 }

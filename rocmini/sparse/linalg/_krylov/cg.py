@@ -15,9 +15,9 @@ class Stage(IntEnum):
 
 
 def _start(stages: Stages, x: Array, r: Array) -> Callable[[], None]:
-    system, empty_like = stages.system, stages.executor.xp.empty_like
-    p, q = system.preconditioned(r), empty_like(r)
-    z = empty_like(r) if stages.preconditioner == Preconditioner.OTHER else None
+    system, empty = stages.system, stages.executor.empty
+    p, q = system.preconditioned(r), empty(r.size, r.dtype)
+    z = empty(r.size, r.dtype) if stages.preconditioner == Preconditioner.OTHER else None
     vectors = x, r, p, q, z, system.diagonal
     stages.dots(r, p)
     stages.run(Stage.START, vectors)

@@ -32,7 +32,7 @@ def solve(
     size = norm_of(b)
     goal = target = max(atol, rtol * size)
     if x is None or size == 0:
-        x, r = place.xp.zeros_like(b), b
+        x, r = place.xp.zeros(b.shape, b.dtype), b
     else:
         r = system.residual(x)
     status, done, best, stalls, breakdowns = int(Status.RUNNING), 0, math.inf, 0, 0

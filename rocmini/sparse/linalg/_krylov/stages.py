@@ -53,6 +53,7 @@ class Method:
     has_real_scalars: bool = False
     has_shadow: bool = False  # a vector whose choice decides whether it breaks down
 
+    @functools.cache  # noqa: B019, since methods are few and never freed
     def state(self, dtype: np.dtype) -> Struct:
         kind = np.dtype(float) if self.has_real_scalars else wide_dtype(dtype)
         scalars = ((name, kind) for name in self.scalars)
@@ -100,8 +101,9 @@ class Stages:
         most = executor.target.tuning.stage_blocks * executor.target.compute_units
         self._blocks = min(ceil_div(max(system.A.shape), 2 * _THREADS), most)
         self._state = method.state(system.b.dtype).dtype
-        self._states = list(executor.xp.zeros((2, self._state.itemsize), np.uint8))
-        self._shares = list(executor.empty((2, 2 * self._blocks), wide_dtype(system.b.dtype)))
+        size, wide = self._state.itemsize, wide_dtype(system.b.dtype)
+        self._states = [executor.xp.zeros(size, np.uint8), executor.empty(size, np.uint8)]
+        self._shares = [executor.empty(2 * self._blocks, wide) for _ in range(2)]
         self._fixed = n, np.float64(target * target), np.float64(scale)
         self._launches: dict[str, Launch] = {}
 
@@ -157,4 +159,4 @@ class Stages:
 
 def batch_size(done: int, limit: int, may_run_ahead: bool) -> int:
     """Stages do nothing once the solve is over, so only the products of a batch can be wasted."""
-    return min(limit - done, max(4, min(32, done // 4))) if may_run_ahead else 1
+    return min(limit - done, max(4 if done else 2, min(32, done // 4))) if may_run_ahead else 1

@@ -34,6 +34,8 @@ class System(NamedTuple):
             self.M.apply(r, out)
 
     def preconditioned(self, r: Array) -> Array:
+        if self.M is None:
+            return self.A.place.copied(r)
         out = self.A.place.empty(r.shape, r.dtype)
         self.precondition(r, out)
         return out

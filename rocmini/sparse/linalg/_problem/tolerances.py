@@ -84,7 +84,8 @@ def _squares(place: Place, parts: Array, scale: float) -> float:
 def norm_of(vector: Array) -> float:
     """Without BLAS."""
     place, dtype = locate("vector", vector)[0], np.promote_types(vector.dtype, np.float32)
-    parts = place.xp.ascontiguousarray(vector, dtype).ravel().view(np.finfo(dtype).dtype)
+    parts = place.xp.ascontiguousarray(vector, dtype)
+    parts = parts.view(dtype.char.lower()) if dtype.kind == "c" else parts
     norm = math.sqrt(_squares(place, parts, 1.0))
     if 1e-140 < norm < math.inf or math.isnan(norm):
         return norm

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rocmini.runtime.declarations import I32, I64, Struct
+from rocmini.runtime.declarations import I32, I64, Repeated, Struct
 from rocmini.runtime.executor import Array, Executor
 from rocmini.runtime.integers import ceil_div
 from rocmini.runtime.spec import Kernel
@@ -34,13 +34,19 @@ def level_kernel(name: str, dtype: np.dtype, index: np.dtype, wave: int) -> Kern
 
 @functools.cache
 def plan_finding(index: np.dtype) -> Kernel:
+    narrow = 8 * THREADS // index.itemsize
+    lds = Struct.of(
+        "Shared",
+        extents=Repeated(Repeated(Repeated(index, 2), narrow), 2),  # this level's, and the next's
+        found=Repeated(I32, 3),  # rows of the next level, in turn, so that one barrier will do
+    )
     return Kernel.of(
         f"find_levels_{index.name}",
         "sparse/linalg/_triangular/kernels/find_levels.cu",
         threads=THREADS,
-        lds_bytes=12,
+        lds=lds,
         declares=(_FRONT,),
-        NARROW=2 * THREADS,
+        NARROW=narrow,
         MOST_LEVELS=_MOST_LEVELS,
         Index=index,
     )

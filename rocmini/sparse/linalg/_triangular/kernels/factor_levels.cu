@@ -17,10 +17,12 @@ DEVICE i64 seek(const Index* columns, i64 at, i64 end, Index column) {
 KERNEL(const Level* __restrict__ levels, i64 count, i64 parts, const Index* __restrict__ order,
        const Index* __restrict__ indptr, const Index* __restrict__ columns,
        const i64* __restrict__ diagonals, T* values) {
-  for_rows(levels, count, blockIdx.x, parts, [&](i64 place, int lane, int lanes, bool exists) {
-    const Index row = order[place];
-    const i64 start = indptr[row], stop = indptr[row + 1], steps = exists ? diagonals[row] - start : 0;
-    for (i64 step = 0; wave_ballot(step < steps); step++) {
+  Turns turns{levels, u32(count), blockIdx.x, u32(parts)};
+  for (Turn turn = turns.next(); turn.in_block; turn = turns.next()) {
+    const int lane = turn.lane(), lanes = turn.lanes;
+    const Index row = order[turn.place];
+    const i64 start = indptr[row], stop = indptr[row + 1], steps = turn.exists ? diagonals[row] - start : 0;
+    for (i64 step = 0; turn.in_wave && wave_ballot(step < steps); step++) {
       const Index above = step < steps ? columns[start + step] : row;
       const int owner = step & (lanes - 1);
       T multiple = 0;
@@ -42,5 +44,6 @@ KERNEL(const Level* __restrict__ levels, i64 count, i64 parts, const Index* __re
         match += walks_above, at += walks_above ? 0 : lanes;
       }
     }
-  });
+    __syncthreads();
+  }
 }

@@ -1,19 +1,28 @@
 // Shares a run of levels among threads: one level for many blocks, or many levels for one block.
 
-// Calls visit(place, lane, lanes, exists) in whole waves. `place` is a row's place in the order of
-// levels, and `lanes` neighbouring threads share the row. This is block `part` of `parts`.
-template <class Visit>
-DEVICE void for_rows(const Level* __restrict__ levels, i64 count, u32 part, u32 parts, Visit visit) {
-  Level next = levels[0];
-  for (i64 number = 0; number < count; number++) {
-    const Level level = next;
-    next = levels[smaller(number + 1, count - 1)];
-    const i64 items = (level.stop - level.start) << level.lane_bits;
-    const int lanes = 1 << level.lane_bits;
-    for (i64 item = i64(part) * THREADS + threadIdx.x; item - threadIdx.x % WAVE < items;
-         item += i64(parts) * THREADS)
-      visit(level.start + (smaller(item, items - 1) >> level.lane_bits), int(item & (lanes - 1)),
-            lanes, item < items);
-    __syncthreads();
+// A thread's part in one round of its block. A barrier must follow each round.
+struct Turn {
+  Index place;  // of a row, in the order of levels
+  int lanes;    // neighbouring threads that share the row
+  bool exists, in_wave, in_block;  // whether this thread has a row; any in its wave; any at all
+
+  DEVICE int lane() const { return threadIdx.x & (lanes - 1); }
+};
+
+// Of block `part`, among `parts`.
+struct Turns {
+  const Level* __restrict__ levels;
+  u32 count, part, parts, number = 0;
+  i64 done = 0;
+  Level level = levels[0];
+
+  DEVICE Turn next() {
+    const i64 items = number < count ? (level.stop - level.start) << level.lane_bits : 0;
+    const i64 item = done + i64(part) * THREADS + threadIdx.x;
+    const Turn turn{Index(level.start + (item < items ? item >> level.lane_bits : 0)),
+                    1 << level.lane_bits, item < items, item - threadIdx.x % WAVE < items, items > 0};
+    done += i64(parts) * THREADS;
+    if (done >= items) done = 0, level = levels[smaller(++number, count - 1)];
+    return turn;
   }
-}
+};
