@@ -9,6 +9,7 @@ import pytest
 
 from .harness import ON_GPU
 from .new_shapes import LOOPS
+from .programs import PROGRAMS
 
 SCRIPT = """
 import sys, time, cupy, rocmini.fft
@@ -41,10 +42,14 @@ def test_first_call(n, tmp_path, benchmark):
     benchmark.extra_info.update(length=n, passes=passes, cold=cold, later=later)
 
 
-@pytest.mark.parametrize("loop", LOOPS)
-def test_new_shapes(loop, tmp_path, benchmark):
+@pytest.mark.parametrize("loop", [*LOOPS, *PROGRAMS])
+def test_whole_run(loop, tmp_path, benchmark):
+    if loop in PROGRAMS:
+        pytest.importorskip(PROGRAMS[loop][0].partition(".")[0])
+    script = "bench.programs" if loop in PROGRAMS else "bench.new_shapes"
+
     def run(side):
-        return numbers_from(tmp_path / side, "-m", "bench.new_shapes", loop, side)
+        return numbers_from(tmp_path / side, "-m", script, loop, side)
 
     (seconds, kernels), (peer_seconds, _) = benchmark.pedantic(run, ["switched"]), run("plain")
     benchmark.extra_info.update(loop=loop, seconds=seconds, kernels=kernels, plain=peer_seconds)

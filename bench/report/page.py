@@ -117,6 +117,7 @@ def write_page(results, folder):
                 **plain("FFT of random shapes", *fused, *transposes),
                 **plain(*(f"{p}, {dtype}" for dtype in ("float64", "float32") for p in PRODUCTS)),
                 **_each(results, "structure:"),
+                **plain("solvers", "spectra"),
             },
         ),
         length_plot=picture(

@@ -266,7 +266,8 @@ def _diags(
                     f"{name} has shape {vector.shape}, but diagonal {offset} of shape {shape} "
                     f"has length {length}"
                 )
-            runs[offset] = place.xp.broadcast_to(vector[:length], (length,))
+            is_whole = len(vector) == length
+            runs[offset] = vector if is_whole else place.xp.broadcast_to(vector[:length], (length,))
         dtype = stored_dtype("dtype", dtype)
         if offsets == [0] and _is_square_csr(shape, format):
             diagonal = Csr.diagonal(place, place.copied(runs[0].astype(dtype, copy=False)))

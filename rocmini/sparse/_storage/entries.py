@@ -159,8 +159,8 @@ class Csr(NamedTuple):
     def diagonal(cls, place: Place, data: Array) -> "Csr":
         """With all that is known of its pattern, so that no later call waits to find out."""
         check_size("the row pointers", (data.size + 1,))
-        steps = [place.xp.arange(data.size + more, dtype=index_dtype(data.size)) for more in (0, 1)]
-        pattern = CsrPattern(steps[0], steps[1], data.size, True, min(1, data.size))
+        steps = place.xp.arange(data.size + 1, dtype=index_dtype(data.size))
+        pattern = CsrPattern(place.copied(steps[:-1]), steps, data.size, True, min(1, data.size))
         pattern._diagonal = True
         return cls(place, data, pattern)
 

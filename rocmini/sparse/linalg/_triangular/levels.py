@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rocmini.runtime.declarations import I32, I64, Repeated, Struct
+from rocmini.runtime.declarations import I32, I64, Struct
 from rocmini.runtime.executor import Array, Executor
 from rocmini.runtime.integers import ceil_div
 from rocmini.runtime.spec import Kernel
@@ -34,19 +34,13 @@ def level_kernel(name: str, dtype: np.dtype, index: np.dtype, wave: int) -> Kern
 
 @functools.cache
 def plan_finding(index: np.dtype) -> Kernel:
-    narrow = 8 * THREADS // index.itemsize
-    lds = Struct.of(
-        "Shared",
-        extents=Repeated(Repeated(Repeated(index, 2), narrow), 2),  # this level's, and the next's
-        found=Repeated(I32, 3),  # rows of the next level, in turn, so that one barrier will do
-    )
     return Kernel.of(
         f"find_levels_{index.name}",
         "sparse/linalg/_triangular/kernels/find_levels.cu",
         threads=THREADS,
-        lds=lds,
+        lds_bytes=12,
         declares=(_FRONT,),
-        NARROW=narrow,
+        NARROW=2 * THREADS,
         MOST_LEVELS=_MOST_LEVELS,
         Index=index,
     )
@@ -82,7 +76,7 @@ class Schedule(NamedTuple):
         """From where each level starts, and from its entries."""
         rows, wave = np.diff(edges), executor.target.wave
         # Lanes that a level leaves idle may as well share its rows.
-        wanted = np.maximum(entries / rows / _ENTRIES_A_LANE, np.minimum(entries, THREADS) / rows)
+        wanted = np.maximum(entries / _ENTRIES_A_LANE, np.minimum(entries / 2, THREADS)) / rows
         bits = np.log2(np.clip(wanted, 1, wave)).astype(np.int64)
         lanes = rows << bits
         blocks, steps = -(-lanes // THREADS), 1 + entries // lanes // _ENTRIES_A_LANE

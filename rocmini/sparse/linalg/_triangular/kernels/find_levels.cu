@@ -6,7 +6,7 @@
 KERNEL(const Index* __restrict__ starts, const Index* __restrict__ dependants, i32* waiting,
        Index* queue, i32* sizes, i32* __restrict__ levels, const Front* __restrict__ before,
        Front* __restrict__ after) {
-  auto& [extents, found] = lds_as<Shared>();
+  auto& found = lds_as<i32[3]>();  // rows of the next level, in turn, so that one barrier will do
   Front front = *before;
   i64 size = sizes[front.level];
   const bool is_wide = size > NARROW;
@@ -21,18 +21,13 @@ KERNEL(const Index* __restrict__ starts, const Index* __restrict__ dependants, i
     const int lane_bits = size < threads ? leading_zeros(size) - leading_zeros(threads + 1) : 0;
     const int bits = larger(0, lane_bits - (size << lane_bits > threads));
     for (i64 item = thread; item < size << bits; item += threads) {
-      const Index* extent = turn ? extents[turn % 2][item >> bits] : starts + queue[front.start + (item >> bits)];
-      const Index first = extent[0], stop = extent[1];
-      for (i64 at = first + (item & ((1 << bits) - 1)); at < stop; at += 1 << bits) {
-        // The next level's extents are loaded while the atomic is under way.
-        const Index next = dependants[at], ahead = is_wide ? 0 : next;
-        const Index its_first = starts[ahead], its_stop = starts[ahead + 1];
-        // No extent is reversed, but the test keeps the compiler from putting those loads off.
-        if ((atomicAdd(waiting + next, -1) != 1) & (its_first <= its_stop)) continue;
-        const i32 slot = atomicAdd(counter, 1);
-        queue[front.start + size + slot] = next;
+      const Index row = queue[front.start + (item >> bits)];
+      const i64 stop = starts[row + 1];
+      for (i64 at = starts[row] + (item & ((1 << bits) - 1)); at < stop; at += 1 << bits) {
+        const Index next = dependants[at];
+        if (atomicAdd(waiting + next, -1) != 1) continue;
+        queue[front.start + size + atomicAdd(counter, 1)] = next;
         levels[next] = front.level + 1;
-        if (slot < NARROW) extents[~turn & 1][slot][0] = its_first, extents[~turn & 1][slot][1] = its_stop;
       }
     }
     front = {front.level + 1, front.start + size};

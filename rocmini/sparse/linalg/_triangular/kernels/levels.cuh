@@ -9,19 +9,22 @@ struct Turn {
   DEVICE int lane() const { return threadIdx.x & (lanes - 1); }
 };
 
+using Count = Word<sizeof(Index)>;  // a level has no more lanes than rows or entries
+
 // Of block `part`, among `parts`.
 struct Turns {
   const Level* __restrict__ levels;
   u32 count, part, parts, number = 0;
-  i64 done = 0;
+  Count done = 0;
   Level level = levels[0];
 
   DEVICE Turn next() {
-    const i64 items = number < count ? (level.stop - level.start) << level.lane_bits : 0;
-    const i64 item = done + i64(part) * THREADS + threadIdx.x;
-    const Turn turn{Index(level.start + (item < items ? item >> level.lane_bits : 0)),
-                    1 << level.lane_bits, item < items, item - threadIdx.x % WAVE < items, items > 0};
-    done += i64(parts) * THREADS;
+    const int bits = level.lane_bits;
+    const Count items = number < count ? Count(level.stop - level.start) << bits : 0;
+    const Count item = done + Count(part) * THREADS + threadIdx.x;
+    const Turn turn{Index(level.start) + Index(item < items ? item >> bits : 0), 1 << bits,
+                    item < items, item - threadIdx.x % WAVE < items, items > 0};
+    done += Count(parts) * THREADS;
     if (done >= items) done = 0, level = levels[smaller(++number, count - 1)];
     return turn;
   }

@@ -5,12 +5,12 @@
 #include "sparse/linalg/_triangular/kernels/levels.cuh"
 #include "sparse/linalg/_triangular/kernels/over.cuh"
 
-constexpr int IN_FLIGHT = sizeof(T) + sizeof(Index) > 12 ? 2 : 4;
+constexpr int IN_FLIGHT = 2;  // a lone block is bound by its count of loads, so none is wasted
 using Item = Word<sizeof(T)>;
 
 struct Row {
   Turn turn;
-  Index start = 0, stop = 0;  // of this lane's entries
+  Count start = 0, stop = 0;
 
   DEVICE Row(Turn turn, const Index* __restrict__ indptr) : turn(turn) {
     if (turn.exists) start = indptr[turn.place], stop = indptr[turn.place + 1];
@@ -21,14 +21,14 @@ struct Entries {
   Index column[IN_FLIGHT] = {};
   Item value[IN_FLIGHT] = {};
 
-  DEVICE Entries(const Row& row, i64 start, const Index* __restrict__ columns, const T* __restrict__ values) {
+  DEVICE Entries(const Row& row, Count start, const Index* __restrict__ columns, const T* __restrict__ values) {
     if (start < row.stop)
       UNROLL for (int i = 0; i < IN_FLIGHT; i++) {
-        const i64 at = smaller<i64>(start + i * row.turn.lanes, row.stop - 1);
+        const Count at = smaller<Count>(start + i * row.turn.lanes, row.stop - 1);
         column[i] = columns[at], value[i] = same_bits<Item>(values[at]);
       }
   }
-  DEVICE T added_to(T sum, const Row& row, i64 start, const T* x) const {
+  DEVICE T added_to(T sum, const Row& row, Count start, const T* x) const {
     Item factor[IN_FLIGHT];
     UNROLL for (int i = 0; i < IN_FLIGHT; i++) factor[i] = same_bits<Item>(x[column[i]]);
     UNROLL for (int i = 0; i < IN_FLIGHT; i++)
@@ -44,7 +44,7 @@ KERNEL(const Level* __restrict__ levels, i64 count, i64 parts, const Index* __re
        const T* __restrict__ diagonal, T* x, i64 n) {
   x += blockIdx.x / u32(parts) * n;
   Turns turns{levels, u32(count), blockIdx.x % u32(parts), u32(parts)};
-  const auto first = [](const Row& row) { return i64(row.start) + row.turn.lane(); };
+  const auto first = [](const Row& row) { return row.start + row.turn.lane(); };
   Row row(turns.next(), indptr), next(turns.next(), indptr);
   Entries entries(row, first(row), columns, values);
   while (row.turn.in_block) {
@@ -54,7 +54,7 @@ KERNEL(const Level* __restrict__ levels, i64 count, i64 parts, const Index* __re
       const bool stores = turn.exists && turn.lane() == 0;
       const T own = stores ? x[turn.place] : T(0), pivot = diagonal ? diagonal[turn.place] : T(1);
       T sum = 0;
-      if (i64 start = first(row); start < row.stop) {
+      if (Count start = first(row); start < row.stop) {
         sum = entries.added_to(sum, row, start, x);
         while ((start += IN_FLIGHT * turn.lanes) < row.stop)
           sum = Entries(row, start, columns, values).added_to(sum, row, start, x);
