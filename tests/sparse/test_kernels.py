@@ -155,7 +155,7 @@ def test_a_product_in_chunks(kernels, rng, monkeypatch, per_row, columns, merged
 @pytest.mark.parametrize("slabs", [0, 16])
 def test_long_rows_that_cancel(kernels, monkeypatch, slabs):
     monkeypatch.setattr(dense_sums, "_MOST_SLABS", slabs)
-    a, b = np.ones((2, 4096)), np.resize([1.0, -1], (4096, 1))
+    a, b = np.full((2, 512), 0.1), np.resize([[0.1] * 8, [-0.1] * 8], (512, 8))
     assert (sparse.csr_array(a) @ sparse.csr_array(b)).nnz == 0
 
 
@@ -173,7 +173,7 @@ def test_narrow_results_are_added_in_dense_rows(kernels, rng, columns, types):
         assert_same_arrays(sparse.csr_array(a) @ B, a @ b)
     with rocmini.profile() as summed:
         np.testing.assert_array_equal(kernels.get(B.sum(axis=0)), b.sum(axis=0))
-    assert (is_dense(seen), is_dense(summed)) == (True, columns > 1)
+    assert (is_dense(seen), is_dense(summed)) == (columns > 1,) * 2
 
 
 def test_dense_column_sums_repeat_and_keep_a_nan_to_itself(kernels, rng):

@@ -58,6 +58,9 @@ template <class T> DEVICE T load_scalar_once(const T* from) {
 DEVICE int leading_zeros(u64 nonzero) { return __builtin_clzll(nonzero); }
 DEVICE int count_ones(u64 bits) { return __builtin_popcountll(bits); }
 DEVICE double square_root(double x) { return __builtin_sqrt(x); }
+// A product that no later addition is fused with.
+DEVICE float rounded_product(float a, float b) { return compute_now(a *= b), a; }
+DEVICE double rounded_product(double a, double b) { return compute_now(a *= b), a; }
 typedef u32 u128 __attribute__((vector_size(16)));  // arrays of a struct would go to scratch
 template <class T> DEVICE void store_word(T* to, T word) { *to = word; }
 
@@ -81,6 +84,8 @@ template <class T> DEVICE T load_scalar_once(const T* from) { return __ldcs(from
 DEVICE int leading_zeros(u64 nonzero) { return __clzll(nonzero); }
 DEVICE int count_ones(u64 bits) { return __popc(u32(bits)); }  // of a ballot
 DEVICE double square_root(double x) { return sqrt(x); }
+DEVICE float rounded_product(float a, float b) { return __fmul_rn(a, b); }
+DEVICE double rounded_product(double a, double b) { return __dmul_rn(a, b); }
 typedef uint4 u128;
 // NVRTC splits a plain store of 16 bytes that were gathered from LDS.
 template <class T> DEVICE void store_word(T* to, T word) {
@@ -106,6 +111,7 @@ template <class Type> DEVICE Type& lds_as() {
 DEVICE i64 grid_thread(int threads) { return i64(blockIdx.x) * threads + threadIdx.x; }
 DEVICE i64 grid_threads(int threads) { return i64(gridDim.x) * threads; }
 
+template <class T> DEVICE T rounded_product(T a, T b) { return a * b; }
 template <class T> CONSTEXPR T smaller(T a, T b) { return b < a ? b : a; }
 template <class T> CONSTEXPR T larger(T a, T b) { return b > a ? b : a; }
 

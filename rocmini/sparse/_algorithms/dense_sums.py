@@ -10,13 +10,14 @@ from rocmini.runtime.executor import Array, Executor
 from rocmini.runtime.integers import ceil_div
 from rocmini.runtime.snippet import Elementwise
 from rocmini.runtime.spec import Kernel
+from rocmini.sparse._primitives.arguments import INT64
 from rocmini.sparse._storage.entries import Csr
 
 _THREADS = 256
 _SLAB_BYTES = 16 * KIB
 _MOST_SLABS = 16  # each reads all the entries
 _BLOCKS_PER_UNIT = 8
-_LEAST_GAIN = 8  # entries added for each dense item that is written
+_LEAST_GAIN = 8  # entries added for each dense item that is written, and for each term
 _SHORTEST_MEAN_ROW = 32  # at which a column sum beats the gathers of a sorted one
 
 ADD_PARTS = Elementwise(
@@ -44,6 +45,7 @@ def plan_dense_sums(value: np.dtype, index: np.dtype, scaled: bool) -> Kernel:
         SCALED=scaled,
         Value=value,
         Index=index,
+        Start=INT64 if scaled else index,
     )
 
 
@@ -53,7 +55,7 @@ class Terms(NamedTuple):
     data: Array
     indices: Array
     firsts: Array
-    lengths: Array
+    starts: Array
     factors: Array | None = None
     edges: Array | None = None
 
@@ -74,7 +76,10 @@ def dense_sums(
     # No block should take much more than its share of the work.
     wanted = ceil_div(_BLOCKS_PER_UNIT * executor.target.compute_units * longest, total * slabs)
     parts = min(wanted, most)
-    if not parts or slabs > _MOST_SLABS or longest // parts > max(2**18, 8 * longest // wanted):
+    if not 0 < parts * sums * slabs <= executor.target.max_blocks(_THREADS) or slabs > _MOST_SLABS:
+        return None
+    is_uneven = longest // parts > max(2**18, 8 * longest // wanted)
+    if is_uneven or total < _LEAST_GAIN * terms.firsts.size:  # even an empty term takes a step
         return None
     kernel = plan_dense_sums(dtype, terms.indices.dtype, terms.factors is not None)
     results = executor.empty(parts * sums * columns, dtype)
@@ -92,8 +97,7 @@ def column_sums(executor: Executor, matrix: Csr) -> Array:
     (rows, columns), (indices, indptr) = pattern.shape, pattern.arrays
     is_narrow = 0 < _slabs(columns, data.dtype) <= _MOST_SLABS
     if is_narrow and data.size > _SHORTEST_MEAN_ROW * rows and pattern.is_canonical(executor):
-        extents = indptr[:-1], indptr[1:] - indptr[:-1]
-        terms = Terms(executor.xp.ascontiguousarray(data), indices, *extents)
+        terms = Terms(executor.xp.ascontiguousarray(data), indices, indptr[:-1], indptr)
         if (sums := dense_sums(executor, terms, columns, *[data.size] * 3)) is not None:
             return sums
     return pattern.column_sums(executor).of(executor, data)

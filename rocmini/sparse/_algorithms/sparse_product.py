@@ -140,7 +140,7 @@ def _product_in_chunks(executor: Executor, left: Csr, right: Csr) -> Csr:
     whole = longest <= _LONGEST_WHOLE_ROW
     per_entry = 5 if whole else 2  # sorting takes more room
     budget = max(CHUNK_PRODUCTS, per_entry * (a_data.size + b_data.size))
-    terms = Terms(b_data, b_indices, b_firsts, lengths, a_data, a_indptr)
+    terms = Terms(b_data, b_indices, b_firsts, starts, a_data, a_indptr)
     if (dense := dense_sums(executor, terms, columns, total, longest, budget)) is not None:
         return _nonzeros(executor, dense, columns)
 
