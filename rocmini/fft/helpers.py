@@ -7,6 +7,7 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 from rocmini.runtime.arrays import check_size, readable
+from rocmini.runtime.deferring import current
 from rocmini.runtime.dispatch import default_place, is_cupy, locate
 from rocmini.runtime.executor import Array, ArrayLike
 from rocmini.runtime.integers import Integers, as_integer, as_integers, as_real
@@ -63,16 +64,19 @@ def ifftshift(x: ArrayLike, axes: Integers | None = None) -> Array:
 
 
 def _shift(x: Any, axes: Any, direction: int) -> Array:
-    place, x = locate("x", x)
+    place, x = locate("x", x, may_wait=True)
     axes = tuple(range(x.ndim)) if axes is None else as_integers("axes", axes)
     for axis in axes:
         if not -x.ndim <= axis < x.ndim:
             raise np.exceptions.AxisError(axis, x.ndim, "axes")
+    shifts = [direction * (x.shape[axis] // 2) for axis in axes]
+    if current.tape is not None and (rolled := current.tape.rolled(x, shifts, axes)) is not None:
+        return rolled
     with place.capturable(x):
-        x = readable(place, x)
+        x = readable(place, locate("x", x)[1])
         if not axes:
             return x.copy()
-        return place.xp.roll(x, [direction * (x.shape[axis] // 2) for axis in axes], axes)
+        return place.xp.roll(x, shifts, axes)
 
 
 def fftfreq(

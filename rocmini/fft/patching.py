@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from rocmini.runtime.deferring import Pending
 from rocmini.runtime.dispatch import gpu_module, is_cupy, why_no_gpu
 from rocmini.runtime.executor import Array
 from rocmini.runtime.replacing import Patch, Replacement
@@ -156,7 +157,7 @@ def _ours(plan: Any) -> Plan | None:
 
 
 def _is_fortran(x: Array) -> bool:
-    return x.flags.f_contiguous and not x.flags.c_contiguous
+    return not isinstance(x, Pending) and x.flags.f_contiguous and not x.flags.c_contiguous
 
 
 def _along(

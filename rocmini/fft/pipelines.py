@@ -14,9 +14,15 @@ from rocmini.runtime.integers import Integers, ceil_div
 from ._execution.cache import SHARED
 from ._execution.running import check_limits, execute
 from ._planning.factoring import padded_length
-from ._problem.broadcasting import beside_output, beside_pre, check_real_side, checked_factors
-from ._problem.request import Kind, along_axes, axes_and_lengths, floating_dtype, integers
-from ._problem.variants import filtered, rotated
+from ._problem import variants
+from ._problem.broadcasting import (
+    Factors,
+    beside_output,
+    beside_pre,
+    check_real_side,
+    checked_factors,
+)
+from ._problem.request import Kind, Request, along_axes, axes_and_lengths, floating_dtype, integers
 
 _ROW_ALIGNMENT = 8  # items; columns are slow to store unless rows start on a sector
 
@@ -26,10 +32,13 @@ def spectral_filter(
     h: ArrayLike,
     axes: Integers | None = None,
     *,
+    s: Integers | None = None,
     pre: ArrayLike | None = None,
+    post: ArrayLike | None = None,
+    centered: bool = False,
     out: Array | None = None,
 ) -> Array:
-    """``ifftn(fftn(pre * x, axes) * h, axes)``, with the middle of that in one kernel.
+    """``post * ifftn(fftn(pre * x, s, axes) * h, s, axes)``, with its middle in one kernel.
 
     Parameters
     ----------
@@ -40,8 +49,12 @@ def spectral_filter(
         The filter, which broadcasts against the spectrum: for real x, the half spectrum.
     axes : int or sequence of int, optional
         The axes to transform. The default is all.
-    pre : number or array_like, optional
-        A factor on x. For real x it must be real.
+    s : int or sequence of int, optional
+        The lengths along `axes`, to which x is padded or cropped. The result has them too.
+    pre, post : number or array_like, optional
+        Factors on x and on the result. For real x they must be real.
+    centered : bool
+        For complex x: both transforms are centred, so h has its zero frequency in the middle.
     out : array, optional
         Receives the result. It must not overlap an input.
 
@@ -60,16 +73,36 @@ def spectral_filter(
     >>> print(fft.spectral_filter(cp.arange(4.0), only_the_mean))
     [1.5 1.5 1.5 1.5]
     """
-    place, array = locate("x", x)
+    place, array = locate("x", x, may_wait=True)
     if h is None:
         raise TypeError("h must be an array or a number; got None")
-    factors = checked_factors(place, pre=pre, h=h)
+    factors = checked_factors(place, pre=pre, h=h, post=post)
     array = beside_pre(place, array, factors)
     kind = Kind("fftn" if array.dtype.kind == "c" else "rfftn")
-    request = along_axes(kind, array.shape, array.dtype, None, integers("axes", axes), None)
-    check_real_side(request, factors)
+    s, axes = integers("s", s), integers("axes", axes)
+    request = along_axes(kind, array.shape, array.dtype, s, axes, None)
+    check_real_side(variants.filtered(request), factors)
     request, array = beside_output(place, request, array, "h", factors)
-    return execute(place, filtered(request), array, out, SHARED, factors=factors)
+    request, array = beside_output(place, request, array, "post", factors, is_filter=True)
+    if centered:
+        request, array = _cropped_about_the_centre(place, request, array, factors)
+        request = variants.centered(request)
+    return execute(place, variants.filtered(request), array, out, SHARED, factors=factors)
+
+
+def _cropped_about_the_centre(
+    place: Place, request: Request, x: Array, factors: Factors
+) -> tuple[Request, Array]:
+    """x and `pre` as views, so that no axis is longer than the spectrum's on the way there."""
+    starts = {a: (x.shape[a] // 2 - line.n // 2, line.n) for a, line in request.lines}
+    crops = {a: slice(start, start + n) for a, (start, n) in starts.items() if n < x.shape[a]}
+    if not crops:
+        return request, x
+    window = tuple(crops.get(axis, slice(None)) for axis in range(x.ndim))
+    if "pre" in factors:
+        factors["pre"] = place.xp.broadcast_to(factors["pre"], x.shape)[window]
+    x = x[window]
+    return along_axes(request.kind, x.shape, x.dtype, request.lengths, request.axes, None), x
 
 
 class _Window(NamedTuple):
@@ -185,7 +218,10 @@ def _convolve(place: Place, signal: Array, kernel: Array, windows: dict[int, _Wi
         check_limits(request)
         return request
 
-    request, transform = filtered(forward(signal), counts), rotated(forward(kernel), starts)
+    request, transform = (
+        variants.filtered(forward(signal), counts),
+        variants.rotated(forward(kernel), starts),
+    )
     *rows, width = transform.out_shape
     pitch = ceil_div(width, _ROW_ALIGNMENT) * _ROW_ALIGNMENT if width >= 256 else width
     h = place.empty((*rows, pitch), transform.out_dtype)[..., :width]

@@ -13,7 +13,9 @@ from rocmini.runtime.integers import Integers, as_integers
 from rocmini.runtime.versions import PICKLE_VERSION, check_version
 
 from ._execution.cache import SHARED, Cache
-from ._execution.running import check_limits, execute, schedule_for
+from ._execution.running import NO_FACTORS, check_limits, execute, schedule_for
+from ._problem import variants
+from ._problem.broadcasting import beside_pre, checked_factors, with_post
 from ._problem.forms import Form
 from ._problem.request import (
     Kind,
@@ -91,7 +93,16 @@ class Plan:
             kernels, self.scratch_bytes = list(map(str, steps)), sum(size for _, size in scratch)
         self._description = "\n  ".join([f"{self!r} on {place.description}", *kernels])
 
-    def forward(self, x: ArrayLike, *, norm: Norm = None, out: Array | None = None) -> Array:
+    def forward(
+        self,
+        x: ArrayLike,
+        *,
+        norm: Norm = None,
+        out: Array | None = None,
+        pre: ArrayLike | None = None,
+        post: ArrayLike | None = None,
+        centered: bool = False,
+    ) -> Array:
         """`fftn` or `rfftn` over the plan's axes.
 
         Parameters
@@ -102,15 +113,28 @@ class Plan:
             As for `fft`.
         out : array, optional
             Receives the result. It must not overlap x.
+        pre, post, centered
+            As for `fft`. It is ``pre * x`` that has the plan's shape.
 
         Returns
         -------
         array
             Where x is. It is `out`, or new.
         """
-        return self._transform(self._kinds[0], "x", x, self.shape, self.dtype, norm, out)
+        return self._transform(
+            self._kinds[0], "x", x, self.shape, self.dtype, norm, out, pre, post, centered
+        )
 
-    def inverse(self, y: ArrayLike, *, norm: Norm = None, out: Array | None = None) -> Array:
+    def inverse(
+        self,
+        y: ArrayLike,
+        *,
+        norm: Norm = None,
+        out: Array | None = None,
+        pre: ArrayLike | None = None,
+        post: ArrayLike | None = None,
+        centered: bool = False,
+    ) -> Array:
         """`ifftn` or `irfftn` over the plan's axes.
 
         Parameters
@@ -121,13 +145,17 @@ class Plan:
             As for `fft`.
         out : array, optional
             Receives the result. It must not overlap y.
+        pre, post, centered
+            As for `fft`. It is ``pre * y`` that has the plan's shape.
 
         Returns
         -------
         array
             Where y is. It is `out`, or new.
         """
-        return self._transform(self._kinds[1], "y", y, *self._spectrum, norm, out)
+        return self._transform(
+            self._kinds[1], "y", y, *self._spectrum, norm, out, pre, post, centered
+        )
 
     def _transform(
         self,
@@ -138,8 +166,15 @@ class Plan:
         dtype: np.dtype,
         norm: str | None,
         out: Array | None,
+        pre: Any,
+        post: Any,
+        is_centered: bool,
     ) -> Array:
-        place, x = locate(name, given)
+        place, x = locate(name, given, True)
+        factors = NO_FACTORS
+        if pre is not None or post is not None:
+            factors = checked_factors(place, pre=pre, post=post)
+            x = beside_pre(place, x, factors)
         if x.shape != shape:
             raise ValueError(f"{name} has shape {x.shape}, but the plan takes {shape}")
         if x.dtype != dtype:
@@ -151,7 +186,10 @@ class Plan:
                 raise TypeError(f"{name} has dtype {x.dtype}, but the plan takes {dtype}")
             dtype = np.dtype(real) if x.dtype.kind != "c" and self.axes else dtype
         request = along_axes(kind, shape, dtype, self._lengths, self.axes, norm)
-        return execute(place, request, x, out, self._cache, name=name)
+        if factors:
+            request, x = with_post(place, request, x, factors)
+        request = variants.centered(request) if is_centered else request
+        return execute(place, request, x, out, self._cache, False, name, factors)
 
     def _serves(self, request: Request) -> bool:
         shape = list(request.shape)

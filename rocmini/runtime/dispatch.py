@@ -15,6 +15,7 @@ import numpy as np
 from .cards.overrides import Overrides
 from .cards.target import Target, target_named
 from .cards.tuning import KIB
+from .deferring import Pending, current
 from .emulator.executor import Emulator
 from .emulator.host_compiler import compiler_command
 from .executor import HOST, Array, Executor, Place
@@ -196,11 +197,20 @@ def is_gpu_array(value: Any) -> bool:
     return hasattr(value, "__cuda_array_interface__")
 
 
-def locate(name: str, value: Any) -> tuple[Place, Array]:
-    """An argument as a NumPy or CuPy array, and the place that computes on it."""
+def locate(name: str, value: Any, may_wait: bool = False) -> tuple[Place, Array]:
+    """An argument as a NumPy or CuPy array, and the place that computes on it.
+
+    With `may_wait`, a fused call's `Pending` array stays so.
+    """
     if type(value) is np.ndarray:
         return _state.host, value
-    if type(value) in _CUPY_TYPES or is_cupy(value):
+    if type(value) in _CUPY_TYPES:
+        return _gpu(value.data.device_id, _overrides), value
+    if isinstance(value, Pending):
+        if may_wait and current.tape is not None:
+            return value._place, value
+        return locate(name, value._exposed("this call"))
+    if is_cupy(value):
         return _gpu(value.data.device_id, _overrides), value
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         raise TypeError(f"{name} is a masked array, whose mask would be lost; use {name}.filled()")
@@ -247,9 +257,9 @@ def is_borrowed(value: Any) -> bool:
     return not isinstance(value, np.ndarray | list | tuple) and not is_cupy(value)
 
 
-def beside(place: Place, owner: str, name: str, value: Any) -> Array:
+def beside(place: Place, owner: str, name: str, value: Any, may_wait: bool = False) -> Array:
     """An argument as an array, which must live where the argument `owner` does."""
-    found, array = locate(name, value)
+    found, array = locate(name, value, may_wait)
     if found.on_gpu != place.on_gpu:
         on_gpu, on_host = (name, owner) if found.on_gpu else (owner, name)
         raise TypeError(

@@ -208,6 +208,46 @@ def launches(monkeypatch):
     return steps
 
 
+@pytest.mark.parametrize(
+    ("shape", "s", "dtype", "centered"),
+    [
+        ((3, 21), (26,), "F", True),
+        ((2, 200, 90), (160, 125), "F", True),
+        ((2, 30, 20), (25, 24), "f", False),
+        pytest.param((2, 30000), (2**15,), "F", True, marks=pytest.mark.slow),
+    ],
+    ids=str,
+)
+def test_filter_with_lengths_a_post_and_a_centre(where, rng, shape, s, dtype, centered):
+    axes, x = tuple(range(-len(s), 0)), random(rng, shape, dtype)
+    pre, post = random(rng, shape[-1], "f"), random(rng, (2, 1, *s), dtype)
+    h = random(rng, (*s[:-1], s[-1] if dtype == "F" else s[-1] // 2 + 1), "F")
+    expected, real = widened(x) * pre, "r" * (dtype == "f")
+    for axis, n in zip(axes, s) if centered else ():
+        expected = about_the_centre(expected, axis, n)
+    spectrum = getattr(scipy.fft, f"{real}fftn")(expected, s, axes)
+    spectrum *= scipy.fft.ifftshift(h) if centered else h
+    expected = post * getattr(scipy.fft, f"i{real}fftn")(spectrum, s, axes)
+    factors = put_all(where, h=h, pre=pre, post=post)
+    result = spectral_filter(where.put(x), axes=axes, s=s, centered=centered, **factors)
+    assert_close(where.get(result), expected, bound(expected.shape, 2))
+
+
+def test_a_real_filter_takes_no_complex_post_and_no_centre(where):
+    x = where.put(np.ones(8))
+    with pytest.raises(TypeError, match="post is complex"):
+        spectral_filter(x, 1, post=1j)
+    with pytest.raises(TypeError, match="centered=True applies"):
+        spectral_filter(x, 1, centered=True)
+
+
+def test_a_plan_takes_factors(where, rng):
+    x, pre, post = (where.put(random(rng, shape, "F")) for shape in (20, (3, 20), 20))
+    plan, options = rocmini.fft.Plan((3, 20), "F", -1), {"pre": pre, "post": post, "centered": True}
+    for method, function in ((plan.forward, rocmini.fft.fft), (plan.inverse, rocmini.fft.ifft)):
+        assert_close(where.get(method(x, **options)), where.get(function(x, **options)), 4)
+
+
 def test_factors_and_shifts_cost_no_pass(kernels, rng, launches):
     x = random(rng, (2, 256, 255), "complex64")
     check_transform(kernels, "fftn", x, x[0], x[1], centered=True, axes=(1, 2))

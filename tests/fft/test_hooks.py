@@ -8,7 +8,7 @@ from rocmini.fft._codegen.steps import schedule_of
 from rocmini.fft._planning.planner import Problem
 from rocmini.fft._planning.sweeps import Buffer
 from rocmini.fft._problem.forms import Form, Line
-from rocmini.fft._problem.hooks import Hooks, Multiply, Operand
+from rocmini.fft._problem.hooks import Apply, Hooks, Operand
 from rocmini.runtime.arrays import item_strides
 from rocmini.runtime.dispatch import default_place
 from rocmini.runtime.layout import c_strides
@@ -22,7 +22,10 @@ def test_two_hooks_at_every_site(kernels, rng, shape):
     arrays["b"], arrays["d"] = np.asfortranarray(arrays["b"]), np.asfortranarray(arrays["d"])
 
     def times(*names):
-        return tuple(Multiply(Operand(n, item_strides(arrays[n]), arrays[n].dtype)) for n in names)
+        return tuple(
+            Apply.product(np.dtype("F"), Operand(n, item_strides(arrays[n]), arrays[n].dtype))
+            for n in names
+        )
 
     problem = Problem(
         shape,

@@ -3,7 +3,8 @@
 from typing import Any
 
 from rocmini.fft._planning.sweeps import Stream, Sweep
-from rocmini.fft._problem.hooks import Hook, HookChain
+from rocmini.fft._problem.hooks import Apply, Hook, HookChain
+from rocmini.runtime import formulas
 from rocmini.runtime.declarations import I64, Struct, c_type
 
 _ARGUMENTS = "const Job& job, const Arrays& arrays, const Offsets& at"
@@ -12,26 +13,28 @@ _ARGUMENTS = "const Job& job, const Arrays& arrays, const Offsets& at"
 class HookText:
     """Defines a type and a function for each site, such as `LoadHooks load_hooks(...)`.
 
-    A hook's struct is a template on its fields, if it has any, and then on its operands.
+    A hook's struct is a template on its fields, if it has any.
     """
 
     def __init__(self, sweep: Sweep, point_strides: list[int]) -> None:
-        self.slots: list[str] = []  # the arrays in HOOK_PARAMETERS
+        self.slots: list[str] = []  # those of HOOK_PARAMETERS
         self.structs: dict[str, Struct] = {}  # the hooks' part of the `Job`
         self.values: dict[str, Any] = {}
         self._strides, self._files = point_strides, {Hook.FILE: None}
-        self._pointers: dict[str, str] = {}
+        self._parameters: dict[str, str] = {}
+        self._stream, self._generated = len(Stream), list[str]()
         across = sweep.plane_hooks
         sites = {**sweep.hooks._asdict(), "load_plane": across.load, "store_plane": across.store}
         functions = [self._function(site, chain) for site, chain in sites.items()]
-        pointers = self._pointers.items()
+        typed = [f"{kind} {name}" for name, kind in self._parameters.items()]
         lines = [
             *(f'#include "{file}"' for file in self._files),
-            "#define HOOK_PARAMETERS " + "".join(f"{t} __restrict__ {n}, " for n, t in pointers),
-            "#define HOOK_ARRAYS " + ", ".join(self._pointers),
-            "struct Arrays { " + "".join(f"{t} {n}; " for n, t in pointers) + "};",
+            "#define HOOK_PARAMETERS "
+            + "".join(f"{t.replace('*', '* __restrict__')}, " for t in typed),
+            "#define HOOK_ARRAYS " + ", ".join(self._parameters),
+            "struct Arrays { " + "".join(f"{text}; " for text in typed) + "};",
         ]
-        self.text = "\n".join([*lines, *functions])
+        self.text = "\n".join([*lines, *self._generated, *functions])
 
     def _function(self, site: str, chain: HookChain) -> str:
         hooks = [self._hook(f"{site}_{number}", hook) for number, hook in enumerate(chain)]
@@ -45,17 +48,40 @@ class HookText:
 
     def _hook(self, key: str, hook: Hook) -> tuple[str, str]:
         """Its type and its value."""
-        name, types, members = type(hook).__name__, [], ["{}"]
-        self._files[hook.FILE] = None
+        name, self._files[hook.FILE] = type(hook).__name__, None
         if fields := hook.fields:
-            self.structs[key] = Struct(f"{name}Fields", tuple((field, I64) for field in fields))
+            self.structs[key] = Struct(f"{name}Fields_{key}", tuple((f, I64) for f in fields))
             self.values[key] = fields
-            types.append(f"{name}Fields")
-            members.append(f"job.{key}")
-        for operand in hook.operands:
-            stream, item = len(Stream) + len(self.slots), c_type(operand.dtype)
-            self.slots.append(operand.name)
-            self._pointers[f"operand_{stream}"] = f"const {item}*"
-            types.append(f"Operand<{item}, {int(self._strides[stream] == 1)}>")
-            members.append(f"{{arrays.operand_{stream} + at[{stream}], job.stride[{stream}]}}")
-        return f"{name}<{', '.join(types)}>", f"{{{', '.join(members)}}}"
+        if isinstance(hook, Apply):
+            return self._applied(key, hook)
+        return (f"{name}<{name}Fields_{key}>", f"{{{{}}, job.{key}}}") if fields else (name, "{}")
+
+    def _parameter(self, slot: str, kind: str) -> str:
+        name = f"given_{len(self.slots)}"
+        self.slots.append(slot)
+        self._parameters[name] = kind
+        return f"arrays.{name}"
+
+    def _applied(self, key: str, hook: Apply) -> tuple[str, str]:
+        members, values, self._files[formulas.FILE] = [], ["{}"], None
+        for i, operand in enumerate(hook.operands):
+            item, stream = "const " * (i < len(hook.reads)) + c_type(operand.dtype), self._stream
+            self._stream += 1
+            members.append(f"Operand<{item}, {int(self._strides[stream] == 1)}> operand_{i};")
+            start = self._parameter(operand.name, f"{item}*")
+            start += f" + job.{key}.start_{i}" if operand.start else ""
+            values.append(f"{{{start} + at[{stream}], job.stride[{stream}]}}")
+        for i, (slot, dtype) in enumerate(hook.scalars):
+            members.append(f"{c_type(dtype)} scalar_{i};")
+            values.append(self._parameter(slot, c_type(dtype)))
+        writes = enumerate(hook.writes, len(hook.reads))
+        self._generated += [
+            f"struct Apply_{key} : Hook {{",
+            f"static constexpr bool BYPASSES = {int(hook.bypasses)};",
+            *members,
+            "template <class Value> DEVICE Value changed(u32 i, Value value) const {",
+            formulas.statements(hook.formula, "{}[i]"),
+            *(f"operand_{i}[i] = t{term};" for i, (term, _) in writes),
+            f"return op::as<Value>({'value' if hook.result is None else f't{hook.result}'}); }}}};",
+        ]
+        return f"Apply_{key}", f"{{{', '.join(values)}}}"

@@ -182,7 +182,11 @@ class _Launch:
         reads_in_order = (
             self.reads <= Form.FROM_REAL
             and sweep.rows_axis is None
-            and not (load_chirp or self.part_of_load or any(hook.DROPS for hook in self.hooks.load))
+            and not (
+                load_chirp
+                or self.part_of_load
+                or any(hook.DROPS or hook.bypasses for hook in self.hooks.load)
+            )
         )
         # A hook's loads keep memory at work, and a prefetch of columns would delay them.
         is_busy = any(sweep.operands) and block.access.load_across and block.resident == 1

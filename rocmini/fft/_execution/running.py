@@ -10,9 +10,9 @@ from rocmini.fft._codegen.steps import Schedule, schedule_of
 from rocmini.fft._planning.geometry import is_smooth
 from rocmini.fft._planning.planner import Problem
 from rocmini.fft._planning.sweeps import Buffer
-from rocmini.fft._problem.broadcasting import Factors
+from rocmini.fft._problem.broadcasting import Factors, checked_factors
 from rocmini.fft._problem.forms import Form, Line
-from rocmini.fft._problem.hooks import HookChain, Hooks, Multiply, Operand
+from rocmini.fft._problem.hooks import Apply, HookChain, Hooks, Operand
 from rocmini.fft._problem.request import Request
 from rocmini.runtime.arrays import (
     check_size,
@@ -24,6 +24,7 @@ from rocmini.runtime.arrays import (
     readable,
 )
 from rocmini.runtime.cards.target import Target
+from rocmini.runtime.deferring import current
 from rocmini.runtime.executor import Array, Executor, Place
 from rocmini.runtime.layout import c_strides
 from rocmini.twiddle.tables import MAX_LENGTH
@@ -56,6 +57,16 @@ def execute(
     factors: Factors = NO_FACTORS,
 ) -> Array:
     """`in_place` puts the result in x, which `can_overwrite` must have allowed."""
+    if current.tape is not None:
+        result = current.tape.transformed(request, x, factors, in_place) if out is None else None
+        if result is not None:
+            return result
+
+        def plain(x: Array, out: Array | None, **given: Array) -> Array:
+            checked = checked_factors(place, **given)
+            return execute(place, request, x, out, cache, in_place, name, checked)
+
+        return current.tape.unfused("this transform", plain, (x, out), factors)
     with place.capturable(x):
         if out is not None:
             inputs = {name: x, **factors}
@@ -90,16 +101,21 @@ def _unfused(request: Request, x: Array, factors: Factors) -> Array:
         return x * factors[name].astype(char, copy=False)
 
     x = times(x.astype(request.dtype, copy=not request.lines), "pre")
+    x = _with_rotations(request, x)
+    if request.inverse:
+        x = _with_rotations(request.inverse, times(x, "h"))
+    return times(x, "post")
+
+
+def _with_rotations(request: Request, x: Array) -> Array:
     for axis, line in request.lines:
         for hook in line.on_load:
             x = hook.loaded(x, axis)
     x = _on_host(request, x)
-    if request.inverse:
-        x = _on_host(request.inverse, times(x, "h"))
     for axis, line in request.lines:
         for hook in line.on_store:
             x = hook.stored(x, axis)
-    return times(x, "post")
+    return x
 
 
 def _on_host(request: Request, x: Array) -> Array:
@@ -215,6 +231,7 @@ def problem_for(
     """Storage that is not given is a new C-ordered array."""
     # A complex DCT is two real ones, along one more axis.
     has_parts = request.kind.is_trigonometric and request.dtype.kind == "c"
+    precision = np.dtype(request.dtype.char.upper())
 
     def buffer(
         name: str, storage: Storage | None, shape: tuple[int, ...], dtype: np.dtype
@@ -229,11 +246,11 @@ def problem_for(
             return ()
         strides = [stride if n > 1 else 0 for stride, n in zip(item_strides(array), array.shape)]
         added = [0] * (len(request.shape) - array.ndim)
-        return (Multiply(Operand(name, (*added, *strides), array.dtype)),)
+        return (Apply.product(precision, Operand(name, (*added, *strides), array.dtype)),)
 
     return Problem(
         (*request.shape, 2) if has_parts else request.shape,
-        np.dtype(request.dtype.char.upper()),
+        precision,
         request.lines,
         buffer("out" if in_place else "source", source, request.shape, request.dtype),
         buffer("out", out, request.out_shape, request.out_dtype),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rocmini.fft._problem.forms import Form, Line
-from rocmini.fft._problem.hooks import HookChain, Hooks
+from rocmini.fft._problem.hooks import Conjugate, HookChain, Hooks
 from rocmini.runtime.cards.target import Target
 
 from . import sweeps
@@ -24,7 +24,7 @@ class Problem(NamedTuple):
     out: Buffer  # has the source's name if the transform is in place
     scale: float = 1.0
     edge: float = 1.0
-    back: tuple[tuple[int, Line], ...] = ()  # the inverse transforms that follow the filter
+    back: tuple[tuple[int, Line], ...] = ()  # the transforms that follow the middle hooks
     hooks: Hooks = Hooks()  # on the first load, on the spectrum, and on the last store
 
     @classmethod
@@ -74,12 +74,11 @@ def _filtering(problem: Problem, target: Target, axis: int | None) -> "_Planner 
         planner.transform(lines, work, work, problem.hooks.middle)
         planner.scale_next()
     elif axis in lines and (len(lines) == 1 or lines[axis].form == Form.COMPLEX):
-        line, kept = lines.pop(axis), back.pop(axis).kept
-        line = line._replace(round_trip=True, conjugate_out=line.form == Form.COMPLEX, kept=kept)
+        line, returning = lines.pop(axis), back.pop(axis)
         work = planner.spectrum() if lines else problem.out
         planner.transform(lines, work, work)
         planner.scale_next()
-        if not planner.round_trip(axis, line, work, is_last=not back):
+        if not planner.round_trip(axis, line, returning, work, is_last=not back):
             return None
     else:
         return None
@@ -153,9 +152,19 @@ class _Planner:
         for axis in last:
             self._along(self._route(lines, axis, out, post))
 
-    def round_trip(self, axis: int, line: Line, out: Buffer, is_last: bool) -> bool:
+    def round_trip(self, axis: int, line: Line, back: Line, out: Buffer, is_last: bool) -> bool:
         """False if the filter cannot be part of the transforms along this axis."""
         _, middle, store = self.problem.hooks
+        # The kernel expects a forward transform, and then an inverse.
+        before, after = line.conjugate_out, line.form == Form.COMPLEX and not back.conjugate_in
+        turned = line.on_store  # which `back` undoes as it loads, so only the middle hooks see it
+        middle = (*turned, *[Conjugate()] * before, *middle, *[Conjugate()] * after)
+        line = line._replace(
+            round_trip=True,
+            conjugate_out=back.conjugate_out,
+            on_store=back.on_store,
+            kept=back.kept,
+        )
         route = self._route({axis: line}, axis, out, store if is_last else ())
         route = route._replace(added=route.added._replace(middle=middle))
         access = sweeps.arrange(sweeps.whole(route), self.itemsize, self.target)[1]
@@ -164,8 +173,12 @@ class _Planner:
             return False
         if len(split.factors) == 1:
             found = [sweeps.whole(route)]
-        elif line.form == Form.COMPLEX:
-            found = sweeps.convolved(route, split.factors, self.spectrum())
+        elif line.form == Form.COMPLEX and not turned:
+            # A rotation moves items between the lines of a sweep, so it cannot work in place.
+            moves = line.on_load or line.on_store
+            shape = [*self.shape[:axis], line.n, *self.shape[axis + 1 :]]
+            work = self._scratch("scratch", shape, out) if moves else self.spectrum()
+            found = sweeps.convolved(route, split.factors, work)
         else:
             return False
         self._add(found)

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from rocmini.runtime.arrays import check_numbers, readable
+from rocmini.runtime.deferring import Pending
 from rocmini.runtime.dispatch import beside
 from rocmini.runtime.executor import HOST, Array, Place
 
 from .forms import Form
 from .request import Request, along_axes
+from .variants import filtered
 
 Factors = dict[str, Array]  # by argument name
 
@@ -25,8 +27,10 @@ def _factor(place: Place, name: str, value: Any) -> Array:
             value = np.asarray(value)
             check_numbers(name, value)
             return place.xp.full((), value.item(), complex if value.dtype.kind == "c" else float)
-        factor = beside(place, "x", name, value)
+        factor = beside(place, "x", name, value, may_wait=True)
         check_numbers(name, factor)
+        if isinstance(factor, Pending):
+            return factor
         factor = readable(place, factor)
         wider = {"e": "f", "g": "d", "G": "D"}.get(factor.dtype.char)
         return factor.astype(wider) if wider and place is not HOST else factor
@@ -49,18 +53,22 @@ def beside_pre(place: Place, x: Array, factors: Factors) -> Array:
 
 
 def beside_output(
-    place: Place, request: Request, x: Array, name: str, factors: Factors
+    place: Place, request: Request, x: Array, name: str, factors: Factors, is_filter: bool = False
 ) -> tuple[Request, Array]:
-    """The transform repeated along the axes that the factor `name` adds to its output."""
+    """The transform repeated along the axes that the factor `name` adds to its output.
+
+    A filter's `post` meets the output of the transform back.
+    """
     if name not in factors:
         return request, x
     what = "the result" if name == "post" else "the spectrum"
-    shape = _joint_shape(name, factors[name].shape, what, request.out_shape)
-    if shape == request.out_shape:
+    out_shape = (filtered(request) if is_filter else request).out_shape
+    shape = _joint_shape(name, factors[name].shape, what, out_shape)
+    if shape == out_shape:
         return request, x
     added, enlarged = len(shape) - x.ndim, list(shape)
     for axis in request.axes:
-        if shape[added + axis] != request.out_shape[axis]:
+        if shape[added + axis] != out_shape[axis]:
             raise ValueError(
                 f"{name} has shape {factors[name].shape}, but {what} has only one item along the "
                 f"transformed axis {axis}"
@@ -71,7 +79,19 @@ def beside_output(
 
 
 def check_real_side(request: Request, factors: Factors) -> None:
-    form = request.kind.last_form
-    name = "pre" if form == Form.FROM_REAL else "post" if form == Form.TO_REAL else None
-    if name in factors and factors[name].dtype.kind == "c":
-        raise TypeError(f"{name} is complex, but it multiplies the real side of a real transform")
+    sides = ("pre", request, Form.FROM_REAL), ("post", request.inverse or request, Form.TO_REAL)
+    for name, side, form in sides:
+        if name in factors and factors[name].dtype.kind == "c" and side.kind.last_form == form:
+            raise TypeError(
+                f"{name} is complex, but it multiplies the real side of a real transform"
+            )
+
+
+def with_post(place: Place, request: Request, x: Array, factors: Factors) -> tuple[Request, Array]:
+    """A plain transform and its input, made to suit their factors."""
+    check_real_side(request, factors)
+    request, x = beside_output(place, request, x, "post", factors)
+    if not request.lines and any(factor.dtype.kind == "c" for factor in factors.values()):
+        dtype = np.dtype(request.dtype.char.upper())
+        request = along_axes(request.kind, x.shape, dtype, None, (), None)
+    return request, x

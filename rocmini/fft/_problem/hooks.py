@@ -10,13 +10,16 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from rocmini.runtime.formulas import Formula, Term
+
 
 class Operand(NamedTuple):
-    """A caller's array that a hook reads. Its stride is 0 where it is broadcast."""
+    """An array that a hook reads or writes. Its stride is 0 where it is broadcast."""
 
     name: str  # its slot
     strides: tuple[int, ...]
     dtype: np.dtype
+    start: int = 0  # in items
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,11 @@ class Hook:
     def fields(self) -> dict[str, int]:
         """The numbers that its kernel gets at run time, so that they never recompile it."""
         return {}
+
+    @property
+    def bypasses(self) -> bool:
+        """Whether the site's own load, or store, is left out."""
+        return False
 
     def keeps_pairs(self) -> bool:
         """Whether each even item and the next stay side by side, or are both dropped."""
@@ -98,12 +106,38 @@ class Within(Hook):
 
 
 @dataclass(frozen=True)
-class Multiply(Hook):
-    factor: Operand
+class Conjugate(Hook):
+    pass
+
+
+@dataclass(frozen=True)
+class Apply(Hook):
+    """A formula on the value, on items of arrays, and on numbers. Its struct is generated."""
+
+    formula: Formula
+    result: int | None  # the term that takes the value's place. Without one, nothing is stored
+    reads: tuple[Operand, ...] = ()
+    scalars: tuple[tuple[str, np.dtype], ...] = ()  # their slots
+    writes: tuple[tuple[int, Operand], ...] = ()  # further terms to store
+
+    @classmethod
+    def product(cls, dtype: np.dtype, factor: Operand) -> "Apply":
+        """The factor takes the data's precision."""
+        narrowed = np.dtype(dtype.char if factor.dtype.kind == "c" else dtype.char.lower())
+        inputs = Term("value", dtype), Term("operand", narrowed, (0,))
+        return cls((*inputs, Term("scale", dtype, (0, 1))), 2, (factor,))
 
     @property
     def operands(self) -> tuple[Operand, ...]:
-        return (self.factor,)
+        return *self.reads, *(array for _, array in self.writes)
+
+    @property
+    def fields(self) -> dict[str, int]:
+        return {f"start_{i}": array.start for i, array in enumerate(self.operands) if array.start}
+
+    @property
+    def bypasses(self) -> bool:
+        return self.result is None or all(term.name != "value" for term in self.formula)
 
 
 HookChain = tuple[Hook, ...]

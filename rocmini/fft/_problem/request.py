@@ -2,7 +2,7 @@
 
 import functools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -54,6 +54,14 @@ class Request:
     def key(self) -> str:
         """Equal for equal requests. A string, because it remembers its hash."""
         return repr((self.kind, self.shape, self.dtype, self.lines, self.norm, self.back))
+
+    @functools.cached_property
+    def forward(self) -> "Request":
+        """A filter's transform to the spectrum, on its own."""
+        assert self.inverse
+        return replace(
+            self, inverse=None, out_shape=self.inverse.shape, out_dtype=self.inverse.dtype
+        )
 
     @property
     def axes(self) -> tuple[int, ...]:

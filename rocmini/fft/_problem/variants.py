@@ -43,13 +43,18 @@ def rotated(request: Request, shifts: tuple[int, ...]) -> Request:
 
 @functools.lru_cache(1024)
 def filtered(forward: Request, kept: tuple[int, ...] | None = None) -> Request:
-    """Followed by a filter and the inverse, of which the first `kept` items are the result."""
+    """Followed by a filter and the inverse, of which the first `kept` items are the result.
+
+    The inverse of a centred transform is centred.
+    """
     kind, axes, lengths = Kind(f"i{forward.kind.name}"), forward.axes, forward.lengths
     inverse = along_axes(kind, forward.out_shape, forward.out_dtype, lengths, axes, None)
     shape, lines = list(inverse.out_shape), []
     for (axis, line), count in zip(inverse.lines, kept or lengths):
         shape[axis] = count
         lines.append(line._replace(kept=count if count < line.n else None))
+    if any(line.on_store for _, line in forward.lines):
+        lines = [line for _, line in centered(inverse).lines]
     return dataclasses.replace(
         forward,
         inverse=_with_lines(inverse, lines),

@@ -6,13 +6,7 @@ import numpy as np
 import scipy.fft
 
 from rocmini.fft._execution.running import NO_FACTORS, can_overwrite, execute
-from rocmini.fft._problem.broadcasting import (
-    Factors,
-    beside_output,
-    beside_pre,
-    check_real_side,
-    checked_factors,
-)
+from rocmini.fft._problem.broadcasting import Factors, beside_pre, checked_factors, with_post
 from rocmini.fft._problem.request import Kind, Request, along_axes, along_one_axis, integers
 from rocmini.fft._problem.variants import centered
 from rocmini.fft.plan import Plan, cache_for
@@ -63,7 +57,7 @@ def along_many(
 
 
 def _operands(x: Any, pre: Any, post: Any) -> tuple[Place, Array, Factors]:
-    place, array = locate("x", x)
+    place, array = locate("x", x, True)
     if pre is None and post is None:
         return place, array, NO_FACTORS
     factors = checked_factors(place, pre=pre, post=post)
@@ -89,11 +83,7 @@ def _run(
             )
     cache = cache_for(request, plan)
     if factors:
-        check_real_side(request, factors)
-        request, x = beside_output(place, request, x, "post", factors)
-        if not request.lines and any(factor.dtype.kind == "c" for factor in factors.values()):
-            dtype = np.dtype(request.dtype.char.upper())
-            request = along_axes(request.kind, x.shape, dtype, None, (), None)
+        request, x = with_post(place, request, x, factors)
     elif not request.lines and out is None:
         with place.capturable(x):
             return readable(place, x).copy() if is_borrowed(given) else x

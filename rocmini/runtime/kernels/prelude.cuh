@@ -61,6 +61,8 @@ DEVICE double square_root(double x) { return __builtin_sqrt(x); }
 // A product that no later addition is fused with.
 DEVICE float rounded_product(float a, float b) { return compute_now(a *= b), a; }
 DEVICE double rounded_product(double a, double b) { return compute_now(a *= b), a; }
+DEVICE float unbranched_quotient(float a, float b) { return a / b; }
+DEVICE float unbranched_root(float x) { return __builtin_sqrtf(x); }
 typedef u32 u128 __attribute__((vector_size(16)));  // arrays of a struct would go to scratch
 template <class T> DEVICE void store_word(T* to, T word) { *to = word; }
 
@@ -86,6 +88,21 @@ DEVICE int count_ones(u64 bits) { return __popc(u32(bits)); }  // of a ballot
 DEVICE double square_root(double x) { return sqrt(x); }
 DEVICE float rounded_product(float a, float b) { return __fmul_rn(a, b); }
 DEVICE double rounded_product(double a, double b) { return __dmul_rn(a, b); }
+// CUDA's own have a slow path behind a branch. One step of Newton's rounds an estimate as well.
+DEVICE float corrected(float estimate, float residual, float slope) {
+  const float step = __fdividef(residual, slope);
+  return fabsf(step) < fabsf(estimate) ? estimate + step : estimate;
+}
+DEVICE float unbranched_quotient(float a, float b) {
+  float estimate;
+  asm("div.full.ftz.f32 %0, %1, %2;" : "=f"(estimate) : "f"(a), "f"(b));
+  return corrected(estimate, fmaf(-b, estimate, a), b);
+}
+DEVICE float unbranched_root(float x) {
+  float estimate;
+  asm("sqrt.approx.ftz.f32 %0, %1;" : "=f"(estimate) : "f"(x));
+  return corrected(estimate, fmaf(-estimate, estimate, x), 2 * estimate);
+}
 typedef uint4 u128;
 // NVRTC splits a plain store of 16 bytes that were gathered from LDS.
 template <class T> DEVICE void store_word(T* to, T word) {
@@ -98,7 +115,9 @@ template <class T> DEVICE void store_word(T* to, T word) {
 // The block's LDS, as the kernel's own struct. It is dynamic because CUDA caps static LDS at 48 KB.
 #ifdef ROCMINI_EMULATOR
 DEVICE void* lds_start() { return emulator::machine->lds; }
+#define LIBRARY(function) __builtin_##function
 #else
+#define LIBRARY(function) ::function
 extern __shared__ __attribute__((aligned(16))) u8 dynamic_lds[];
 DEVICE void* lds_start() { return dynamic_lds; }
 #endif

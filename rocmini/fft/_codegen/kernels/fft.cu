@@ -191,6 +191,12 @@ struct Block {
   }
 };
 
+struct ChirpFilter : Hook {
+  const Z* spectrum;
+
+  DEVICE Z changed(u32 k, Z z) const { return z * spectrum[k]; }
+};
+
 // Dies take blocks in turn, and each has its own L2. Neighbouring blocks of columns share cache
 // lines, so they are renumbered to meet on one die.
 DEVICE u32 block_number() {
@@ -224,7 +230,7 @@ KERNEL_WITH_WAVES(RESIDENT, SIMD_WAVES)(
     if constexpr (FILTERS)
       apply_filter(v, middle_hooks(job, block.arrays, at), roots);
     else
-      apply_filter(v, Multiply<Operand<Z, true>>{{}, {chirp_spectrum + at[SPECTRUM], 1}}, roots);
+      apply_filter(v, ChirpFilter{{}, chirp_spectrum + at[SPECTRUM]}, roots);
     transform<FILTER_AT, PASSES, Writer>(v, twiddles, true);
   }
 

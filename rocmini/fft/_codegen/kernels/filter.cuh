@@ -34,7 +34,7 @@ DEVICE void apply_filter(Z (&v)[REGISTERS], const Bins& filter, const Roots& roo
     Middle::for_values_in_batches<FILTER_BATCH>(v, [&](Z& z, u32 k) {
       // A real sequence's filter has only the first half of the bins.
       const bool is_mirrored = FILTERS && READS == FROM_REAL && 2 * k > Middle::N;
-      z = filter.changed(is_mirrored ? Middle::N - k : k, is_mirrored ? conjugate(z) : z);
+      z = filter.changed(filter.moved(is_mirrored ? Middle::N - k : k), is_mirrored ? conjugate(z) : z);
       z = is_mirrored ? z : conjugate(z);
     });
   }

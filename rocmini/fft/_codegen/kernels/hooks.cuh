@@ -3,6 +3,8 @@
 
 // Changes nothing. `keeps` and `changed` are given the position in memory, which `moved` finds.
 struct Hook {
+  static constexpr bool BYPASSES = false;  // the site neither loads nor stores by itself
+
   DEVICE u32 moved(u32 i) const { return i; }
   DEVICE bool keeps(u32) const { return true; }
   template <class Value> DEVICE Value changed(u32, Value value) const { return value; }
@@ -11,6 +13,7 @@ struct Hook {
 template <class... Hooks> struct HookChain : Hook {};
 
 template <class First, class... Rest> struct HookChain<First, Rest...> {
+  static constexpr bool BYPASSES = First::BYPASSES || HookChain<Rest...>::BYPASSES;
   First first;
   HookChain<Rest...> rest;
 
@@ -21,15 +24,12 @@ template <class First, class... Rest> struct HookChain<First, Rest...> {
   }
 };
 
-// An array along one line. It keeps its type in memory, and takes the data's precision.
+// An array along one line.
 template <class T, bool IS_CONTIGUOUS> struct Operand {
-  const T* line;
+  T* line;
   i64 stride;
 
-  template <class R> DEVICE static Real converted(R item) { return item; }
-  template <class R> DEVICE static Z converted(Complex<R> item) { return Z(item); }
-
-  DEVICE auto operator[](u32 i) const { return converted(line[i * (IS_CONTIGUOUS ? 1 : stride)]); }
+  DEVICE T& operator[](u32 i) const { return line[i * (IS_CONTIGUOUS ? 1 : stride)]; }
 };
 
 // A position before the start of memory wraps to one far past its end.
@@ -43,10 +43,6 @@ template <class Fields> struct Within : Hook, Fields {
   DEVICE bool keeps(u32 i) const { return i < this->extent; }
 };
 
-template <class Factor> struct Multiply : Hook {
-  Factor factor;
-
-  template <class Value> DEVICE Value changed(u32 i, Value value) const {
-    return value * factor[i];
-  }
+struct Conjugate : Hook {
+  DEVICE Z changed(u32, Z value) const { return conjugate(value); }
 };

@@ -17,7 +17,8 @@ struct Reader {
 
   DEVICE Z item(u32 i) const {
     const u32 at = hooks.moved(i);
-    const Z z = hooks.keeps(at) ? hooks.changed(at, Z(*address(at))) : Z(0);
+    const auto loaded = [&] { return LoadHooks::BYPASSES ? Z(0) : Z(*address(at)); };
+    const Z z = hooks.keeps(at) ? hooks.changed(at, loaded()) : Z(0);
     return scale_parts(z, Real(1), job.sign);
   }
 
@@ -67,7 +68,7 @@ struct Reader {
       return item(n);
     } else if constexpr (READS == FROM_REAL && PAIRED_LOAD) {
       if (!hooks.keeps(2 * n)) return 0;
-      const Z z = reinterpret_cast<const Z*>(line)[n];
+      const Z z = LoadHooks::BYPASSES ? Z(0) : reinterpret_cast<const Z*>(line)[n];
       return {hooks.changed(2 * n, z.re), hooks.changed(2 * n + 1, z.im)};
     } else if constexpr (READS == DCT3 && PACKED && !ROOT_DIGITS) {
       // The case below, with the shift and the turn of each term multiplied out in its table.

@@ -34,7 +34,8 @@ struct Writer {
     i = hooks.moved(i);
     if (!hooks.keeps(i)) return;
     const i64 at = strided(i, lane, UNIT_STORE ? 1 : job.stride[OUT]);
-    reinterpret_cast<T*>(line)[at] = hooks.changed(i, value);
+    value = hooks.changed(i, value);
+    if (!StoreHooks::BYPASSES) reinterpret_cast<T*>(line)[at] = value;
   }
 
   DEVICE void item(u32 i, Z z) const {
@@ -52,8 +53,8 @@ struct Writer {
     if constexpr (PAIRED_STORE) {
       if (!hooks.keeps(2 * k)) return;
       const Z z = Z(even, SINE ? -odd : odd) * job.scale;
-      reinterpret_cast<Z*>(line)[k] = {hooks.changed(2 * k, R(z.re)),
-                                       hooks.changed(2 * k + 1, R(z.im))};
+      const Z both = {hooks.changed(2 * k, R(z.re)), hooks.changed(2 * k + 1, R(z.im))};
+      if (!StoreHooks::BYPASSES) reinterpret_cast<Z*>(line)[k] = both;
     } else {
       real(2 * k, even);
       real(2 * k + 1, odd);

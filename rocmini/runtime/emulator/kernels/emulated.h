@@ -66,6 +66,8 @@ inline unsigned long long __ballot(int vote) {
   return mask;
 }
 
+inline void __threadfence() {}
+
 inline int atomicAdd(int* to, int more) { return (*to += more) - more; }
 
 template <class T> T max(T a, T b) { return a > b ? a : b; }

@@ -1,0 +1,185 @@
+// The functions that formulas.py lists, with NumPy's meaning. Arguments have been cast already.
+//
+// A branch keeps later loads from being in flight, so single precision's usual functions have none.
+
+namespace op {
+
+template <class To> struct Cast {
+  template <class T> DEVICE static To of(T x) { return To(x); }
+  template <class R> DEVICE static To of(Complex<R> z) { return To(z.re); }
+};
+template <> struct Cast<bool> {
+  template <class T> DEVICE static bool of(T x) { return !(x == T(0)); }
+};
+template <class S> struct Cast<Complex<S>> {
+  template <class T> DEVICE static Complex<S> of(T x) { return Complex<S>(S(x)); }
+  template <class R> DEVICE static Complex<S> of(Complex<R> z) { return Complex<S>(z); }
+};
+template <class To, class From> DEVICE To as(From x) { return Cast<To>::of(x); }
+
+// By parts, since a choice between two structs puts them in scratch memory on AMD.
+template <class T> DEVICE T where(bool first, T a, T b) { return first ? a : b; }
+template <class R> DEVICE Complex<R> where(bool first, Complex<R> a, Complex<R> b) {
+  return {first ? a.re : b.re, first ? a.im : b.im};
+}
+
+#define FROM_LIBRARY(name, function)                             \
+  DEVICE float name(float x) { return LIBRARY(function##f)(x); } \
+  DEVICE double name(double x) { return LIBRARY(function)(x); }
+#define OF_TWO_FROM_LIBRARY(name, function)                                  \
+  DEVICE float name(float x, float y) { return LIBRARY(function##f)(x, y); } \
+  DEVICE double name(double x, double y) { return LIBRARY(function)(x, y); }
+FROM_LIBRARY(absolute, fabs) FROM_LIBRARY(floor, floor) FROM_LIBRARY(ceil, ceil)
+FROM_LIBRARY(rint, rint) FROM_LIBRARY(trunc, trunc) FROM_LIBRARY(exp, exp) FROM_LIBRARY(exp2, exp2)
+FROM_LIBRARY(expm1, expm1) FROM_LIBRARY(log, log) FROM_LIBRARY(log2, log2) FROM_LIBRARY(log10, log10)
+FROM_LIBRARY(log1p, log1p) FROM_LIBRARY(tan, tan) FROM_LIBRARY(arcsin, asin)
+FROM_LIBRARY(arccos, acos) FROM_LIBRARY(arctan, atan) FROM_LIBRARY(sinh, sinh)
+FROM_LIBRARY(cosh, cosh) FROM_LIBRARY(tanh, tanh) FROM_LIBRARY(arcsinh, asinh)
+FROM_LIBRARY(arccosh, acosh) FROM_LIBRARY(arctanh, atanh)
+OF_TWO_FROM_LIBRARY(arctan2, atan2) OF_TWO_FROM_LIBRARY(power, pow)
+OF_TWO_FROM_LIBRARY(with_sign_of, copysign) OF_TWO_FROM_LIBRARY(truncated_rest, fmod)
+
+template <class T> DEVICE T absolute(T integer) { return integer < 0 ? T(0 - u64(integer)) : integer; }
+template <class T> DEVICE bool isnan(T x) { return !(x == x); }
+template <class R> DEVICE bool isinf(R x) { return absolute(x) == same_bits<float>(0x7f800000); }
+template <class R> DEVICE bool isinf(Complex<R> z) { return isinf(z.re) | isinf(z.im); }
+template <class T> DEVICE bool isfinite(T x) { return !isnan(x) & !isinf(x); }
+
+// Integers wrap.
+template <class T> struct Wrapping { using Type = T; };
+template <> struct Wrapping<i32> { using Type = u32; };
+template <> struct Wrapping<u16> { using Type = u32; };
+template <> struct Wrapping<i64> { using Type = u64; };
+template <class T> DEVICE typename Wrapping<T>::Type wrapping(T x) { return x; }
+
+template <class T> DEVICE T add(T a, T b) { return wrapping(a) + wrapping(b); }
+template <class T> DEVICE T subtract(T a, T b) { return wrapping(a) - wrapping(b); }
+template <class T> DEVICE T multiply(T a, T b) { return rounded_product(wrapping(a), wrapping(b)); }
+template <class T, class S> DEVICE T scale(T a, S b) { return a * b; }  // b may be real
+template <class T> DEVICE T square(T x) { return multiply(x, x); }
+template <class T> DEVICE T negative(T x) { return -wrapping(x); }
+template <class R> DEVICE Complex<R> negative(Complex<R> z) { return scale_parts(z, R(-1), R(-1)); }
+template <class T> DEVICE T conjugate(T x) { return ::conjugate(x); }
+template <class R> DEVICE R real(Complex<R> z) { return z.re; }
+template <class R> DEVICE R imag(Complex<R> z) { return z.im; }
+template <class T> DEVICE T sign(T x) { return isnan(x) ? x : T((x > 0) - (x < 0)); }
+template <class T> DEVICE T minimum(T a, T b) { return isnan(a) | (a < b) ? a : b; }
+template <class T> DEVICE T maximum(T a, T b) { return isnan(a) | (a > b) ? a : b; }
+// NumPy's clip passes on a bound that is NaN, and CuPy's ignores it.
+template <class T> DEVICE T clip(T x, T low, T high) { return minimum(maximum(x, low), high); }
+template <class T> DEVICE T clamp(T x, T low, T high) {
+  return (low > high) | (x > high) ? high : x < low ? low : x;
+}
+template <class T> DEVICE bool equal(T a, T b) { return a == b; }
+template <class T> DEVICE bool not_equal(T a, T b) { return !(a == b); }
+template <class T> DEVICE bool less(T a, T b) { return a < b; }
+template <class T> DEVICE bool less_equal(T a, T b) { return a <= b; }
+template <class T> DEVICE bool greater(T a, T b) { return a > b; }
+template <class T> DEVICE bool greater_equal(T a, T b) { return a >= b; }
+template <class T> DEVICE T bitwise_and(T a, T b) { return a & b; }
+template <class T> DEVICE T bitwise_or(T a, T b) { return a | b; }
+template <class T> DEVICE T bitwise_xor(T a, T b) { return a ^ b; }
+template <class T> DEVICE T invert(T x) { return ~x; }
+DEVICE bool invert(bool x) { return !x; }
+
+// For exponents from 0 to 7.
+template <class T> DEVICE T small_power(T x, i32 exponent) {
+  T result = where(exponent & 1, x, T(1));
+  UNROLL for (int bit = 2; bit <= 4; bit *= 2) {
+    x = square(x);
+    result = where(exponent & bit, where(exponent & (bit - 1), multiply(result, x), x), result);
+  }
+  return result;
+}
+
+DEVICE float divide(float a, float b) { return unbranched_quotient(a, b); }
+DEVICE double divide(double a, double b) { return a / b; }
+template <class R> DEVICE Complex<R> divide(Complex<R> a, R b) {
+  return {divide(a.re, b), divide(a.im, b)};
+}
+// Smith's method, which forms no square.
+template <class R> DEVICE Complex<R> divide(Complex<R> a, Complex<R> b) {
+  const bool turns = absolute(b.re) < absolute(b.im), is_zero = b == Complex<R>(0);
+  a = where(turns, times_minus_i(a), a), b = where(turns, times_minus_i(b), b);
+  const R ratio = divide(b.im, b.re);
+  return divide(where(is_zero, a, Complex<R>(a.re + a.im * ratio, a.im - a.re * ratio)),
+                is_zero ? R(0) : b.re + b.im * ratio);
+}
+template <class T> DEVICE T reciprocal(T x) { return divide(T(1), x); }
+
+// These two round down. An integer over 0 gives 0.
+template <class T> constexpr bool IS_INTEGER = T(0.5) == T(0);
+template <class T> DEVICE T truncated_rest(T a, T b) { return b == 0 || (b < 0 && b == T(-1)) ? 0 : a % b; }
+template <class T> DEVICE T remainder(T a, T b) {
+  const T rest = truncated_rest(a, b);
+  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+template <class T> DEVICE T floor_divide(T a, T b) {
+  const T rest = truncated_rest(a, b), under = rest != 0 && (rest < 0) != (b < 0);
+  if constexpr (IS_INTEGER<T>) return b == 0 ? 0 : b < 0 && b == T(-1) ? negative(a) : a / b - under;
+  else return b == 0 ? a / b : rint((a - rest) / b) - under;
+}
+
+DEVICE float sqrt(float x) { return unbranched_root(x); }
+DEVICE double sqrt(double x) { return square_root(x); }
+
+// A power of two keeps the squares in range, and changes no digit.
+template <class R> DEVICE R hypot(R a, R b) {
+  constexpr R FAR = sizeof(R) == 4 ? 0x1p40 : 0x1p400, BY = sizeof(R) == 4 ? 0x1p80 : 0x1p700;
+  const R size = larger(absolute(a), absolute(b));
+  const R by = size > FAR ? 1 / BY : size < 1 / FAR ? BY : 1;
+  const R root = sqrt((a * by) * (a * by) + (b * by) * (b * by));
+  const R back = size > FAR ? BY : size < 1 / FAR ? 1 / BY : 1;
+  return isinf(a) ? absolute(a) : isinf(b) ? absolute(b) : root * back;
+}
+template <class R> DEVICE R absolute(Complex<R> z) { return hypot(z.re, z.im); }
+template <class R> DEVICE R angle(Complex<R> z) { return arctan2(z.im, z.re); }
+
+// cos x + i sin x.
+DEVICE Complex<double> phasor(double x) { return {LIBRARY(cos)(x), LIBRARY(sin)(x)}; }
+// Payne and Hanek's reduction: the digits of x times a window on those of 1 / 2π are its turns.
+DEVICE Complex<float> phasor(float x) {
+  constexpr u64 HIGH = 0x28be60db9391054a, MIDDLE = 0x7f09d5f47d4d3770, LOW = 0x36d8a5664f10e410;
+  const u32 bits = same_bits<u32>(x);
+  const int skipped = larger<int>((bits >> 23 & 0xff) - 150 + 64, 0), shift = skipped % 64;
+  const u64 first = skipped < 64 ? 0 : skipped < 128 ? HIGH : MIDDLE;
+  const u64 second = skipped < 64 ? HIGH : skipped < 128 ? MIDDLE : LOW;
+  const u64 turns = (first << shift | second >> 1 >> (63 - shift)) * ((bits & 0x7fffff) | 0x800000);
+  const bool is_small = absolute(x) < 0.78f;
+  const u32 quarters = is_small ? 0 : (turns + (1ull << 61)) >> 62;
+  const float rest = float(i32(turns >> 30)) + float(u32(turns << 2) >> 8) * 0x1p-24f;
+  const float r = is_small | !isfinite(x) ? absolute(x) + x * 0 : rest * (1.5707963268f * 0x1p-32f);
+  const float s = r * r;  // Taylor's series, to an eighth of a turn
+  const float sine = r + r * s * (-1 / 6.f + s * (1 / 120.f + s * (-1 / 5040.f + s * (1 / 362880.f))));
+  const float cosine =
+      1 + s * (-0.5f + s * (1 / 24.f + s * (-1 / 720.f + s * (1 / 40320.f - s * (1 / 3628800.f)))));
+  const float re = quarters & 1 ? -sine : cosine, im = quarters & 1 ? cosine : sine;
+  return {quarters & 2 ? -re : re, (quarters >> 1 ^ bits >> 31) & 1 ? -im : im};
+}
+template <class R> DEVICE R cos(R x) { return phasor(x).re; }
+template <class R> DEVICE R sin(R x) { return phasor(x).im; }
+
+template <class R> DEVICE Complex<R> exp(Complex<R> z) {
+  const R size = exp(z.re);
+  const Complex<R> turn = phasor(z.im);
+  const bool vanishes = (size == 0) & isinf(z.re);
+  return {vanishes ? 0 : size * turn.re, vanishes | (z.im == 0) ? 0 : size * turn.im};
+}
+template <class R> DEVICE Complex<R> cosh(Complex<R> z) {
+  return scale_parts(phasor(z.im), cosh(z.re), z.im == 0 ? R(0) : sinh(z.re));
+}
+template <class R> DEVICE Complex<R> sinh(Complex<R> z) {
+  return scale_parts(phasor(z.im), sinh(z.re), z.im == 0 ? R(0) : cosh(z.re));
+}
+template <class R> DEVICE Complex<R> cos(Complex<R> z) { return cosh(Complex<R>(-z.im, z.re)); }
+template <class R> DEVICE Complex<R> sin(Complex<R> z) {
+  return times_minus_i(sinh(Complex<R>(-z.im, z.re)));
+}
+template <class R> DEVICE Complex<R> log(Complex<R> z) { return {log(absolute(z)), angle(z)}; }
+template <class R> DEVICE Complex<R> sqrt(Complex<R> z) {
+  const R large = sqrt(absolute(z) / 2 + absolute(z.re) / 2);
+  const R small = large == 0 ? 0 : isinf(z.im) ? large : divide(absolute(z.im), 2 * large);
+  return {z.re < 0 ? small : large, with_sign_of(z.re < 0 ? large : small, z.im)};
+}
+
+}  // namespace op
