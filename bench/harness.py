@@ -98,3 +98,19 @@ def relative_error(result, expected):
     if xp.array_equal(result, expected):
         return 0
     return float(xp.sqrt((abs(result - expected) ** 2).sum() / (abs(expected) ** 2).sum()))
+
+
+def peak_bytes(job):
+    """Of CuPy's pool, over what is in use already."""
+    pool = xp.get_default_memory_pool()
+    start = peak = pool.used_bytes()
+
+    def allocate(size):
+        nonlocal peak
+        memory = pool.malloc(size)
+        peak = max(peak, pool.used_bytes())
+        return memory
+
+    with xp.cuda.using_allocator(allocate):
+        job()
+    return peak - start

@@ -27,10 +27,13 @@ print(time.perf_counter() - start, rocmini.fft.Plan(x.shape, x.dtype, -1).passes
 pytestmark = pytest.mark.skipif(not ON_GPU, reason="the host compiles nothing")
 
 
-def numbers_from(cache, *arguments):
+PATIENCE = 60  # seconds, for a peer that compiles at every new shape
+
+
+def numbers_from(cache, *arguments, timeout=None):
     environment = {**os.environ, "CUPY_CACHE_DIR": str(cache), "CUDA_CACHE_DISABLE": "1"}
     command = [sys.executable, *arguments]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=timeout)
     assert done.returncode == 0, done.stderr
     return [*map(float, done.stdout.split())]
 
@@ -48,10 +51,14 @@ def test_whole_run(loop, tmp_path, benchmark):
         pytest.importorskip(PROGRAMS[loop][0].partition(".")[0])
     script = "bench.programs" if loop in PROGRAMS else "bench.new_shapes"
 
-    def run(side):
-        return numbers_from(tmp_path / side, "-m", script, loop, side)
+    def run(side, timeout=None):
+        return numbers_from(tmp_path / side, "-m", script, loop, side, timeout=timeout)
 
-    (seconds, kernels), (peer_seconds, _) = benchmark.pedantic(run, ["switched"]), run("plain")
+    seconds, kernels = benchmark.pedantic(run, ["switched"])
+    try:
+        peer_seconds = run("plain", PATIENCE)[0]
+    except subprocess.TimeoutExpired:
+        peer_seconds = f"stopped after {PATIENCE}"
     benchmark.extra_info.update(loop=loop, seconds=seconds, kernels=kernels, plain=peer_seconds)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import rocmini.fft
-from docs.examples import beam_propagation, swift_hohenberg
+from docs.examples import beam_propagation, mri, swift_hohenberg
 
 from .harness import one_pass, peer_fft, peer_module, random, sized, xp
 
@@ -142,5 +142,18 @@ def test_beam_propagation(compare):
         lambda: beam_propagation.propagate(beam, screens, propagator, steps)[1],
         plain,
         tolerance=1e-4,
+        calls=1,
+    )
+
+
+def test_mri(compare):
+    size, steps = sized((1024, 1024))[0], 30
+    _, coils, mask, samples = mri.setup(xp, size)
+    compare(
+        "examples",
+        f"MRI, {len(coils)} coils, {size}², {steps} steps",
+        lambda: mri.reconstruct(xp, samples, coils, mask, steps),
+        lambda: mri.reconstruct(xp, samples, coils, mask, steps, mri.descend.__wrapped__),
+        tolerance=1e-3,
         calls=1,
     )

@@ -8,7 +8,7 @@ import pytest
 
 from rocmini import sparse
 
-from .harness import ON_GPU, distinct, on_host, peer_module, peer_sparse, random, xp
+from .harness import ON_GPU, distinct, on_host, peak_bytes, peer_module, peer_sparse, random, xp
 
 SIZES = {"1e6": 10**6, "1e7": 10**7} if ON_GPU else {"small": 10**4}
 every_size = pytest.mark.parametrize("size", SIZES)
@@ -52,22 +52,6 @@ def pair(pattern, entries, seed=0):
     data, row, col, n = triplets(pattern, entries, seed)
     ours = sparse.csr_matrix((data, (row, col)), (n, n))
     return ours, peer_sparse.csr_matrix((ours.data, ours.indices, ours.indptr), (n, n), copy=True)
-
-
-def peak_bytes(job):
-    """Of CuPy's pool, over what is in use already."""
-    pool = xp.get_default_memory_pool()
-    start = peak = pool.used_bytes()
-
-    def allocate(size):
-        nonlocal peak
-        memory = pool.malloc(size)
-        peak = max(peak, pool.used_bytes())
-        return memory
-
-    with xp.cuda.using_allocator(allocate):
-        job()
-    return peak - start
 
 
 def fingerprint(result):

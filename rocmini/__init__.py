@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from . import fft, sparse
+from .fusion import fuse
 from .runtime.dispatch import emulate, limit_lds, release_captures
 from .runtime.profiling import profile
 from .switch import patch_cupy
@@ -13,6 +14,7 @@ __version__ = "0.1.0"
 __all__ = [
     "emulate",
     "fft",
+    "fuse",
     "limit_lds",
     "patch_cupy",
     "profile",

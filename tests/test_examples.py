@@ -6,9 +6,9 @@ import pytest
 import scipy.fft
 import scipy.sparse.linalg
 
-from docs.examples import beam_propagation, pagerank, poisson, swift_hohenberg
+from docs.examples import beam_propagation, mri, pagerank, poisson, swift_hohenberg
 
-from .support import assert_close
+from .support import assert_close, relative_error
 
 EXAMPLES = sorted((Path(__file__).parents[1] / "docs/examples").glob("*.py"))
 
@@ -43,6 +43,14 @@ def test_beam_propagation(where):
     assert_close(
         far, scipy.fft.fftshift(scipy.fft.fft2(scipy.fft.ifftshift(field), norm="ortho")), 20
     )
+
+
+def test_mri(where):
+    xp = library(where)
+    image, coils, mask, samples = mri.setup(xp, 32)
+    first, last = (mri.reconstruct(xp, samples, coils, mask, steps) for steps in (1, 20))
+    errors = [relative_error(where.get(found), where.get(image)) for found in (first, last)]
+    assert errors[1] < errors[0] / 3
 
 
 def test_poisson(by_default):

@@ -53,6 +53,26 @@ def _cases(results, cases, peer=None):
     return _table(header, list(map(row, cases)))
 
 
+def _loops(results, families):
+    def row(case):
+        megabytes = [
+            round(case[k] / 1e6) if k in case else None for k in ("rocmini_bytes", "peer_bytes")
+        ]
+        ratios = speed_up(case), speed_up(case, "jax")
+        return [case["case"], 1e6 * case["rocmini"], *ratios, case.get("kernels"), *megabytes]
+
+    header = [
+        "loop",
+        "µs",
+        f"over {results.peer}",
+        "over `jax.jit`",
+        "kernels",
+        "MB",
+        f"{results.peer}, MB",
+    ]
+    return _table(header, list(map(row, results.cases(*families))))
+
+
 def _by_matrix(results):
     columns = [f"{p}, {dtype}" for dtype in ("float64", "float32") for p in PRODUCTS]
     columns = [name for name in columns if results.cases(name)]
@@ -105,6 +125,7 @@ def write_page(results, folder):
         return {name: [name] for name in families}
 
     fused = "fused pipelines", "fused pipelines, other shapes"
+    loops = "fused loops", "fused loops, others"
     transposes = "transpose", "transpose, other shapes"
     text = Template(Path(__file__).with_suffix(".md").read_text("utf-8")).substitute(
         **{key: results.machine[key] for key in ("device", "versions", "peer")},
@@ -114,7 +135,7 @@ def write_page(results, folder):
                 "FFT": ["FFT:"],
                 **{f"… {title}": names for title, names in _each(results, "FFT:").items()},
                 "FFT over length": ["FFT over length:"],
-                **plain("FFT of random shapes", *fused, *transposes),
+                **plain("FFT of random shapes", *loops, *fused, *transposes),
                 **plain(*(f"{p}, {dtype}" for dtype in ("float64", "float32") for p in PRODUCTS)),
                 **_each(results, "structure:"),
                 **plain("solvers", "spectra"),
@@ -151,6 +172,7 @@ def write_page(results, folder):
         ),
         fused_plot=picture("fused_pipelines", plots.by_case, {"fused pipelines": fused}),
         fused=cases(*fused),
+        loops=_loops(results, loops),
         examples=cases("examples"),
         transpose_plot=picture("transposes", plots.by_case, {"transposes": transposes}),
         transposes=cases(*transposes),

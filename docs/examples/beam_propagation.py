@@ -4,7 +4,8 @@ import importlib.util
 
 import numpy as np
 
-import rocmini.fft
+import rocmini
+from rocmini import fft
 
 
 def setup(xp, size):
@@ -13,15 +14,16 @@ def setup(xp, size):
     squared = frequency[:, None] ** 2 + frequency**2
     beam = xp.exp(-4 * (position[:, None] ** 2 + position**2))
     noise = xp.asarray(np.random.default_rng(0).standard_normal((4, size, size), "float32"))
-    phases = rocmini.fft.spectral_filter(noise, xp.exp(-2500 * squared[:, : size // 2 + 1]), (1, 2))
+    phases = fft.spectral_filter(noise, xp.exp(-2500 * squared[:, : size // 2 + 1]), (1, 2))
     screens, propagator = xp.exp(0.4j * phases / phases.std()), xp.exp(-30j * squared)
     return [array.astype("complex64") for array in (beam, screens, propagator)]
 
 
+@rocmini.fuse
 def propagate(field, screens, propagator, steps):
     for step in range(steps):
-        field = rocmini.fft.spectral_filter(field, propagator, pre=screens[step % len(screens)])
-    return field, rocmini.fft.fft2(field, norm="ortho", centered=True)
+        field = fft.ifft2(fft.fft2(screens[step % len(screens)] * field) * propagator)
+    return field, fft.fftshift(fft.fft2(fft.ifftshift(field), norm="ortho"))
 
 
 if __name__ == "__main__":

@@ -4,7 +4,8 @@ import importlib.util
 
 import numpy as np
 
-import rocmini.fft
+import rocmini
+from rocmini import fft
 
 
 def setup(xp, size, dt):
@@ -15,9 +16,14 @@ def setup(xp, size, dt):
     return xp.asarray(u), damping.astype("float32")
 
 
+@rocmini.fuse
+def step(u, damping, dt, r):
+    return fft.irfft2(fft.rfft2((1 + dt * r - dt * u * u) * u) * damping, u.shape)
+
+
 def solve(u, damping, dt, steps, r=0.3):
     for _ in range(steps):
-        u = rocmini.fft.spectral_filter(u, damping, pre=1 + dt * r - dt * u * u)
+        u = step(u, damping, dt, r)
     return u
 
 

@@ -6,10 +6,13 @@ import pkgutil
 import numpy as np
 
 import rocmini
+from bench import loops
 from rocmini.fft._codegen import chirps, general
 from rocmini.fft._execution.running import schedule_for
 from rocmini.fft._problem import variants
 from rocmini.fft._problem.request import Kind, along_axes
+from rocmini.fusion._planning.loops import plan_fingerprint
+from rocmini.fusion._planning.scheduling import schedule
 from rocmini.runtime.layout import c_strides
 from rocmini.runtime.snippet import Snippet
 from rocmini.sparse._algorithms.dense_sums import plan_dense_sums
@@ -36,6 +39,7 @@ from rocmini.sparse.linalg._triangular.incomplete import plan_factoring
 from rocmini.sparse.linalg._triangular.levels import plan_finding
 from rocmini.sparse.linalg._triangular.triangles import plan_solving
 from rocmini.transposes.planner import Problem, plan_transpose
+from tests.fusion.graphs import graph_of
 
 BOOL, I32, I64, F32, F64, C64, C128 = map(np.dtype, "?iqfdFD")
 
@@ -137,6 +141,39 @@ def _fused(shape, dtype, axes, factor_dtypes, option):
     }
     request = variants.filtered(request, option) if "h" in factors else variants.centered(request)
     return lambda target: [s.kernel for s in schedule_for(request, target, factors=factors).steps]
+
+
+def _long_series(xp, x, *terms):
+    for i, term in enumerate(terms * 2):
+        x = x * (1j + i) + xp.roll(term, i % 2, 0) / (term + 1)
+    return x, (x * terms[0] * terms[1] * terms[2]).sum(0), xp.sum(x * terms[3] + terms[4])
+
+
+def _long_sites(xp, x, *terms):
+    for transform in (xp.fft.fft, xp.fft.ifft, lambda x: x):
+        for i, term in enumerate(terms):
+            x = x * (0.5 + i) + term
+        x = transform(x)
+    return x
+
+
+LOOPS = {
+    **{
+        f"{loop.__name__} {shapes[0][0]}": (loop, shapes)
+        for loop, shapes in loops.LOOPS + loops.OTHER_LOOPS
+    },
+    "long series": (_long_series, [((99, 999), C128)] * 12),
+    "long sites": (_long_sites, [((99, 4096), C64)] * 12),
+    "long sites double": (_long_sites, [((99, 2048), C128)] * 12),
+}
+
+
+def _loop(function, arguments):
+    def plan(target):
+        stages = schedule(graph_of(function, arguments), None, target).stages
+        return [step.kernel for stage in stages for step in stage.steps]
+
+    return plan
 
 
 def _products(variant, index):
@@ -250,5 +287,7 @@ CATALOGUE = {
     "tally": lambda target: [plan_tally(dtype, target.wave) for dtype in (BOOL, I64)],
     "row survey": lambda target: [plan_row_survey(I64, target.wave)],
     "doti": lambda target: [plan_dot((C128, I64, C64), target.wave)],
+    **{f"loop {name}": _loop(*case) for name, case in LOOPS.items()},
+    "fingerprint": lambda target: [plan_fingerprint(size, target.wave) for size in (1, 16)],
     **{f"snippet {name}": _snippet(snippet) for name, snippet in snippets().items()},
 }

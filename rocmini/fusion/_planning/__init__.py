@@ -1,0 +1,1 @@
+"""Cuts a graph of operations into kernels. Pure: it needs no device."""

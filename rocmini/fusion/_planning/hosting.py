@@ -1,0 +1,323 @@
+"""Moves elementwise work into a transform's first load, its middle and its last store."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rocmini.fft._codegen.steps import schedule_of
+from rocmini.fft._execution.running import problem_for
+from rocmini.fft._planning.planner import Problem
+from rocmini.fft._planning.sweeps import Buffer
+from rocmini.fft._problem.forms import Form, Line
+from rocmini.fft._problem.hooks import HookChain, Hooks, Operand, Rotate
+from rocmini.fft._problem.request import Request
+from rocmini.runtime.layout import c_strides
+
+from .expressions import Expression, Limits, Read
+from .graph import TRANSFORM, VIEW, Node, identity, shifted, shifts_of
+from .memory import HazardError, Memory, described
+
+SITE_LIMITS = Limits(arrays=6, scalar_bytes=32, weight=150)
+_LARGEST_REGION = 48
+
+Shifts = tuple[int, ...]
+Region = dict[Node, Shifts]  # item i of each comes from item i + shift of the transform
+Lines = tuple[tuple[int, Line], ...]
+
+
+class _Site(NamedTuple):
+    expression: Expression
+    shifts: Shifts  # position i of the frame is position i + shift of the transform
+    kept: Sequence[Node] = ()  # what it stores
+
+
+def _has_parts(node: Node) -> bool:
+    """A complex DCT is two real ones, so no kernel holds a whole item."""
+    return node.detail.kind.is_trigonometric and node.dtype.kind == "c"
+
+
+def _can_rotate(node: Node, shifts: Shifts, loads: bool) -> bool:
+    free = {
+        axis
+        for axis, line in node.detail.lines
+        if line.form == Form.COMPLEX and not (line.on_load or line.on_store)
+        if not loads or line.n == node.detail.shape[axis]
+    }
+    return all(axis in free for axis, shift in enumerate(shifts) if shift)
+
+
+def _rotated(lines: Lines, side: str, shifts: Shifts) -> Lines:
+    def turned(line: Line, shift: int) -> Line:
+        rotation: Any = {side: (Rotate(line.n, -shift % line.n),)}
+        return line._replace(**rotation) if shift else line
+
+    return tuple((axis, turned(line, shifts[axis])) for axis, line in lines)
+
+
+def _undoes(back: Node, first: Node) -> bool:
+    """Whether the two can share a kernel, as a filter's do."""
+    there, home = first.detail, back.detail
+    names = there.kind.name, home.kind.name
+    turns = {a: line.on_store for a, line in there.lines}, {a: ln.on_load for a, ln in home.lines}
+    return (
+        (set(names) <= {"fftn", "ifftn"} or names == ("rfftn", "irfftn"))
+        and dict(zip(there.axes, there.lengths)) == dict(zip(home.axes, home.lengths))
+        and (names[0] != "rfftn" or there.axes[-1] == home.axes[-1])
+        and there.dtype.char.upper() == home.dtype.char.upper()
+        and turns[0] == turns[1]
+        and not any(line.on_load and line.n < there.shape[axis] for axis, line in there.lines)
+    )
+
+
+class Host:
+    """Plans the stage of one transform, and of the transform back if that can join it."""
+
+    def __init__(self, memory: Memory, barred: Node | None) -> None:
+        """No hook may compute `barred`."""
+        self.memory, self.barred = memory, barred
+        self.users: dict[Node, list[Node]] = {node: [] for node in memory.order}
+        self._needs: dict[Node, set[Node]] = {}  # the transforms and sums that a node waits for
+        self.done: set[Node] = set()
+        for node in memory.order:
+            needs = (self._needs[source] for source in node.sources)
+            self._needs[node] = {node} if node.is_heavy else set().union(*needs)
+            for source in node.sources:
+                self.users[source].append(node)
+
+    def is_ready(self, node: Node) -> bool:
+        return self._needs[node] <= self.done
+
+    def plan(self, first: Node) -> None:
+        load, region = self._load(first), self._region(first)
+        middle, last = self._middle(first, region) or (None, first)
+        store = self._store(self._region(last) if middle else region)
+        self._add(first, last, load, middle, store)
+        self.done |= {first, last}
+
+    def _load(self, node: Node) -> _Site:
+        memory, (source,) = self.memory, node.sources
+        if source not in memory.stored and (
+            _has_parts(node) or not memory.input_of(node).fits(SITE_LIMITS)
+        ):
+            memory.store([source])
+        memory.fetch(memory.input_of(node))
+        return self._unrolled(lambda at: memory.input_of(node, at), node, source.shape, loads=True)
+
+    def _unrolled(self, lowered: Any, node: Node, frame: tuple[int, ...], loads: bool) -> _Site:
+        """In the frame in which the fewest items of arrays wrap, which a hook cannot read."""
+        plain = lowered(identity(frame))
+        choices = [(0,) * len(frame)]
+        for read in filter(plain.wraps, plain.reads):
+            starts = {index.axis: index.start for index in read.mapping if index.step == 1}
+            choices.append(tuple(-starts.get(axis, 0) % n for axis, n in enumerate(frame)))
+        sites = [
+            _Site(lowered(shifted(frame, shifts)), shifts)
+            for shifts in choices
+            if _can_rotate(node, shifts, loads)
+        ]
+
+        def wrapped(site: _Site) -> int:
+            reads = (read for read in site.expression.reads if read.node is not node)
+            return sum(read.node.size for read in reads if site.expression.wraps(read))
+
+        return min(sites, key=wrapped)
+
+    def _region(self, start: Node) -> Region:
+        """What can be computed from each item of a transform's result, as soon as that is there."""
+        region = {start: (0,) * len(start.shape)}
+        if _has_parts(start):
+            return region
+        for node in self.memory.order:
+            found = {region[source] for source in node.sources if source in region}
+            if len(found) != 1 or node.is_heavy or node.shape != start.shape or node is self.barred:
+                continue
+            if not all(source in region or self.is_ready(source) for source in node.sources):
+                continue
+            (shifts,) = found
+            if node.name == VIEW:
+                if (more := shifts_of(node.detail, node.sources[0].shape, node.shape)) is None:
+                    continue
+                shifts = tuple((a + b) % n for a, b, n in zip(shifts, more, node.shape))
+            if _can_rotate(start, shifts, False) and len(region) < _LARGEST_REGION:
+                region[node] = shifts
+        return region
+
+    def _kept(self, region: Region, served: Node | None = None) -> list[Node]:
+        """What to store, so that all that is outside the region, but `served`, can be computed."""
+        start, *_ = region
+        kept = [node for node in region if node in self.memory.wanted]
+
+        def suffices(stored: list[Node]) -> bool:
+            lost = {start}.difference(stored)
+            for node in region:
+                if node not in stored and not lost.isdisjoint(node.sources):
+                    lost.add(node)
+            return all(u in region or u is served for node in lost for u in self.users[node])
+
+        if suffices(kept):
+            return kept
+        choices = [node for node in reversed(region) if suffices([*kept, node])]
+        return [min(choices, key=lambda node: node.dtype.itemsize), *kept]
+
+    def _store(self, region: Region) -> _Site:
+        while True:
+            kept = self._kept(region)
+            expression = self.memory.expression(kept, through=region)
+            if len({region[member] for member in kept}) == 1 and expression.fits(SITE_LIMITS):
+                return _Site(expression, region[kept[0]], kept)
+            region.popitem()
+
+    def _middle(self, first: Node, region: Region) -> tuple[_Site, Node] | None:
+        for given, shifts in region.items():
+            for back in self.users[given]:
+                if back.name != TRANSFORM or any(shifts) or not _undoes(back, first):
+                    continue
+                kept = self._kept(region, back)
+                results = list(dict.fromkeys([given, *kept]))
+
+                def lowered(at: Any, results: list[Node] = results) -> Expression:
+                    return self.memory.expression(results, at, region)
+
+                site = _Site(lowered(None), shifts, kept)
+                if not kept:
+                    turned = self._unrolled(lowered, first, first.shape, loads=False)
+                    site = turned if _can_rotate(back, turned.shifts, True) else site
+                # A real line's bins are visited twice, with different rounding.
+                may_write = any(
+                    ln.form == Form.COMPLEX and ln.n > 1 for _, ln in first.detail.lines
+                )
+                write = self.memory.write
+                if site.expression.fits(SITE_LIMITS) and all(
+                    may_write and not any(region[node]) and not (write and node is write.value)
+                    for node in kept
+                ):
+                    return site, back
+        return None
+
+    def _operands(self, site: _Site, own: Node | None) -> dict[Read, Operand]:
+        """An array that wraps is first copied in the order in which it is read."""
+        memory, expression, operands = self.memory, site.expression, {}
+        memory.fetch(expression, but=own)
+        for read in expression.reads:
+            if read.node is own:
+                continue
+            source = read
+            if expression.wraps(read):
+                used = {index.axis for index in read.mapping}
+                shape = tuple(n if axis in used else 1 for axis, n in enumerate(expression.frame))
+                copy = Node(VIEW, shape, read.node.dtype, (read.node,), read.mapping)
+                memory.store([copy])
+                source = Read(copy, identity(shape))
+            operands[read] = expression.operand(source, memory.stored[source.node])
+        return operands
+
+    def _add(
+        self, first: Node, last: Node, load: _Site, middle: _Site | None, store: _Site
+    ) -> None:
+        memory, write = self.memory, self.memory.write
+        request: Request = first.detail
+        loaded, stored = self._operands(load, None), self._operands(store, last)
+        between = self._operands(middle, first) if middle else {}
+        is_writing = write is not None and write.value in store.kept
+        for site in filter(None, (load, middle, store)):
+            memory.check_order(site.expression, is_writing)
+        if is_writing and write and write.overlapped:
+            # A hook's pointers are `restrict`, so only a dependence keeps a load before the store.
+            reads = memory.expression([write.value], through=memory.order).reads
+            if any(read.node in write.overlapped and read not in reads for read in stored):
+                raise HazardError
+
+        problem = problem_for(request)
+        source, on_load = self._source(first, load, loaded, problem)
+        lines, back, scale, in_middle = request.lines, tuple[Any, ...](), request.scale, HookChain()
+        if middle:
+            if slot := f"scale_{len(memory.stages)}" * (scale != 1):
+                memory.constants[slot] = np.finfo(first.dtype).dtype.type(scale)
+            writes = [(node, memory.place(node, pads=True)) for node in middle.kept]
+            in_middle = (middle.expression.hook(between, last.sources[0], writes, slot),)
+            lines = _rotated(lines, "on_store", middle.shifts)
+            back = _rotated(last.detail.lines, "on_load", middle.shifts)
+            back, scale = _rotated(back, "on_store", store.shifts), last.detail.scale
+        else:
+            lines = _rotated(lines, "on_store", store.shifts)
+        out, on_store = self._out(last, store, stored)
+        problem = problem._replace(
+            lines=_rotated(lines, "on_load", load.shifts),
+            source=source,
+            out=out,
+            scale=scale,
+            back=back,
+            hooks=Hooks(on_load, in_middle, on_store),
+        )
+        steps, scratch, _ = schedule_of(problem, memory.target)
+        if out.name == "work":
+            is_used = any("work" in step.slots for step in steps[:-1])
+            memory.allocate("work", last.shape if is_used else (0,), last.dtype)
+        if source.name == "nothing":
+            memory.allocate("nothing", (0,), first.dtype)
+        for name, size in scratch:
+            memory.allocate(name, (size,), np.uint8)
+        memory.add(_explained(steps, first, last, (load, middle, store)))
+
+    def _source(
+        self, node: Node, load: _Site, operands: dict[Read, Operand], plain: Problem
+    ) -> tuple[Buffer, HookChain]:
+        """The kernel loads the largest array by itself, if it can."""
+        expression, (given,) = load.expression, node.sources
+
+        def items(read: Read) -> int:
+            return read.node.dtype.itemsize * int(
+                np.prod([n for n, s in zip(expression.frame, operands[read].strides) if s])
+            )
+
+        largest = max(operands, key=items)
+        array, is_real = operands[largest], largest.node.dtype.kind == "f"
+        if array.start or array.dtype.char.upper() != plain.dtype.char:
+            source = Buffer("nothing", array.strides, node.detail.dtype.kind == "f")
+            return source, (expression.hook(operands, given),)
+        pairs_align = self.memory.stored[largest.node].pairs_align
+        source = Buffer(array.name, array.strides, is_real, pairs_align)
+        if _has_parts(node):
+            return Buffer(array.name, (*(2 * stride for stride in array.strides), 1), True), ()
+        others = {read: operand for read, operand in operands.items() if read != largest}
+        return source, (expression.hook(others, given),) if len(expression.terms) > 1 else ()
+
+    def _out(
+        self, node: Node, store: _Site, operands: dict[Read, Operand]
+    ) -> tuple[Buffer, HookChain]:
+        """The transform works in a result of its own dtype, unless that is still to be read."""
+        memory, write = self.memory, self.memory.write
+        arrays = {kept: memory.place(kept, pads=not _has_parts(node)) for kept in store.kept}
+        busy = write.value if write and write.overlapped else None
+        result = next((k for k in arrays if k.dtype == node.dtype and k is not busy), None)
+        out = Buffer("work", c_strides(node.shape), node.dtype.kind == "f")
+        if result is not None:
+            slot, strides, pairs_align = memory.stored[result]
+            out = Buffer(slot, strides, out.is_real, pairs_align)
+            del arrays[result]
+        if _has_parts(node):
+            return Buffer(out.name, (*(2 * stride for stride in out.strides), 1), True), ()
+        if not arrays and len(store.expression.terms) == 1:
+            return out, ()
+        return out, (store.expression.hook(operands, result, arrays.items()),)
+
+
+def _name(node: Node) -> str:
+    kind, rank = node.detail.kind, len(node.detail.axes)
+    return kind.name[:-1] + ("" if rank == 1 else "n" if rank > 2 or kind.is_trigonometric else "2")
+
+
+def _explained(steps: Sequence[Any], first: Node, last: Node, sites: Sequence[_Site | None]) -> Any:
+    names = " and ".join(map(_name, dict.fromkeys((first, last))))
+    works = [described(site.expression) if site else "" for site in sites]
+    filters = [i for i, step in enumerate(steps) if ", filter" in step.summary]
+    places = 0, (filters or [(len(steps) - 1) // 2])[0], len(steps) - 1
+    for i, step in enumerate(steps):
+        parts = [f"{names} of {first.detail.shape}, {step.summary.partition(',')[0]}"]
+        for place, when, work in zip(
+            places, ("as it loads", "between them", "as it stores"), works
+        ):
+            parts += [f"{when}: {work}"] * (place == i and bool(work))
+        yield dataclasses.replace(step, summary="; ".join(parts))

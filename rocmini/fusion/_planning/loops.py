@@ -1,0 +1,200 @@
+"""Launches of the kernels that have no transform: a formula on every item, and its sums."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rocmini.fft._problem.hooks import Apply, Operand
+from rocmini.runtime import formulas
+from rocmini.runtime.cards.target import Target
+from rocmini.runtime.declarations import I64, Repeated, Struct, c_type, word
+from rocmini.runtime.integers import ceil_div, ceil_power_of_two
+from rocmini.runtime.layout import Axis, c_strides, layout_struct, merge_axes, pack_layout
+from rocmini.runtime.profiling import UNRECORDED
+from rocmini.runtime.spec import Kernel, Step
+
+from .graph import MAX_RANK, Summing
+
+_THREADS = 256
+_BLOCKS_A_UNIT = 8  # that a sum needs, to keep memory at work
+_TOTALS = {"f": "f8", "c": "c16", "i": "i8", "u": "u8"}
+
+
+class Wrap(NamedTuple):
+    """From position `first` of the frame's axis on, a read lies `jump` items further."""
+
+    read: int
+    axis: int
+    first: int
+    jump: int
+
+
+class _Loop:
+    """The streams are the arrays, then a position for each axis that wraps, then the kernel's."""
+
+    def __init__(self, work: Apply, wraps: Sequence[Wrap], frame: tuple[int, ...]) -> None:
+        self.work, self.wraps = work, wraps
+        self.counted = sorted({wrap.axis for wrap in wraps})
+        self.streams = len(work.operands) + len(self.counted) + 1
+        self.axes = [
+            Axis(n, (*(o.strides[a] for o in work.operands), *(a == c for c in self.counted), 0))
+            for a, n in enumerate(frame)
+        ]
+        self.slots = *(array.name for array in work.operands), *(slot for slot, _ in work.scalars)
+        heavy = sum(map(formulas.weight, work.formula)) + 2 * sum(
+            array.dtype.itemsize for array in work.operands
+        )
+        self.rounds = 4 if heavy <= 160 and self.streams <= 6 else 2 if heavy <= 320 else 1
+
+    def text(self, results: Sequence[int]) -> str:
+        """`Arrays`, the kernel's first parameters, and the `Results` that they yield."""
+        work, reads = self.work, len(self.work.reads)
+        typed = [
+            (f"{'const ' * (i < reads)}{c_type(array.dtype)}*", f"array_{i}")
+            for i, array in enumerate(work.operands)
+        ]
+        typed += [(c_type(dtype), f"scalar_{i}") for i, (_, dtype) in enumerate(work.scalars)]
+        offsets = [
+            f"at[{i}]" + f" + job.start[{i}]" * bool(array.start)
+            for i, array in enumerate(work.operands)
+        ]
+        for k, wrap in enumerate(self.wraps):
+            position = f"at[{len(work.operands) + self.counted.index(wrap.axis)}]"
+            offsets[wrap.read] += f" + ({position} < job.first[{k}] ? 0 : job.jump[{k}])"
+        kinds = [c_type(work.formula[term].dtype) for term in results]
+        lines = [
+            f'#include "{formulas.FILE}"',
+            '#include "runtime/kernels/layout.cuh"',
+            "#define PARAMETERS " + "".join(f"{kind} {name}, " for kind, name in typed),
+            "#define ARRAYS " + ", ".join(name for _, name in typed),
+            "struct Results {",
+            *(f"{kind} of_{i};" for i, kind in enumerate(kinds)),
+            "};\nstruct Arrays {",
+            *(f"{kind} {name};" for kind, name in typed),
+            "DEVICE Results evaluated(const Offsets& at, const Job& job) const {",
+            *(f"const auto operand_{i} = array_{i}[{offsets[i]}];" for i in range(reads)),
+            formulas.statements(work.formula),
+            f"return {{{', '.join(f't{term}' for term in results)}}}; }}",
+            "DEVICE void store(const Offsets& at, const Results& results) const {",
+            *(f"array_{i}[at[{i}]] = results.of_{i - reads};" for i in range(reads, len(offsets))),
+            "}};",
+        ]
+        return "\n".join(lines)
+
+    def job(self, **own: Any) -> tuple[Struct, np.void]:
+        fields = {
+            **own,
+            "start": [array.start for array in self.work.operands],
+            "first": [wrap.first for wrap in self.wraps] or [0],
+            "jump": [wrap.jump for wrap in self.wraps] or [0],
+        }
+        kinds = {k: I64 if np.isscalar(v) else Repeated(I64, len(v)) for k, v in fields.items()}
+        struct = Struct("Job", tuple(kinds.items()))
+        return struct, struct.pack(**fields)
+
+
+def _room(*layouts: list[Axis]) -> int:
+    """A small launch costs by its arguments."""
+    return 4 if max(map(len, layouts)) <= 4 else MAX_RANK + 1
+
+
+def plan_map(work: Apply, wraps: Sequence[Wrap], frame: tuple[int, ...], target: Target) -> Step:
+    """A thread takes a few items along the fastest axis, so that it finds its place only once."""
+    loop = _Loop(work, wraps, frame)
+    lone = Axis(1, (0,) * loop.streams)
+    (length, strides), *slower = merge_axes(loop.axes, by=len(work.reads)) or [lone]
+    strides = (*strides[:-1], 1)
+    runs = ceil_div(length, _THREADS * loop.rounds)
+    lanes = ceil_div(length, runs * loop.rounds)
+    lanes = ceil_div(lanes, target.wave) * target.wave if lanes >= 4 * target.wave - 8 else lanes
+    along = Axis(runs, tuple(stride * lanes * loop.rounds for stride in strides))
+    axes = [Axis(lanes, strides), *[along] * (runs > 1), *slower]
+    threads, room = math.prod(axis.length for axis in axes), _room(axes)
+    struct, job = loop.job(threads=threads, length=length, lanes=lanes, stride=strides)
+    kernel = Kernel.of(
+        "fused_map",
+        "fusion/_planning/kernels/map.cu",
+        threads=_THREADS,
+        generated=loop.text([term for term, _ in work.writes]),
+        declares=(layout_struct(loop.streams, room), struct),
+        ROUNDS=loop.rounds,
+    )
+    blocks = min(ceil_div(threads, _THREADS), target.max_blocks(_THREADS))
+    return Step(kernel, blocks, loop.slots, (job, pack_layout(axes, loop.streams, room)))
+
+
+class Sum(NamedTuple):
+    step: Step
+    partial_bytes: int  # for the slot "partials"
+    tiles: int  # zeros for the slot "tickets"
+
+
+def plan_sum(
+    work: Apply,
+    wraps: Sequence[Wrap],
+    frame: tuple[int, ...],
+    summing: Summing,
+    out: Operand,
+    target: Target,
+) -> Sum:
+    """A block's threads lie `across` results, and `down` the terms of each."""
+    assert work.result is not None
+    loop, kept_shape = _Loop(work, wraps, frame), list(frame)
+    for axis in summing.axes:
+        kept_shape[axis] = 1
+    sizes = [math.prod(n for n, s in zip(frame, read.strides) if s) for read in work.reads]
+    largest = sizes.index(max(sizes))
+    axes = [Axis(n, (*own[:-1], s)) for (n, own), s in zip(loop.axes, c_strides(kept_shape))]
+    kept = merge_axes((x for a, x in enumerate(axes) if a not in summing.axes), by=largest)
+    summed = merge_axes((loop.axes[axis] for axis in summing.axes), by=largest)
+    results, terms = (math.prod(axis.length for axis in side) for side in (kept, summed))
+    steps = [abs(side[0].strides[largest]) if side else math.inf for side in (kept, summed)]
+    is_across, wanted = steps[0] < steps[1], _BLOCKS_A_UNIT * target.compute_units
+    most_down = min(_THREADS, ceil_power_of_two(ceil_div(terms, loop.rounds)))
+    if is_across:
+        down = 1 if results >= wanted * _THREADS // 2 else min(most_down, 4)
+    else:
+        down = most_down
+    down = max(down, _THREADS // ceil_power_of_two(results))
+    tiles = ceil_div(results, _THREADS // down)
+    parts = max(1, min(wanted // tiles, terms // (4 * down * loop.rounds)))
+    total, room = np.dtype(_TOTALS[out.dtype.kind]), _room(kept, summed)
+    struct, job = loop.job(
+        results=results,
+        terms=terms,
+        down_bits=down.bit_length() - 1,
+        is_across=is_across,
+        tiles=tiles,
+        parts=parts,
+        divisor=summing.divisor,
+    )
+    kernel = Kernel.of(
+        "fused_sum",
+        "fusion/_planning/kernels/sum.cu",
+        threads=_THREADS,
+        generated=loop.text([work.result]),
+        declares=(layout_struct(loop.streams, room), struct),
+        lds=Struct.of("Lds", totals=Repeated(total, _THREADS), ticket=I64),
+        Out=out.dtype,
+        Total=total,
+        ROUNDS=loop.rounds,
+    )
+    layouts = (pack_layout(side, loop.streams, room) for side in (kept, summed))
+    slots = *loop.slots, out.name, "partials", "tickets"
+    blocks = min(tiles * parts, target.max_blocks(_THREADS))
+    shared = tiles * (parts > 1)
+    partial_bytes = shared * parts * (_THREADS // down) * total.itemsize
+    return Sum(Step(kernel, blocks, slots, (job, *layouts)), partial_bytes, shared)
+
+
+def plan_fingerprint(itemsize: int, wave: int) -> Kernel:
+    return Kernel.of(
+        UNRECORDED,
+        "fusion/_planning/kernels/fingerprint.cu",
+        threads=_THREADS,
+        declares=(layout_struct(1),),
+        Piece=word(min(itemsize, 4)),
+        WAVE=wave,
+    )

@@ -1,0 +1,214 @@
+"""Follows what is in memory from one stage to the next, and plans the stages with no transform."""
+
+import collections
+import dataclasses
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rocmini.fft._problem.hooks import Operand
+from rocmini.runtime.cards.target import Target
+from rocmini.runtime.formulas import INPUTS
+from rocmini.runtime.integers import ceil_div
+from rocmini.runtime.layout import c_strides
+from rocmini.runtime.spec import Step
+
+from .expressions import Expression, Limits, Read
+from .graph import ARRAY, VIEW, Node, Storage, identity, in_order
+from .loops import Wrap, plan_map, plan_sum
+
+LOOP_LIMITS = Limits(arrays=8, scalar_bytes=64, weight=400)
+_SECTOR_BYTES, _LONG_ROW = 64, 256
+
+
+class Allocation(NamedTuple):
+    slot: str
+    shape: tuple[int, ...]  # with no items, the slot is a null pointer
+    dtype: np.dtype
+    is_zeroed: bool = False
+
+
+class Stage(NamedTuple):
+    """Launches that belong together. The summary of each step is in the user's terms."""
+
+    allocations: tuple[Allocation, ...]
+    steps: tuple[Step, ...]
+
+
+class Write(NamedTuple):
+    """A result that goes into an array of the user's."""
+
+    value: Node  # of the array's shape and dtype
+    array: Node
+    overlapped: tuple[Node, ...]  # the recorded arrays that share memory with it
+
+
+class HazardError(Exception):
+    """A stage would read what the write has already replaced."""
+
+
+def described(expression: Expression) -> str:
+    names = (term.name for term in expression.terms if term.name not in (*INPUTS, "cast"))
+    plain = ({"small_power": "power", "clamp": "clip"}.get(name, name) for name in names)
+    return ", ".join(dict.fromkeys(plain))
+
+
+class Memory:
+    def __init__(self, results: Sequence[Node], write: Write | None, target: Target) -> None:
+        self.order = in_order([*results, *([write.value] if write else [])])
+        if write:
+            write = write._replace(overlapped=tuple(n for n in write.overlapped if n in self.order))
+        self.write, self.target = write, target
+        self.stored: dict[Node, Storage] = {n: n.detail for n in self.order if n.name == ARRAY}
+        self.results = {node: f"result_{i}" for i, node in enumerate(results)}
+        self.wanted = dict.fromkeys([*results, *([write.value] if write else [])])  # still to store
+        self.cuts: set[Node] = set()  # stored for the sake of what reads them
+        self.stages: list[Stage] = []
+        self.constants: dict[str, Any] = {}
+        self._allocations: list[Allocation] = []
+        self._cut_long_expressions()
+
+    def _cut_long_expressions(self) -> None:
+        is_sliced: dict[Node, bool] = collections.defaultdict(bool)
+        for node in self.order:
+            if node.is_heavy or not node.sources:
+                continue
+            sources = [source for source in node.sources if source.sources and not source.is_heavy]
+            if node.name == VIEW:
+                view = Expression([node], node.shape, identity(node.shape), node.sources)
+                # An `Index` cannot say "a roll of a slice".
+                if is_sliced[node.sources[0]] and any(map(view.wraps, view.reads)):
+                    self.cuts.update(sources)
+                is_sliced[node] = node.size < node.sources[0].size
+            sources.sort(key=lambda source: len(self.expression([source]).terms))
+            while sources and not self.expression([node]).fits(LOOP_LIMITS):
+                self.cuts.add(sources.pop())
+            is_sliced[node] |= any(is_sliced[s] for s in node.sources if s not in self.cuts)
+        self.wanted = dict.fromkeys(n for n in self.order if n in self.cuts) | self.wanted
+
+    def expression(
+        self, results: Sequence[Node], at: Any = None, through: Iterable[Node] = ()
+    ) -> Expression:
+        """In the frame of the first result. Cuts in the results and in `through` are computed."""
+        frame = results[0].shape
+        stops = self.stored.keys() | self.cuts.difference(results, through)
+        return Expression(results, frame, at or identity(frame), stops)
+
+    def input_of(self, node: Node, at: Any = None) -> Expression:
+        (source,) = node.sources
+        stops = self.stored.keys() | self.cuts
+        return Expression([source], source.shape, at or identity(source.shape), stops)
+
+    def fetch(self, expression: Expression, but: Node | None = None) -> None:
+        """Store the cuts that it reads."""
+        for node, _ in expression.reads:
+            if node not in self.stored and node is not but:
+                self.store([node])
+
+    def allocate(self, slot: str, shape: tuple[int, ...], dtype: Any, zeroed: bool = False) -> None:
+        self._allocations.append(Allocation(slot, shape, np.dtype(dtype), zeroed))
+
+    def new_buffer(self, shape: tuple[int, ...], dtype: np.dtype, pads: bool = False) -> Storage:
+        """Columns are slow to store unless rows start on a sector, which `pads` sees to."""
+        if pads and len(shape) > 1 and shape[-1] >= _LONG_ROW:
+            items = _SECTOR_BYTES // dtype.itemsize
+            shape = (*shape[:-1], ceil_div(shape[-1], items) * items)
+        slot = f"buffer_{len(self.stages)}_{len(self._allocations)}"
+        self.allocate(slot, shape, dtype)
+        return Storage(slot, c_strides(shape))
+
+    def place(self, node: Node, pads: bool = False) -> Operand:
+        """Where the next stage stores a node."""
+        if self.write and node is self.write.value:
+            storage = self.write.array.detail
+        elif node in self.results:
+            storage = Storage(self.results[node], c_strides(node.shape))
+            self.allocate(storage.slot, node.shape, node.dtype)
+        else:
+            storage = self.new_buffer(node.shape, node.dtype, pads)
+        self.stored[node] = storage
+        self.wanted.pop(node, None)
+        return Operand(storage.slot, storage.strides, node.dtype)
+
+    def check_order(self, expression: Expression, is_writing: bool) -> None:
+        """Before a stage. The one that writes may read only the item that it replaces."""
+        if self.write is None:
+            return
+        value, array, overlapped = self.write
+        for read in expression.reads:
+            if read.node in overlapped and (
+                value in self.stored
+                or (is_writing and read != (array, identity(array.shape)))
+                or (is_writing and expression.frame != array.shape)
+            ):
+                raise HazardError
+
+    def add(self, steps: Iterable[Step]) -> None:
+        self.stages.append(Stage(tuple(self._allocations), tuple(steps)))
+        self._allocations = []
+
+    def _looped(self, expression: Expression) -> tuple[dict[Read, Operand], list[Wrap]]:
+        operands, wraps = {}, []
+        for number, read in enumerate(expression.reads):
+            storage = self.stored[read.node]
+            operands[read] = expression.operand(read, storage)
+            for axis in expression.wraps(read):
+                (along, start, step), n = read.mapping[axis], read.node.shape[axis]
+                assert along is not None
+                first = ceil_div(n - start, step) if step > 0 else start // -step + 1
+                wraps.append(
+                    Wrap(number, along, first, (-n if step > 0 else n) * storage.strides[axis])
+                )
+        return operands, wraps
+
+    def store(self, nodes: Sequence[Node]) -> None:
+        """In one elementwise kernel. They have one shape."""
+        self.fetch(self.expression(nodes))
+        if not (nodes := [node for node in nodes if node not in self.stored]):
+            return
+        expression = self.expression(nodes)
+        self.check_order(expression, self.write is not None and self.write.value in nodes)
+        operands, wraps = self._looped(expression)
+        work = expression.hook(operands, writes=[(node, self.place(node)) for node in nodes])
+        step = plan_map(work, wraps, expression.frame, self.target)
+        self.add(
+            [
+                dataclasses.replace(
+                    step, summary=f"{described(expression) or 'a copy'}, on {expression.frame}"
+                )
+            ]
+        )
+
+    def sum(self, node: Node) -> None:
+        self.fetch(self.input_of(node))
+        expression = self.input_of(node)
+        self.check_order(expression, False)
+        operands, wraps = self._looped(expression)
+        work, frame = expression.hook(operands, node.sources[0]), expression.frame
+        found = plan_sum(work, wraps, frame, node.detail, self.place(node), self.target)
+        self.allocate("partials", (found.partial_bytes,), np.uint8)
+        self.allocate("tickets", (found.tiles,), np.int32, zeroed=True)
+        text = f"{'sum' if node.detail.divisor == 1 else 'mean'} of {frame} over {node.detail.axes}"
+        before = described(expression)
+        self.add(
+            [
+                dataclasses.replace(
+                    found.step, summary=text + f"; as it loads: {before}" * bool(before)
+                )
+            ]
+        )
+
+    def store_the_rest(self) -> None:
+        """Results of one shape share a kernel. The write comes last."""
+        while self.wanted:
+            *others, last = self.wanted
+            first = next((n for n in others if n.shape != last.shape), (others or [last])[0])
+            nodes = [first]
+            for node in self.wanted:
+                if node is not first and node.shape == first.shape:
+                    joined = [*nodes, node]
+                    below = in_order(source for member in joined for source in member.sources)
+                    if self.cuts.intersection(joined).isdisjoint(below):
+                        nodes = joined if self.expression(joined).fits(LOOP_LIMITS) else nodes
+            self.store(nodes)

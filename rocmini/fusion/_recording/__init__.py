@@ -1,0 +1,1 @@
+"""Deferred arrays, and the tape on which their operations wait."""

@@ -1,0 +1,72 @@
+"""Binds a schedule to a device, and runs it."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from rocmini.fft._execution.cache import SHARED
+from rocmini.fusion._planning.graph import Node
+from rocmini.fusion._planning.loops import plan_fingerprint
+from rocmini.fusion._planning.memory import Write
+from rocmini.fusion._planning.scheduling import Schedule, schedule
+from rocmini.runtime.executor import Array, Executor, Program
+from rocmini.runtime.integers import ceil_div
+from rocmini.runtime.layout import Axis, merge_axes, pack_layout
+
+
+class Bound:
+    """Holds tables and never a buffer, so any number of threads and streams may run it at once."""
+
+    def __init__(self, executor: Executor, planned: Schedule) -> None:
+        stages, self._constants, self._results, self.arrays = planned
+        whole = executor.bind([step for stage in stages for step in stage.steps])
+        self.nbytes = whole.nbytes  # binding them all at once compiled them side by side
+        self._stages: list[tuple[list[Any], Program, tuple[str, ...]]] = []
+        self.summaries = [step.summary for stage in stages for step in stage.steps]
+        own = {allocation.slot for stage in stages for allocation in stage.allocations}
+        needed = set(self._results)
+        for allocations, steps in reversed(stages):
+            used = {slot for step in steps for slot in step.slots}
+            dropped = tuple(own & used - needed)
+            needed = (needed | used) - {allocation.slot for allocation in allocations}
+            made = [
+                (slot, shape, dtype, executor.xp.zeros if is_zeroed else executor.empty)
+                if math.prod(shape)
+                else (slot, shape, dtype, _null)
+                for slot, shape, dtype, is_zeroed in allocations
+            ]
+            self._stages.insert(0, (made, executor.bind(steps), dropped))
+
+    def __call__(self, slots: dict[str, Any]) -> list[Array]:
+        slots.update(self._constants)
+        for made, program, dropped in self._stages:
+            for slot, shape, dtype, make in made:
+                slots[slot] = make(shape, dtype)
+            program(slots)
+            for slot in dropped:
+                del slots[slot]
+        return [slots[slot] for slot in self._results]
+
+
+def _null(shape: Any, dtype: Any) -> None:
+    return None
+
+
+def bound(executor: Executor, results: tuple[Node, ...], write: Write | None) -> Bound:
+    found = SHARED.get(key := (executor, results, write))
+    if found is None:
+        SHARED.add(key, found := Bound(executor, schedule(results, write, executor.target)))
+    return found
+
+
+def fingerprint(executor: Executor, array: Array) -> Array:
+    """A number, on the device, that changes when the array does."""
+    kernel = plan_fingerprint(array.itemsize, executor.target.wave)
+    piece, found = min(array.itemsize, 4), executor.xp.zeros(1, np.int32)
+    steps = zip((*array.shape, array.itemsize // piece), (*array.strides, piece))
+    axes = merge_axes(Axis(n, (step // piece,)) for n, step in steps if step)
+    pieces = math.prod(axis.length for axis in axes)
+    blocks = min(ceil_div(pieces, kernel.threads), 16 * executor.target.compute_units)
+    executor.launch(kernel, blocks, array, found, pieces, pack_layout(axes, 1))
+    return found

@@ -1,0 +1,193 @@
+"""The operations of a fused call that have not run yet, and what they read."""
+
+import sys
+import threading
+import weakref
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from rocmini.fusion._planning.graph import Node
+from rocmini.fusion._planning.memory import Write
+from rocmini.runtime.arrays import overlap
+from rocmini.runtime.executor import Array, Executor
+
+from . import rules
+from .explaining import Report
+from .running import bound, fingerprint
+
+_MOST_PENDING = 128
+_MOST_NODES = 2**15
+_UNKNOWN = object()
+
+
+class Library(Protocol):
+    """NumPy or CuPy, as far as a tape needs to know."""
+
+    array_type: Any
+    deferred_type: Any
+    new_deferred: Callable[[], Any]  # with no attribute set
+    has_scalars: bool  # results with no axes are numbers, not arrays
+    nodes: dict[Any, Any]  # what the rules have answered so far
+    functions: dict[str, Callable[..., Any]]  # its own, by the names in `rules`
+    names: dict[Any, str]  # the reverse
+    dispatched: dict[Any, Callable[..., Any]]  # what stands for each of NumPy's other functions
+    current_stream: Callable[[], Any]
+
+
+class Tape:
+    """Its own thread records on it. Any thread may flush it; `lock` keeps them apart."""
+
+    def __init__(self, place: Executor, library: Library, report: Report | None) -> None:
+        self.place, self.library, self.report = place, library, report
+        self.stream, self.lock = library.current_stream(), threading.RLock()
+        self.new_deferred, self.device = library.new_deferred, getattr(place, "device", None)
+        self.checks = False  # whether arrays are written while they wait to be read
+        self.has_failed = False
+        self.made: list[weakref.ref[Any]] = []  # the deferred arrays that do not wait
+        self._clear()
+
+    def _clear(self) -> None:
+        self.slots: dict[str, Any] = {}
+        self.waiting: list[weakref.ref[Any]] = []
+        self._arrays: dict[int, Node] = {}  # by id
+        self._prints: dict[str, Array] = {}
+        self.limit = _MOST_PENDING
+
+    def keep_track_of(self, deferred: Any) -> None:
+        self.made.append(weakref.ref(deferred))
+        if len(self.made) % 1024 == 0:
+            self.made = [ref for ref in self.made if ref() is not None]
+
+    def is_open(self) -> bool:
+        """Whether the next operation may be recorded. It makes room for that."""
+        if len(self.waiting) >= self.limit:
+            self.flush("the record is full")
+        return self.stream is self.library.current_stream()
+
+    def known(self, key: tuple[Any, ...], *arguments: Any) -> Any:
+        """The answer of the rule `key[0]`, to the arguments or else the rest of the key."""
+        nodes = self.library.nodes
+        found = nodes.get(key, _UNKNOWN)
+        if found is _UNKNOWN:
+            try:
+                found = key[0](*(arguments or key[1:]))
+            except (TypeError, ValueError, IndexError, OverflowError):
+                found = None  # the library raises its own error, or knows better
+            if len(nodes) >= _MOST_NODES:
+                nodes.clear()
+            found = nodes.setdefault(key, found)
+            self.start_checking()
+        return found
+
+    def node_of(self, array: Array) -> Node | None:
+        node = self._arrays.get(id(array))
+        if node is not None:
+            return node
+        place, slots = self.place, self.slots
+        if place.on_gpu:
+            memory = array.data
+            if memory.device_id != self.device:
+                return None
+            address = memory.ptr
+        else:
+            address = array.ctypes.data
+        dtype = array.dtype
+        offset = address % (2 * dtype.itemsize or 1)
+        node = self.known((rules.array, len(slots), array.shape, dtype, array.strides, offset))
+        if node is not None:
+            if len(self._arrays) >= 4 and self._hoards():
+                self.limit = 0
+            self._arrays[id(array)], slots[node.detail.slot] = node, array
+            if self.checks:
+                self.start_checking()
+        return node
+
+    def _hoards(self) -> bool:
+        """Whether it keeps alive much memory that the plain function would have let go of."""
+        slots, sizes = self.slots, {node.detail.slot: node.size for node in self._arrays.values()}
+        # The two references are the tape's and the argument's.
+        alone = (s for s in sizes if sys.getrefcount(slots[s]) <= 2 and slots[s].base is None)
+        return sum(map(sizes.__getitem__, alone)) > max(2**16, *sizes.values())
+
+    def start_checking(self) -> None:
+        self.checks = self.place.may_compile() and self.stream is self.library.current_stream()
+        for node in self._arrays.values() if self.checks else ():
+            if (slot := node.detail.slot) not in self._prints:
+                self._prints[slot] = fingerprint(self.place, self.slots[slot])
+
+    def reads(self, array: Array) -> bool:
+        held = (self.slots[node.detail.slot] for node in self._arrays.values())
+        return any(overlap(self.place, other, array) for other in held)
+
+    def write(self, value: Node, array: Array, served: Any) -> None:
+        """Flushes, with one more result. The deferred array `served` needs no memory of its own."""
+        place = self.place
+
+        def where(found: Array) -> tuple[Any, ...]:
+            return place.address(found), found.shape, found.strides, found.dtype
+
+        held = {node: self.slots[node.detail.slot] for node in self._arrays.values()}
+        shared = tuple(
+            n for n, found in held.items() if found is array or overlap(place, found, array)
+        )
+        # A view that was taken twice is one array, which is read by the name that it had first.
+        own = next(node for node in shared if where(held[node]) == where(array))
+        self.flush("an array is written, which cannot wait", Write(value, own, shared), served)
+
+    def flush(
+        self, cause: str | None = None, write: Write | None = None, served: Any = None
+    ) -> None:
+        """Computes every deferred array that can still be reached."""
+        with self.lock:
+            if not self.slots:
+                return
+            live = [d for ref in self.waiting if (d := ref()) is not None and d is not served]
+            owners = [deferred for deferred in live if deferred._base is None]
+            slots, prints, nodes = self.slots, self._prints, tuple([d._node for d in owners])
+            self._clear()
+            for deferred in live:
+                deferred._node = None
+                self.keep_track_of(deferred)
+            if owners or write:
+                for deferred, array in zip(owners, self._run(nodes, write, slots, prints)):
+                    deferred._array = (
+                        array[()] if self.library.has_scalars and not array.ndim else array
+                    )
+                    deferred._facts = deferred._array
+                if self.report and cause:
+                    self.report.add_break(cause)
+            for deferred in live:
+                if deferred._base is not None:
+                    deferred._become_a_view()
+
+    def _run(
+        self,
+        nodes: tuple[Node, ...],
+        write: Write | None,
+        slots: dict[str, Any],
+        prints: dict[str, Array],
+    ) -> list[Array]:
+        stream = self.library.current_stream()
+        if stream is not self.stream:
+            with self.place.capturable(), self.stream:
+                arrays = self._run(nodes, write, slots, prints)
+                done = self.stream.record()
+            stream.wait_event(done)
+            return arrays
+        with self.place.capturable():
+            program = bound(self.place, nodes, write)
+            for slot in program.arrays if prints else ():
+                if slot in prints:
+                    self._compare(slots[slot], prints[slot])
+            if self.report:
+                self.report.add_kernels(program.summaries)
+            return program(slots)
+
+    def _compare(self, array: Array, before: Array) -> None:
+        if int(before[0]) != int(fingerprint(self.place, array)[0]):
+            self.has_failed = True
+            raise RuntimeError(
+                f"a {array.dtype} array of shape {array.shape} was written in a fused function "
+                "while an operation still had to read it. Only writes through the function's "
+                "arguments and results keep their order: pass it as an argument, or write to a copy"
+            )
