@@ -31,6 +31,13 @@ def jitted_seconds(loop, arrays, calls):
         return Clock().median(run, 1) / calls
 
 
+def argument(shape, dtype):
+    """A half spectrum is that of a real array, since cuFFT's inverse of any other is undefined."""
+    if dtype == "F" and shape[-1] % 2:
+        return rocmini.fft.rfftn(random((*shape[:-1], 2 * shape[-1] - 2), "f"), norm="ortho")
+    return random(shape, dtype) if dtype == "F" else abs(random(shape, dtype))
+
+
 def flat(result):
     return xp.concatenate([part.ravel() for part in result]) if type(result) is tuple else result
 
@@ -39,9 +46,7 @@ def flat(result):
     ("family", "loop", "arguments"), CASES, ids=[f"{c[1].__name__}{c[2][0][0]}" for c in CASES]
 )
 def test_loop(compare, benchmark, family, loop, arguments):
-    arrays = [random(shape if ON_GPU else shrunk(shape, 16), dtype) for shape, dtype in arguments]
-    for array in arrays:
-        array *= 1 if array.dtype.kind == "c" else xp.sign(array)
+    arrays = [argument(shape if ON_GPU else shrunk(shape, 16), dtype) for shape, dtype in arguments]
     ours, plain = (functools.partial(f, xp, *arrays) for f in (rocmini.fuse(loop), loop))
     largest = max(arrays, key=lambda array: array.nbytes)
     calls = 200 if largest.nbytes < 2**22 else 10

@@ -6,7 +6,6 @@ import numpy as np
 
 from .declarations import c_type
 
-FILE = "runtime/kernels/arithmetic.cuh"
 INPUTS = "value", "operand", "scalar"  # the kernel's own value; an array's item; a number
 
 # The functions of arithmetic.cuh, by their rough count of instructions on real numbers.
@@ -15,11 +14,12 @@ _BY_WEIGHT = {
     "not_equal less less_equal greater greater_equal bitwise_and bitwise_or bitwise_xor invert "
     "isnan isinf isfinite floor ceil rint trunc",
     4: "absolute sign minimum maximum clip clamp small_power",
-    10: "divide reciprocal sqrt exp exp2",
+    10: "divide divide_by_real reciprocal sqrt exp exp2",
     25: "hypot log log2 log10 log1p expm1 tanh sin cos",
     50: "sinh cosh tan arcsin arccos arctan arctan2 angle power arcsinh arccosh arctanh "
     "floor_divide remainder",
 }
+PERIODIC = "exp", "sin", "cos", "sinh", "cosh"  # on complex numbers at least
 WEIGHTS = {name: weight for weight, names in _BY_WEIGHT.items() for name in names.split()}
 
 
@@ -38,6 +38,11 @@ def weight(term: Term) -> int:
     own = WEIGHTS.get(term.name, 0)
     is_double = term.dtype.char in "dD" and own >= 10
     return own * (3 if term.dtype.kind == "c" and own else 1) * (1 + is_double)
+
+
+def header(may_branch: bool) -> str:
+    """A branch keeps later loads from being in flight, so allow it only where none follow."""
+    return f'constexpr bool MAY_BRANCH = {may_branch:d};\n#include "runtime/kernels/arithmetic.cuh"'
 
 
 def statements(formula: Formula, item: str = "{}") -> str:

@@ -10,6 +10,16 @@ from rocmini.runtime.declarations import I64, Struct, c_type
 _ARGUMENTS = "const Job& job, const Arrays& arrays, const Offsets& at"
 
 
+def _loads_for_sines(site: tuple[str, HookChain]) -> bool:
+    name, chain = site
+    return any(
+        isinstance(hook, Apply)
+        and (name == "load" or hook.reads)
+        and any(term.name in formulas.PERIODIC for term in hook.formula)
+        for hook in chain
+    )
+
+
 class HookText:
     """Defines a type and a function for each site, such as `LoadHooks load_hooks(...)`.
 
@@ -29,6 +39,8 @@ class HookText:
         typed = [f"{kind} {name}" for name, kind in self._parameters.items()]
         lines = [
             *(f'#include "{file}"' for file in self._files),
+            formulas.header(may_branch=not any(map(_loads_for_sines, sites.items())))
+            * bool(self._generated),
             "#define HOOK_PARAMETERS "
             + "".join(f"{t.replace('*', '* __restrict__')}, " for t in typed),
             "#define HOOK_ARRAYS " + ", ".join(self._parameters),
@@ -63,7 +75,7 @@ class HookText:
         return f"arrays.{name}"
 
     def _applied(self, key: str, hook: Apply) -> tuple[str, str]:
-        members, values, self._files[formulas.FILE] = [], ["{}"], None
+        members, values = [], ["{}"]
         for i, operand in enumerate(hook.operands):
             item, stream = "const " * (i < len(hook.reads)) + c_type(operand.dtype), self._stream
             self._stream += 1

@@ -9,7 +9,7 @@ import numpy as np
 from rocmini.fft._problem.hooks import Apply, Operand
 from rocmini.runtime import formulas
 from rocmini.runtime.cards.target import Target
-from rocmini.runtime.declarations import I64, Repeated, Struct, c_type, word
+from rocmini.runtime.declarations import I32, I64, Repeated, Struct, c_type, word
 from rocmini.runtime.integers import ceil_div, ceil_power_of_two
 from rocmini.runtime.layout import Axis, c_strides, layout_struct, merge_axes, pack_layout
 from rocmini.runtime.profiling import UNRECORDED
@@ -43,10 +43,14 @@ class _Loop:
             for a, n in enumerate(frame)
         ]
         self.slots = *(array.name for array in work.operands), *(slot for slot, _ in work.scalars)
-        heavy = sum(map(formulas.weight, work.formula)) + 2 * sum(
-            array.dtype.itemsize for array in work.operands
+        item_bytes = sum(array.dtype.itemsize for array in work.operands)
+        weight = sum(map(formulas.weight, work.formula))
+        self.rounds = 4 if item_bytes <= 32 and weight <= 150 else 2 if item_bytes <= 64 else 1
+        # Twice the reach, for positions that have yet to be clamped or to wrap.
+        reach = (
+            abs(o.start) + sum(abs(s) * n for s, n in zip(o.strides, frame)) for o in work.operands
         )
-        self.rounds = 4 if heavy <= 160 and self.streams <= 6 else 2 if heavy <= 320 else 1
+        self.offset = I32 if 2 * max(math.prod(frame), *reach) < 2**31 - 2**24 else I64
 
     def text(self, results: Sequence[int]) -> str:
         """`Arrays`, the kernel's first parameters, and the `Results` that they yield."""
@@ -57,27 +61,31 @@ class _Loop:
         ]
         typed += [(c_type(dtype), f"scalar_{i}") for i, (_, dtype) in enumerate(work.scalars)]
         offsets = [
-            f"at[{i}]" + f" + job.start[{i}]" * bool(array.start)
+            f"at[{i}]" + f" + Offset(job.start[{i}])" * bool(array.start)
             for i, array in enumerate(work.operands)
         ]
         for k, wrap in enumerate(self.wraps):
             position = f"at[{len(work.operands) + self.counted.index(wrap.axis)}]"
-            offsets[wrap.read] += f" + ({position} < job.first[{k}] ? 0 : job.jump[{k}])"
-        kinds = [c_type(work.formula[term].dtype) for term in results]
+            offsets[wrap.read] += (
+                f" + ({position} < Offset(job.first[{k}]) ? 0 : Offset(job.jump[{k}]))"
+            )
         lines = [
-            f'#include "{formulas.FILE}"',
-            '#include "runtime/kernels/layout.cuh"',
+            formulas.header(may_branch=True),
+            '#include "fusion/_planning/kernels/loop.cuh"',
             "#define PARAMETERS " + "".join(f"{kind} {name}, " for kind, name in typed),
             "#define ARRAYS " + ", ".join(name for _, name in typed),
-            "struct Results {",
-            *(f"{kind} of_{i};" for i, kind in enumerate(kinds)),
+            "struct Items {",
+            *(f"{c_type(array.dtype)} operand_{i};" for i, array in enumerate(work.reads)),
+            "};\nstruct Results {",
+            *(f"{c_type(work.formula[term].dtype)} of_{i};" for i, term in enumerate(results)),
             "};\nstruct Arrays {",
             *(f"{kind} {name};" for kind, name in typed),
-            "DEVICE Results evaluated(const Offsets& at, const Job& job) const {",
-            *(f"const auto operand_{i} = array_{i}[{offsets[i]}];" for i in range(reads)),
-            formulas.statements(work.formula),
+            "DEVICE Items loaded(const Position& at, const Job& job) const {",
+            f"return {{{', '.join(f'array_{i}[{offsets[i]}]' for i in range(reads))}}}; }}",
+            "DEVICE Results evaluated(const Items& items) const {",
+            formulas.statements(work.formula, "items.{}"),
             f"return {{{', '.join(f't{term}' for term in results)}}}; }}",
-            "DEVICE void store(const Offsets& at, const Results& results) const {",
+            "DEVICE void store(const Position& at, const Results& results) const {",
             *(f"array_{i}[at[{i}]] = results.of_{i - reads};" for i in range(reads, len(offsets))),
             "}};",
         ]
@@ -95,9 +103,9 @@ class _Loop:
         return struct, struct.pack(**fields)
 
 
-def _room(*layouts: list[Axis]) -> int:
-    """A small launch costs by its arguments."""
-    return 4 if max(map(len, layouts)) <= 4 else MAX_RANK + 1
+def _room(axes: list[Axis], least: int) -> int:
+    """Similar ranks share a kernel."""
+    return max(least, len(axes)) if len(axes) <= 4 else MAX_RANK + 1
 
 
 def plan_map(work: Apply, wraps: Sequence[Wrap], frame: tuple[int, ...], target: Target) -> Step:
@@ -111,7 +119,7 @@ def plan_map(work: Apply, wraps: Sequence[Wrap], frame: tuple[int, ...], target:
     lanes = ceil_div(lanes, target.wave) * target.wave if lanes >= 4 * target.wave - 8 else lanes
     along = Axis(runs, tuple(stride * lanes * loop.rounds for stride in strides))
     axes = [Axis(lanes, strides), *[along] * (runs > 1), *slower]
-    threads, room = math.prod(axis.length for axis in axes), _room(axes)
+    threads, room = math.prod(axis.length for axis in axes), _room(axes, 3)
     struct, job = loop.job(threads=threads, length=length, lanes=lanes, stride=strides)
     kernel = Kernel.of(
         "fused_map",
@@ -119,6 +127,8 @@ def plan_map(work: Apply, wraps: Sequence[Wrap], frame: tuple[int, ...], target:
         threads=_THREADS,
         generated=loop.text([term for term, _ in work.writes]),
         declares=(layout_struct(loop.streams, room), struct),
+        Offset=loop.offset,
+        RANK=room,
         ROUNDS=loop.rounds,
     )
     blocks = min(ceil_div(threads, _THREADS), target.max_blocks(_THREADS))
@@ -160,7 +170,8 @@ def plan_sum(
     down = max(down, _THREADS // ceil_power_of_two(results))
     tiles = ceil_div(results, _THREADS // down)
     parts = max(1, min(wanted // tiles, terms // (4 * down * loop.rounds)))
-    total, room = np.dtype(_TOTALS[out.dtype.kind]), _room(kept, summed)
+    total, ranks = np.dtype(_TOTALS[out.dtype.kind]), (_room(kept, 2), _room(summed, 1))
+    room = max(ranks)
     struct, job = loop.job(
         results=results,
         terms=terms,
@@ -179,6 +190,9 @@ def plan_sum(
         lds=Struct.of("Lds", totals=Repeated(total, _THREADS), ticket=I64),
         Out=out.dtype,
         Total=total,
+        Offset=loop.offset,
+        KEPT_RANK=ranks[0],
+        SUMMED_RANK=ranks[1],
         ROUNDS=loop.rounds,
     )
     layouts = (pack_layout(side, loop.streams, room) for side in (kept, summed))

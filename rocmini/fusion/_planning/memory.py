@@ -19,6 +19,7 @@ from .graph import ARRAY, VIEW, Node, Storage, identity, in_order
 from .loops import Wrap, plan_map, plan_sum
 
 LOOP_LIMITS = Limits(arrays=8, scalar_bytes=64, weight=400)
+_PLAIN_NAMES = {"small_power": "power", "clamp": "clip", "divide_by_real": "divide"}
 _SECTOR_BYTES, _LONG_ROW = 64, 256
 
 
@@ -50,7 +51,7 @@ class HazardError(Exception):
 
 def described(expression: Expression) -> str:
     names = (term.name for term in expression.terms if term.name not in (*INPUTS, "cast"))
-    plain = ({"small_power": "power", "clamp": "clip"}.get(name, name) for name in names)
+    plain = (_PLAIN_NAMES.get(name, name) for name in names)
     return ", ".join(dict.fromkeys(plain))
 
 

@@ -195,6 +195,8 @@ class Deferred(Pending):
 
     def _selected(self, label: str, select: Callable[[Array], Array], *rule: Any) -> Any:
         tape = current.tape
+        if self._array is not None and tape is not None:
+            return tape.wrapped(select(self._array))
         if self._node is None or self._tape is not tape:
             return self._view(None, label, select)
         with tape.lock:

@@ -75,6 +75,8 @@ def function(
     casts = [own] * len(given)
     if name == "where":
         casts[0] = np.dtype(bool)
+    elif name == "divide" and own.kind == "c" and not np.iscomplexobj(samples[1]):
+        name, casts[1] = "divide_by_real", np.finfo(own).dtype
     elif name == "small_power":
         casts[1] = np.dtype(np.int32)
     sources, scalars = [], list[tuple[int, str, Any]]()

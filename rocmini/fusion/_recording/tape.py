@@ -95,7 +95,7 @@ class Tape:
         offset = address % (2 * dtype.itemsize or 1)
         node = self.known((rules.array, len(slots), array.shape, dtype, array.strides, offset))
         if node is not None:
-            if len(self._arrays) >= 4 and self._hoards():
+            if len(self._arrays) >= 4 and array.base is None and self._hoards():
                 self.limit = 0
             self._arrays[id(array)], slots[node.detail.slot] = node, array
             if self.checks:

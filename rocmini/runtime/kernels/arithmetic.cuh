@@ -1,6 +1,6 @@
 // The functions that formulas.py lists, with NumPy's meaning. Arguments have been cast already.
 //
-// A branch keeps later loads from being in flight, so single precision's usual functions have none.
+// Single precision's usual functions have no branch, unless MAY_BRANCH.
 
 namespace op {
 
@@ -84,6 +84,11 @@ DEVICE bool invert(bool x) { return !x; }
 
 // For exponents from 0 to 7.
 template <class T> DEVICE T small_power(T x, i32 exponent) {
+  const T low = multiply(where(exponent & 1, x, T(1)), where(exponent & 2, square(x), T(1)));
+  return multiply(low, where(exponent & 4, square(square(x)), T(1)));
+}
+// No factor is 1, which would spread an infinite part.
+template <class R, class T = Complex<R>> DEVICE T small_power(Complex<R> x, i32 exponent) {
   T result = where(exponent & 1, x, T(1));
   UNROLL for (int bit = 2; bit <= 4; bit *= 2) {
     x = square(x);
@@ -96,6 +101,10 @@ DEVICE float divide(float a, float b) { return unbranched_quotient(a, b); }
 DEVICE double divide(double a, double b) { return a / b; }
 template <class R> DEVICE Complex<R> divide(Complex<R> a, R b) {
   return {divide(a.re, b), divide(a.im, b)};
+}
+// The general case below, for a real divisor.
+template <class R> DEVICE Complex<R> divide_by_real(Complex<R> a, R b) {
+  return divide(where(b == 0, a, Complex<R>(a.re + a.im * 0, a.im - a.re * 0)), b);
 }
 // Smith's method, which forms no square.
 template <class R> DEVICE Complex<R> divide(Complex<R> a, Complex<R> b) {
@@ -137,24 +146,47 @@ template <class R> DEVICE R angle(Complex<R> z) { return arctan2(z.im, z.re); }
 
 // cos x + i sin x.
 DEVICE Complex<double> phasor(double x) { return {LIBRARY(cos)(x), LIBRARY(sin)(x)}; }
-// Payne and Hanek's reduction: the digits of x times a window on those of 1 / 2π are its turns.
-DEVICE Complex<float> phasor(float x) {
+
+// An angle as whole quarter turns, and at most an eighth of a turn more or less.
+struct Reduced {
+  u32 quarters;
+  float rest;
+};
+
+// Payne and Hanek's method: the digits of x times a window on those of 1 / 2π are its turns.
+DEVICE Reduced reduced_exactly(float x) {
   constexpr u64 HIGH = 0x28be60db9391054a, MIDDLE = 0x7f09d5f47d4d3770, LOW = 0x36d8a5664f10e410;
   const u32 bits = same_bits<u32>(x);
-  const int skipped = larger<int>((bits >> 23 & 0xff) - 150 + 64, 0), shift = skipped % 64;
+  const int skipped = larger<int>((bits >> 23) - 150 + 64, 0), shift = skipped % 64;
   const u64 first = skipped < 64 ? 0 : skipped < 128 ? HIGH : MIDDLE;
   const u64 second = skipped < 64 ? HIGH : skipped < 128 ? MIDDLE : LOW;
   const u64 turns = (first << shift | second >> 1 >> (63 - shift)) * ((bits & 0x7fffff) | 0x800000);
-  const bool is_small = absolute(x) < 0.78f;
-  const u32 quarters = is_small ? 0 : (turns + (1ull << 61)) >> 62;
   const float rest = float(i32(turns >> 30)) + float(u32(turns << 2) >> 8) * 0x1p-24f;
-  const float r = is_small | !isfinite(x) ? absolute(x) + x * 0 : rest * (1.5707963268f * 0x1p-32f);
-  const float s = r * r;  // Taylor's series, to an eighth of a turn
-  const float sine = r + r * s * (-1 / 6.f + s * (1 / 120.f + s * (-1 / 5040.f + s * (1 / 362880.f))));
-  const float cosine =
-      1 + s * (-0.5f + s * (1 / 24.f + s * (-1 / 720.f + s * (1 / 40320.f - s * (1 / 3628800.f)))));
+  return {u32((turns + (1ull << 61)) >> 62), rest * (1.5707963268f * 0x1p-32f) + x * 0};
+}
+
+// Cody and Waite's method, with π / 2 in three parts. Adding 1.5 × 2^23 rounds to an integer.
+DEVICE Reduced reduced(float x) {
+  const float biased = LIBRARY(fmaf)(x, 0.636619772f, 0x1.8p23f);
+  const float turned = 0x1.8p23f - biased;
+  float rest = LIBRARY(fmaf)(turned, 0x1.921fb6p0f, x);
+  rest = LIBRARY(fmaf)(turned, -0x1.777a5cp-25f, rest);
+  rest = LIBRARY(fmaf)(turned, -0x1.ee59dap-50f, rest);
+  const bool is_near = x < 1e5f;
+  if (MAY_BRANCH && __builtin_expect(is_near, true)) return {same_bits<u32>(biased), rest};
+  const Reduced far = reduced_exactly(x);
+  return {is_near ? same_bits<u32>(biased) : far.quarters, is_near ? rest : far.rest};
+}
+
+DEVICE Complex<float> phasor(float x) {
+  const auto [quarters, r] = reduced(absolute(x));
+  const float s = r * r;  // Taylor's series
+  const float odd = 1 / 120.f + s * (-1 / 5040.f + s * (1 / 362880.f));
+  const float sine = r + r * s * (-1 / 6.f + s * odd);
+  const float even = 1 / 24.f + s * (-1 / 720.f + s * (1 / 40320.f - s * (1 / 3628800.f)));
+  const float cosine = 1 + s * (-0.5f + s * even);
   const float re = quarters & 1 ? -sine : cosine, im = quarters & 1 ? cosine : sine;
-  return {quarters & 2 ? -re : re, (quarters >> 1 ^ bits >> 31) & 1 ? -im : im};
+  return {quarters & 2 ? -re : re, (quarters >> 1 ^ same_bits<u32>(x) >> 31) & 1 ? -im : im};
 }
 template <class R> DEVICE R cos(R x) { return phasor(x).re; }
 template <class R> DEVICE R sin(R x) { return phasor(x).im; }

@@ -29,19 +29,23 @@ KERNEL(PARAMETERS Out* out, Total* partials, int* tickets, Job job, Layout kept,
   const u32 part = blockIdx.x % parts;
   NO_UNROLL for (i64 tile = blockIdx.x / parts; tile < job.tiles; tile += gridDim.x / parts) {
     const i64 result = tile * across + column;
-    const Offsets start = offsets_of(smaller(result, job.results - 1), kept);
+    const Position start = position_of<KEPT_RANK>(smaller(result, job.results - 1), kept);
+    const Offset terms = job.terms, step = parts * down * ROUNDS;
     Total total = Total(0);
-    NO_UNROLL for (i64 first = i64(part) * down * ROUNDS + row; first < job.terms;
-                   first += i64(parts) * down * ROUNDS) {
-      Offsets at[ROUNDS];
+    NO_UNROLL for (Offset first = part * down * ROUNDS + row; first < terms; first += step) {
+      Items items[ROUNDS];
       UNROLL for (int round = 0; round < ROUNDS; round++) {
-        at[round] = offsets_of(smaller(first + round * down, job.terms - 1), summed);
-        UNROLL for (int s = 0; s < OUT; s++) at[round].of[s] += start[s];
+        const Offset term = smaller<Offset>(first + round * down, terms - 1);
+        Position at = position_of<SUMMED_RANK>(term, summed);
+        UNROLL for (int s = 0; s < OUT; s++) at.of[s] += start[s];
+        items[round] = arrays.loaded(at, job);
       }
+      Out few = Out(0);  // widened together, since some cards are slow at that
       UNROLL for (int round = 0; round < ROUNDS; round++) {
-        const Total term = op::as<Total>(op::as<Out>(arrays.evaluated(at[round], job).of_0));
-        total = op::add(total, op::where(first + round * down < job.terms, term, Total(0)));
+        const Out term = op::as<Out>(arrays.evaluated(items[round]).of_0);
+        few = op::add(few, op::where(first + Offset(round * down) < terms, term, Out(0)));
       }
+      total = op::add(total, op::as<Total>(few));
     }
     total = sum_down(total);
 
@@ -55,9 +59,10 @@ KERNEL(PARAMETERS Out* out, Total* partials, int* tickets, Job job, Layout kept,
       if (lds.ticket != parts - 1) return;
       __threadfence();
       total = Total(0);
-      for (u32 other = row; other < parts; other += down) total = op::add(total, own[other * across]);
+      for (u32 p = row; p < parts; p += down) total = op::add(total, own[p * across]);
       total = sum_down(total);
     }
-    if (row == 0 && result < job.results) out[start[OUT]] = op::as<Out>(divided(total, job.divisor));
+    if (row == 0 && result < job.results)
+      out[start[OUT]] = op::as<Out>(divided(total, job.divisor));
   }
 }
