@@ -19,6 +19,7 @@ def accepted(A: sparse.csr_array, M: sparse.coo_matrix) -> None:
     assert_type(sparse.linalg.cg(A.optimize(), x, M=sparse.diags([1.0] * 4))[1], int)
     print(sparse.kron(A, M).sqrt().optimize().tocsr().indptr, sparse.eye(4).indices, A @ x)
     print(fft([1, 2], np.int64(4), norm="ortho"), fftn(x, axes=0), rocmini.dask.fftn(x))
+    assert_type(rocmini.fuse(len)(x), int)
     operator: sparse.linalg.Operator = A.optimize()
     with rocmini.profile() as seen:
         operator.matvec(x)

@@ -22,8 +22,8 @@ def replaced(
 ) -> Any:
     """Lists and dicts are changed in place, since the function's own changes to them must show."""
     kind = type(value)
-    if issubclass(kind, tuple) and depth:
-        parts = [replaced(part, change, depth - 1, tail) for part in value]
+    if issubclass(kind, tuple):
+        parts = [replaced(part, change, depth, tail) for part in value]
         if kind is tuple or hasattr(kind, "_make"):
             is_new = any(new is not old for new, old in zip(parts, value))
             return getattr(kind, "_make", tuple)(parts) if is_new else value
@@ -72,11 +72,11 @@ def sweep(function: Any, roots: Iterable[Any], left: list[weakref.ref[Any]]) -> 
                 reversed(holder.values() if isinstance(holder, dict) else holder), 64
             )
         elif isinstance(holder, collections.deque):
-            for i in [i for i, part in enumerate(holder) if isinstance(part, Pending)]:
-                holder[i] = _plain(holder[i])
+            for i in range(max(0, len(holder) - _TAIL - len(left)), len(holder)):
+                holder[i] = replaced(holder[i], _plain, 1)
         elif isinstance(attributes := getattr(holder, "__dict__", None), dict):
             replaced(attributes, _plain, 1, None)
             found += attributes.values()
         for name in getattr(type(holder), "__slots__", ()):
-            if isinstance(part := getattr(holder, name, None), Pending):
-                object.__setattr__(holder, name, _plain(part))
+            if (new := replaced(part := getattr(holder, name, None), _plain, 1)) is not part:
+                object.__setattr__(holder, name, new)

@@ -4,7 +4,6 @@ import functools
 import importlib
 import inspect
 import sys
-import threading
 from collections.abc import Callable, Iterable, Sequence
 from types import ModuleType
 from typing import Any
@@ -18,6 +17,7 @@ from rocmini.runtime.dispatch import gpu_module
 from ._recording import rules
 from ._recording.deferred import Deferred, called, set_item
 from ._recording.recorder import unfused
+from ._recording.substitutes import Substitutes
 
 _FOURIER = [f"{kind}fft{rank}" for kind in ("", "i", "r", "ir") for rank in ("", "2", "n")]
 # NumPy's bodies of these only use an array's attributes and methods.
@@ -40,13 +40,11 @@ _COMPILED = {
 _COMPILED_METHODS = (
     "__matmul__ all any argmax argmin clip cumprod cumsum dot max mean min prod std sum take var"
 )
+_WRITING_METHODS = "__iadd__ __isub__ __imul__ __itruediv__ __ipow__ __iand__ __ior__ fill"
 
 
 class Library:
-    """While any thread is in a fused call, some of a library's names stand for ours.
-
-    Each of those behaves as before for a thread that is not in one.
-    """
+    """What the protocol of this name in `tape` asks for."""
 
     def __init__(self, xp: ModuleType, deferred_type: type) -> None:
         self.array_type, self.deferred_type, self.has_scalars = xp.ndarray, deferred_type, xp is np
@@ -66,30 +64,7 @@ class Library:
             np.roll: _rolling(np.roll),
         }
         self.current_stream: Callable[[], Any] = lambda: None
-        self._names: list[tuple[dict[str, Any], dict[str, Any], dict[str, Any]]] = []
-        self._methods: dict[str, Any] = {}
-        self._lock, self._calls = threading.Lock(), 0
-
-    def substitute(self, module: Any, **ours: Any) -> None:
-        self._names.append((vars(module), ours, {name: getattr(module, name) for name in ours}))
-
-    def open(self) -> None:
-        with self._lock:
-            self._calls += 1
-            if self._calls == 1:
-                for names, ours, _ in self._names:
-                    names |= ours
-                for name, method in self._methods.items():
-                    setattr(self.array_type, name, method)
-
-    def close(self) -> None:
-        with self._lock:
-            self._calls -= 1
-            if self._calls == 0:
-                for names, _, theirs in self._names:
-                    names |= theirs
-                for name in self._methods:
-                    delattr(self.array_type, name)  # which uncovers that of its base class
+        self.entries, self.guards = Substitutes(xp.ndarray), Substitutes(xp.ndarray)
 
 
 def _elementwise(function: Any, *arguments: Any, **options: Any) -> Any:
@@ -176,7 +151,7 @@ def numpy() -> Library:
         "ifftshift": _shifting(np.fft.ifftshift, -1),
     }
     library.dispatched |= {getattr(np.fft, name): function for name, function in ours.items()}
-    library.substitute(np.fft, **ours)
+    library.entries.add(np.fft, **ours)
     return library
 
 
@@ -228,6 +203,19 @@ def _on_plain_arrays(plain: Callable[..., Any], name: str) -> Any:
     return function
 
 
+def _guarding(plain: Callable[..., Any]) -> Any:
+    """For a function that writes its first argument."""
+
+    def function(*arguments: Any, **options: Any) -> Any:
+        tape = current.tape
+        is_plain = tape is not None and arguments and type(arguments[0]) is tape.library.array_type
+        if is_plain and not _holds_pending(arguments) and tape.reads(arguments[0]):
+            tape.flush("an array is written, which cannot wait")
+        return plain(*arguments, **options)
+
+    return function
+
+
 def _keeping_deferred(plain: Callable[..., Any]) -> Any:
     """`asarray`, with which many functions begin. CuPy's own go on to compiled code."""
 
@@ -272,10 +260,13 @@ def cupy() -> Library:
     for path, names in _COMPILED.items():
         found = {name: getattr(module(path), name) for name in names.split()}
         ours = {name: _on_plain_arrays(plain, name.strip("_")) for name, plain in found.items()}
-        library.substitute(module(path), **ours)
-    library.substitute(xp, roll=_rolling(xp.roll), asarray=_keeping_deferred(xp.asarray))
+        library.entries.add(module(path), **ours)
+    library.entries.add(xp, roll=_rolling(xp.roll), asarray=_keeping_deferred(xp.asarray))
     for name in _COMPILED_METHODS.split():
-        library._methods[name] = _on_plain_arrays(getattr(xp.ndarray, name), name.strip("_"))
+        library.entries.methods[name] = _on_plain_arrays(getattr(xp.ndarray, name), name.strip("_"))
+    for name in _WRITING_METHODS.split():
+        library.guards.methods[name] = _guarding(getattr(xp.ndarray, name))
+    library.guards.add(xp, copyto=_guarding(xp.copyto))
     plain_set_item = xp.ndarray.__setitem__
 
     def setting(array: Any, index: Any, value: Any) -> None:
@@ -283,7 +274,7 @@ def cupy() -> Library:
         is_plain = not isinstance(value, Pending) and not (tape is not None and tape.reads(array))
         (plain_set_item if is_plain else set_item)(array, index, value)
 
-    library._methods["__setitem__"] = setting
+    library.entries.methods["__setitem__"] = setting
 
     fourier, cosines = module("cupy.fft._fft"), module("cupyx.scipy.fft._realtransforms")
     choose, by_axes = fourier._default_fft_func, fourier._fft
@@ -296,9 +287,9 @@ def cupy() -> Library:
     along_one = _or_else(_cupys_transform, by_axes, "this transform")
     along_many = _or_else(_cupys_transform, vendors, "this transform")
     ours = {"_fft": along_one, "_default_fft_func": lambda *_, **__: along_many}
-    library.substitute(fourier, **ours)
-    library.substitute(module("cupyx.scipy.fft._fft"), **ours)
+    library.entries.add(fourier, **ours)
+    library.entries.add(module("cupyx.scipy.fft._fft"), **ours)
     second = _or_else(_cupys_cosines(2), cosines._dct_or_dst_type2, "this transform")
     third = _or_else(_cupys_cosines(3), cosines._dct_or_dst_type3, "this transform")
-    library.substitute(cosines, _dct_or_dst_type2=second, _dct_or_dst_type3=third)
+    library.entries.add(cosines, _dct_or_dst_type2=second, _dct_or_dst_type3=third)
     return library

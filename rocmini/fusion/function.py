@@ -17,6 +17,7 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 _MOST_KINDS = 1024
+_CHECKED_CALLS = 2  # a first write to state that starts at zero often changes nothing
 _SETTINGS = bool, str, type(None)  # arguments that usually choose what a function does
 
 
@@ -26,7 +27,7 @@ class Fused(Generic[Arguments, Result]):
     def __init__(self, function: Callable[Arguments, Result]) -> None:
         functools.update_wrapper(self, function, updated=())
         self._function = function
-        self._checked: set[tuple[Any, ...]] = set()
+        self._checked: dict[tuple[Any, ...], int] = {}  # calls, by their kind
 
     def __call__(self, /, *arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
         return self._call(arguments, options, None)
@@ -70,12 +71,14 @@ class Fused(Generic[Arguments, Result]):
         library = _libraries.cupy() if place.on_gpu else _libraries.numpy()
         tape = current.tape = Recorder(place, library, report)
         result: Any = None
-        library.open()
+        library.entries.open()
         try:
             result = self._recorded(tape, arguments, options)
         finally:
             current.tape = outer
-            library.close()
+            library.entries.close()
+            if tape.is_guarded:
+                library.guards.close()
             try:
                 tape.flush()
             finally:
@@ -93,11 +96,14 @@ class Fused(Generic[Arguments, Result]):
     def _recorded(self, tape: Recorder, arguments: Any, options: dict[str, Any]) -> Any:
         array_type = tape.library.array_type
         kind: list[Any] = []
+        made: dict[int, Any] = {}
 
         def wrapped(value: Any) -> Any:
             if type(value) is array_type:
                 kind.append((value.shape, value.dtype))
-                return tape.wrapped(value)
+                if id(value) not in made:
+                    made[id(value)] = tape.wrapped(value)
+                return made[id(value)]
             if type(value) in _SETTINGS:
                 kind.append(value)
             return value
@@ -107,12 +113,12 @@ class Fused(Generic[Arguments, Result]):
             for x in arguments
         ]
         options = options and replaced({**options}, wrapped)
-        if (key := (tape.place, *kind)) not in self._checked:
+        if (calls := self._checked.get(key := (tape.place, *kind), 0)) < _CHECKED_CALLS:
             tape.start_checking()
             if len(self._checked) >= _MOST_KINDS:
                 self._checked.clear()
             if tape.checks:
-                self._checked.add(key)
+                self._checked[key] = calls + 1
         return self._function(*arguments, **options)
 
 
@@ -143,8 +149,8 @@ def fuse(function: Callable[Arguments, Result]) -> Fused[Arguments, Result]:
 
     Notes
     -----
-    The first call of each kind compiles, and waits for the GPU. It raises RuntimeError if the body
-    writes an array that is no argument while an operation still has to read it.
+    The first call of each kind compiles. It and the second wait for the GPU, and raise RuntimeError
+    if the body writes an array, by means that cannot be seen, while an operation has to read it.
 
     Examples
     --------

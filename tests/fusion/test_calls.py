@@ -38,6 +38,7 @@ class Model:
     def step(self, force):
         self.u = self.u + force * self.dt
         self.history.append({"force": force, "u": self.u})
+        self.state = self.u * 2, (self.u * 3,)
 
 
 def test_on_the_host_it_is_simply_called():
@@ -59,7 +60,12 @@ def test_a_method_is_live_and_leaves_plain_arrays(where):
     model.dt = 0.5
     model.step.explain(force=force)
     assert_alike(model.u, 2.5 * X)
-    left = [model.u, *(array for entry in model.history for array in entry.values())]
+    left = [
+        model.u,
+        model.state[0],
+        *model.state[1],
+        *(array for entry in model.history for array in entry.values()),
+    ]
     assert {type(array) for array in left} == {type(force)}
     assert model.history[0]["force"] is force
 
@@ -79,6 +85,7 @@ def test_containers_go_in_and_come_out(kernels):
     state, items = {"old": x}, [x]
     with rocmini.profile() as seen:
         (first, second), box = work(Pair(x, x), state, items=items)
+    assert rocmini.fuse(lambda a, b: a is b)(x, x)
     assert len(seen.launches) == 1
     assert second["same"] is state["old"] is items[0] is x
     for result in (first, state["new"], items[1], box.item):
@@ -137,6 +144,42 @@ def test_a_captured_array_that_is_written_too_early(kernels):
             RuntimeError, match="written in a fused function.*pass it as an argument"
         ):
             work(kernels.put(X), True)
+
+
+def test_state_that_starts_at_zero_is_right_or_refused(kernels):
+    velocity, x = kernels.put(np.zeros(8)), kernels.put(X)
+
+    @rocmini.fuse
+    def step(x):
+        nonlocal velocity
+        moved = x - velocity
+        velocity *= 0.5
+        velocity += x
+        return moved
+
+    step(x)
+    if kernels.on_gpu:
+        assert_alike(step(x), 0 * X)
+    else:  # NumPy's arrays take no guards
+        with pytest.raises(RuntimeError, match="written in a fused function"):
+            step(x)
+
+
+def test_plain_arrays_that_are_written_in_place(cupy):
+    @rocmini.fuse
+    def work(x):
+        alias, local = cupy.moveaxis(x, 0, 0), cupy.ones_like(x)
+        first = x * local
+        alias += 1
+        second = x * local
+        local.fill(3)
+        third = x * local
+        cupy.copyto(local, 0)
+        return first, second, third
+
+    for result, expected in zip(work(cupy.asarray(X)), (X, X + 1, 3 * X + 3)):
+        assert_alike(result, expected)
+    assert "fill" not in vars(cupy.ndarray)
 
 
 def test_a_captured_array_that_is_written_with_a_result(kernels):
@@ -215,7 +258,7 @@ def test_threads(kernels):
     with ThreadPoolExecutor(3) as threads, ThreadPoolExecutor(1) as others:
         for number, result in enumerate(threads.map(call, range(3))):
             assert_alike(result, np.fft.fftshift(X * number + 1) * 2)
-    assert (_libraries.cupy if kernels.on_gpu else _libraries.numpy)()._calls == 0
+    assert (_libraries.cupy if kernels.on_gpu else _libraries.numpy)().entries.users == 0
 
 
 def test_another_stream_waits_for_what_was_recorded(cupy):

@@ -68,6 +68,34 @@ def test_a_step_in_place_takes_no_more_kernels(kernels, rng):
     assert len(compare(kernels, step, random(rng, (3, 32), "F"), random(rng, (3, 32), "F"))) == 3
 
 
+def test_a_number_in_a_slice_breaks_no_filter(kernels, rng):
+    def dealiased(xp, u):
+        spectrum = xp.fft.rfft(u)
+        spectrum[..., 5:] = 0
+        spectrum[1, -8::-2] = 2j
+        return xp.fft.irfft(spectrum)
+
+    assert len(compare(kernels, dealiased, random(rng, (3, 20), "f"))) == 1
+
+
+def test_a_shift_beside_a_slice(kernels, rng):
+    def work(xp, a, b):
+        fft = xp.fft
+        filtered = fft.ifft(fft.fft(a) * fft.ifftshift(a) * (b * b)[:8])
+        return fft.fft(fft.ifftshift(a) * b.real[2:10]), filtered, xp.roll((b * 2)[3:9] + 1, 2)
+
+    compare(kernels, work, random(rng, 8, "F"), random(rng, 32, "F"))
+
+
+def test_an_array_that_is_copied_and_assigned(kernels, rng):
+    def work(xp, u, out):
+        old = u.copy()
+        out[...] = u
+        return old, old * 2
+
+    compare(kernels, work, random(rng, 8, "f"), random(rng, 8, "f"))
+
+
 @pytest.mark.parametrize("shape", [(3, 20), (2, 2**15)], ids=str)
 def test_our_own_transforms(kernels, rng, shape):
     def work(x, w):

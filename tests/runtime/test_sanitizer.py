@@ -19,6 +19,7 @@ FAMILIES = {
     "level 1": "sparse/test_level1.py",
     "ELL conversion": "sparse/test_ell_conversion.py",
     "fused FFTs": "fft/test_fused.py",
+    "fused functions": "fusion/test_operations.py",
     "general FFTs": "fft/test_general.py",
     "optimize": "sparse/test_optimize.py",
     "solvers": "sparse/linalg/test_krylov.py",
@@ -28,7 +29,13 @@ FAMILIES = {
     "sparse structure": "sparse/test_kernels.py",
     "sorts and tallies": "sparse/test_whole_arrays.py",
 }
-LONGEST = "fused FFTs", "solvers", "least squares", "triangles"  # so at one wave size only
+LONGEST = (
+    "fused FFTs",
+    "fused functions",
+    "solvers",
+    "least squares",
+    "triangles",
+)  # so at one wave size only
 
 
 def library(name):

@@ -35,6 +35,7 @@ class Expression:
         self.reads: dict[Read, int] = {}
         self.scalars: list[Node] = []
         self._numbers: dict[Read | Term, int] = {}
+        self.is_sound = True  # an `Index` cannot say "a roll of a slice"
         self.results = {node: self._lowered(node, at) for node in results}
 
     def _lowered(self, node: Node, mapping: Mapping) -> int:
@@ -47,6 +48,8 @@ class Expression:
         elif node.name == ARRAY or node.is_heavy or node in self._stops:
             number = self.reads[read] = self._added(Term("operand", node.dtype, (len(self.reads),)))
         elif node.name == VIEW:
+            if node.size < node.sources[0].size and self.wraps(read):
+                self.is_sound = False
             number = self._lowered(node.sources[0], passed_on(node, mapping, node.sources[0]))
         else:
             given = []
@@ -79,7 +82,8 @@ class Expression:
     def fits(self, limits: Limits) -> bool:
         arrays = len(self.results) + sum(1 + len(self.wraps(read)) / 2 for read in self.reads)
         scalar_bytes = sum(max(4, scalar.dtype.itemsize) for scalar in self.scalars)
-        return all(n <= most for n, most in zip((arrays, scalar_bytes, self.weight), limits))
+        taken = arrays, scalar_bytes, self.weight
+        return self.is_sound and all(n <= most for n, most in zip(taken, limits))
 
     def operand(self, read: Read, storage: Storage) -> Operand:
         """As if nothing wrapped."""

@@ -122,7 +122,9 @@ class Host:
             reads = (read for read in site.expression.reads if read.node is not node)
             return sum(read.node.size for read in reads if site.expression.wraps(read))
 
-        return min(sites, key=wrapped)
+        return min(
+            (site for site in sites if site.expression.is_sound), key=wrapped, default=sites[0]
+        )
 
     def _region(self, start: Node) -> Region:
         """What can be computed from each item of a transform's result, as soon as that is there."""

@@ -1,6 +1,5 @@
 """Follows what is in memory from one stage to the next, and plans the stages with no transform."""
 
-import collections
 import dataclasses
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -15,7 +14,7 @@ from rocmini.runtime.layout import c_strides
 from rocmini.runtime.spec import Step
 
 from .expressions import Expression, Limits, Read
-from .graph import ARRAY, VIEW, Node, Storage, identity, in_order
+from .graph import ARRAY, Node, Storage, identity, in_order
 from .loops import Wrap, plan_map, plan_sum
 
 LOOP_LIMITS = Limits(arrays=8, scalar_bytes=64, weight=400)
@@ -71,21 +70,13 @@ class Memory:
         self._cut_long_expressions()
 
     def _cut_long_expressions(self) -> None:
-        is_sliced: dict[Node, bool] = collections.defaultdict(bool)
         for node in self.order:
             if node.is_heavy or not node.sources:
                 continue
             sources = [source for source in node.sources if source.sources and not source.is_heavy]
-            if node.name == VIEW:
-                view = Expression([node], node.shape, identity(node.shape), node.sources)
-                # An `Index` cannot say "a roll of a slice".
-                if is_sliced[node.sources[0]] and any(map(view.wraps, view.reads)):
-                    self.cuts.update(sources)
-                is_sliced[node] = node.size < node.sources[0].size
             sources.sort(key=lambda source: len(self.expression([source]).terms))
             while sources and not self.expression([node]).fits(LOOP_LIMITS):
                 self.cuts.add(sources.pop())
-            is_sliced[node] |= any(is_sliced[s] for s in node.sources if s not in self.cuts)
         self.wanted = dict.fromkeys(n for n in self.order if n in self.cuts) | self.wanted
 
     def expression(

@@ -1,6 +1,7 @@
 """Orders a graph's stages, and says when each buffer is made and dropped."""
 
 import contextlib
+import dataclasses
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -24,6 +25,8 @@ def schedule(results: Sequence[Node], write: Write | None, target: Target) -> Sc
     for node in results:
         is_copy = node.name == ARRAY or node in distinct
         distinct.append(converted(node, node.shape, node.dtype) if is_copy else node)
+    if write:  # a copy of the same value may be the same node
+        write = write._replace(value=dataclasses.replace(write.value))
     # A write goes into a transform's store, or else into the last kernel, or else through a buffer.
     for barred in (None, write and write.value):
         with contextlib.suppress(HazardError):

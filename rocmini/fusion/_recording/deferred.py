@@ -67,14 +67,15 @@ def set_item(target: Any, index: Any, value: Any) -> None:
 
 
 def _fills_a_mask(tape: Recorder, target: Any, index: Any, value: Any) -> bool:
-    is_mask = isinstance(index, tape.library.array_type) and index.dtype == bool
-    return (
-        is_mask
-        and index.shape == target.shape
-        and type(value) in rules.NUMBERS
-        and np.result_type(target.dtype, value) == target.dtype
-        and _updated(tape, "where", (index, value, target), target)
-    )
+    """With a number. A slice of an array that is still to be computed counts as a mask."""
+    if type(value) not in rules.NUMBERS or np.result_type(target.dtype, value) != target.dtype:
+        return False
+    if rules.is_basic(index):
+        mask = tape.selection(target.shape, index) if tape.is_unshared(target) else None
+    else:
+        is_mask = isinstance(index, tape.library.array_type) and index.dtype == bool
+        mask = index if is_mask and index.shape == target.shape else None
+    return mask is not None and _updated(tape, "where", (mask, value, target), target)
 
 
 def _is_same(tape: Recorder, part: Any, value: Any) -> bool:
@@ -177,6 +178,8 @@ class Deferred(Pending):
         for tape in (self._tape, current.tape):
             if tape is not None and tape.waiting:
                 tape.flush(cause)
+        if current.tape is not None:
+            current.tape.guard()
         return self._value(cause)
 
     def _become_a_view(self) -> None:

@@ -6,11 +6,13 @@ from weakref import ref
 
 import numpy as np
 
+from rocmini.fft._execution.cache import SHARED
 from rocmini.fft._problem.request import Request
 from rocmini.fusion._planning.graph import Mapping, Node
 from rocmini.runtime.arrays import overlaps_itself
 from rocmini.runtime.deferring import Pending, current
 from rocmini.runtime.executor import Array
+from rocmini.runtime.spec import Table
 
 from . import rules
 from .tape import Tape
@@ -46,6 +48,8 @@ class Recorder(Tape):
             if x._node is not None and x._tape is self:
                 return x._node
             x = x._value("it belongs to another fused call")
+        else:
+            self.guard()
         return self.node_of(x) if type(x) is self.library.array_type else None
 
     def applied(self, name: str, *given: Any) -> Any:
@@ -147,12 +151,29 @@ class Recorder(Tape):
             x, request = times(spectrum, "h"), request.inverse
         return None if x is None else times(self.transformed(request, x), "post")
 
+    def selection(self, shape: tuple[int, ...], index: Any) -> Any:
+        """A mask of what a basic index selects, from a short one for each axis."""
+        try:
+            lengths, mapping = rules.indexed(shape, index)
+        except (TypeError, ValueError, IndexError):
+            return None
+        mask = None
+        for axis, ((along, start, step), n) in enumerate(zip(mapping, shape)):
+            count = 1 if along is None else lengths[along]
+            if count < n:
+                table = Table(_marks, (n, start, step, count, len(shape) - 1 - axis))
+                if (marks := SHARED.get((self.place, table))) is None:
+                    SHARED.add((self.place, table), marks := self.place.table(table))
+                marks = self.wrapped(marks)
+                mask = marks if mask is None else mask & marks
+        return mask
+
     def prepare_to_write(self, target: Any) -> None:
         """Before the value is recorded. Views share memory, so they must have some."""
-        if isinstance(target, Pending) and not self._is_unshared(target):
+        if isinstance(target, Pending) and not self.is_unshared(target):
             target._value("an array that has a view is written")  # type: ignore[attr-defined]
 
-    def _is_unshared(self, x: Any) -> bool:
+    def is_unshared(self, x: Any) -> bool:
         """Whether it is still to be computed, and has no view."""
         if getattr(x, "_node", None) is None or x._tape is not self or x._base is not None:
             return False
@@ -165,7 +186,7 @@ class Recorder(Tape):
             if not self.is_open() or (node := self._node(value)) is None:
                 return False
             node = self.known((rules.conversion, node, target.shape, target.dtype))
-            if node is not None and self._is_unshared(target):
+            if node is not None and self.is_unshared(target):
                 target._node = node
                 return True
             is_deferred = isinstance(target, Pending)
@@ -176,7 +197,7 @@ class Recorder(Tape):
                 return False
             # A value that is stored whole can be read back from there, if it is ever needed.
             is_copy = is_deferred and (value.shape, value.dtype) == (array.shape, array.dtype)
-            is_served = (is_spent or (is_copy and array.ndim > 0)) and self._is_unshared(value)
+            is_served = (is_spent or (is_copy and array.ndim > 0)) and self.is_unshared(value)
             self.write(node, array, value if is_served else None)
             if is_served and not is_spent:
                 value._node = self.node_of(array)
@@ -187,6 +208,12 @@ class Recorder(Tape):
         self, name: str, function: Callable[..., Any], arguments: Any, options: Any = _NO_OPTIONS
     ) -> Any:
         return unfused(name, function, arguments, options)
+
+
+def _marks(n: int, start: int, step: int, count: int, later_axes: int) -> np.ndarray:
+    marks = np.zeros((n, *[1] * later_axes), bool)
+    marks[start + step * np.arange(count)] = True
+    return marks
 
 
 def _known(x: Any) -> Any:

@@ -14,6 +14,7 @@ from rocmini.runtime.executor import Array, Executor
 from . import rules
 from .explaining import Report
 from .running import bound, fingerprint
+from .substitutes import Substitutes
 
 _MOST_PENDING = 128
 _MOST_NODES = 2**15
@@ -32,6 +33,8 @@ class Library(Protocol):
     names: dict[Any, str]  # the reverse
     dispatched: dict[Any, Callable[..., Any]]  # what stands for each of NumPy's other functions
     current_stream: Callable[[], Any]
+    entries: Substitutes  # by which its functions reach a tape
+    guards: Substitutes  # that flush before a plain array is written
 
 
 class Tape:
@@ -42,7 +45,7 @@ class Tape:
         self.stream, self.lock = library.current_stream(), threading.RLock()
         self.new_deferred, self.device = library.new_deferred, getattr(place, "device", None)
         self.checks = False  # whether arrays are written while they wait to be read
-        self.has_failed = False
+        self.has_failed = self.is_guarded = False
         self.made: list[weakref.ref[Any]] = []  # the deferred arrays that do not wait
         self._clear()
 
@@ -57,6 +60,12 @@ class Tape:
         self.made.append(weakref.ref(deferred))
         if len(self.made) % 1024 == 0:
             self.made = [ref for ref in self.made if ref() is not None]
+
+    def guard(self) -> None:
+        """The body has a plain array that the tape may read. Only then are the guards worth it."""
+        if not self.is_guarded:
+            self.is_guarded = True
+            self.library.guards.open()
 
     def is_open(self) -> bool:
         """Whether the next operation may be recorded. It makes room for that."""
