@@ -33,7 +33,7 @@ def jitted_seconds(loop, arrays, calls):
 
 def argument(shape, dtype):
     """A half spectrum is that of a real array, since cuFFT's inverse of any other is undefined."""
-    if dtype == "F" and shape[-1] % 2:
+    if dtype == "F" and shape[-1] % 2 and shape[-1] > 1:
         return rocmini.fft.rfftn(random((*shape[:-1], 2 * shape[-1] - 2), "f"), norm="ortho")
     return random(shape, dtype) if dtype == "F" else abs(random(shape, dtype))
 

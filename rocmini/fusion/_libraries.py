@@ -4,6 +4,7 @@ import functools
 import importlib
 import inspect
 import sys
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from types import ModuleType
 from typing import Any
@@ -142,8 +143,7 @@ def _numpys_transform(name: str) -> Any:
     return _or_else(record, plain, name)
 
 
-@functools.cache
-def numpy() -> Library:
+def _numpy() -> Library:
     library = Library(np, Deferred)
     ours = {name: _numpys_transform(name) for name in (*_FOURIER, "hfft", "ihfft")}
     ours |= {
@@ -251,8 +251,7 @@ def _gpu_deferred_type(xp: Any) -> type:
     return DeferredCupy
 
 
-@functools.cache
-def cupy() -> Library:
+def _cupy() -> Library:
     xp, module = gpu_module().cupy, importlib.import_module
     library = Library(xp, _gpu_deferred_type(xp))
     library.current_stream = xp.cuda.get_current_stream
@@ -293,3 +292,15 @@ def cupy() -> Library:
     third = _or_else(_cupys_cosines(3), cosines._dct_or_dst_type3, "this transform")
     library.entries.add(cosines, _dct_or_dst_type2=second, _dct_or_dst_type3=third)
     return library
+
+
+_built: dict[bool, Library] = {}
+_building = threading.Lock()  # a second one would take the first's substitutes for the originals
+
+
+def library_of(on_gpu: bool) -> Library:
+    if on_gpu not in _built:
+        with _building:
+            if on_gpu not in _built:
+                _built[on_gpu] = _cupy() if on_gpu else _numpy()
+    return _built[on_gpu]

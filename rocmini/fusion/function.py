@@ -8,8 +8,8 @@ from rocmini.runtime.deferring import current
 from rocmini.runtime.dispatch import default_place
 from rocmini.runtime.executor import Executor
 
-from . import _libraries
 from ._arguments import CONTAINERS, replaced, sweep, unwrapped
+from ._libraries import library_of
 from ._recording.explaining import Report
 from ._recording.recorder import Recorder
 
@@ -68,7 +68,7 @@ class Fused(Generic[Arguments, Result]):
             )
         if outer is not None:
             outer.flush("a fused function is called on another stream or device")
-        library = _libraries.cupy() if place.on_gpu else _libraries.numpy()
+        library = library_of(place.on_gpu)
         tape = current.tape = Recorder(place, library, report)
         result: Any = None
         library.entries.open()

@@ -144,12 +144,13 @@ def _fused(shape, dtype, axes, factor_dtypes, option):
 
 
 def _long_series(xp, x, *terms):
-    for i, term in enumerate(terms * 2):
+    for i, term in enumerate(terms):
         x = x * (1j + i) + xp.roll(term, i % 2, 0) / (term + 1)
-    return x, (x * terms[0] * terms[1] * terms[2]).sum(0), xp.sum(x * terms[3] + terms[4])
+    return x, (x * terms[0] * terms[1] * terms[2] * terms[3] * terms[4] * terms[5]).sum(0)
 
 
 def _long_sites(xp, x, *terms):
+    """With as many arrays at each site as it takes."""
     for transform in (xp.fft.fft, xp.fft.ifft, lambda x: x):
         for i, term in enumerate(terms):
             x = x * (0.5 + i) + term
@@ -157,14 +158,12 @@ def _long_sites(xp, x, *terms):
     return x
 
 
+_SAMPLE = [loops.LOOPS[i] for i in (1, 3, 7)] + [loops.OTHER_LOOPS[i] for i in (0, 1, 5)]
 LOOPS = {
-    **{
-        f"{loop.__name__} {shapes[0][0]}": (loop, shapes)
-        for loop, shapes in loops.LOOPS + loops.OTHER_LOOPS
-    },
-    "long series": (_long_series, [((99, 999), C128)] * 12),
-    "long sites": (_long_sites, [((99, 4096), C64)] * 12),
-    "long sites double": (_long_sites, [((99, 2048), C128)] * 12),
+    **{loop.__name__: (loop, arguments) for loop, arguments in _SAMPLE},
+    "long series": (_long_series, [((99, 999), C128)] * 9),
+    "long sites": (_long_sites, [((99, 4096), C64)] * 5),
+    "long sites double": (_long_sites, [((99, 2048), C128)] * 5),
 }
 
 

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import rocmini
-from rocmini.fusion import _libraries
+from rocmini.fusion._libraries import library_of
 from rocmini.fusion._recording import tape
 from rocmini.runtime.deferring import current
 
@@ -258,7 +258,7 @@ def test_threads(kernels):
     with ThreadPoolExecutor(3) as threads, ThreadPoolExecutor(1) as others:
         for number, result in enumerate(threads.map(call, range(3))):
             assert_alike(result, np.fft.fftshift(X * number + 1) * 2)
-    assert (_libraries.cupy if kernels.on_gpu else _libraries.numpy)().entries.users == 0
+    assert library_of(kernels.on_gpu).entries.users == 0
 
 
 def test_another_stream_waits_for_what_was_recorded(cupy):
@@ -320,7 +320,7 @@ def test_nothing_is_kept_and_the_nodes_are_bounded(kernels, monkeypatch):
         assert [ref() for ref in held] == [None, None]
     finally:
         gc.enable()
-    assert len((_libraries.cupy if kernels.on_gpu else _libraries.numpy)().nodes) <= 20
+    assert len(library_of(kernels.on_gpu).nodes) <= 20
 
 
 def test_temporaries_are_let_go(kernels):

@@ -13,6 +13,7 @@ from rocmini.fft._planning.sweeps import Buffer
 from rocmini.fft._problem.forms import Form, Line
 from rocmini.fft._problem.hooks import HookChain, Hooks, Operand, Rotate
 from rocmini.fft._problem.request import Request
+from rocmini.runtime.cards.target import Target
 from rocmini.runtime.layout import c_strides
 
 from .expressions import Expression, Limits, Read
@@ -68,6 +69,14 @@ def _undoes(back: Node, first: Node) -> bool:
         and there.dtype.char.upper() == home.dtype.char.upper()
         and turns[0] == turns[1]
         and not any(line.on_load and line.n < there.shape[axis] for axis, line in there.lines)
+    )
+
+
+def _favouring_filters(target: Target) -> Target:
+    """Near the length at which a filter across columns stops paying, take the fewer launches."""
+    longer = 2 * target.tuning.slow_filtered_column
+    return dataclasses.replace(
+        target, tuning=dataclasses.replace(target.tuning, slow_filtered_column=longer)
     )
 
 
@@ -253,7 +262,7 @@ class Host:
             back=back,
             hooks=Hooks(on_load, in_middle, on_store),
         )
-        steps, scratch, _ = schedule_of(problem, memory.target)
+        steps, scratch, _ = schedule_of(problem, _favouring_filters(memory.target))
         if out.name == "work":
             is_used = any("work" in step.slots for step in steps[:-1])
             memory.allocate("work", last.shape if is_used else (0,), last.dtype)

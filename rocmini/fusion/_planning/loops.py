@@ -154,6 +154,7 @@ def plan_sum(
     loop, kept_shape = _Loop(work, wraps, frame), list(frame)
     for axis in summing.axes:
         kept_shape[axis] = 1
+    loop.rounds *= 2 if len(work.reads) == 1 and work.reads[0].dtype.itemsize <= 4 else 1
     sizes = [math.prod(n for n, s in zip(frame, read.strides) if s) for read in work.reads]
     largest = sizes.index(max(sizes))
     axes = [Axis(n, (*own[:-1], s)) for (n, own), s in zip(loop.axes, c_strides(kept_shape))]

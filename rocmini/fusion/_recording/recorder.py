@@ -32,7 +32,7 @@ class Recorder(Tape):
             return value
         deferred = self.new_deferred()
         deferred._tape, deferred._array, deferred._facts = self, value, value
-        self.keep_track_of(deferred)
+        self.keep_track_of(ref(deferred))
         return deferred
 
     def _pending(self, node: Node | None) -> Any:

@@ -56,8 +56,8 @@ class Tape:
         self._prints: dict[str, Array] = {}
         self.limit = _MOST_PENDING
 
-    def keep_track_of(self, deferred: Any) -> None:
-        self.made.append(weakref.ref(deferred))
+    def keep_track_of(self, deferred: weakref.ref[Any]) -> None:
+        self.made.append(deferred)
         if len(self.made) % 1024 == 0:
             self.made = [ref for ref in self.made if ref() is not None]
 
@@ -150,24 +150,26 @@ class Tape:
         with self.lock:
             if not self.slots:
                 return
-            live = [d for ref in self.waiting if (d := ref()) is not None and d is not served]
-            owners = [deferred for deferred in live if deferred._base is None]
-            slots, prints, nodes = self.slots, self._prints, tuple([d._node for d in owners])
+            owners, views, nodes = [], [], []
+            for ref in self.waiting:
+                if (deferred := ref()) is not None and deferred is not served:
+                    if deferred._base is None:
+                        owners.append(deferred)
+                        nodes.append(deferred._node)
+                    else:
+                        views.append(deferred)
+                    deferred._node = None
+                    self.keep_track_of(ref)
+            slots, prints = self.slots, self._prints
             self._clear()
-            for deferred in live:
-                deferred._node = None
-                self.keep_track_of(deferred)
             if owners or write:
-                for deferred, array in zip(owners, self._run(nodes, write, slots, prints)):
-                    deferred._array = (
-                        array[()] if self.library.has_scalars and not array.ndim else array
-                    )
-                    deferred._facts = deferred._array
+                for deferred, array in zip(owners, self._run(tuple(nodes), write, slots, prints)):
+                    is_number = self.library.has_scalars and not array.ndim
+                    deferred._array = deferred._facts = array[()] if is_number else array
                 if self.report and cause:
                     self.report.add_break(cause)
-            for deferred in live:
-                if deferred._base is not None:
-                    deferred._become_a_view()
+            for deferred in views:
+                deferred._become_a_view()
 
     def _run(
         self,
