@@ -70,7 +70,7 @@ def resident_blocks(kernel, target):
 
 def trips(summary, target, fault):
     """In the FFT kernels that load more than one item for a point."""
-    names = [name for name in CATALOGUE if name.startswith(("fft", "fused"))]
+    names = [name for name in CATALOGUE if name.startswith(("fft", "fused", "loop"))]
     kernels = {kernel for name in names for kernel in CATALOGUE[name](target)}
     busy = [k for k in kernels if any(map(dict(k.constants).get, ("LOAD_BATCH", "FILTERS")))]
     assert len(busy) >= 27

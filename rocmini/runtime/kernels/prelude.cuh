@@ -59,8 +59,14 @@ DEVICE int leading_zeros(u64 nonzero) { return __builtin_clzll(nonzero); }
 DEVICE int count_ones(u64 bits) { return __builtin_popcountll(bits); }
 DEVICE double square_root(double x) { return __builtin_sqrt(x); }
 // A product that no later addition is fused with.
-DEVICE float rounded_product(float a, float b) { return compute_now(a *= b), a; }
-DEVICE double rounded_product(double a, double b) { return compute_now(a *= b), a; }
+template <class R> DEVICE R opaque(R value) {
+#if __has_builtin(__builtin_amdgcn_sched_barrier)
+  asm("" : "+v"(value));
+#endif
+  return value;
+}
+DEVICE float rounded_product(float a, float b) { return opaque(a * b); }
+DEVICE double rounded_product(double a, double b) { return opaque(a * b); }
 DEVICE float unbranched_quotient(float a, float b) { return a / b; }
 DEVICE float unbranched_root(float x) { return __builtin_sqrtf(x); }
 typedef u32 u128 __attribute__((vector_size(16)));  // arrays of a struct would go to scratch
