@@ -27,7 +27,7 @@ print(time.perf_counter() - start, rocmini.fft.Plan(x.shape, x.dtype, -1).passes
 pytestmark = pytest.mark.skipif(not ON_GPU, reason="the host compiles nothing")
 
 
-PATIENCE = 60  # seconds, for a peer that compiles at every new shape
+PATIENCE = 30  # seconds, for a peer that compiles at every new shape
 
 
 def numbers_from(cache, *arguments, timeout=None):
