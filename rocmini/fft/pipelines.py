@@ -32,11 +32,11 @@ def spectral_filter(
     h: ArrayLike,
     axes: Integers | None = None,
     *,
-    s: Integers | None = None,
     pre: ArrayLike | None = None,
-    post: ArrayLike | None = None,
-    centered: bool = False,
     out: Array | None = None,
+    post: ArrayLike | None = None,
+    s: Integers | None = None,
+    centered: bool = False,
 ) -> Array:
     """``post * ifftn(fftn(pre * x, s, axes) * h, s, axes)``, with its middle in one kernel.
 

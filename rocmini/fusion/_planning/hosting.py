@@ -1,6 +1,7 @@
 """Moves elementwise work into a transform's first load, its middle and its last store."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -279,9 +280,8 @@ class Host:
         expression, (given,) = load.expression, node.sources
 
         def items(read: Read) -> int:
-            return read.node.dtype.itemsize * int(
-                np.prod([n for n, s in zip(expression.frame, operands[read].strides) if s])
-            )
+            lengths = (n for n, stride in zip(expression.frame, operands[read].strides) if stride)
+            return read.node.dtype.itemsize * math.prod(lengths)
 
         largest = max(operands, key=items)
         array, is_real = operands[largest], largest.node.dtype.kind == "f"

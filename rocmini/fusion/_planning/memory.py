@@ -172,7 +172,7 @@ class Memory:
             ]
         )
 
-    def sum(self, node: Node) -> None:
+    def add_up(self, node: Node) -> None:
         self.fetch(self.input_of(node))
         expression = self.input_of(node)
         self.check_order(expression, False)

@@ -49,7 +49,7 @@ def _planned(memory: Memory, barred: Node | None) -> Memory:
         # A much smaller one goes first, since the larger may then take it in as a factor.
         node = next((small for small in ready if 2 * small.size < ready[0].size), ready[0])
         if node.name == SUM:
-            memory.sum(node)
+            memory.add_up(node)
             host.done.add(node)
         else:
             host.plan(node)
