@@ -1,5 +1,7 @@
 """Options shared by the tests and the benchmarks."""
 
+import re
+import zlib
 from pathlib import Path
 
 import pytest
@@ -12,6 +14,9 @@ def pytest_addoption(parser):
     parser.addoption(
         "--require-tools", action="store_true", help="fail, not skip, without a compiler"
     )
+    parser.addoption(
+        "--other-waves", action="store_true", help="run the cases that plain pytest leaves out"
+    )
     parser.addoption("--no-pool", action="store_true", help="bypass CuPy's pool, for sanitizers")
     parser.addoption("--general", action="store_true", help="keep FFTs on the general kernels")
     parser.addoption("--matrices", type=Path, help="a folder of Matrix Market files to use")
@@ -20,13 +25,25 @@ def pytest_addoption(parser):
     parser.addoption("--no-cub", action="store_true", help="also time without CUB, as on ROCm")
 
 
+def is_whole_suite(config):
+    return config.args_source == pytest.Config.ArgsSource.TESTPATHS and not config.option.keyword
+
+
+def is_at_the_other_wave(item):
+    """The cases of a test take turns at the two emulated targets. A lone case runs at both."""
+    case = item.name.partition("[")[2]
+    target = re.search(r"gfx942|gfx1100", case)
+    rest = case.replace(target[0], "").strip("-]") if target else ""
+    is_emulated = not {"where", "kernels"}.isdisjoint(getattr(item, "fixturenames", ()))
+    return bool(is_emulated and rest) and zlib.crc32(rest.encode()) % 2 == (target[0] == "gfx942")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_cmdline_main(config):
     """The whole suite takes two processes, unless `-n` says otherwise."""
     option = config.option
-    is_whole = config.args_source == pytest.Config.ArgsSource.TESTPATHS and not option.keyword
     is_open = getattr(option, "numprocesses", 0) is None and not hasattr(config, "workerinput")
-    if is_whole and is_open and not option.usepdb:
+    if is_whole_suite(config) and is_open and not option.usepdb:
         option.numprocesses = 2
     return (yield)
 
@@ -42,13 +59,16 @@ def pytest_configure(config):
 
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("--slow"):
-        slow = {
+        left_out = {
             item
             for item in items
             if item.get_closest_marker("slow") and config.rootpath in item.path.parents
         }
-        config.hook.pytest_deselected(items=list(slow))
-        items[:] = [item for item in items if item not in slow]
+        if is_whole_suite(config):
+            wanted = config.getoption("--other-waves")
+            left_out |= {item for item in items if is_at_the_other_wave(item) != wanted}
+        config.hook.pytest_deselected(items=list(left_out))
+        items[:] = [item for item in items if item not in left_out]
 
 
 def pytest_generate_tests(metafunc):

@@ -323,7 +323,8 @@ def test_nothing_is_kept_and_the_nodes_are_bounded(kernels, monkeypatch):
     assert len(library_of(kernels.on_gpu).nodes) <= 20
 
 
-def test_temporaries_are_let_go(kernels):
+def test_temporaries_are_let_go(kernels, monkeypatch):
+    monkeypatch.setattr(tape, "_NEGLIGIBLE", 0)
     xp, alive = library(kernels), []
 
     @rocmini.fuse
@@ -334,4 +335,4 @@ def test_temporaries_are_let_go(kernels):
             assert sum(ref() is not None for ref in alive) <= 5
         return x
 
-    assert (work(kernels.put(np.ones(2**17))) == 21).all()
+    assert (work(kernels.put(np.ones(9))) == 21).all()

@@ -96,7 +96,9 @@ def test_an_array_that_is_copied_and_assigned(kernels, rng):
     compare(kernels, work, random(rng, 8, "f"), random(rng, 8, "f"))
 
 
-@pytest.mark.parametrize("shape", [(3, 20), (2, 2**15)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(3, 20), pytest.param((2, 2**15), marks=pytest.mark.slow)], ids=str
+)
 def test_our_own_transforms(kernels, rng, shape):
     def work(x, w):
         fft, plan = rocmini.fft, rocmini.fft.Plan(shape, "F", -1)

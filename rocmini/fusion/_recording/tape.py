@@ -17,6 +17,7 @@ from .running import bound, fingerprint
 from .substitutes import Substitutes
 
 _MOST_PENDING = 128
+_NEGLIGIBLE = 2**16  # items
 _MOST_NODES = 2**15
 _UNKNOWN = object()
 
@@ -116,7 +117,7 @@ class Tape:
         slots, sizes = self.slots, {node.detail.slot: node.size for node in self._arrays.values()}
         # The two references are the tape's and the argument's.
         alone = (s for s in sizes if sys.getrefcount(slots[s]) <= 2 and slots[s].base is None)
-        return sum(map(sizes.__getitem__, alone)) > max(2**16, *sizes.values())
+        return sum(map(sizes.__getitem__, alone)) > max(_NEGLIGIBLE, *sizes.values())
 
     def start_checking(self) -> None:
         self.checks = self.place.may_compile() and self.stream is self.library.current_stream()
