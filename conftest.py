@@ -15,7 +15,7 @@ def pytest_addoption(parser):
         "--require-tools", action="store_true", help="fail, not skip, without a compiler"
     )
     parser.addoption(
-        "--other-waves", action="store_true", help="run the cases that plain pytest leaves out"
+        "--waves", choices=["first", "other"], help="run each case at one of its two wave sizes"
     )
     parser.addoption("--no-pool", action="store_true", help="bypass CuPy's pool, for sanitizers")
     parser.addoption("--general", action="store_true", help="keep FFTs on the general kernels")
@@ -64,8 +64,8 @@ def pytest_collection_modifyitems(config, items):
             for item in items
             if item.get_closest_marker("slow") and config.rootpath in item.path.parents
         }
-        if is_whole_suite(config):
-            wanted = config.getoption("--other-waves")
+        if (waves := config.getoption("--waves")) or is_whole_suite(config):
+            wanted = waves == "other"
             left_out |= {item for item in items if is_at_the_other_wave(item) != wanted}
         config.hook.pytest_deselected(items=list(left_out))
         items[:] = [item for item in items if item not in left_out]

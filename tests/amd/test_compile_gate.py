@@ -21,8 +21,17 @@ def test_every_kernel_file_is_in_the_catalogue(target):
     }
 
 
-@pytest.mark.parametrize("target", AMD)
-@pytest.mark.parametrize("name", CATALOGUE)
+def cases():
+    """Targets with no static gates take turns, as a CDNA and an RDNA one, unless `--slow`."""
+    turns = ("gfx908", "gfx1201"), ("gfx950", "gfx1030")
+    for number, name in enumerate(CATALOGUE):
+        for target in AMD:
+            yield pytest.param(
+                name, target, marks=[pytest.mark.slow] * (target in turns[number % 2])
+            )
+
+
+@pytest.mark.parametrize(("name", "target"), list(cases()))
 def test_compiles(toolchain, name, target):
     for kernel in set(CATALOGUE[name](AMD[target])):
         check(kernel, AMD[target])

@@ -65,8 +65,8 @@ def sanitized(*arguments):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_no_memory_errors(family):
-    targets = "gfx942" if family in LONGEST else "gfx"
-    done = sanitized("-m", "pytest", f"tests/{FAMILIES[family]}", "-k", targets, "-qsx")
+    targets = ["gfx942"] if family in LONGEST else ["gfx", "--waves", "first"]
+    done = sanitized("-m", "pytest", f"tests/{FAMILIES[family]}", "-k", *targets, "-qsx")
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-4000:]
 
 
