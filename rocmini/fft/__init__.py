@@ -15,10 +15,11 @@ from scipy.fft import (
 )
 
 from .cache import cache_clear, cache_info, set_cache_limit, specialize_after
+from .convolution import fftconvolve
 from .hankel import fht, ifht
 from .helpers import fftfreq, fftshift, ifftshift, rfftfreq
 from .patching import patch_cupy
-from .pipelines import fftconvolve, spectral_filter
+from .pipelines import spectral_filter
 from .plan import Plan, get_fft_plan
 from .tables import twiddles
 from .transforms import (

@@ -9,11 +9,10 @@ import scipy.special
 
 from rocmini.runtime.arrays import checked_out, readable
 from rocmini.runtime.dispatch import locate
-from rocmini.runtime.executor import Array, ArrayLike, Executor, Place
+from rocmini.runtime.executor import Array, ArrayLike
 from rocmini.runtime.integers import as_real
-from rocmini.runtime.spec import Table
 
-from ._execution.cache import SHARED
+from ._execution.launching import kept_table
 from .transforms import irfft, rfft
 
 
@@ -101,27 +100,17 @@ def _hankel(name: str, given: Any, out: Array | None, inverse: bool, **numbers: 
     grid = _Grid(given.shape[-1], inverse, **{k: as_real(k, v) for k, v in numbers.items()})
     with place.capturable(given):
         x = readable(place, given)
-        spectrum = rfft(x * _table(place, _weights, grid, True) if grid.bias else x)
+        spectrum = rfft(x * kept_table(place, _weights, grid, True) if grid.bias else x)
         if _zero_frequency(grid) == 0 if inverse else np.isinf(_zero_frequency(grid)):
             direction = "inverse transform" if inverse else "transform"
             warnings.warn(f"singular {direction}; consider changing the bias", stacklevel=3)
-        spectrum *= _table(place, _kernel_spectrum, grid)
+        spectrum *= kept_table(place, _kernel_spectrum, grid)
         result = irfft(spectrum, grid.n)[..., ::-1]
-        result = result * _table(place, _weights, grid, False) if grid.bias else result
+        result = result * kept_table(place, _weights, grid, False) if grid.bias else result
         if out is None:
             return result
         checked_out(place, name, out, result.shape, result.dtype, **{name: given})[...] = result
         return out
-
-
-def _table(place: Place, build: Any, *arguments: Any) -> Array:
-    if not isinstance(place, Executor):
-        return build(*arguments)
-    table = Table(build, arguments)
-    if (array := SHARED.get((place, table))) is None:
-        SHARED.add((place, table), array := place.table(table))
-    place.hold(array)
-    return array
 
 
 def _weights(grid: _Grid, is_first: bool) -> np.ndarray:

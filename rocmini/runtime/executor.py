@@ -115,6 +115,9 @@ class Program:
         for launch, blocks, pick, fixed in self._launches:
             launch(blocks, pick(slots) + fixed)
 
+    def __len__(self) -> int:
+        return len(self._launches)
+
     @property
     def nbytes(self) -> int:
         """Of its tables and descriptors."""

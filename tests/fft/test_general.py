@@ -89,7 +89,7 @@ def test_new_shapes_compile_nothing(kernels, rng):
     with rocmini.profile() as seen:
         for n in rng.integers(100, 2000, 20).tolist():
             x = kernels.put(random(rng, n, "f"))
-            fft.irfft(fft.rfft(x), n), fft.fftconvolve(x, x[:11]), fft.dctn(x[:99].reshape(9, 11))
+            fft.irfft(fft.rfft(x), n), fft.fftconvolve(x, x[:-11]), fft.dctn(x[:99].reshape(9, 11))
     assert len(seen.compiles) <= 3 and {launch.name for launch in seen.launches} == GENERAL
 
 

@@ -3,11 +3,11 @@
 from typing import Any
 
 from rocmini.fft._planning.sweeps import Stream, Sweep
-from rocmini.fft._problem.hooks import Apply, Hook, HookChain
+from rocmini.fft._problem.hooks import Apply, Hook, HookChain, Operand
 from rocmini.runtime import formulas
 from rocmini.runtime.declarations import I64, Struct, c_type
 
-_ARGUMENTS = "const Job& job, const Arrays& arrays, const Offsets& at"
+_ARGUMENTS = "const Job& job, const Arrays& arrays, const Offsets& at, u32 repeat = 0"
 
 
 def _loads_for_sines(site: tuple[str, HookChain]) -> bool:
@@ -21,10 +21,7 @@ def _loads_for_sines(site: tuple[str, HookChain]) -> bool:
 
 
 class HookText:
-    """Defines a type and a function for each site, such as `LoadHooks load_hooks(...)`.
-
-    A hook's struct is a template on its fields, if it has any.
-    """
+    """Defines a type and a function for each site, such as `LoadHooks load_hooks(...)`."""
 
     def __init__(self, sweep: Sweep, point_strides: list[int]) -> None:
         self.slots: list[str] = []  # those of HOOK_PARAMETERS
@@ -32,7 +29,7 @@ class HookText:
         self.values: dict[str, Any] = {}
         self._strides, self._files = point_strides, {Hook.FILE: None}
         self._parameters: dict[str, str] = {}
-        self._stream, self._generated = len(Stream), list[str]()
+        self._stream, self._generated, self._repeats = len(Stream), list[str](), "1"
         across = sweep.plane_hooks
         sites = {**sweep.hooks._asdict(), "load_plane": across.load, "store_plane": across.store}
         functions = [self._function(site, chain) for site, chain in sites.items()]
@@ -43,6 +40,7 @@ class HookText:
             * bool(self._generated),
             "#define HOOK_PARAMETERS "
             + "".join(f"{t.replace('*', '* __restrict__')}, " for t in typed),
+            f"#define REPEATS {self._repeats}",
             "#define HOOK_ARRAYS " + ", ".join(self._parameters),
             "struct Arrays { " + "".join(f"{text}; " for text in typed) + "};",
         ]
@@ -61,12 +59,32 @@ class HookText:
     def _hook(self, key: str, hook: Hook) -> tuple[str, str]:
         """Its type and its value."""
         name, self._files[hook.FILE] = type(hook).__name__, None
-        if fields := hook.fields:
+        fields = hook.fields
+        if hook.repeats:
+            fields, self._repeats = {**fields, "repeats": hook.repeats}, f"u32(job.{key}.repeats)"
+        if fields:
             self.structs[key] = Struct(f"{name}Fields_{key}", tuple((f, I64) for f in fields))
             self.values[key] = fields
         if isinstance(hook, Apply):
             return self._applied(key, hook)
-        return (f"{name}<{name}Fields_{key}>", f"{{{{}}, job.{key}}}") if fields else (name, "{}")
+        kinds = [f"{name}Fields_{key}"] * bool(fields)
+        kinds += [f"{constant:d}" for constant in hook.constants]
+        values = ["{}", *[f"job.{key}"] * bool(fields)]
+        for operand in hook.operands:
+            kind, value = self._operand(operand, operand.is_written)
+            kinds += [kind] * bool(operand.name)
+            values.append(value)
+        values += ["repeat"] * hook.KNOWS_REPEAT
+        return (f"{name}<{', '.join(kinds)}>", f"{{{', '.join(values)}}}") if kinds else (name, "{}")
+
+    def _operand(self, operand: Operand, is_written: bool, start: str = "") -> tuple[str, str]:
+        stream, self._stream = self._stream, self._stream + 1
+        if not operand.name:
+            return "i64", f"at[{stream}]"
+        item = "const " * (not is_written) + c_type(operand.dtype)
+        start = self._parameter(operand.name, f"{item}*") + start
+        kind = f"Operand<{item}, {int(self._strides[stream] == 1)}>"
+        return kind, f"{{{start} + at[{stream}], job.stride[{stream}]}}"
 
     def _parameter(self, slot: str, kind: str) -> str:
         name = f"given_{len(self.slots)}"
@@ -77,12 +95,10 @@ class HookText:
     def _applied(self, key: str, hook: Apply) -> tuple[str, str]:
         members, values = [], ["{}"]
         for i, operand in enumerate(hook.operands):
-            item, stream = "const " * (i < len(hook.reads)) + c_type(operand.dtype), self._stream
-            self._stream += 1
-            members.append(f"Operand<{item}, {int(self._strides[stream] == 1)}> operand_{i};")
-            start = self._parameter(operand.name, f"{item}*")
-            start += f" + job.{key}.start_{i}" if operand.start else ""
-            values.append(f"{{{start} + at[{stream}], job.stride[{stream}]}}")
+            start = f" + job.{key}.start_{i}" if operand.start else ""
+            kind, value = self._operand(operand, i >= len(hook.reads), start)
+            members.append(f"{kind} operand_{i};")
+            values.append(value)
         for i, (slot, dtype) in enumerate(hook.scalars):
             members.append(f"{c_type(dtype)} scalar_{i};")
             values.append(self._parameter(slot, c_type(dtype)))

@@ -149,6 +149,8 @@ def pass_constants(geometry: Geometry) -> tuple[dict[str, Any], int]:
     stage_pitch = 1
     if geometry.holds_lines:
         chain, whole = passes[-1].chain, lds._replace(slot_bytes=itemsize)
+        if geometry.convolves and passes[0].chain.length > chain.length:
+            chain = passes[0].chain
         line, lane = passes[0 if stage_load else -1].seats(lds.banks)
         stage_pitch = min(
             whole.pitches(chain.length, chain),

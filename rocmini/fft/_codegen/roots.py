@@ -23,6 +23,9 @@ def root_tables(line: Line, dtype: np.dtype, is_long: bool) -> RootTables:
     if line.form == Form.DCT3 and line.packed and not is_long:
         own, mirror = (Table(_dct3_weights, (line.n, side, dtype)) for side in (False, True))
         return RootTables(own, mirror, 0, 0, 0)
+    if line.resized and line.packed:
+        there, back = (Table(_powers, (n, n // 2 + 1, 1, 0, dtype)) for n in (line.n, line.resized))
+        return RootTables(there, back, 0, 0, 0)
     is_fourth = line.form == Form.DCT4
     turn_order = 2 * line.n if is_fourth else line.period if line.packed else 0
     shift_order = 8 * line.n if is_fourth else 4 * line.n if line.form >= Form.DCT2 else 0

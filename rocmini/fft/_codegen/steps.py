@@ -16,10 +16,12 @@ from rocmini.fft._planning.sweeps import (
     SOURCE,
     STORE_POSITION,
     Buffer,
+    Route,
     Stream,
     Sweep,
     arrange,
     uses_positions,
+    whole,
 )
 from rocmini.fft._problem.forms import Form
 from rocmini.fft._problem.hooks import HookChain
@@ -98,6 +100,14 @@ def _job_struct(real: np.dtype, streams: int, hooks: tuple[tuple[str, Struct], .
         inverse_edge=real,
     )
     return Struct(own.name, own.fields + hooks)
+
+
+def single_sweep(route: Route, dtype: np.dtype, scale: float, target: Target) -> tuple[Step, ...]:
+    """For hooks that need a whole line in one block. It is empty if no block can hold one."""
+    sweep = whole(route)
+    if block_of(sweep, dtype.itemsize, target) is None:
+        return ()
+    return tuple(_steps_of(sweep, Settings(dtype, scale, 1.0, False), target))
 
 
 def _steps_of(sweep: Sweep, settings: Settings, target: Target) -> list[Step]:
@@ -185,7 +195,7 @@ class _Launch:
             and not (
                 load_chirp
                 or self.part_of_load
-                or any(hook.DROPS or hook.bypasses for hook in self.hooks.load)
+                or any(hook.DROPS or hook.bypasses or hook.KNOWS_REPEAT for hook in self.hooks.load)
             )
         )
         # A hook's loads keep memory at work, and a prefetch of columns would delay them.
@@ -193,8 +203,9 @@ class _Launch:
         has_chirps = is_bluestein or bool(sweep.convolution)
         radices = tuple(chain.radices for chain in block.chains)
         passes, lds_bytes = pass_constants(block)
+        lds_bytes = max([lds_bytes, *(hook.lds_bytes * block.threads for hook in self.hooks.load)])
         resident = min(block.resident, target.resident_blocks(block.threads, lds_bytes))
-        factors = len(sweep.operands[0]) + bool(load_chirp)
+        factors = sum(bool(operand.name) for operand in sweep.operands[0]) + bool(load_chirp)
         lengths = "_".join(str(chain.length) for chain in block.chains)
         sides = "".join("c" if across else "r" for across in block.access[:2])  # columns or rows
         kernel = Kernel.of(

@@ -50,7 +50,7 @@ class Cache:
             return found
 
     def add(self, key: Hashable, prepared: Any) -> None:
-        """A `Prepared` transform, or a lone table."""
+        """A `Prepared` transform, a `Program`, or a lone table."""
         with self._lock:
             if key not in self._entries and prepared.nbytes <= self._limit:
                 self._entries[key] = prepared

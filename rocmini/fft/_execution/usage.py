@@ -6,6 +6,7 @@ Nothing here depends on a clock or on the disk, so a program makes the same choi
 import functools
 from collections.abc import Hashable
 
+from rocmini.fft._codegen.general import MOST_ITEMS
 from rocmini.fft._codegen.steps import Schedule
 from rocmini.fft._problem.request import Request
 
@@ -31,6 +32,13 @@ def _usage(key: Hashable) -> Usage:
 
 def usage_of(request: Request) -> Usage:
     return _usage((request.kind, request.dtype, request.lengths, request.inverse is None))
+
+
+def is_worth_compiling(key: Hashable, items: int) -> bool:
+    """For a job that the general kernels could do. Asking counts as a call."""
+    usage = _usage(key)
+    usage.calls += 1
+    return items > MOST_ITEMS or usage.calls > usage.allowed
 
 
 def forget_usage() -> None:

@@ -4,6 +4,7 @@ Choices minimise a count of instructions for each point. None depends on the num
 """
 
 import functools
+import itertools
 import math
 from typing import NamedTuple
 
@@ -68,7 +69,7 @@ class Geometry(NamedTuple):
 
     @property
     def data_bytes(self) -> int:
-        return self.chains[0].lines * self.chains[0].length * self.itemsize
+        return max(chain.lines * chain.length for chain in self.chains) * self.itemsize
 
     @property
     def run_bytes(self) -> int:
@@ -248,6 +249,24 @@ def line_geometry(
             first = chain._replace(lines=lines)
             chains = (first, first._replace(radices=first.radices[::-1])) if convolves else (first,)
             choices.append(Geometry(chains, lines, itemsize, access, target, convolves))
+    return min(filter(_fits, choices), key=_score, default=None)
+
+
+@functools.lru_cache(256)
+def resizing_geometry(
+    n: int, m: int, itemsize: int, access: Access, target: Target
+) -> Geometry | None:
+    """For lines that are transformed at length n, and back at length m."""
+    if max(n, m) * itemsize > target.tuning.block_bytes or not is_smooth(n * m, itemsize):
+        return None
+    choices = []
+    for there, back in itertools.product(
+        *(_chains(length, itemsize, target.tuning.thread_bytes)[:8] for length in (n, m))
+    ):
+        wider = max(there, back, key=lambda chain: chain.lanes)._replace(length=max(n, m))
+        for lines in _line_counts(wider, itemsize, access, target):
+            chains = there._replace(lines=lines), back._replace(lines=lines)
+            choices.append(Geometry(chains, lines, itemsize, access, target, True))
     return min(filter(_fits, choices), key=_score, default=None)
 
 

@@ -8,7 +8,15 @@ from rocmini.runtime.cards.target import Target
 from rocmini.runtime.integers import ceil_div
 
 from .factoring import divisors, prime_factors, round_lengths
-from .geometry import Access, Geometry, bluestein_geometry, is_smooth, line_geometry, plane_geometry
+from .geometry import (
+    Access,
+    Geometry,
+    bluestein_geometry,
+    is_smooth,
+    line_geometry,
+    plane_geometry,
+    resizing_geometry,
+)
 from .sweeps import Sweep, arrange
 
 _TRIED = 4  # factors at each level of a split
@@ -30,6 +38,10 @@ def block_of(sweep: Sweep, itemsize: int, target: Target) -> Geometry | None:
     if sweep.rows_axis is not None:
         columns = sweep.route.shape[sweep.rows_axis]
         return plane_geometry(sweep.n, columns, itemsize, access.may_stage, target)
+    if sweep.route.line.resized:
+        return resizing_geometry(
+            sweep.n, sweep.route.line.returning.points, itemsize, access, target
+        )
     if sweep.filters:
         return line_geometry(sweep.n, itemsize, access, target, True)
     return sweep_geometry(sweep.n, itemsize, access, target)

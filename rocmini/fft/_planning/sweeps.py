@@ -5,10 +5,12 @@ from collections.abc import Iterable
 from enum import IntEnum
 from typing import NamedTuple
 
+import numpy as np
+
 from rocmini.fft._problem.forms import Form, Line
 from rocmini.fft._problem.hooks import Hooks, Operand, Within, operands_of
 from rocmini.runtime.cards.target import Target
-from rocmini.runtime.layout import Axis, merge_axes
+from rocmini.runtime.layout import Axis, c_strides, merge_axes
 
 from .geometry import Access
 
@@ -40,6 +42,31 @@ class Buffer(NamedTuple):
         """Whether each even item of a line and the next can move as one complex number."""
         is_even = all(other % 2 == 0 for other in other_strides)
         return self.is_real and self.pairs_align and stride == 1 and is_even
+
+
+class Rows(NamedTuple):
+    """An array as a planner sees it, with the axis of interest last."""
+
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]  # in items; 0 where it is broadcast
+    dtype: np.dtype
+    pairs_align: bool = True
+
+    @classmethod
+    def dense(cls, shape: tuple[int, ...], dtype: np.dtype) -> "Rows":
+        return cls(shape, c_strides(shape), dtype)
+
+    def buffer(self, name: str) -> Buffer:
+        return Buffer(name, self.strides, self.dtype.kind == "f", self.pairs_align)
+
+    def framed(self, name: str, hop: int) -> Buffer:
+        """With an axis of lines before the last, which start `hop` items apart."""
+        *batch, step = self.strides
+        return self.buffer(name)._replace(strides=(*batch, hop * step, step))
+
+    def operand(self, name: str, hop: int | None = None, is_written: bool = False) -> Operand:
+        strides = self.strides if hop is None else self.framed(name, hop).strides
+        return Operand(name, strides, self.dtype, is_written=is_written)
 
 
 class Route(NamedTuple):
@@ -288,8 +315,8 @@ def arrange(sweep: Sweep, itemsize: int, target: Target) -> tuple[list[Axis], Ac
         may_stage,
         narrow,
         misaligned,
-        busy_reader or bool(loaded),
+        busy_reader or any(operand.name for operand in loaded),
         filters=has_middle,
         filter_across=filter_across,
-        mirrors=has_middle and sweep.route.line.packed,
+        mirrors=has_middle and (sweep.route.line.packed or bool(sweep.route.line.resized)),
     )

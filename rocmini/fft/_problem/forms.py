@@ -31,6 +31,7 @@ class Line(NamedTuple):
     on_store: tuple[Rotate, ...] = ()
     kept: int | None = None  # the outputs from here on are dropped
     round_trip: bool = False  # to the spectrum, through a filter, and back
+    resized: int | None = None  # another length to come back at
 
     @property
     def period(self) -> int:
@@ -40,12 +41,17 @@ class Line(NamedTuple):
     @property
     def packed(self) -> bool:
         """Real pairs travel as complex numbers. Two rows are never paired: NaN would spread."""
-        return self.form != Form.COMPLEX and self.period % 2 == 0
+        return self.form != Form.COMPLEX and self.period % 2 == (self.resized or 0) % 2 == 0
 
     @property
     def points(self) -> int:
         """The length of the complex transform."""
         return self.period // 2 if self.packed else self.period
+
+    @property
+    def returning(self) -> "Line":
+        """The second half of a resized round trip, which travels in pairs if this does."""
+        return self._replace(n=self.resized or self.n, resized=self.n)
 
     @property
     def items_in(self) -> int:
@@ -55,6 +61,8 @@ class Line(NamedTuple):
     def items_out(self) -> int:
         if self.kept is not None:
             return self.kept
+        if self.resized:
+            return self.resized
         return self.n // 2 + 1 if self.written_form == Form.FROM_REAL else self.n
 
     @property

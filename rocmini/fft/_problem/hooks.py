@@ -3,6 +3,9 @@
 A kernel asks three things of the hooks at a site, in this order: where in memory a position lies,
 whether an item exists there, and what becomes of its value. A new hook is a class here and a struct
 of the same name in its `FILE`. The planner and the kernels know only `Hook`.
+
+The struct is a template on its fields, its constants and the types of its arrays. Its members are
+its operands, and then the number of the repeat if it asks for that.
 """
 
 from dataclasses import dataclass
@@ -20,6 +23,12 @@ class Operand(NamedTuple):
     strides: tuple[int, ...]
     dtype: np.dtype
     start: int = 0  # in items
+    is_written: bool = False
+
+    @classmethod
+    def counter(cls, strides: tuple[int, ...]) -> "Operand":
+        """With no array: the hook gets the offset itself."""
+        return cls("", strides, np.dtype(np.int64))
 
 
 @dataclass(frozen=True)
@@ -29,6 +38,7 @@ class Hook:
     FILE: ClassVar[str] = "fft/_codegen/kernels/hooks.cuh"
     MOVES: ClassVar[bool] = False  # it changes positions
     DROPS: ClassVar[bool] = False  # some items read as zero, or are not stored
+    KNOWS_REPEAT: ClassVar[bool] = False
 
     @property
     def operands(self) -> tuple[Operand, ...]:
@@ -38,6 +48,20 @@ class Hook:
     def fields(self) -> dict[str, int]:
         """The numbers that its kernel gets at run time, so that they never recompile it."""
         return {}
+
+    @property
+    def constants(self) -> tuple[int, ...]:
+        return ()
+
+    @property
+    def repeats(self) -> int:
+        """If not 0, a block transforms each of its lines this many times."""
+        return 0
+
+    @property
+    def lds_bytes(self) -> int:
+        """For each thread."""
+        return 0
 
     @property
     def bypasses(self) -> bool:

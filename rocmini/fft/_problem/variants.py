@@ -42,6 +42,16 @@ def rotated(request: Request, shifts: tuple[int, ...]) -> Request:
 
 
 @functools.lru_cache(1024)
+def cropped(request: Request, kept: int) -> Request:
+    """Along one axis, of which the first `kept` outputs are the result."""
+    ((axis, line),) = request.lines
+    if kept == line.items_out:
+        return request
+    shape = (*request.out_shape[:axis], kept, *request.out_shape[axis + 1 :])
+    return dataclasses.replace(_with_lines(request, [line._replace(kept=kept)]), out_shape=shape)
+
+
+@functools.lru_cache(1024)
 def filtered(forward: Request, kept: tuple[int, ...] | None = None) -> Request:
     """Followed by a filter and the inverse, of which the first `kept` items are the result.
 

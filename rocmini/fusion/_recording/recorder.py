@@ -6,13 +6,12 @@ from weakref import ref
 
 import numpy as np
 
-from rocmini.fft._execution.cache import SHARED
+from rocmini.fft._execution.launching import kept_table
 from rocmini.fft._problem.request import Request
 from rocmini.fusion._planning.graph import Mapping, Node
 from rocmini.runtime.arrays import overlaps_itself
 from rocmini.runtime.deferring import Pending, current
 from rocmini.runtime.executor import Array
-from rocmini.runtime.spec import Table
 
 from . import rules
 from .tape import Tape
@@ -161,9 +160,7 @@ class Recorder(Tape):
         for axis, ((along, start, step), n) in enumerate(zip(mapping, shape)):
             count = 1 if along is None else lengths[along]
             if count < n:
-                table = Table(_marks, (n, start, step, count, len(shape) - 1 - axis))
-                if (marks := SHARED.get((self.place, table))) is None:
-                    SHARED.add((self.place, table), marks := self.place.table(table))
+                marks = kept_table(self.place, _marks, n, start, step, count, len(shape) - 1 - axis)
                 marks = self.wrapped(marks)
                 mask = marks if mask is None else mask & marks
         return mask

@@ -57,6 +57,7 @@ struct Block {
   const Z* chirp;
   i64 first_item;  // lines, or planes
   u32 items;
+  u32 repeat;
 
   // Staging locates many lines in each thread, and is planned only for lines along one axis.
   DEVICE Offsets locate(u32 item) const {
@@ -86,20 +87,22 @@ struct Block {
     return within_plane(at, store_plane_hooks(job, arrays, at).moved(line % rows));
   }
 
-  DEVICE Reader reader_at(const Offsets& at, u32 lane = 0) const {
+  DEVICE Reader reader_at(const Offsets& at, u32 lane = 0, bool is_at_edge = false) const {
     const bool is_plain = LOADS_IN_ORDER && !UNIT_LOAD && LOAD_CHIRP == NO_CHIRP;
-    return {source + at[SOURCE], load_hooks(job, arrays, at), job, roots, is_plain ? lane : 0};
+    const LoadHooks hooks = load_hooks(job, arrays, at, repeat);
+    const Loaded* line = hooks.chosen(source + at[SOURCE]) + hooks.offset(Reader::step(job));
+    return {line, hooks, job, roots, is_plain ? lane : 0, is_at_edge};
   }
 
   DEVICE Writer writer_at(const Offsets& at, u32 lane = 0) const {
     const bool is_plain = STORES_IN_ORDER && !UNIT_STORE;
-    return {out + at[OUT], store_hooks(job, arrays, at), job, roots, is_plain ? lane : 0};
+    return {out + at[OUT], store_hooks(job, arrays, at, repeat), job, roots, is_plain ? lane : 0};
   }
 
   DEVICE bool stores(u32 line) const { return line < items * (Last::LINES / ITEMS); }
 
-  DEVICE Z read(const Offsets& at, u32 position, u32 lane = 0) const {
-    const Reader reader = reader_at(at, lane);
+  DEVICE Z read(const Offsets& at, u32 position, u32 lane, bool is_at_edge) const {
+    const Reader reader = reader_at(at, lane, is_at_edge);
     const auto on_line = [&](u32 n) {
       return PART_OF_LOAD ? u32(at[LOAD_POSITION]) + n * u32(job.load_step) : n;
     };
@@ -110,7 +113,8 @@ struct Block {
       // Loads are clamped, not skipped, so that no branch keeps them from being in flight together.
       const u32 wanted = LOAD_CHIRP == OF_LINE ? on_line(position) : position;
       const u32 n = smaller<u32>(wanted, job.chirp_length - 1);
-      const Z z = reader(LOAD_CHIRP == OF_LINE ? n : on_line(n)) * chirp[n];
+      Z z = reader(LOAD_CHIRP == OF_LINE ? n : on_line(n));
+      if (!LoadHooks::SEES_LINES) z = z * chirp[n];
       return n == wanted ? z : Z(0);
     }
   }
@@ -134,7 +138,9 @@ struct Block {
       auto& lds = lds_as<Z[First::LINES * STAGE_PITCH]>();
       using Items = InOrder<First>;
       Z held[Items::ROUNDS];
-      Items::for_items([&](u32 i, u32 line, u32 n) { held[i] = read(locate_load(line), n); });
+      Items::for_items([&](u32 i, u32 line, u32 n) {
+        held[i] = read(locate_load(line), n, 0, LoadHooks::HAS_EDGES);
+      });
       Items::for_items([&](u32 i, u32 line, u32 n) {
         if (line < First::LINES) lds[line * STAGE_PITCH + n] = held[i];
       });
@@ -142,10 +148,23 @@ struct Block {
       First::for_values(v, [&](Z& z, u32 n) { z = lds[First::seat().line * STAGE_PITCH + n]; });
     } else {
       const Offsets at = locate_load(First::seat().line);
-      const auto visit = [&](Z& z, u32 n) { z = read(at, n, First::seat().lane); };
+      if constexpr (LoadHooks::HAS_EDGES) {
+        const auto at_edge = [&](Z& z, u32 n) { z = read(at, n, 0, true); };
+        if (!reader_at(at).hooks.is_inside()) return First::for_values_in_batches<4>(v, at_edge);
+      }
+      const auto visit = [&](Z& z, u32 n) { z = read(at, n, First::seat().lane, false); };
       if constexpr (LOAD_BATCH) First::for_values_in_batches<LOAD_BATCH>(v, visit);
       else First::for_values(v, visit);
     }
+  }
+
+  DEVICE void show_lines(Z (&v)[REGISTERS]) const {
+    if (STAGE_LOAD) __syncthreads();
+    reader_at(locate_load(First::seat().line)).hooks.on_line<First>(v);
+    if (LOAD_CHIRP != NO_CHIRP)
+      First::for_values_in_batches<FILTER_BATCH>(v, [&](Z& z, u32 n) {
+        z = z * chirp[smaller<u32>(n, job.chirp_length - 1)];
+      });
   }
 
   // A block that has a unit to itself leaves memory idle while it computes, so it asks
@@ -206,6 +225,40 @@ DEVICE u32 block_number() {
   return block - within + within % DIES * NEIGHBOURS + within / DIES;
 }
 
+DEVICE void work_on(const Block& block, const Z* __restrict__ twiddles, const Z* __restrict__ large,
+                    const Z* __restrict__ chirp_spectrum) {
+  const Job& job = block.job;
+  Z v[REGISTERS];
+  block.load<STAGE_LOAD>(v);
+  if (PREFETCH) block.prefetch_lines(v);
+  if constexpr (LoadHooks::SEES_LINES) block.show_lines(v);
+  if constexpr (FILTER_AT == 0) {
+    transform<0, PASSES, Writer>(v, twiddles, STAGE_LOAD);
+  } else {
+    transform<0, FILTER_AT, PlainEnding>(v, twiddles, STAGE_LOAD);
+    const Offsets at = LOAD_CHIRP == NO_CHIRP ? block.locate_load(Middle::seat().line) : Offsets{};
+    if constexpr (FILTERS)
+      apply_filter(v, middle_hooks(job, block.arrays, at), block.roots);
+    else
+      apply_filter(v, ChirpFilter{{}, chirp_spectrum + at[SPECTRUM]}, block.roots);
+    transform<FILTER_AT, PASSES, Writer>(v, twiddles, true);
+  }
+
+  const Offsets at = block.locate_store(Last::seat().line);
+  if constexpr (STORE_CHIRP != NO_CHIRP) {
+    Last::for_values_in_batches<FILTER_BATCH>(v, [&](Z& z, u32 k) {
+      z = conjugate(z) * block.chirp[smaller<u32>(block.chirp_index(at, k), job.chirp_length - 1)];
+    });
+  }
+  if constexpr (TWIDDLE_DIGITS > 0) {
+    Last::for_butterflies(v, [&](Z* values, u32 b) {
+      apply_twiddles<Last::R>(values, large, at[PHASE], block.store_position(at, b),
+                              Last::BEFORE * (PART_OF_STORE ? u32(job.store_step) : 1));
+    });
+  }
+  block.store<STAGE_STORE || GATHERS>(v, at);
+}
+
 KERNEL_WITH_WAVES(RESIDENT, SIMD_WAVES)(
     const Loaded* source, Stored* out, HOOK_PARAMETERS Job job, Layout layout,
     const Z* __restrict__ turns, const Z* __restrict__ shifts, const Z* __restrict__ twiddles,
@@ -217,34 +270,11 @@ KERNEL_WITH_WAVES(RESIDENT, SIMD_WAVES)(
       job.width ? job.width - modulo(first, layout.axis[0].length) : job.lines - first;
   const u32 items = ITEMS == 1 ? 1 : smaller<i64>(left, ITEMS);
   const Roots roots = {job, turns, shifts};
-  const Block block = {source, out, {HOOK_ARRAYS}, job, layout, roots, chirp, first, items};
-
-  Z v[REGISTERS];
-  block.load<STAGE_LOAD>(v);
-  if (PREFETCH) block.prefetch_lines(v);
-  if constexpr (FILTER_AT == 0) {
-    transform<0, PASSES, Writer>(v, twiddles, STAGE_LOAD);
-  } else {
-    transform<0, FILTER_AT, PlainEnding>(v, twiddles, STAGE_LOAD);
-    const Offsets at = LOAD_CHIRP == NO_CHIRP ? block.locate_load(Middle::seat().line) : Offsets{};
-    if constexpr (FILTERS)
-      apply_filter(v, middle_hooks(job, block.arrays, at), roots);
-    else
-      apply_filter(v, ChirpFilter{{}, chirp_spectrum + at[SPECTRUM]}, roots);
-    transform<FILTER_AT, PASSES, Writer>(v, twiddles, true);
+  // Hooks that add to what a line has stored take it to another frame in each repeat.
+  NO_UNROLL for (u32 repeat = 0; repeat < REPEATS; repeat++) {
+    if (repeat) __syncthreads();
+    const Block block = {
+        source, out, {HOOK_ARRAYS}, job, layout, roots, chirp, first, items, repeat};
+    work_on(block, twiddles, large, chirp_spectrum);
   }
-
-  const Offsets at = block.locate_store(Last::seat().line);
-  if constexpr (STORE_CHIRP != NO_CHIRP) {
-    Last::for_values_in_batches<FILTER_BATCH>(v, [&](Z& z, u32 k) {
-      z = conjugate(z) * chirp[smaller<u32>(block.chirp_index(at, k), job.chirp_length - 1)];
-    });
-  }
-  if constexpr (TWIDDLE_DIGITS > 0) {
-    Last::for_butterflies(v, [&](Z* values, u32 b) {
-      apply_twiddles<Last::R>(values, large, at[PHASE], block.store_position(at, b),
-                              Last::BEFORE * (PART_OF_STORE ? u32(job.store_step) : 1));
-    });
-  }
-  block.store<STAGE_STORE || GATHERS>(v, at);
 }

@@ -26,9 +26,45 @@ DEVICE void filter_pairs(Z (&v)[REGISTERS], const Bins& filter, const Roots& roo
   });
 }
 
+// Hands the low frequencies to a second chain of another length. If the shorter length is even, its
+// last bin stands for two frequencies, which are joined or parted.
+template <class Bins>
+DEVICE void resize(Z (&v)[REGISTERS], const Bins& filter, const Roots& roots) {
+  using Before = Pass<FILTER_AT ? FILTER_AT - 1 : 0>;
+  constexpr u32 N = Before::N, M = Middle::N, SHORTER = smaller(N, M);
+  auto& lds = lds_as<Z[Middle::LINES * STAGE_PITCH]>();
+  __syncthreads();
+  Before::for_values(v, [&](Z& z, u32 k) { lds[Before::seat().line * STAGE_PITCH + k] = z; });
+  __syncthreads();
+  const Z* line = lds + Middle::seat().line * STAGE_PITCH;
+  const auto masked = [](Z z, bool is_kept) { return Z(is_kept ? z.re : 0, is_kept ? z.im : 0); };
+  Middle::for_values_in_batches<FILTER_BATCH>(v, [&](Z& z, u32 k) {
+    if constexpr (PACKED) {
+      const auto bin = [&](u32 wanted) {
+        const u32 j = smaller(wanted, SHORTER);
+        const Z own = line[j == N ? 0 : j], mirror = conjugate(line[j ? N - j : 0]);
+        const Z twice = own + mirror + times_minus_i(roots.turn(j) * (own - mirror));
+        const Real weight = j < SHORTER ? 0.5 : M < N ? 1 : 0.25;
+        return masked(filter.changed(j, twice * weight), j == wanted);
+      };
+      Z a = conjugate(bin(k)), b = bin(M - k);
+      if (k == 0) a.im = b.im = 0;
+      z = a + b + times_minus_i(roots.shifts[k] * (a - b));
+    } else {
+      const u32 distance = smaller(k, M - k), near = smaller(distance, SHORTER / 2);
+      const u32 j = k == distance ? near : near ? N - near : 0;
+      z = masked(filter.changed(j, line[j]), near == distance);
+      if (2 * distance == SHORTER) z = M < N ? z + filter.changed(N - j, line[N - j]) : z * Real(0.5);
+      z = conjugate(z);
+    }
+  });
+}
+
 template <class Bins>
 DEVICE void apply_filter(Z (&v)[REGISTERS], const Bins& filter, const Roots& roots) {
-  if constexpr (MIRRORS) {
+  if constexpr (FILTERS && LENGTH(0) != Middle::N) {
+    resize(v, filter, roots);
+  } else if constexpr (MIRRORS) {
     filter_pairs(v, filter, roots);
   } else {
     Middle::for_values_in_batches<FILTER_BATCH>(v, [&](Z& z, u32 k) {

@@ -4,16 +4,27 @@
 // Changes nothing. `keeps` and `changed` are given the position in memory, which `moved` finds.
 struct Hook {
   static constexpr bool BYPASSES = false;  // the site neither loads nor stores by itself
+  static constexpr bool HAS_EDGES = false;  // some lines reach past their array
+  static constexpr bool SEES_LINES = false;  // it works on a whole line, once that is in registers
 
   DEVICE u32 moved(u32 i) const { return i; }
   DEVICE bool keeps(u32) const { return true; }
   template <class Value> DEVICE Value changed(u32, Value value) const { return value; }
+
+  // Only loads ask these. A hook with edges comes first in its chain.
+  template <class T> DEVICE const T* chosen(const T* line) const { return line; }
+  DEVICE i64 offset(i64) const { return 0; }
+  DEVICE bool is_inside() const { return true; }
+  template <class T> DEVICE Z at_edge(u32, const T*, i64) const { return 0; }
+  template <class Pass, class Values> DEVICE void on_line(Values&) const {}
 };
 
 template <class... Hooks> struct HookChain : Hook {};
 
 template <class First, class... Rest> struct HookChain<First, Rest...> {
   static constexpr bool BYPASSES = First::BYPASSES || HookChain<Rest...>::BYPASSES;
+  static constexpr bool HAS_EDGES = First::HAS_EDGES;
+  static constexpr bool SEES_LINES = First::SEES_LINES || HookChain<Rest...>::SEES_LINES;
   First first;
   HookChain<Rest...> rest;
 
@@ -21,6 +32,19 @@ template <class First, class... Rest> struct HookChain<First, Rest...> {
   DEVICE bool keeps(u32 i) const { return first.keeps(i) && rest.keeps(i); }
   template <class Value> DEVICE Value changed(u32 i, Value value) const {
     return rest.changed(i, first.changed(i, value));
+  }
+
+  template <class T> DEVICE const T* chosen(const T* line) const {
+    return rest.chosen(first.chosen(line));
+  }
+  DEVICE i64 offset(i64 step) const { return first.offset(step) + rest.offset(step); }
+  DEVICE bool is_inside() const { return first.is_inside(); }
+  template <class T> DEVICE Z at_edge(u32 i, const T* line, i64 step) const {
+    return first.at_edge(i, line, step);
+  }
+  template <class Pass, class Values> DEVICE void on_line(Values& v) const {
+    first.template on_line<Pass>(v);
+    rest.template on_line<Pass>(v);
   }
 };
 

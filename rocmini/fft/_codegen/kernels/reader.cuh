@@ -10,14 +10,20 @@ struct Reader {
   const Job& job;
   Roots roots;
   u32 lane;  // if not 0, every item that is asked for lies a constant way past this one
+  bool is_at_edge;
+
+  DEVICE static i64 step(const Job& job) { return UNIT_LOAD ? 1 : job.stride[SOURCE]; }
 
   DEVICE const Loaded* address(u32 i) const {
-    return line + strided(i, lane, UNIT_LOAD ? 1 : job.stride[SOURCE]);
+    return line + strided(i, lane, step(job));
   }
 
   DEVICE Z item(u32 i) const {
     const u32 at = hooks.moved(i);
-    const auto loaded = [&] { return LoadHooks::BYPASSES ? Z(0) : Z(*address(at)); };
+    const auto loaded = [&] {
+      if (LoadHooks::HAS_EDGES && is_at_edge) return hooks.at_edge(at, line, step(job));
+      return LoadHooks::BYPASSES ? Z(0) : Z(*address(at));
+    };
     const Z z = hooks.keeps(at) ? hooks.changed(at, loaded()) : Z(0);
     return scale_parts(z, Real(1), job.sign);
   }
@@ -67,6 +73,7 @@ struct Reader {
     if constexpr (READS == COMPLEX) {
       return item(n);
     } else if constexpr (READS == FROM_REAL && PAIRED_LOAD) {
+      if (LoadHooks::HAS_EDGES && is_at_edge) return {sample(2 * n), sample(2 * n + 1)};
       if (!hooks.keeps(2 * n)) return 0;
       const Z z = LoadHooks::BYPASSES ? Z(0) : reinterpret_cast<const Z*>(line)[n];
       return {hooks.changed(2 * n, z.re), hooks.changed(2 * n + 1, z.im)};
