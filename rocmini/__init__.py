@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from . import fft, sparse
+from . import fft, signal, sparse
 from .fusion import fuse
 from .runtime.dispatch import emulate, limit_lds, release_captures
 from .runtime.profiling import profile
@@ -19,6 +19,7 @@ __all__ = [
     "patch_cupy",
     "profile",
     "release_captures",
+    "signal",
     "sparse",
     "transpose",
     "transpose_twiddle",

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib
 import statistics
 import traceback
 from collections.abc import Callable
@@ -12,7 +13,7 @@ import scipy.fft
 import scipy.linalg.blas
 import scipy.sparse
 
-from . import __version__, fft, sparse, transpose_twiddle
+from . import __version__, fft, signal, sparse, transpose_twiddle
 from .runtime.dispatch import default_place, device_of, gpu_module, why_no_gpu
 from .runtime.executor import HOST, Array, Place
 
@@ -97,6 +98,22 @@ def _filter(place: Place, side: int) -> Check:
         unfused(scipy.fft, x.astype(complex), h),
         lambda: fft.spectral_filter(given, given_h, (1, 2)),
         lambda: unfused(gpu_module().peer("fft"), given, given_h),
+    )
+
+
+def _signal(place: Place, name: str, *signals: np.ndarray) -> Check:
+    def job(library: Any, *arrays: Array) -> Array:
+        result = getattr(library, name)(*arrays)
+        return result[-1] if isinstance(result, tuple) else result
+
+    narrow = [x.astype(np.float32) for x in signals]
+    given = [place.upload(x) for x in narrow]
+    return Check(
+        f"{name} {narrow[0].size} float32",
+        job(signal, *given),
+        job(importlib.import_module("scipy.signal"), *(x.astype(float) for x in narrow)),
+        lambda: job(signal, *given),
+        lambda: job(gpu_module().peer("signal"), *given),
     )
 
 
@@ -212,6 +229,8 @@ def run_checks(side: int | None = None) -> bool:
         lambda: _fft(place, side * side // 1000, 1000, "rfft"),
         lambda: _new_shape(place),
         lambda: _filter(place, side),
+        lambda: _signal(place, "oaconvolve", _random(side * side), _random(101)),
+        lambda: _signal(place, "welch", _random(side * side // 16)),
         lambda: _roti(place, side * side),
         *(functools.partial(_stencil, place, matrix, job) for job in _STENCIL_JOBS),
     ]

@@ -58,3 +58,11 @@ def rng(request):
 def lacking(request):
     """Call it with the reason when a tool is missing. It skips, or fails under --require-tools."""
     return pytest.fail if request.config.getoption("--require-tools") else pytest.skip
+
+
+@pytest.fixture
+def cold():
+    """Small transforms stay on the general kernels, so tests of their callers compile less."""
+    before = rocmini.fft.specialize_after(10**9)
+    yield
+    rocmini.fft.specialize_after(before)

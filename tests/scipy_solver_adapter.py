@@ -7,7 +7,6 @@ On a GPU, a matrix goes to the device and results come back. Tests of other func
 
 import functools
 import re
-import sys
 
 import numpy as np
 import pytest
@@ -17,7 +16,7 @@ import scipy.sparse.linalg
 from rocmini import sparse
 from rocmini.runtime.dispatch import is_cupy
 
-from .adapters import deselect, on_kernels
+from .adapters import deselect, importing, on_kernels, reason_among
 
 pytest_plugins = ["tests.adapters"]
 
@@ -25,6 +24,7 @@ REPLACED = [
     "cg", "bicgstab", "cgs", "gmres", "minres", "lsqr", "lsmr", "eigsh", "svds", "spsolve",
     "spsolve_triangular", "splu", "spilu", "factorized",
 ]  # fmt: skip
+PACKAGES = r"scipy\.sparse\.linalg(\._isolve|\._dsolve|\._eigen\.arpack)?"
 FILES = r"test_(iterative|lsmr|lsqr|minres|arpack|svds|linsolve)\.py"
 OTHER_FUNCTIONS = r"bicg\b|gcrotmk|lgmres|qmr|nonsymmetric|test_eigs_|Gstrs|gssv|triangular\[|Sptri"
 # Where rocmini differs on purpose.
@@ -64,22 +64,11 @@ def pytest_ignore_collect(collection_path):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report(collector):
-    """The test modules import rocmini's functions, while SciPy's own stay in place for rocmini."""
-    packages = re.compile(r"scipy\.sparse\.linalg(\._isolve|\._dsolve|\._eigen\.arpack)?")
-    with pytest.MonkeyPatch.context() as patch:
-        if isinstance(collector, pytest.Module):
-            for name in REPLACED:
-                adapted = _adapted(name, collector.config.getoption("--emulate"))
-                for path, module in list(sys.modules.items()):
-                    if packages.fullmatch(path) and callable(vars(module).get(name)):
-                        patch.setattr(module, name, adapted)
+    target = collector.config.getoption("--emulate")
+    functions = {name: _adapted(name, target) for name in REPLACED}
+    with importing(PACKAGES, functions if isinstance(collector, pytest.Module) else {}):
         return (yield)
 
 
-def _reason_to_deselect(item):
-    reasons = {"other functions": OTHER_FUNCTIONS, **DIFFERENCES}
-    return next((why for why, names in reasons.items() if re.search(names, item.nodeid)), None)
-
-
 def pytest_collection_modifyitems(config, items):
-    deselect(config, items, _reason_to_deselect)
+    deselect(config, items, reason_among({"other functions": OTHER_FUNCTIONS, **DIFFERENCES}))

@@ -8,19 +8,21 @@ import scipy
 import rocmini
 from rocmini import bug_report, selfcheck
 
+CHECKS = 18
+
 
 def test_every_check_passes(where, capsys, monkeypatch):
     if where.name == "host":
         monkeypatch.setattr(selfcheck, "default_place", lambda: selfcheck.HOST)
     assert selfcheck.run_checks(side=128)
-    assert capsys.readouterr().out.count(" ok ") == 16
+    assert capsys.readouterr().out.count(" ok ") == CHECKS
 
 
 def test_a_wrong_result_fails(capsys, monkeypatch):
     monkeypatch.setattr(selfcheck, "transpose_twiddle", rocmini.transpose)
     with rocmini.emulate("gfx942"):
         assert not selfcheck.run_checks(side=128)
-    assert "1 of 16 results are wrong" in capsys.readouterr().out
+    assert f"1 of {CHECKS} results are wrong" in capsys.readouterr().out
 
 
 def test_a_peer_that_fails_leaves_a_blank_cell(cupy, capsys, monkeypatch):
@@ -30,8 +32,11 @@ def test_a_peer_that_fails_leaves_a_blank_cell(cupy, capsys, monkeypatch):
     monkeypatch.setattr(selfcheck.gpu_module(), "peer", refuse)
     monkeypatch.setattr(rocmini.sparse.csr_array, "to_cupy", refuse)
     assert selfcheck.run_checks(side=128)
-    cells = [line.split(" ok ")[1].split() for line in capsys.readouterr().out.splitlines()[3:19]]
-    assert sorted(map(len, cells)) == [1] * 14 + [2] * 2
+    cells = [
+        line.split(" ok ")[1].split()
+        for line in capsys.readouterr().out.splitlines()[3 : 3 + CHECKS]
+    ]
+    assert sorted(map(len, cells)) == [1] * (CHECKS - 2) + [2] * 2
 
 
 def test_a_report_goes_on_past_a_failure(tmp_path, monkeypatch):
@@ -46,7 +51,7 @@ def test_a_report_goes_on_past_a_failure(tmp_path, monkeypatch):
     text = (tmp_path / "report.txt").read_text()
     for part in (scipy.__version__, "ROCM_HOME=/opt/rocm", "compute_units=304", "NoBinaryForGpu"):
         assert part in text
-    assert text.count(" ok ") == 15 and "secret" not in text
+    assert text.count(" ok ") == CHECKS - 1 and "secret" not in text
 
 
 def test_a_report_names_the_card(cupy, tmp_path, monkeypatch):

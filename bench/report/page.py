@@ -125,6 +125,7 @@ def write_page(results, folder):
         return {name: [name] for name in families}
 
     fused = "fused pipelines", "fused pipelines, other shapes"
+    signals = "signals", "signals, other shapes"
     loops = "fused loops", "fused loops, others"
     transposes = "transpose", "transpose, other shapes"
     text = Template(Path(__file__).with_suffix(".md").read_text("utf-8")).substitute(
@@ -135,7 +136,7 @@ def write_page(results, folder):
                 "FFT": ["FFT:"],
                 **{f"… {title}": names for title, names in _each(results, "FFT:").items()},
                 "FFT over length": ["FFT over length:"],
-                **plain("FFT of random shapes", *loops, *fused, *transposes),
+                **plain("FFT of random shapes", *loops, *fused, *signals, *transposes),
                 **plain(*(f"{p}, {dtype}" for dtype in ("float64", "float32") for p in PRODUCTS)),
                 **_each(results, "structure:"),
                 **plain("solvers", "spectra"),
@@ -172,6 +173,7 @@ def write_page(results, folder):
         ),
         fused_plot=picture("fused_pipelines", plots.by_case, {"fused pipelines": fused}),
         fused=cases(*fused),
+        signals=cases(*signals),
         loops=_loops(results, loops),
         examples=cases("examples"),
         transpose_plot=picture("transposes", plots.by_case, {"transposes": transposes}),

@@ -1,14 +1,12 @@
 """Chooses the parts of CuPy to replace."""
 
 import warnings
-from typing import Any
 
-from rocmini.fft import fftconvolve
 from rocmini.fft import patching as transforms
-from rocmini.runtime.dispatch import gpu_module, is_cupy, why_no_gpu
-from rocmini.runtime.replacing import Patch, Replacement, unpatched
+from rocmini.runtime.dispatch import gpu_module, why_no_gpu
+from rocmini.runtime.replacing import Patch
 
-from . import matrices, solvers
+from . import matrices, signals, solvers
 
 _CHECKED_WITH = "14.2"
 
@@ -23,7 +21,8 @@ def patch_cupy(*, fft: bool = True, sparse: bool = True, signal: bool = True) ->
     sparse : bool
         Whether to reach ``cupyx.scipy.sparse`` and its ``linalg``.
     signal : bool
-        Whether to fuse ``cupyx.scipy.signal.fftconvolve``. The rest of that package follows `fft`.
+        Whether to reach the namesakes of `rocmini.signal` in ``cupyx.scipy.signal``. The rest of
+        that package follows `fft`.
 
     Returns
     -------
@@ -52,19 +51,6 @@ def patched(fft: bool = True, sparse: bool = True, signal: bool = True) -> Patch
         (transforms.replacements, fft),
         (matrices.replacements, sparse),
         (solvers.replacements, sparse),
-        (_signals, signal),
+        (signals.replacements, signal),
     ]
     return Patch(*(group for group, is_wanted in groups if is_wanted))
-
-
-def _signals() -> list[Replacement]:
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # of CuPy's own JIT
-        function = gpu_module().peer("signal").fftconvolve
-    original = unpatched(function)
-
-    def convolve(in1: Any, in2: Any, mode: str = "full", axes: Any = None) -> Any:
-        # CuPy has rules of its own for the types and shapes of other results.
-        is_plain = all(is_cupy(x) and x.dtype.char in "fdFD" and x.size > 1 for x in (in1, in2))
-        return (fftconvolve if is_plain else original)(in1, in2, mode, axes)
-
-    return [(function, convolve)]

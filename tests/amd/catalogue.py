@@ -8,13 +8,20 @@ import numpy as np
 import rocmini
 from bench import loops
 from rocmini.fft._codegen import chirps, general
+from rocmini.fft._codegen.overlap_save import plan_overlap_save
+from rocmini.fft._codegen.resizing import plan_resizing
+from rocmini.fft._codegen.short_time import Spectra, plan_power_sums, plan_spectra
 from rocmini.fft._execution.running import schedule_for
+from rocmini.fft._planning.sweeps import Rows
 from rocmini.fft._problem import variants
+from rocmini.fft._problem.frames import Framing
 from rocmini.fft._problem.request import Kind, along_axes
 from rocmini.fusion._planning.loops import plan_fingerprint
 from rocmini.fusion._planning.scheduling import schedule
 from rocmini.runtime.layout import c_strides
 from rocmini.runtime.snippet import Snippet
+from rocmini.signal._engines.direct import direct_kernel
+from rocmini.signal._engines.overlap_add import overlap_add_kernel
 from rocmini.sparse._algorithms.dense_sums import plan_dense_sums
 from rocmini.sparse._algorithms.merging import plan_merge_rows
 from rocmini.sparse._algorithms.selection import plan_keeping
@@ -143,6 +150,55 @@ def _fused(shape, dtype, axes, factor_dtypes, option):
     return lambda target: [s.kernel for s in schedule_for(request, target, factors=factors).steps]
 
 
+def _frames(dtype, width, nfft, terms, ending, step=1):
+    """Of nine signals, whose items lie `step` apart."""
+    framing, bins = Framing(width, width // 2, 400, width // 2, "odd"), np.dtype(dtype.char.upper())
+    spectra = Spectra(framing, nfft, dtype.kind == "f", terms, 1.0)
+    signal = Rows((9, 2**20), (2**20 if step == 1 else 1, step), dtype)
+    is_complex = ending in ("complex", "cross")
+    out = Rows.dense((9, 400, spectra.bins), bins if is_complex else np.finfo(dtype).dtype)
+
+    def plan(target):
+        if ending in ("sums", "cross"):
+            other = signal if ending == "cross" else None
+            return [s.kernel for s in plan_power_sums(signal, other, out, spectra, 8, target)]
+        return [s.kernel for s in plan_spectra(signal, out, spectra, ending, target)]
+
+    return plan
+
+
+def _overlap_save(dtype, width):
+    signal, bins = Rows.dense((9, 2**20), dtype), width // 2 + 1 if dtype.kind == "f" else width
+    h, framing = (
+        Rows((1, bins), (0, 1), np.dtype(dtype.char.upper())),
+        Framing(width, width - 96, 99),
+    )
+    return lambda target: [s.kernel for s in plan_overlap_save(signal, h, signal, framing, target)]
+
+
+def _resizing(dtype, *lengths):
+    rows = [Rows.dense((99, n), dtype) for n in lengths]
+    return lambda target: [step.kernel for step in plan_resizing(*rows, True, target)]
+
+
+SIGNALS = {
+    "stft": _frames(F32, 1024, 1024, 0, "complex"),
+    "spectrogram": _frames(F32, 256, 256, 1, "power"),
+    "spectrogram of columns": _frames(F64, 400, 512, 2, "absolute", 9),
+    "welch": _frames(F32, 1024, 1024, 1, "sums"),
+    "welch Bluestein": _frames(C64, 1009, 1009, 2, "sums"),
+    "csd": _frames(F64, 4096, 4096, 1, "cross"),
+    "overlap-save": _overlap_save(F32, 8192),
+    "overlap-save double": _overlap_save(C128, 2048),
+    "resample": _resizing(F32, 4096, 3000),
+    "resample double": _resizing(C128, 1000, 2048),
+    "overlap-add": lambda target: [overlap_add_kernel(dtype) for dtype in (F32, C128)],
+    "direct": lambda target: [
+        direct_kernel(*case) for case in ((F32, 1, True), (C128, 3, False), (BOOL, 2, True))
+    ],
+}
+
+
 def _long_series(xp, x, *terms):
     for i, term in enumerate(terms):
         x = x * (1j + i) + xp.roll(term, i % 2, 0) / (term + 1)
@@ -197,7 +253,7 @@ def _products(variant, index):
 
 def _snippet(snippet):
     """In the widest types that it may be given."""
-    widest = {"T": C128, "S": C128, "I": I64, "J": I64, "W": I64}
+    widest = {"T": C128, "S": C128, "R": F64, "I": I64, "J": I64, "W": I64}
     dtypes = tuple(widest.get(p.type) or np.dtype(p.type) for p in snippet.parameters)
     return lambda target: [snippet.as_kernel(dtypes)]
 
@@ -216,6 +272,7 @@ CATALOGUE = {
     **{f"transpose {name}": _transpose(*problem) for name, problem in TRANSPOSES.items()},
     **{f"fft {name}": _transform(*problem) for name, problem in TRANSFORMS.items()},
     **{f"fused {name}": _fused(*problem) for name, problem in FUSED.items()},
+    **{f"signal {name}": plan for name, plan in SIGNALS.items()},
     "products float64": _products(Variant(F64, F64, plain=True, dots=True), I32),
     "products complex128": _products(Variant(C128, C128, conjugated=True), I64),
     "products bool": _products(Variant(BOOL, BOOL), I64),

@@ -20,6 +20,7 @@ FAMILIES = {
     "ELL conversion": "sparse/test_ell_conversion.py",
     "fused FFTs": "fft/test_fused.py",
     "fused functions": "fusion/test_operations.py",
+    "signals": "signal",
     "general FFTs": "fft/test_general.py",
     "optimize": "sparse/test_optimize.py",
     "solvers": "sparse/linalg/test_krylov.py",
@@ -30,6 +31,7 @@ FAMILIES = {
     "sorts and tallies": "sparse/test_whole_arrays.py",
 }
 LONGEST = (
+    "signals",
     "fused FFTs",
     "fused functions",
     "solvers",

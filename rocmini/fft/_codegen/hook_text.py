@@ -75,7 +75,9 @@ class HookText:
             kinds += [kind] * bool(operand.name)
             values.append(value)
         values += ["repeat"] * hook.KNOWS_REPEAT
-        return (f"{name}<{', '.join(kinds)}>", f"{{{', '.join(values)}}}") if kinds else (name, "{}")
+        return (
+            (f"{name}<{', '.join(kinds)}>", f"{{{', '.join(values)}}}") if kinds else (name, "{}")
+        )
 
     def _operand(self, operand: Operand, is_written: bool, start: str = "") -> tuple[str, str]:
         stream, self._stream = self._stream, self._stream + 1

@@ -99,6 +99,8 @@ struct Block {
     return {out + at[OUT], store_hooks(job, arrays, at, repeat), job, roots, is_plain ? lane : 0};
   }
 
+  DEVICE u32 last_chirp() const { return job.chirp_length - 1 + zero_of(repeat); }
+
   DEVICE bool stores(u32 line) const { return line < items * (Last::LINES / ITEMS); }
 
   DEVICE Z read(const Offsets& at, u32 position, u32 lane, bool is_at_edge) const {
@@ -112,7 +114,7 @@ struct Block {
       if (LOAD_CHIRP == OF_SWEEP && 2 * position >= First::N) return 0;
       // Loads are clamped, not skipped, so that no branch keeps them from being in flight together.
       const u32 wanted = LOAD_CHIRP == OF_LINE ? on_line(position) : position;
-      const u32 n = smaller<u32>(wanted, job.chirp_length - 1);
+      const u32 n = smaller<u32>(wanted, last_chirp());
       Z z = reader(LOAD_CHIRP == OF_LINE ? n : on_line(n));
       if (!LoadHooks::SEES_LINES) z = z * chirp[n];
       return n == wanted ? z : Z(0);
@@ -130,7 +132,7 @@ struct Block {
 
   DEVICE bool is_kept(const Offsets& at, u32 position) const {
     if (STORE_CHIRP == OF_SWEEP && 2 * position >= Last::N) return false;
-    return STORE_CHIRP == NO_CHIRP || chirp_index(at, position) < u32(job.chirp_length);
+    return STORE_CHIRP == NO_CHIRP || chirp_index(at, position) < u32(job.chirp_length) + zero_of(repeat);
   }
 
   template <bool STAGED> DEVICE void load(Z (&v)[REGISTERS]) const {
@@ -163,7 +165,7 @@ struct Block {
     reader_at(locate_load(First::seat().line)).hooks.on_line<First>(v);
     if (LOAD_CHIRP != NO_CHIRP)
       First::for_values_in_batches<FILTER_BATCH>(v, [&](Z& z, u32 n) {
-        z = z * chirp[smaller<u32>(n, job.chirp_length - 1)];
+        z = z * chirp[smaller<u32>(n, last_chirp())];
       });
   }
 
@@ -247,7 +249,7 @@ DEVICE void work_on(const Block& block, const Z* __restrict__ twiddles, const Z*
   const Offsets at = block.locate_store(Last::seat().line);
   if constexpr (STORE_CHIRP != NO_CHIRP) {
     Last::for_values_in_batches<FILTER_BATCH>(v, [&](Z& z, u32 k) {
-      z = conjugate(z) * block.chirp[smaller<u32>(block.chirp_index(at, k), job.chirp_length - 1)];
+      z = conjugate(z) * block.chirp[smaller<u32>(block.chirp_index(at, k), block.last_chirp())];
     });
   }
   if constexpr (TWIDDLE_DIGITS > 0) {
@@ -269,12 +271,13 @@ KERNEL_WITH_WAVES(RESIDENT, SIMD_WAVES)(
   const i64 left =
       job.width ? job.width - modulo(first, layout.axis[0].length) : job.lines - first;
   const u32 items = ITEMS == 1 ? 1 : smaller<i64>(left, ITEMS);
-  const Roots roots = {job, turns, shifts};
   // Hooks that add to what a line has stored take it to another frame in each repeat.
   NO_UNROLL for (u32 repeat = 0; repeat < REPEATS; repeat++) {
     if (repeat) __syncthreads();
+    const u32 zero = zero_of(repeat);
+    const Roots roots = {job, turns + zero, shifts};
     const Block block = {
-        source, out, {HOOK_ARRAYS}, job, layout, roots, chirp, first, items, repeat};
-    work_on(block, twiddles, large, chirp_spectrum);
+        source, out, {HOOK_ARRAYS}, job, layout, roots, chirp + zero, first, items, repeat};
+    work_on(block, twiddles + zero, large, chirp_spectrum + zero);
   }
 }

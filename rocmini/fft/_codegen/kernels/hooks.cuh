@@ -1,6 +1,9 @@
 // The hooks of hooks.py. Each stands on one line of the transform.
 #include "fft/_codegen/kernels/job.cuh"
 
+// 0, which the compiler cannot know. It would otherwise hold whole tables in registers across repeats.
+DEVICE u32 zero_of(u32 repeat) { return repeat >> 31; }
+
 // Changes nothing. `keeps` and `changed` are given the position in memory, which `moved` finds.
 struct Hook {
   static constexpr bool BYPASSES = false;  // the site neither loads nor stores by itself

@@ -1,0 +1,28 @@
+"""The one launch that transforms lines, and brings their low frequencies back at another length."""
+
+import numpy as np
+
+from rocmini.fft._planning.sweeps import Route, Rows
+from rocmini.fft._problem.forms import Form, Line
+from rocmini.fft._problem.hooks import Apply, Hook, Hooks, Operand
+from rocmini.runtime.cards.target import Target
+from rocmini.runtime.spec import Step
+
+from .steps import single_sweep
+
+
+def plan_resizing(signal: Rows, out: Rows, has_gains: bool, target: Target) -> tuple[Step, ...]:
+    """The slot "gains" has a real factor for each bin, of both signs."""
+    (*batch, length), is_real = signal.shape, signal.dtype.kind == "f"
+    dtype = np.dtype(signal.dtype.char.upper())
+    gains = Operand("gains", (*[0] * len(batch), 1), np.finfo(dtype).dtype)
+    form = Form.FROM_REAL if is_real else Form.COMPLEX
+    route = Route(
+        Line(form, length, conjugate_out=not is_real, round_trip=True, resized=out.shape[-1]),
+        len(batch),
+        signal.shape,
+        signal.buffer("source"),
+        out.buffer("out"),
+        Hooks(middle=(Apply.product(dtype, gains) if has_gains else Hook(),)),
+    )
+    return single_sweep(route, dtype, 1 / length, target)

@@ -1,0 +1,76 @@
+"""What every function of `rocmini.signal` does first: it finds its arrays, and who computes."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+import scipy.fft
+
+from rocmini.runtime.arrays import check_numbers, readable
+from rocmini.runtime.deferring import current
+from rocmini.runtime.dispatch import beside, locate
+from rocmini.runtime.executor import Array, Executor
+from rocmini.runtime.integers import as_integer
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def on_arrays(*names: str) -> Callable[[_Function], _Function]:
+    """For a function whose first arguments have these names. Its body then only meets an executor.
+
+    The host calls SciPy's namesake.
+    """
+
+    def decorate(function: Any) -> Any:
+        @functools.wraps(function)
+        def call(*arguments: Any, **options: Any) -> Any:
+            if current.tape is not None:
+                return current.tape.unfused(function.__name__, call, arguments, options)
+            given = [*arguments[: len(names)]]
+            if not options.keys() >= set(names[len(given) :]):
+                return function(*arguments, **options)  # Python says what is missing
+            given += [options.pop(name) for name in names[len(given) :]]
+            place, first = locate(names[0], given[0])
+            arrays = [
+                first if value is given[0] else beside(place, names[0], name, value)
+                for name, value in zip(names, given)
+            ]
+            for name, array in zip(names, arrays):
+                check_numbers(name, array)
+            if not isinstance(place, Executor):
+                return _in_scipy(function.__name__, *arrays, *arguments[len(names) :], **options)
+            for name, array in zip(names, arrays):
+                if array.dtype.char in "gG":
+                    raise TypeError(f"{name} is {array.dtype}, but GPUs have no long double")
+            with place.capturable(*arrays):
+                clean = {id(array): readable(place, array) for array in arrays}
+                return function(
+                    *(clean[id(a)] for a in arrays), *arguments[len(names) :], **options
+                )
+
+        return call
+
+    return decorate
+
+
+def _in_scipy(name: str, /, *arguments: Any, **options: Any) -> Any:
+    from scipy import signal  # slow to import
+
+    with scipy.fft.set_backend("scipy", only=True):  # rocmini may itself be the backend
+        return getattr(signal, name)(*arguments, **options)
+
+
+def placed(array: Any) -> tuple[Executor, Array]:
+    """In the body of a function that is `on_arrays`."""
+    place: Any = locate("x", array)[0]
+    return place, array
+
+
+def axis_of(x: Array, axis: Any, name: str = "axis") -> int:
+    return np.lib.array_utils.normalize_axis_index(as_integer(name, axis), x.ndim, name)
+
+
+def along(vector: Array, axis: int, rank: int) -> Array:
+    """A view that broadcasts against an array with `rank` axes."""
+    return vector.reshape(-1, *[1] * (rank - 1 - axis))

@@ -1,0 +1,1 @@
+"""What runs the functions of `rocmini.signal`, once their arguments are understood."""

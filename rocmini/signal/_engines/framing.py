@@ -1,0 +1,149 @@
+"""Spectra of a signal's frames: in one kernel where a frame fits in a block, else from arrays.
+
+Signals have their time last, and results their frames and then their bins.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rocmini import fft
+from rocmini.fft._codegen.short_time import Spectra, plan_power_sums, plan_spectra
+from rocmini.fft._execution.launching import program_for, rows_of
+from rocmini.fft._execution.usage import is_worth_compiling
+from rocmini.fft._planning.sweeps import Rows
+from rocmini.fft._problem.frames import Framing
+from rocmini.runtime.arrays import check_size
+from rocmini.runtime.executor import Array, Executor
+from rocmini.runtime.integers import ceil_div
+
+from .vectors import summed_rows
+from .windows import Window
+
+_SHORTEST_RUN, _LONGEST_RUN = 4, 64  # frames; the longest bounds the rounding of a line's sum
+_LINES_A_UNIT = 64  # enough to fill it a few times over
+_PAD_MODES = {
+    "zeros": {"mode": "constant"},
+    "constant": {"mode": "edge"},
+    "even": {"mode": "reflect"},
+    "odd": {"mode": "reflect", "reflect_type": "odd"},
+}
+
+
+class Analysis(NamedTuple):
+    """A short-time transform, for signals of the floating dtypes."""
+
+    place: Executor
+    spectra: Spectra
+    window: Window
+    detrend: Callable[[Array], Array] | None = None  # the caller's own, for a stack of frames
+
+    def of_frames(self, x: Array, ending: str) -> Array:
+        """`ending` is that of `plan_spectra`."""
+        place, spectra = self.place, self.spectra
+        shape = (*x.shape[:-1], spectra.framing.frames, spectra.bins)
+        check_size("the result", shape)
+        if self._suits_a_kernel(x):
+            dtype = np.dtype(x.dtype.char.upper() if ending == "complex" else x.dtype.char.lower())
+            rows = rows_of(place, x), Rows.dense(shape, dtype)
+            if program := program_for(place, plan_spectra, *rows, spectra, ending):
+                out = place.empty(shape, dtype)
+                program({"source": x, "out": out, "window": self.window.table(place, dtype)})
+                return out
+        bins = self._from_arrays(x)
+        if ending == "power":
+            return self._folded(bins.real**2 + bins.imag**2)
+        return bins if ending == "complex" else getattr(place.xp, ending)(bins)
+
+    def powers(self, x: Array, y: Array) -> Array:
+        """`conj(X) * Y` for each frame; real if y is x."""
+        if y is x:
+            return self.of_frames(x, "power")
+        return self._folded(self.of_frames(x, "complex").conj() * self.of_frames(y, "complex"))
+
+    def mean_power(self, x: Array, y: Array) -> Array:
+        """x and y have one shape and dtype."""
+        frames = self.spectra.framing.frames
+        summing = self._replace(
+            spectra=self.spectra._replace(scale=self.spectra.scale / frames**0.5)
+        )
+        sums = summing._sums_of_runs(x, y) if self._suits_a_kernel(x) else None
+        if sums is None:
+            xp = self.place.xp
+            sums = xp.ascontiguousarray(xp.moveaxis(summing.powers(x, y), -2, 0))
+        return summed_rows(self.place, sums)
+
+    def _suits_a_kernel(self, x: Array) -> bool:
+        """A lone frame is as long as its signal, and each such length would need a kernel."""
+        framing, nfft, *_ = self.spectra
+        if self.detrend or self.window.is_complex or framing.hop >= 2**31:
+            return False
+        return framing.frames > 1 or is_worth_compiling((Analysis, nfft, x.dtype), x.size)
+
+    def _sums_of_runs(self, x: Array, y: Array) -> Array | None:
+        """With the runs first."""
+        place, spectra, frames = self.place, self.spectra, self.spectra.framing.frames
+        batch, is_cross = x.shape[:-1], y is not x
+        run = frames * math.prod(batch) // (place.target.compute_units * _LINES_A_UNIT)
+        runs = ceil_div(frames, min(max(run, _SHORTEST_RUN), _LONGEST_RUN))
+        check_size("the result", shape := (runs, *batch, spectra.bins))
+        if x.strides[-1] != y.strides[-1]:
+            x, y = map(place.xp.ascontiguousarray, (x, y))
+        sums = place.xp.zeros(shape, x.dtype.char.upper() if is_cross else x.dtype.char.lower())
+        other = rows_of(place, y) if is_cross else None
+        rows = rows_of(place, x), other, rows_of(place, place.xp.moveaxis(sums, 0, -2))
+        if not (
+            program := program_for(place, plan_power_sums, *rows, spectra, ceil_div(frames, runs))
+        ):
+            return None
+        slots = {"source": x, "out": sums, "window": self.window.table(place, x.dtype)}
+        program(slots | ({"other": y, "held": place.empty(shape, sums.dtype)} if is_cross else {}))
+        return sums
+
+    def _from_arrays(self, x: Array) -> Array:
+        place, (framing, nfft, is_onesided, terms, scale) = self.place, self.spectra
+        frames = _frames(place.xp, x, framing)
+        if self.detrend:
+            frames = place.xp.asarray(self.detrend(frames.copy()))
+        frames = _without_trend(place.xp, frames, terms)
+        window = None if self.window.is_flat else self.window.table(place, x.dtype)[: framing.width]
+        if is_onesided:
+            frames, window = frames.real, None if window is None else window.real
+        bins = (fft.rfft if is_onesided else fft.fft)(frames, nfft, pre=window, post=scale)
+        return bins.astype(x.dtype.char.upper(), copy=False)
+
+    def _folded(self, powers: Array) -> Array:
+        if self.spectra.is_onesided:
+            powers[..., 1 : (self.spectra.nfft + 1) // 2] *= 2
+        return powers
+
+
+def _frames(xp: Any, x: Array, framing: Framing) -> Array:
+    """A view, of a copy if the frames pass the signal's ends."""
+    width, hop, count, lead, extension = framing
+    others = [(0, 0)] * (x.ndim - 1)
+    if lead:
+        x = xp.pad(x, [*others, (lead, lead)], **_PAD_MODES[extension])
+    if (missing := (count - 1) * hop + width - x.shape[-1]) > 0:
+        x = xp.pad(x, [*others, (0, missing)])
+    *strides, step = x.strides
+    return xp.lib.stride_tricks.as_strided(
+        x, (*x.shape[:-1], count, width), (*strides, hop * step * (count > 1), step)
+    )
+
+
+def _without_trend(xp: Any, frames: Array, terms: int) -> Array:
+    width = frames.shape[-1]
+    if terms:
+        wide = np.promote_types(frames.dtype, np.float64)
+        mean = frames.mean(-1, wide, keepdims=True)
+        high = mean.astype(frames.dtype)
+        frames = frames - high
+        frames -= (mean - high).astype(frames.dtype)
+    if terms > 1 and width > 1:
+        distances = (xp.arange(width) - (width - 1) / 2).astype(frames.real.dtype)
+        moment = (frames * distances).sum(-1, wide, keepdims=True)
+        frames -= (moment / (width * (width**2 - 1) / 12)).astype(frames.dtype) * distances
+    return frames

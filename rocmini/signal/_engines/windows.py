@@ -1,0 +1,71 @@
+"""Windows as keys, so that each is computed and uploaded once."""
+
+import functools
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rocmini.fft._execution.launching import kept_table
+from rocmini.runtime.arrays import check_numbers, check_size
+from rocmini.runtime.dispatch import locate
+from rocmini.runtime.executor import Array, Executor
+
+
+class Window(NamedTuple):
+    width: int
+    name: Any = None  # for `scipy.signal.get_window`
+    data: bytes = b""  # or the items themselves
+    is_complex: bool = False
+
+    @classmethod
+    def named(cls, name: Any, width: int) -> "Window":
+        check_size("the window", [width])
+        try:
+            hash(name)
+        except TypeError:  # its parameters are lists or arrays
+            return cls.given(cls(width, name).values())
+        return cls(width, name)
+
+    @classmethod
+    def given(cls, window: Any) -> "Window":
+        """From the host or a GPU, wherever the signal is."""
+        place, array = locate("window", window)
+        check_numbers("window", array)
+        if array.ndim != 1:
+            raise ValueError(f"window must be 1-D; got shape {array.shape}")
+        is_complex = array.dtype.kind == "c"
+        values = place.download(array).astype(complex if is_complex else float)
+        return cls(len(values), None, values.tobytes(), is_complex)
+
+    @property
+    def is_flat(self) -> bool:
+        return self.name == "boxcar"
+
+    def values(self) -> np.ndarray:
+        if self.name is None:
+            return np.frombuffer(self.data, complex if self.is_complex else float)
+        from scipy.signal import get_window  # slow to import
+
+        return get_window(self.name, self.width)
+
+    def table(self, place: Executor, dtype: np.dtype) -> Array:
+        """In the precision of `dtype`, and padded with a zero to an even length."""
+        char = dtype.char.upper() if self.is_complex else dtype.char.lower()
+        return kept_table(place, _padded, self, char)
+
+
+def is_name(window: Any) -> bool:
+    return isinstance(window, str | tuple)
+
+
+def _padded(window: Window, char: str) -> np.ndarray:
+    return np.pad(window.values(), (0, window.width % 2)).astype(char)
+
+
+@functools.lru_cache(64)
+def window_sums(window: Window) -> tuple[Any, Any, float]:
+    """Of its items, their squares, and their squared magnitudes."""
+    if window.is_flat:
+        return np.float64(window.width), np.float64(window.width), np.float64(window.width)
+    values = window.values()
+    return values.sum(), (values * values).sum(), (abs(values) ** 2).sum()

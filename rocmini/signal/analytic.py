@@ -1,0 +1,125 @@
+"""Analytic signals, which have no negative frequencies."""
+
+import numpy as np
+
+from rocmini.fft._execution.cache import SHARED
+from rocmini.fft._execution.launching import kept_table
+from rocmini.fft._execution.running import check_limits, execute
+from rocmini.fft._problem import variants
+from rocmini.fft._problem.request import Kind, along_axes
+from rocmini.runtime.executor import Array, ArrayLike, Executor
+from rocmini.runtime.integers import Integers, as_integer, as_integers
+from rocmini.runtime.snippet import Elementwise
+
+from ._calling import along, axis_of, on_arrays, placed
+
+_GAINS = Elementwise(
+    "analytic_gains",
+    "int64 n, int64 nyquist",
+    "R gain",
+    "gain = i == 0 ? 1 : 2 * (long long)i < n ? 2 : 2 * (long long)i == n ? nyquist : 0",
+)
+
+
+@on_arrays("x")
+def hilbert(x: ArrayLike, N: int | None = None, axis: int = -1) -> Array:
+    """The analytic signal of a real one, as ``scipy.signal.hilbert``.
+
+    Parameters
+    ----------
+    x : array_like
+        Real.
+    N : int, optional
+        The length that x is padded or cut to.
+    axis : int
+        The axis of time.
+
+    Returns
+    -------
+    array
+        Complex: x, plus i times its Hilbert transform.
+
+    Notes
+    -----
+    Waits for the GPU at a length's first use.
+
+    Examples
+    --------
+    >>> print(abs(rocmini.signal.hilbert(cp.asarray([2.0, 0, -2, 0]))).round(6))
+    [2. 2. 2. 2.]
+    """
+    place, signal = placed(x)
+    _check_real(signal)
+    axis = axis_of(signal, axis)
+    length = signal.shape[axis] if N is None else as_integer("N", N)
+    if length <= 0:
+        raise ValueError(f"N must be positive; got {length}")
+    return one_sided(place, signal, length, axis, True)
+
+
+@on_arrays("x")
+def hilbert2(x: ArrayLike, N: Integers | None = None, axes: Integers = (-2, -1)) -> Array:
+    """The analytic signal with one quadrant of frequencies, as ``scipy.signal.hilbert2``.
+
+    Parameters
+    ----------
+    x : array_like
+        Real. A vector counts as one row.
+    N : int or pair of int, optional
+        The lengths that x is padded or cut to.
+    axes : pair of int
+        The axes to transform.
+
+    Returns
+    -------
+    array
+        Complex. The Nyquist frequency of an even length is dropped.
+
+    Notes
+    -----
+    Waits for the GPU at a length's first use.
+
+    Examples
+    --------
+    >>> print(rocmini.signal.hilbert2(cp.ones((1, 3))).real.round(6))
+    [[1. 1. 1.]]
+    """
+    place, signal = placed(x)
+    _check_real(signal := place.xp.atleast_2d(signal))
+    if len(given := as_integers("axes", axes)) != 2:
+        raise ValueError(f"axes must be a tuple of length 2; got {axes!r}")
+    pair = [axis_of(signal, axis, "axes") for axis in given]
+    if pair[0] == pair[1]:
+        raise ValueError(f"axes must contain 2 distinct axes; got {axes!r}")
+    lengths = [signal.shape[axis] for axis in pair] if N is None else as_integers("N", N)
+    if np.isscalar(N):
+        if lengths[0] <= 0:
+            raise ValueError(f"N must be positive; got {N!r}")
+        lengths = [lengths[0]] * 2
+    if len(lengths) != 2 or min(lengths) <= 0:
+        raise ValueError(
+            f"When given as a tuple, N must hold exactly two positive integers; got {lengths}"
+        )
+    for axis, length in sorted(zip(pair, lengths), reverse=True):
+        signal = one_sided(place, signal, length, axis, False)
+    return signal
+
+
+def _check_real(x: Array) -> None:
+    if x.dtype.kind == "c":
+        raise ValueError(f"x must be real; got {x.dtype}")
+
+
+def one_sided(place: Executor, x: Array, length: int, axis: int, keeps_nyquist: bool) -> Array:
+    request = along_axes(Kind("fftn"), x.shape, x.dtype, (length,), (axis,), None)
+    check_limits(request)
+    char = request.dtype.char.lower()
+    gains = kept_table(place, _gains, length, keeps_nyquist, char, on_device=True)
+    factors = {"h": along(gains, axis, x.ndim)}
+    return execute(place, variants.filtered(request), x, None, SHARED, factors=factors)
+
+
+def _gains(place: Executor, length: int, keeps_nyquist: bool, char: str) -> Array:
+    gains = place.empty(length, char)
+    place.elementwise(_GAINS, np.int64(length), np.int64(keeps_nyquist), gains)
+    return gains

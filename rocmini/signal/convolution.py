@@ -1,0 +1,155 @@
+"""Convolution and correlation, and the choice between sums of products and transforms."""
+
+import math
+
+import numpy as np
+
+from rocmini.fft import fftconvolve
+from rocmini.fft.convolution import check_pair
+from rocmini.runtime.arrays import check_size
+from rocmini.runtime.executor import Array, ArrayLike, Executor
+from rocmini.runtime.integers import Integers
+
+from ._calling import on_arrays, placed
+from ._engines.direct import MAX_RANK, directly_convolved
+from ._engines.vectors import norm
+
+# From the kernels' counts of loads: transforms cost about as much as this many taps an item, along
+# one axis and along several, and their launches as much as this many products.
+_TAPS_ALONG_ONE, _TAPS_ALONG_SEVERAL, _LAUNCH_PRODUCTS = 24, 64, 2**26
+_LONGEST_SUM = 1024  # taps; a thread adds them up one after another
+_EXACT_PRODUCT = 2**44  # of the two norms; below it, a transform's rounding is far below 1/2
+
+
+def oaconvolve(
+    in1: ArrayLike, in2: ArrayLike, mode: str = "full", axes: Integers | None = None
+) -> Array:
+    """The linear convolution of two arrays, as ``scipy.signal.oaconvolve``.
+
+    Parameters
+    ----------
+    in1, in2, mode, axes
+        As for `rocmini.fft.fftconvolve`, which this calls: it uses frames wherever they pay.
+
+    Returns
+    -------
+    array
+        A new one, where the inputs are.
+
+    Notes
+    -----
+    Waits for the GPU only as `rocmini.fft.fft` does.
+
+    Examples
+    --------
+    >>> print(rocmini.signal.oaconvolve(cp.asarray([1.0, 2.0, 3.0]), cp.ones(2)).round(6))
+    [1. 3. 5. 3.]
+    """
+    return fftconvolve(in1, in2, mode, axes)
+
+
+@on_arrays("in1", "in2")
+def convolve(in1: ArrayLike, in2: ArrayLike, mode: str = "full", method: str = "auto") -> Array:
+    """The linear convolution of two arrays along every axis, as ``scipy.signal.convolve``.
+
+    Parameters
+    ----------
+    in1, in2 : array_like
+        With equally many axes.
+    mode : {"full", "same", "valid"}
+        The whole result, its middle in the shape of `in1`, or the part that needs no padding.
+    method : {"auto", "direct", "fft"}
+        With "direct", a NaN reaches only the sums that it is a term of. "auto" takes the faster
+        one, and is exact for integers.
+
+    Returns
+    -------
+    array
+        Of the inputs' common dtype. Integers wrap round.
+
+    Notes
+    -----
+    For integers with many taps, "auto" waits for the GPU, to see how large they are.
+
+    Examples
+    --------
+    >>> print(rocmini.signal.convolve(cp.asarray([1, 2, 3]), cp.asarray([1, 10])))
+    [ 1 12 23 30]
+    """
+    return _convolved(*placed(in1), in2, mode, method)
+
+
+@on_arrays("in1", "in2")
+def correlate(in1: ArrayLike, in2: ArrayLike, mode: str = "full", method: str = "auto") -> Array:
+    """The cross-correlation of two arrays, as ``scipy.signal.correlate``.
+
+    Parameters
+    ----------
+    in1, in2, mode, method
+        As for `convolve`, with `in2` reversed and conjugated.
+
+    Returns
+    -------
+    array
+        Of the inputs' common dtype.
+
+    Notes
+    -----
+    Waits for the GPU only as `convolve` does.
+
+    Examples
+    --------
+    >>> print(rocmini.signal.correlate(cp.asarray([1, 2, 3]), cp.asarray([1, 10])))
+    [10 21 32  3]
+    """
+    place, second = placed(in2)
+    second = second[(*[slice(None, None, -1)] * second.ndim, ...)]
+    if second.dtype.kind == "c":
+        second = place.xp.asarray(second.conj())
+    return _convolved(place, in1, second, mode, method)
+
+
+def _convolved(place: Executor, in1: Array, in2: Array, mode: str, method: str) -> Array:
+    check_pair(in1, in2, mode)
+    if method not in ("auto", "direct", "fft"):
+        raise ValueError(
+            f"Acceptable method flags are 'auto', 'direct', or 'fft'; got method={method!r}"
+        )
+    if in1.size == 0 or in2.size == 0:
+        raise ValueError(f"in1 and in2 cannot be empty; their shapes are {in1.shape}, {in2.shape}")
+    if in1.ndim == 0:
+        return in1 * in2
+    pairs = list(zip(in1.shape, in2.shape))
+    if mode == "valid" and any(n < m for n, m in pairs) and any(n > m for n, m in pairs):
+        raise ValueError(
+            "For 'valid' mode, one must be at least as large as the other in every dimension; "
+            f"in1 has shape {in1.shape} and in2 has shape {in2.shape}"
+        )
+    check_size("the result", shape := _kept(in1, in2, mode))
+
+    dtype = np.promote_types(in1.dtype, in2.dtype)
+    is_whole, working = dtype.kind in "biu", np.dtype("f") if dtype.char == "e" else dtype
+    method = "direct" if min(in1.size, in2.size) == 1 else method
+    if method == "fft" or (method == "auto" and not prefers_sums(in1, in2, mode)):
+        inputs = [x.astype(float if is_whole else working, copy=False) for x in (in1, in2)]
+        if not is_whole:
+            return fftconvolve(inputs[0], inputs[1], mode).astype(dtype, copy=False)
+        if method == "fft" or math.prod(norm(place, x) for x in inputs) < _EXACT_PRODUCT:
+            rounded = place.xp.rint(fftconvolve(inputs[0], inputs[1], mode))
+            return rounded.astype(np.uint64 if dtype == np.uint64 else np.int64).astype(dtype)
+    taps, signal = sorted((x.astype(working, copy=False) for x in (in2, in1)), key=lambda x: x.size)
+    starts = tuple((n + m - 1 - kept) // 2 for (n, m), kept in zip(pairs, shape))
+    return directly_convolved(place, signal, taps, starts, shape).astype(dtype, copy=False)
+
+
+def prefers_sums(in1: Array, in2: Array, mode: str) -> bool:
+    overlaps, outputs = list(map(min, in1.shape, in2.shape)), math.prod(_kept(in1, in2, mode))
+    terms, axes = math.prod(overlaps), sum(n > 1 for n in overlaps)
+    as_many = _TAPS_ALONG_ONE if axes < 2 else _TAPS_ALONG_SEVERAL
+    transforms = as_many * max(outputs, in1.size, in2.size) + _LAUNCH_PRODUCTS
+    return in1.ndim <= MAX_RANK and terms <= _LONGEST_SUM and terms * outputs <= transforms
+
+
+def _kept(in1: Array, in2: Array, mode: str) -> tuple[int, ...]:
+    pairs = zip(in1.shape, in2.shape)
+    return tuple({"full": n + m - 1, "same": n, "valid": abs(n - m) + 1}[mode] for n, m in pairs)

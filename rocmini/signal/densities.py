@@ -1,0 +1,265 @@
+"""Spectral densities by Welch's method: means of the periodograms of frames."""
+
+from typing import Any
+
+import numpy as np
+
+from rocmini.fft._codegen.short_time import Spectra
+from rocmini.runtime.executor import Array, ArrayLike
+
+from ._calling import axis_of, on_arrays, placed
+from ._engines.framing import Analysis
+from ._engines.windows import Window, window_sums
+from ._segments import (
+    check_scaling,
+    sampling_rate,
+    segments_of,
+    trend_of,
+    whole_number,
+    window_for,
+    working_dtype,
+)
+
+
+@on_arrays("x")
+def periodogram(
+    x: ArrayLike,
+    fs: float = 1.0,
+    window: Any = "boxcar",
+    nfft: int | None = None,
+    detrend: Any = "constant",
+    return_onesided: bool = True,
+    scaling: str = "density",
+    axis: int = -1,
+) -> tuple[Array, Array]:
+    """The power spectrum of a whole signal, as ``scipy.signal.periodogram``.
+
+    Parameters
+    ----------
+    x, fs, window, detrend, return_onesided, scaling, axis
+        As for `welch`, with the whole signal as the one frame.
+    nfft : int, optional
+        The length that the signal is padded or cut to.
+
+    Returns
+    -------
+    f, Pxx : array
+        The frequencies, and the powers, with frequency in place of `axis`.
+
+    Notes
+    -----
+    Waits for the GPU only as `stft` does.
+
+    Examples
+    --------
+    >>> f, P = rocmini.signal.periodogram(cp.asarray([1.0, 0, -1, 0]), scaling="spectrum")
+    >>> print(f, P.round(6))
+    [0.   0.25 0.5 ] [0.  0.5 0. ]
+    """
+    place, signal = placed(x)
+    if signal.size == 0:
+        return place.empty(signal.shape, float), place.empty(signal.shape, float)
+    width = signal.shape[axis := axis_of(signal, axis)]
+    if nfft is not None and (nfft := whole_number("nfft", nfft)) < width:
+        if nfft < 1:
+            raise ValueError(f"nfft must be a positive integer; got {nfft}")
+        signal, width = signal[(*[slice(None)] * axis, slice(nfft))], nfft
+    if getattr(window, "size", width) != width:
+        raise ValueError(
+            "the size of the window must be the same size of the input on the specified axis; "
+            f"got {window.size} and {width}"
+        )
+    frames = "boxcar" if window is None else window, width, 0, nfft
+    return _averaged(signal, signal, fs, *frames, detrend, return_onesided, scaling, axis, "mean")
+
+
+@on_arrays("x")
+def welch(
+    x: ArrayLike,
+    fs: float = 1.0,
+    window: Any = "hann_periodic",
+    nperseg: int | None = None,
+    noverlap: int | None = None,
+    nfft: int | None = None,
+    detrend: Any = "constant",
+    return_onesided: bool = True,
+    scaling: str = "density",
+    axis: int = -1,
+    average: str = "mean",
+) -> tuple[Array, Array]:
+    """The power spectral density by Welch's method, as ``scipy.signal.welch``.
+
+    Parameters
+    ----------
+    x, fs, window, nperseg, noverlap, nfft, detrend, return_onesided, axis
+        As for `stft`. A named window has 256 items by default.
+    scaling : {"density", "spectrum"}
+        Whether powers are for each unit of frequency, or for each bin.
+    average : {"mean", "median"}
+        Over the frames. Only a median stores their spectra.
+
+    Returns
+    -------
+    f, Pxx : array
+        The frequencies, and the powers, with frequency in place of `axis`.
+
+    Notes
+    -----
+    Every run gives the same bits. Waits for the GPU only as `stft` does.
+
+    Examples
+    --------
+    >>> f, P = rocmini.signal.welch(cp.cos(cp.arange(999) * cp.pi / 2), fs=100)
+    >>> print(f[P.argmax()])
+    25.0
+    """
+    frames = window, nperseg, noverlap, nfft
+    return _averaged(x, x, fs, *frames, detrend, return_onesided, scaling, axis, average)
+
+
+@on_arrays("x", "y")
+def csd(
+    x: ArrayLike,
+    y: ArrayLike,
+    fs: float = 1.0,
+    window: Any = "hann_periodic",
+    nperseg: int | None = None,
+    noverlap: int | None = None,
+    nfft: int | None = None,
+    detrend: Any = "constant",
+    return_onesided: bool = True,
+    scaling: str = "density",
+    axis: int = -1,
+    average: str = "mean",
+) -> tuple[Array, Array]:
+    """The cross spectral density, the average of ``conj(X) * Y``, as ``scipy.signal.csd``.
+
+    Parameters
+    ----------
+    x, y : array_like
+        The shorter is padded with zeros along `axis`. Their other axes broadcast.
+    fs, window, nperseg, noverlap, nfft, detrend, return_onesided, scaling, axis, average
+        As for `welch`.
+
+    Returns
+    -------
+    f, Pxy : array
+        The frequencies, and the density. It is real if y is x.
+
+    Notes
+    -----
+    Waits for the GPU only as `stft` does.
+
+    Examples
+    --------
+    >>> phases = cp.arange(999) * cp.pi / 2
+    >>> f, P = rocmini.signal.csd(cp.sin(phases), cp.cos(phases), scaling="spectrum")
+    >>> print(P[64].imag.round(6))
+    0.5
+    """
+    frames = window, nperseg, noverlap, nfft
+    return _averaged(x, y, fs, *frames, detrend, return_onesided, scaling, axis, average)
+
+
+@on_arrays("x", "y")
+def coherence(
+    x: ArrayLike,
+    y: ArrayLike,
+    fs: float = 1.0,
+    window: Any = "hann_periodic",
+    nperseg: int | None = None,
+    noverlap: int | None = None,
+    nfft: int | None = None,
+    detrend: Any = "constant",
+    axis: int = -1,
+) -> tuple[Array, Array]:
+    """The coherence ``abs(Pxy)**2 / (Pxx * Pyy)``, as ``scipy.signal.coherence``.
+
+    Parameters
+    ----------
+    x, y, fs, window, nperseg, noverlap, nfft, detrend, axis
+        As for `csd`.
+
+    Returns
+    -------
+    f, Cxy : array
+        The frequencies, and the coherence, from 0 to 1.
+
+    Notes
+    -----
+    Waits for the GPU only as `stft` does.
+
+    Examples
+    --------
+    >>> x = cp.sin(cp.arange(999.0) ** 2)
+    >>> print(rocmini.signal.coherence(x, -3 * x)[1].min().round(6))
+    1.0
+    """
+    is_real = working_dtype(x, y).kind == "f"
+    options = fs, window, nperseg, noverlap, nfft, detrend, is_real, "density", axis, "mean"
+    f, crossed = _averaged(x, y, *options)
+    return f, abs(crossed) ** 2 / _averaged(x, x, *options)[1] / _averaged(y, y, *options)[1]
+
+
+def _averaged(
+    x: Any,
+    y: Any,
+    fs: float,
+    window: Any,
+    nperseg: int | None,
+    noverlap: int | None,
+    nfft: int | None,
+    detrend: Any,
+    return_onesided: bool,
+    scaling: str,
+    axis: int,
+    average: str,
+) -> tuple[Array, Array]:
+    place, is_same = placed(x)[0], y is x
+    xp, dtype = place.xp, working_dtype(x, y)
+    check_scaling(scaling, "density", "spectrum")
+    if average not in ("mean", "median"):
+        raise ValueError(f"Parameter average={average!r} must be 'median' or 'mean'!")
+    if is_same and x.size == 0:
+        return place.empty(x.shape, float), place.empty(x.shape, float)
+    signals = [xp.moveaxis(a, axis_of(a, axis), -1) for a in ((x,) if is_same else (x, y))]
+    lengths = [a.shape[-1] for a in signals]
+    try:
+        batch = np.broadcast_shapes(*(a.shape[:-1] for a in signals))
+    except ValueError:
+        raise ValueError(
+            f"x and y cannot be broadcast together; their shapes are {x.shape} and {y.shape}"
+        ) from None
+    if x.size == 0 or y.size == 0:
+        return (xp.moveaxis(place.empty((*batch, min(lengths)), float), -1, axis),) * 2
+
+    length = max(lengths)
+    weights = window_for(window, nperseg, length, "signal length max(len(x), len(y))")
+    weights = Window.given(weights.values().conj()) if weights.is_complex else weights  # as SciPy
+    segments, fs = segments_of(weights, noverlap, nfft), sampling_rate(fs)
+    (terms, own), (total, _, energy) = trend_of(detrend), window_sums(segments.window)
+    scale = 1 / np.sqrt(fs * energy) if scaling == "density" else 1 / abs(total)
+    is_real = dtype.kind == "f" and not segments.window.is_complex
+    is_onesided = bool(return_onesided) and is_real
+    spectra = Spectra(segments.framing(length), segments.nfft, is_onesided, terms, float(scale))
+    analysis = Analysis(place, spectra, segments.window, own)
+    signals = [_stretched(xp, a.astype(dtype, copy=False), (*batch, length)) for a in signals]
+    if average == "mean" or spectra.framing.frames == 1:
+        powers = analysis.mean_power(signals[0], signals[-1])
+    else:
+        powers = _median(xp, analysis.powers(signals[0], signals[-1]))
+    return segments.frequencies(place, fs, is_onesided), xp.moveaxis(powers, -1, axis)
+
+
+def _stretched(xp: Any, x: Array, shape: tuple[int, ...]) -> Array:
+    if x.shape[-1] < shape[-1]:
+        x = xp.pad(x, [*[(0, 0)] * (x.ndim - 1), (0, shape[-1] - x.shape[-1])])
+    return x if x.shape == shape else xp.broadcast_to(x, shape)
+
+
+def _median(xp: Any, powers: Array) -> Array:
+    """Over the frames, scaled so that it estimates the mean for Gaussian noise."""
+    if powers.dtype.kind == "c":
+        return _median(xp, powers.real) + 1j * _median(xp, powers.imag)
+    terms = np.arange(1, powers.shape[-2] + powers.shape[-2] % 2)
+    return xp.median(powers, axis=-2) / float(np.sum(np.where(terms % 2, 1, -1) / terms))

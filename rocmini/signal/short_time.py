@@ -1,0 +1,266 @@
+"""Short-time Fourier transforms."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from rocmini.fft._codegen.short_time import Spectra
+from rocmini.runtime.executor import Array, ArrayLike, Executor
+
+from ._calling import axis_of, on_arrays, placed
+from ._engines.framing import Analysis
+from ._engines.overlap_add import covers_everything, overlap_added
+from ._engines.vectors import ramp
+from ._engines.windows import Window, is_name, window_sums
+from ._segments import (
+    Segments,
+    check_scaling,
+    sampling_rate,
+    segments_of,
+    trend_of,
+    whole_number,
+    window_for,
+    working_dtype,
+)
+
+_ENDINGS = {
+    "psd": "power",
+    "complex": "complex",
+    "magnitude": "absolute",
+    "angle": "angle",
+    "phase": "angle",
+}
+
+
+@on_arrays("x")
+def stft(
+    x: ArrayLike,
+    fs: float = 1.0,
+    window: Any = "hann_periodic",
+    nperseg: int | None = 256,
+    noverlap: int | None = None,
+    nfft: int | None = None,
+    detrend: Any = False,
+    return_onesided: bool = True,
+    boundary: str | None = "zeros",
+    padded: bool = True,
+    axis: int = -1,
+    scaling: str = "spectrum",
+) -> tuple[Array, Array, Array]:
+    """The short-time Fourier transform, as ``scipy.signal.stft``.
+
+    Parameters
+    ----------
+    x : array_like
+        The signals, with time along `axis`.
+    fs : float
+        The sampling rate.
+    window : str, tuple or array_like
+        An argument for ``scipy.signal.get_window``, or the weights.
+    nperseg, noverlap, nfft : int, optional
+        A frame's length, its overlap with the next (half, by default), and its padded length.
+    detrend : {False, "constant", "linear"} or callable
+        What is taken from each frame. A function gets all the frames as one array.
+    return_onesided : bool
+        Whether a real signal's negative frequencies are left out.
+    boundary : {"zeros", "constant", "even", "odd", None}
+        How the signal goes on for half a frame past each end.
+    padded : bool
+        Whether zeros fill up the last frame.
+    axis : int
+        The axis of time.
+    scaling : {"spectrum", "psd"}
+        Whether magnitudes are amplitudes, or roots of a power density.
+
+    Returns
+    -------
+    f, t : array
+        The frequencies, and the times of the frames' centres.
+    Zxx : array
+        With frequency in place of `axis`, and the frames last.
+
+    Notes
+    -----
+    Waits for the GPU at a window's first use, and to read a `window` that is a GPU array.
+
+    Examples
+    --------
+    >>> f, t, Z = rocmini.signal.stft(cp.ones(64), nperseg=16)
+    >>> print(Z.shape, abs(Z[:3, 4]).round(6))
+    (9, 9) [1.  0.5 0. ]
+    """
+    place, signal = placed(x)
+    check_scaling(scaling, "spectrum", "psd")
+    if signal.size == 0:
+        return _nothing(place, signal)
+    weights = window_for(window, nperseg, signal.shape[axis_of(signal, axis)])
+    options = detrend, return_onesided, scaling == "psd", axis, "complex"
+    return _analysed(signal, fs, segments_of(weights, noverlap, nfft), *options, boundary, padded)
+
+
+@on_arrays("x")
+def spectrogram(
+    x: ArrayLike,
+    fs: float = 1.0,
+    window: Any = ("tukey_periodic", 0.25),
+    nperseg: int | None = None,
+    noverlap: int | None = None,
+    nfft: int | None = None,
+    detrend: Any = "constant",
+    return_onesided: bool = True,
+    scaling: str = "density",
+    axis: int = -1,
+    mode: str = "psd",
+) -> tuple[Array, Array, Array]:
+    """The spectrum of each frame of a signal, as ``scipy.signal.spectrogram``.
+
+    Parameters
+    ----------
+    x, fs, window, nperseg, nfft, detrend, return_onesided, axis
+        As for `stft`. A named window has 256 items by default.
+    noverlap : int, optional
+        The default is an eighth of a frame.
+    scaling : {"density", "spectrum"}
+        Whether powers are for each unit of frequency, or for each bin.
+    mode : {"psd", "complex", "magnitude", "angle", "phase"}
+        What is kept of each bin. A phase is an angle, unwrapped along frequency.
+
+    Returns
+    -------
+    f, t, Sxx : array
+        Laid out as those of `stft`.
+
+    Notes
+    -----
+    Waits for the GPU only as `stft` does.
+
+    Examples
+    --------
+    >>> f, t, S = rocmini.signal.spectrogram(cp.cos(cp.arange(999) * cp.pi / 2), fs=100)
+    >>> print(f[S.argmax(axis=0)])
+    [25. 25. 25. 25.]
+    """
+    place, signal = placed(x)
+    if mode not in _ENDINGS:
+        raise ValueError(f"unknown value for mode {mode!r}, must be one of {list(_ENDINGS)}")
+    check_scaling(scaling, "density", "spectrum")
+    if signal.size == 0:
+        return _nothing(place, signal)
+    weights = window_for(window, nperseg, signal.shape[axis_of(signal, axis)])
+    segments = segments_of(weights, weights.width // 8 if noverlap is None else noverlap, nfft)
+    options = detrend, return_onesided, scaling == "density", axis, _ENDINGS[mode]
+    f, t, bins = _analysed(signal, fs, segments, *options)
+    return f, t, place.xp.unwrap(bins, axis=axis_of(signal, axis)) if mode == "phase" else bins
+
+
+def _nothing(place: Executor, x: Array) -> tuple[Array, Array, Array]:
+    return place.empty(x.shape, float), place.empty(x.shape, float), place.empty(x.shape, float)
+
+
+def _analysed(
+    x: Array,
+    fs: float,
+    segments: Segments,
+    detrend: Any,
+    return_onesided: bool,
+    is_density: bool,
+    axis: int,
+    ending: str,
+    boundary: str | None = None,
+    padded: bool = False,
+) -> tuple[Array, Array, Array]:
+    place, fs, time_axis = placed(x)[0], sampling_rate(fs), axis_of(x, axis)
+    xp, framing = place.xp, segments.framing(x.shape[time_axis], boundary, padded)
+    terms, own = trend_of(detrend)
+    if return_onesided and x.dtype.kind == "c":
+        warnings.warn("Input data is complex, switching to return_onesided=False", stacklevel=4)
+    is_onesided = bool(return_onesided) and x.dtype.kind != "c"
+
+    def detrended(frames: Array) -> Array:
+        return xp.moveaxis(detrend(xp.moveaxis(frames, -1, axis)), axis, -1)
+
+    # SciPy scales by the squares of a complex window, and not by their magnitudes.
+    total, squares, _ = window_sums(segments.window)
+    factor = 1 / (fs * squares) if is_density else 1 / total**2
+    scale = np.sqrt(factor if ending != "power" or factor.imag == 0 else abs(factor.real)).item()
+    spectra = Spectra(framing, segments.nfft, is_onesided, terms, scale)
+    signal = xp.moveaxis(x, time_axis, -1).astype(working_dtype(x), copy=False)
+    bins = Analysis(place, spectra, segments.window, own and detrended).of_frames(signal, ending)
+    t = ramp(place, framing.frames, 0 if boundary else framing.width / 2, framing.hop, fs)
+    return segments.frequencies(place, fs, is_onesided), t, xp.moveaxis(bins, -1, time_axis)
+
+
+@on_arrays("Zxx")
+def istft(
+    Zxx: ArrayLike,
+    fs: float = 1.0,
+    window: Any = "hann_periodic",
+    nperseg: int | None = None,
+    noverlap: int | None = None,
+    nfft: int | None = None,
+    input_onesided: bool = True,
+    boundary: bool = True,
+    time_axis: int = -1,
+    freq_axis: int = -2,
+    scaling: str = "spectrum",
+) -> tuple[Array, Array]:
+    """The signal whose `stft` is closest to `Zxx`, as ``scipy.signal.istft``.
+
+    Parameters
+    ----------
+    Zxx : array_like
+        The spectra of the frames.
+    fs, window, nperseg, noverlap, nfft, scaling
+        What `stft` was given. The lengths follow from the number of bins by default.
+    input_onesided : bool
+        Whether `Zxx` lacks the negative frequencies, so that the signal is real.
+    boundary : bool
+        Whether `stft` had a `boundary`, whose half frames are then cut off.
+    time_axis, freq_axis : int
+        The axes of the frames and of the bins.
+
+    Returns
+    -------
+    t, x : array
+        The times, which count along the first axis of x as SciPy's do, and the signal.
+
+    Notes
+    -----
+    Overlaps are added in a fixed order, so every run gives the same bits. The window must be real.
+    Waits for the GPU only as `stft` does.
+
+    Examples
+    --------
+    >>> f, t, Z = rocmini.signal.stft(cp.arange(1.0, 9.0), nperseg=4)
+    >>> print(rocmini.signal.istft(Z)[1].round(6))
+    [1. 2. 3. 4. 5. 6. 7. 8.]
+    """
+    place, bins = placed(Zxx)
+    if bins.ndim < 2:
+        raise ValueError(f"Input stft must be at least 2d! Zxx has shape {bins.shape}")
+    axes = axis_of(bins, time_axis, "time_axis"), axis_of(bins, freq_axis, "freq_axis")
+    if axes[0] == axes[1]:
+        raise ValueError("Must specify differing time and frequency axes!")
+    check_scaling(scaling, "spectrum", "psd")
+    fs, bins = sampling_rate(fs), place.xp.moveaxis(bins, axes, (-2, -1))
+    usual = 2 * (bins.shape[-1] - 1) if input_onesided else bins.shape[-1]
+    width = usual if nperseg is None else whole_number("nperseg", nperseg)
+    if width < 1:
+        raise ValueError(f"nperseg must be a positive integer; got {width}")
+    if nfft is None:
+        nfft = width if input_onesided and width == usual + 1 else usual
+    weights = Window.named(window, width) if is_name(window) else Window.given(window)
+    if weights.width != width or weights.is_complex:
+        raise ValueError(f"window must have length of {width}, and be real")
+    _, hop, nfft = segments_of(weights, noverlap, nfft)
+
+    margin, (total, squares, _) = width // 2 if boundary else 0, window_sums(weights)
+    scale = total if scaling == "spectrum" else np.sqrt(fs * squares)
+    bins = bins.astype(np.result_type(bins.dtype, 0j), copy=False)
+    x = overlap_added(place, bins, weights, hop, nfft, bool(input_onesided), margin, scale)
+    if bins.shape[-2] and not covers_everything(weights, hop, bins.shape[-2], margin):
+        hint = "" if boundary else " Possibly due to missing boundary"
+        warnings.warn(f"NOLA condition failed, STFT may not be invertible.{hint}", stacklevel=3)
+    x = place.xp.moveaxis(x, -1, axes[0] - (axes[1] < axes[0]))
+    return ramp(place, len(x), 0, 1, fs), x

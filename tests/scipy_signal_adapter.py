@@ -1,0 +1,78 @@
+"""A pytest plugin that runs SciPy's own tests of `scipy.signal` on rocmini's kernels.
+
+    pytest -p tests.scipy_signal_adapter --pyargs scipy.signal [--emulate gfx942]
+
+On a GPU, signals go to the device and results come back. Tests of other functions are left out.
+"""
+
+import functools
+import re
+
+import numpy as np
+import pytest
+import scipy.signal
+from scipy._lib._array_api import xp_capabilities_table
+
+from rocmini import signal
+from rocmini.runtime.dispatch import default_place, is_cupy
+
+from .adapters import deselect, importing, on_kernels, reason_among
+
+pytest_plugins = ["tests.adapters"]
+
+SCIPYS = {name: getattr(scipy.signal, name) for name in signal.__all__}
+FILES = r"test_(signaltools|spectral|czt)\.py"
+OURS = (
+    r"Test(Convolve|FFTConvolve|OAConvolve|AllFreqConvolves|Correlate\w*|Hilbert2?|Resample)::"
+    r"|Test(Periodogram|Welch|CSD|Coherence|Spectrogram|STFT|SampledSpectralRepresentations)::|czt"
+)
+# Where rocmini differs on purpose.
+DIFFERENCES = {
+    "GPUs have no long double, and no objects": r"longdouble|float128|complex256|Decimal|object",
+    "they ask for SciPy's own rounding": r"roundtrip_(nola_not|float32|scal)|convolve_method\[",
+    "looking for NaN would wait for the GPU": r"test_fft_nan",
+    "errors are worded anew": r"test_0_rank_input",
+}
+
+
+def _adapted(name, target):
+    count = 2 if re.search("convolve|correlate|csd|coherence", name) else 1
+
+    @functools.wraps(function := getattr(signal, name))
+    def adapted(*arguments, **options):
+        with on_kernels(target):
+            moved = {id(x): default_place().upload(np.asarray(x)) for x in arguments[:count]}
+            result = function(*(moved.get(id(x), x) for x in arguments), **options)
+        parts = [
+            x.get() if is_cupy(x) else x for x in (result if type(result) is tuple else [result])
+        ]
+        return tuple(parts) if type(result) is tuple else parts[0]
+
+    xp_capabilities_table[adapted] = xp_capabilities_table.get(SCIPYS[name])
+    return adapted
+
+
+def pytest_ignore_collect(collection_path):
+    return (collection_path.is_file() and not re.fullmatch(FILES, collection_path.name)) or None
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    with _replaced(collector.config):
+        return (yield)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    with _replaced(item.config):  # some tests look their function up as they run
+        return (yield)
+
+
+def _replaced(config):
+    target = config.getoption("--emulate")
+    functions = {name: _adapted(name, target) for name in signal.__all__}
+    return importing(re.escape(scipy.signal.__name__), functions)
+
+
+def pytest_collection_modifyitems(config, items):
+    deselect(config, items, reason_among({"other functions": f"^(?!.*({OURS}))", **DIFFERENCES}))

@@ -1,0 +1,139 @@
+"""Convolutions, analytic signals, resampling and the chirp z-transform."""
+
+import numpy as np
+import pytest
+import scipy.signal
+
+import rocmini
+from rocmini import signal
+from rocmini.fft._execution import convolving
+from tests.support import assert_close, assert_same_bits, random, random_view
+
+from .support import check, launches, results
+
+MODES = ["full", "same", "valid"]
+
+
+@pytest.mark.parametrize(
+    ("shape", "taps", "axes", "dtype"),
+    [((9001,), (40,), None, "f"), ((3, 5000), (3, 17), 1, "D"), ((5000, 9), (30, 1), 0, "f")],
+    ids=["vector", "rows", "columns"],
+)
+def test_overlap_save(kernels, rng, cold, shape, taps, axes, dtype):
+    x, h = random(rng, shape, dtype), random(rng, taps, dtype)
+    for mode in MODES:
+        check(kernels, "oaconvolve", x, h, mode=mode, axes=axes)
+    check(kernels, "fftconvolve", h, x, axes=axes)
+    assert launches(kernels, "fftconvolve", x, h, axes=axes)[-1].startswith("filter")
+
+
+def test_overlap_save_in_slabs(kernels, rng, cold, monkeypatch):
+    monkeypatch.setattr(convolving, "_SMALLEST_SLAB", 2**14)
+    monkeypatch.setattr(convolving, "is_worth_compiling", lambda *_: True)
+    x, h = random(rng, (3000, 20), "f"), random(rng, (9, 4), "f")
+    check(kernels, "fftconvolve", x, h, mode="same")
+    assert sum(name.startswith("filter") for name in launches(kernels, "fftconvolve", x, h)) > 1
+
+
+@pytest.mark.parametrize(("rank", "dtype"), [(1, "f"), (2, "D"), (3, "h")])
+def test_sums_of_products(kernels, rng, rank, dtype):
+    for _ in range(6):
+        shapes = (
+            rng.integers(2, [3000, 60, 12][rank - 1], rank),
+            rng.integers(2, [150, 7, 4][rank - 1], rank),
+        )
+        pair = [random_view(rng, tuple(shape), dtype) for shape in shapes][:: rng.choice([1, -1])]
+        name, is_nested = rng.choice(["convolve", "correlate"]), (shapes[0] >= shapes[1]).all()
+        options = {"mode": rng.choice(MODES[: 2 + is_nested]), "method": "direct"}
+        if dtype == "h":
+            expected = getattr(scipy.signal, name)(*pair, **options)
+            assert_same_bits(results(kernels, name, *pair, **options)[0], expected)
+        else:
+            check(kernels, name, *pair, **options)
+
+
+@pytest.mark.parametrize(("largest", "is_direct"), [(2**10, False), (2**40, True)])
+def test_integers_are_exact(kernels, rng, cold, largest, is_direct):
+    pair = rng.integers(-largest, largest, (2, 1100))
+    assert_same_bits(results(kernels, "convolve", *pair)[0], np.convolve(*pair))
+    assert launches(kernels, "convolve", *pair)[-1].startswith("direct") == is_direct
+
+
+def test_truth_values_and_nan(kernels):
+    marks = np.arange(600) % 300 < 256
+    assert_same_bits(results(kernels, "convolve", marks, marks)[0], np.convolve(marks, marks))
+    x = np.where(np.arange(9) == 4, np.nan, 1).astype("f")
+    found = results(kernels, "convolve", x, np.ones(2, "f"), method="direct")[0]
+    assert np.flatnonzero(np.isnan(found)).tolist() == [4, 5]
+
+
+def test_analytic_signals(kernels, rng, cold):
+    x = random_view(rng, (6, 21), "f")
+    for options in ({}, {"axis": 0}, {"N": 32}, {"N": 1}):
+        check(kernels, "hilbert", x, **options)
+    check(kernels, "hilbert2", random(rng, (6, 3, 9), "d"), N=(8, 7), axes=(2, 0))
+
+
+def test_chirp_z(kernels, rng, cold):
+    x = random_view(rng, (30, 4), "f")
+    check(kernels, "czt", x, axis=0)
+    check(kernels, "czt", x, m=9, w=0.99 * np.exp(-0.2j), a=1.1j, eps=32)
+    check(kernels, "zoom_fft", x * 1j, fn=[0.2, 0.7], m=41, endpoint=True, axis=0, eps=64)
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "options"),
+    [
+        ("hilbert", "f", {}),
+        ("zoom_fft", "d", {"fn": 0.1, "m": 30}),
+        ("resample", "f", {"num": 40}),
+        ("resample", "d", {"num": 250, "window": "hann"}),
+        ("resample", "f", {"num": 45}),
+        ("resample", "D", {"num": 48, "window": ("kaiser", 3)}),
+        ("resample", "F", {"num": 135}),
+    ],
+    ids=str,
+)
+def test_in_one_kernel(kernels, rng, name, dtype, options):
+    x = random(rng, (9, 96), dtype)
+    check(kernels, name, x, axis=1, eps=16, **options)
+    assert len(launches(kernels, name, x, axis=1, **options)) == 1
+
+
+def test_resampling_through_the_spectrum(kernels, rng, cold):
+    for _ in range(30):
+        length, num = rng.integers(1, 9, 2).tolist()
+        x, domain = random_view(rng, (length, 3), rng.choice(["d", "D"])), "time"
+        if x.dtype.kind == "c" and min(length, num) != 2:  # SciPy joins the wrong bins at 2
+            domain = rng.choice(["time", "freq"])
+        elif x.dtype.kind == "c":
+            continue
+        window = [None, "hamming", lambda f: 1 - abs(f)][rng.integers(3) * (length > 2)]
+        check(kernels, "resample", x, num=num, window=window, domain=domain)
+    check(kernels, "resample", np.arange(6), num=9, t=np.arange(6) / 2 + 1)
+
+
+def test_inside_fuse(kernels, rng, cold):
+    envelope = rocmini.fuse(lambda x: abs(signal.hilbert(2 * x)) + 1)
+    x = random(rng, 50, "d")
+    assert_close(kernels.get(envelope(kernels.put(x))), abs(scipy.signal.hilbert(2 * x)) + 1, 8)
+
+
+def test_bad_arguments(kernels):
+    x = kernels.put(np.ones((2, 3)))
+    for call, message in [
+        (lambda: signal.convolve(x, x.T, "valid"), "at least as large"),
+        (lambda: signal.convolve(x, x[0]), "dimensionality"),
+        (lambda: signal.correlate(x, x, method="best"), "method"),
+        (lambda: signal.convolve(x, x[:0]), "empty"),
+        (lambda: signal.hilbert(x * 1j), "x must be real"),
+        (lambda: signal.hilbert(x, 2**40), "limit"),
+        (lambda: signal.hilbert2(x, (1, 2, 3)), "N must"),
+        (lambda: signal.resample(x, 0), "num"),
+        (lambda: signal.resample(x, 3, window=x[0]), "window"),
+        (lambda: signal.czt(x, 2.5), "m must"),
+        (lambda: signal.czt(x, w=0), "w must"),
+        (lambda: signal.zoom_fft(x, [1, 2, 3]), "fn"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            call()

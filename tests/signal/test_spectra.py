@@ -1,0 +1,165 @@
+import numpy as np
+import pytest
+import scipy.signal
+
+import rocmini
+from rocmini import signal
+from rocmini.signal._engines import overlap_add
+from tests.support import assert_close, assert_same_bits, random, random_view, relative_error
+
+from .support import check, launches, results
+
+# function, shape, dtype, options
+CASES = {
+    "stft": ("stft", (3, 700), "f", {"nperseg": 64}),
+    "odd ends": ("stft", (301,), "d", {"nperseg": 45, "boundary": "odd", "detrend": "linear"}),
+    "padded": (
+        "stft",
+        (500,),
+        "f",
+        {"nperseg": 37, "nfft": 64, "boundary": "even", "detrend": "c"},
+    ),
+    "columns": (
+        "stft",
+        (300, 20),
+        "f",
+        {"nperseg": 64, "axis": 0, "boundary": "constant", "detrend": "l"},
+    ),
+    "two sides": ("stft", (200,), "f", {"nperseg": 16, "return_onesided": False, "scaling": "psd"}),
+    "gaps": ("stft", (700,), "f", {"nperseg": 64, "noverlap": -10, "boundary": None}),
+    "power": ("spectrogram", (2, 3000), "f", {"fs": 8e3}),
+    "magnitude": ("spectrogram", (400,), "d", {"nperseg": 50, "mode": "magnitude"}),
+    "Bluestein": ("spectrogram", (400,), "F", {"nperseg": 67, "return_onesided": False}),
+    "welch": ("welch", (2, 9000), "f", {"nperseg": 512}),
+    "many runs": (
+        "welch",
+        (3000,),
+        "D",
+        {"nperseg": 16, "detrend": "linear", "scaling": "spectrum"},
+    ),
+    "median": ("welch", (2, 3000), "f", {"average": "median"}),
+    "integers": ("welch", (2, 9000), "h", {"window": np.hamming(512)}),
+    "periodogram": ("periodogram", (5, 96), "f", {"window": "hann", "nfft": 60}),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_as_scipy(kernels, rng, case):
+    name, shape, dtype, options = CASES[case]
+    check(kernels, name, random(rng, shape, dtype), **options)
+
+
+def test_from_arrays(kernels, rng, cold):
+    """Lone frames, a caller's detrending, and a complex window."""
+    x, y = random_view(rng, (3, 101), "f"), random(rng, (3, 90), "f")
+    check(kernels, "periodogram", x, detrend="linear", nfft=128)
+    check(kernels, "csd", x, y, nperseg=101, noverlap=0)
+    for boundary in ("odd", "even", "constant"):
+        check(
+            kernels, "stft", x.T, nperseg=20, axis=0, boundary=boundary, detrend=lambda d: d - d[:1]
+        )
+    check(kernels, "welch", x.astype("D"), window=random(rng, 16, "D"))
+    options = {"nperseg": 32, "detrend": lambda d: d, "mode": "phase", "return_onesided": False}
+    check(kernels, "spectrogram", random(rng, 99, "D"), eps=99, **options)
+
+
+def test_random_framings(kernels, rng):
+    """The lengths are not in the kernel, so these share a few."""
+    for _ in range(12):
+        x = random(rng, 2 * rng.integers(40, 200), "f")[::2]
+        width = int(rng.integers(2, 32))
+        options = {"nperseg": width, "noverlap": int(rng.integers(0, width)), "nfft": 32}
+        check(kernels, "stft", x, window="hamming", padded=bool(rng.integers(2)), **options)
+
+
+@pytest.mark.parametrize("other", ["alike", "shorter and strided"])
+def test_cross_spectra(kernels, rng, other):
+    x = random(rng, (3, 1500), "d")
+    y = random(rng, (3, 1500), "d") if other == "alike" else random(rng, (3, 2801), "d")[:, 1::2]
+    check(kernels, "csd", x, y, nperseg=64, eps=16)
+    if other == "alike":
+        check(kernels, "coherence", x, y + x, nperseg=64, eps=16)
+        check(kernels, "csd", x[:, None], y, nperseg=64, eps=16)
+        check(kernels, "csd", x[:, :-2:2], y[:, :749], nperseg=64, eps=16)
+
+
+@pytest.mark.parametrize("detrend", ["constant", "linear"])
+def test_a_large_offset(kernels, rng, detrend):
+    x = (random(rng, (2, 9000), "d") + 1e5).astype("f")
+    exact = scipy.signal.welch(x.astype(float), nperseg=512, detrend=detrend)[1]
+    theirs = scipy.signal.welch(x, nperseg=512, detrend=detrend)[1]
+    ours = results(kernels, "welch", x, nperseg=512, detrend=detrend)[1]
+    assert relative_error(ours, exact) <= min(relative_error(theirs, exact), 1e-6)
+
+
+def test_frames_are_never_stored(kernels, rng):
+    x = random(rng, (2, 9000), "f")
+    assert len(launches(kernels, "spectrogram", x)) == 1
+    assert launches(kernels, "welch", x, nperseg=512)[1:] == ["fold_rows"]
+    with rocmini.profile() as seen:
+        for length in rng.integers(2000, 4000, 5):
+            results(kernels, "spectrogram", random(rng, (2, 2 * length), "f"))
+    assert not seen.compiles
+
+
+def test_a_nan_stays_in_its_frames(kernels):
+    x = np.ones((3, 700), "f")
+    x[1, 100] = np.nan
+    is_lost = np.isnan(results(kernels, "stft", x, nperseg=64)[2]).any(axis=1)
+    assert np.argwhere(is_lost).tolist() == [[1, 3], [1, 4]]
+
+
+@pytest.mark.parametrize("dtype", ["f", "D"])
+def test_istft(kernels, rng, cold, monkeypatch, dtype):
+    x, options = random(rng, (300, 2), dtype), {"nperseg": 31, "noverlap": 24, "nfft": 40}
+    Z = scipy.signal.stft(x, axis=0, return_onesided=dtype == "f", **options)[2]
+    options |= {"freq_axis": 0, "input_onesided": dtype == "f"}
+    whole = check(kernels, "istft", Z, **options)
+    assert_close(whole[:, :300], x.T, 8)
+    check(kernels, "istft", Z.transpose(0, 2, 1), time_axis=1, scaling="psd", fs=3, **options)
+    monkeypatch.setattr(overlap_add, "_SMALLEST_SLAB", 0)
+    assert_same_bits(results(kernels, "istft", Z, **options)[1], whole)
+
+
+def test_warnings(kernels, cold):
+    x = kernels.put(np.ones(20, "F"))
+    with pytest.warns(UserWarning, match="greater than input length|is complex") as seen:
+        Z = signal.stft(x, boundary=None)[2]
+    assert [warning.filename for warning in seen] == [__file__] * 2
+    with pytest.warns(UserWarning, match="NOLA"):
+        signal.istft(Z, boundary=False, input_onesided=False)
+
+
+def test_empty_signals(kernels):
+    for name in ("stft", "spectrogram", "welch", "periodogram"):
+        assert {part.shape for part in results(kernels, name, np.ones((3, 0)))} == {(3, 0)}
+    assert results(kernels, "csd", np.ones((3, 0)), np.ones(5))[1].shape == (3, 0)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"nperseg": 0}, "nperseg"),
+        ({"nperseg": 8, "noverlap": 8}, "noverlap"),
+        ({"nperseg": 8, "nfft": 7}, "nfft"),
+        ({"nperseg": 8, "nfft": 2**50}, "limit"),
+        ({"window": np.ones(999)}, "window"),
+        ({"window": np.ones((2, 2))}, "window"),
+        ({"window": "no such"}, "window"),
+        ({"detrend": "cubic"}, "detrend"),
+        ({"scaling": "log"}, "scaling"),
+        ({"axis": 1}, "axis"),
+        ({"fs": 0}, "fs"),
+    ],
+)
+def test_bad_arguments(kernels, options, message):
+    for function in (signal.stft, signal.spectrogram, signal.welch):
+        with pytest.raises(ValueError, match=message):
+            function(kernels.put(np.ones(300)), **options)
+
+
+def test_the_host_calls_scipy(rng):
+    x = random(rng, 999, "f")
+    assert_same_bits(signal.csd(x=x, y=x, nperseg=64)[1], scipy.signal.welch(x, nperseg=64)[1])
+    with pytest.raises(TypeError, match="'y'"):
+        signal.csd(x)
