@@ -1,25 +1,44 @@
-"""Poisson's equation on a grounded square: assembled with kron, solved with Jacobi CG."""
+"""Poisson's equation on a grounded square: assembled with kron, solved by multigrid."""
 
 import numpy as np
 
 from rocmini import sparse
 
 
-def solve(size):
-    """-∇·(k ∇u) = 1, where k is 100 in a disc and 1 around it. Returns u, the matrix and `info`."""
+def assemble(size):
+    """-∇·(k ∇u), where k is 100 in a disc and 1 around it."""
     difference = sparse.diags_array([1.0, -1.0], offsets=[0, -1], shape=(size + 1, size))
     identity = sparse.eye_array(size)
     gradient = sparse.vstack([sparse.kron(difference, identity), sparse.kron(identity, difference)])
     across, along = np.linspace(-1, 1, size + 1)[:, None], np.linspace(-1, 1, size)
     k = np.where(across**2 + along**2 < 0.25, 100.0, 1.0)
     conductivity = sparse.diags_array(np.concatenate([k.ravel(), k.T.ravel()]))
-    A = gradient.T @ conductivity @ gradient * (size + 1) ** 2
+    return gradient.T @ conductivity @ gradient * (size + 1) ** 2
 
-    jacobi = sparse.diags_array(1 / A.diagonal())
-    u, info = sparse.linalg.cg(A.optimize(), np.ones(size * size), rtol=1e-8, M=jacobi)
-    return u.reshape(size, size), A, info
+
+def residuals(A, b, M):
+    """Relative, after each iteration."""
+    found = []
+
+    def note(x):
+        found.append(np.linalg.norm(b - A @ x) / np.linalg.norm(b))
+
+    sparse.linalg.cg(A, b, rtol=1e-7, M=M, callback=note)
+    return found
 
 
 if __name__ == "__main__":
-    u, A, info = solve(256)
-    print(f"{A.optimize()}\ninfo {info}, highest potential {u.max():.5f}")
+    from matplotlib import pyplot
+
+    A, b = assemble(256), np.ones(256 * 256)
+    M = sparse.linalg.amg(A)
+    u, info = M.solve(b, rtol=1e-7)
+    print(f"{M}\ninfo {info}, highest potential {u.max():.5f}")
+
+    figure, axes = pyplot.subplots(figsize=(6, 3), layout="constrained")
+    for name, choice in ("multigrid", M), ("Jacobi", sparse.diags_array(1 / A.diagonal())):
+        curve = residuals(A, b, choice)
+        axes.loglog(range(1, len(curve) + 1), curve, label=f"{name}: {len(curve)}")
+    axes.set(xlabel="iterations of cg", ylabel="relative residual")
+    axes.legend()
+    figure.savefig("poisson.png")

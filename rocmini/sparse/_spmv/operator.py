@@ -1,7 +1,8 @@
 """Products with dense arrays: the checks and conversions that every format shares."""
 
 from abc import abstractmethod
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -47,7 +48,7 @@ class NativeOperator(NotAnArray):
 
     @abstractmethod
     def _on_host(self) -> Any:
-        """A SciPy matrix or operator to multiply by. It may share this one's memory."""
+        """A SciPy matrix or `HostProducts` to multiply by. It may share this one's memory."""
 
     def _as_diagonal(self) -> Array | None:
         """The diagonal, if that is all there is. A solver then applies it without a launch."""
@@ -145,6 +146,23 @@ class NativeOperator(NotAnArray):
         return product(self, x, view=View(transposed=True, conjugated=True))
 
     matmat, rmatmat = matvec, rmatvec
+
+
+class HostProducts(NamedTuple):
+    """A function of x and a view, with as much of a matrix's interface as `_on_host` needs."""
+
+    multiply: Callable[[Array, View], Array]
+    view: View = AS_STORED
+
+    @property
+    def T(self) -> "HostProducts":
+        return self._replace(view=self.view._replace(transposed=not self.view.transposed))
+
+    def conj(self, copy: bool = False) -> "HostProducts":
+        return self._replace(view=self.view._replace(conjugated=not self.view.conjugated))
+
+    def __matmul__(self, x: Array) -> Array:
+        return self.multiply(x, self.view)
 
 
 def _is_sparse(x: Any) -> bool:

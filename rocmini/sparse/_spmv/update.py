@@ -83,6 +83,13 @@ class Update(NamedTuple):
             *((None, beta) if isinstance(beta, np.generic) else (beta, zero)),
         )
 
+    def finish(self, executor: Executor, product: Array) -> None:
+        """For an operator whose kernels give `A @ x` alone."""
+        x, y, alpha, beta, *_ = self
+        one, zero = one_and_zero(x.dtype)
+        product = product if alpha is one else alpha * product
+        y[...] = product if beta is zero else product + executor.xp.where(beta == 0, 0, beta * y)
+
     def new_dot_shares(self, executor: Executor, blocks: int) -> Array:
         assert self.dot_shares is not None
         self.dot_shares.append(executor.empty(blocks, wide_dtype(self.x.dtype)))

@@ -15,15 +15,16 @@ from .direct import factorized, ilu0, spilu, splu, spsolve, spsolve_triangular
 from .interface import aslinearoperator, library
 from .krylov import bicgstab, cg, cgs, gmres, minres
 from .least_squares import lsmr, lsqr
+from .multigrid import Multigrid, amg
 from .norms import norm
 from .powers import matrix_power
 from .spectra import eigsh, svds
 
 __all__ = [
     "ArpackError", "ArpackNoConvergence", "IncompleteLU", "LinearOperator", "MatrixRankWarning",
-    "Operator", "SuperLU", "aslinearoperator", "bicgstab", "cg", "cgs", "eigsh", "factorized",
-    "gmres", "ilu0", "lobpcg", "lsmr", "lsqr", "matrix_power", "minres", "norm", "spilu", "splu",
-    "spsolve", "spsolve_triangular", "svds",
+    "Multigrid", "Operator", "SuperLU", "amg", "aslinearoperator", "bicgstab", "cg", "cgs", "eigsh",
+    "factorized", "gmres", "ilu0", "lobpcg", "lsmr", "lsqr", "matrix_power", "minres", "norm",
+    "spilu", "splu", "spsolve", "spsolve_triangular", "svds",
 ]  # fmt: skip
 
 

@@ -20,7 +20,7 @@ def library(on_gpu: bool) -> Any:
 def handed_over(A: Any, on_gpu: bool, dtype: np.dtype | None = None) -> Any:
     """A as that library's routines take it. `dtype` is the type that they should compute in."""
     if isinstance(A, NativeOperator) and A._place() is HOST:
-        A = A._on_host()  # which SciPy can also factorise
+        A = stored if scipy.sparse.issparse(stored := A._on_host()) else A  # which it can factorise
     if not on_gpu and not hasattr(A, "matvec"):
         return A
     if not hasattr(A, "matvec"):

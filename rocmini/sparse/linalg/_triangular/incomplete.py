@@ -14,8 +14,8 @@ from rocmini.runtime.executor import Array, Executor, Place
 from rocmini.runtime.waiting import FIRST_CALL, before_waiting
 from rocmini.sparse._primitives.pattern import positions
 from rocmini.sparse._primitives.tallies import first_true
-from rocmini.sparse._spmv.operator import NativeOperator
-from rocmini.sparse._spmv.update import Update, View, one_and_zero
+from rocmini.sparse._spmv.operator import HostProducts, NativeOperator
+from rocmini.sparse._spmv.update import Update, View
 
 from .levels import level_kernel
 from .superlu import solved_on_host
@@ -121,19 +121,22 @@ class IncompleteLU(NativeOperator):
         return self._solvers[key]
 
     def _launch(self, executor: Executor, update: Update) -> None:
-        x, y, alpha, beta, view, _ = update
-        solved = self._substitutions(executor, view, x.dtype)(executor, x)
-        one, zero = one_and_zero(x.dtype)
-        solved = solved if alpha is one else alpha * solved
-        y[...] = solved if beta is zero else solved + executor.xp.where(beta == 0, 0, beta * y)
+        solver = self._substitutions(executor, update.view, update.x.dtype)
+        update.finish(executor, solver(executor, update.x))
 
-    def _on_host(self) -> Any:
+    def _on_host(self) -> HostProducts:
+        return HostProducts(self._solved_on_host)
+
+    def _solved_on_host(self, x: Array, view: View) -> Array:
         if "host" not in self._solvers:
             # Factorising a triangle in its own order costs little, and gives SuperLU's fast solves.
             options = {"permc_spec": "NATURAL", "diag_pivot_thresh": 0}
-            pair = (scipy.sparse.linalg.splu(f.get().tocsc(), **options) for f in (self.L, self.U))
-            self._solvers["host"] = _HostSolves(self.dtype, self.shape, tuple(pair))
-        return self._solvers["host"]
+            triangles = (f.get().tocsc() for f in (self.L, self.U))
+            self._solvers["host"] = [scipy.sparse.linalg.splu(f, **options) for f in triangles]
+        x = x.conj() if view.conjugated else x
+        for factor in self._solvers["host"][:: -1 if view.transposed else 1]:
+            x = solved_on_host(factor, self.dtype, x, "T" if view.transposed else "N")
+        return x.conj() if view.conjugated else x
 
     def __reduce__(self) -> tuple[Any, ...]:
         return IncompleteLU, (self._factors,)
@@ -147,29 +150,3 @@ def _triangle(matrix: Any, keeps: Any) -> Any:
         csr = matrix._stored()
         _, _, row, column, *_ = csr.triplets()
         return matrix._from_csr(csr.where(keeps(row, column)), False).copy()
-
-
-class _HostSolves(scipy.sparse.linalg.LinearOperator):
-    """With as much of a matrix's interface as a product on the host needs."""
-
-    def __init__(
-        self, dtype: Any, shape: Any, pair: Any, trans: str = "N", conjugates: bool = False
-    ) -> None:
-        super().__init__(dtype, shape)
-        self._pair, self._trans, self._conjugates = pair, trans, conjugates
-
-    def _matmat(self, x: Array) -> Array:
-        x = x.conj() if self._conjugates else x
-        for factor in self._pair:
-            x = solved_on_host(factor, self.dtype, x, self._trans)
-        return x.conj() if self._conjugates else x
-
-    def _transpose(self) -> "_HostSolves":
-        trans = "T" if self._trans == "N" else "N"
-        return _HostSolves(self.dtype, self.shape, self._pair[::-1], trans, self._conjugates)
-
-    def conj(self, copy: bool = False) -> "_HostSolves":
-        return _HostSolves(self.dtype, self.shape, self._pair, self._trans, not self._conjugates)
-
-    def _adjoint(self) -> "_HostSolves":
-        return self._transpose().conj()

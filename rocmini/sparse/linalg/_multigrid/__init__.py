@@ -1,0 +1,1 @@
+"""Smoothed aggregation: strength, aggregates, prolongators, smoothing and the cycle."""

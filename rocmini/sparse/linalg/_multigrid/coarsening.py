@@ -1,0 +1,68 @@
+"""From one level to the next: the patterns, which are chosen once, and the values on them."""
+
+from typing import NamedTuple
+
+from rocmini.runtime.executor import Array, Place
+from rocmini.sparse._algorithms.known_product import count_products, product_on, product_pattern
+from rocmini.sparse._storage.entries import Csr
+from rocmini.sparse._storage.structures import CsrPattern
+
+from .aggregation import aggregates_of
+from .prolongation import Filter, tentative
+from .strength import strong_entries
+
+_STALLED = 0.8  # the share of the rows from which a coarser level is not worth having
+_PRODUCTS_AN_ENTRY = 16  # for each mode; meshes take 2 to 6, and graphs with hubs far more
+_SMALL_PRODUCT = 2**20
+
+
+class Patterns(NamedTuple):
+    """Of the prolongator P, its adjoint R, and `R @ (A @ P)`."""
+
+    P: CsrPattern
+    R: CsrPattern
+    order: Array  # where each entry of R is in P
+    AP: CsrPattern
+    coarse: CsrPattern
+
+
+class Coarsening(NamedTuple):
+    tentative: Csr
+    filter: Filter | None  # None if smoothing would fill the coarse matrix in
+    patterns: Patterns
+
+    def applied(self, A: Csr, scales: Array) -> tuple[Csr, Csr, Csr]:
+        """P, R and the coarse matrix, for these values."""
+        P, patterns = self.tentative, self.patterns
+        if self.filter is not None:
+            P = product_on(patterns.P, self.filter.jacobi_step(A, scales), P)
+        R = Csr(A.place, P.data.take(patterns.order).conj(), patterns.R)
+        return P, R, product_on(patterns.coarse, R, product_on(patterns.AP, A, P))
+
+
+def coarsening_of(A: Csr, scales: Array, modes: Array) -> tuple[Coarsening, Array] | None:
+    """With the coarse modes. None if coarsening stalls."""
+    place, is_strong = A.place, strong_entries(A, scales, modes)
+    graph = A._replace(data=is_strong).where(is_strong)
+    T, coarse_modes = tentative(place, *aggregates_of(graph), modes)
+    if not 0 < T.shape[1] <= _STALLED * A.shape[0]:
+        return None
+    is_system = len(modes) > 1  # dropping its weak couplings would spoil all the modes but one
+    smoothed = product_pattern(place, (A if is_system else graph).pattern, T.pattern)
+    del graph  # the products that follow are the peak of memory
+    budget = _PRODUCTS_AN_ENTRY * len(modes) * A.data.size + _SMALL_PRODUCT
+    patterns = _patterns(place, A.pattern, smoothed, budget)
+    if patterns and patterns.coarse.entries <= A.data.size:
+        return Coarsening(T, Filter(is_strong | is_system, modes[0]), patterns), coarse_modes
+    patterns = _patterns(place, A.pattern, T.pattern, budget)
+    return patterns and (Coarsening(T, None, patterns), coarse_modes)
+
+
+def _patterns(place: Place, A: CsrPattern, P: CsrPattern, budget: int) -> Patterns | None:
+    if count_products(place, A, P) > budget:
+        return None
+    _, order, R = Csr(place, place.xp.arange(P.entries, dtype=P.indices.dtype), P).transposed()
+    AP = product_pattern(place, A, P)
+    if count_products(place, R, AP) > budget:
+        return None
+    return Patterns(P, R, order, AP, product_pattern(place, R, AP))

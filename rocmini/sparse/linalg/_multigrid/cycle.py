@@ -1,0 +1,95 @@
+"""The V-cycle. It smooths alike on the way down and up, so it is as symmetric as A."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from rocmini.runtime.executor import Array, Executor
+from rocmini.runtime.integers import ceil_div, floor_power_of_two
+from rocmini.runtime.spec import Kernel
+from rocmini.sparse._storage.entries import Csr
+
+from .smoothing import STEPS
+
+_THREADS = 256
+_LONGEST_SHARE = 256  # entries of a row for one lane, while the wave has more lanes to give
+
+
+@functools.cache
+def plan_relaxing(value: np.dtype, dtype: np.dtype, index: np.dtype) -> Kernel:
+    real = np.finfo(dtype).dtype
+    return Kernel.of(
+        f"relax_{dtype.name}",
+        "sparse/linalg/_multigrid/kernels/relax.cu",
+        threads=_THREADS,
+        Value=value,
+        Sum=dtype,
+        Real=real,
+        Coefficient=dtype if value.kind == "c" else real,
+        Index=index,
+    )
+
+
+class Relaxer:
+    """A matrix that is ready for `base + step * weights * (b - A @ x)`."""
+
+    def __init__(self, A: Csr) -> None:
+        self.matrix, (place, data, pattern), self._rows = A, A, A.shape[0]
+        if isinstance(place, Executor):
+            share = max(
+                data.size // max(1, 2 * self._rows), pattern.longest(place) // _LONGEST_SHARE
+            )
+            self._lane_bits = min(floor_power_of_two(share), place.target.wave).bit_length() - 1
+        else:
+            self._on_host = A.to_scipy()
+
+    def __call__(
+        self, step: float, x: Array, b: Array = None, weights: Array = None, base: Array = None
+    ) -> Array:
+        """A new vector. Each of the four may be None, for zeros or for weights of 1."""
+        (place, data, pattern), dtype = self.matrix, (b if x is None else x).dtype
+        if not isinstance(place, Executor):
+            y = (0 if b is None else b) - (0 if x is None else self._on_host @ x)
+            y = step * (y if weights is None else weights * y)
+            return y if base is None else base + y
+        y, lane_bits = place.empty(self._rows, dtype), 0 if x is None else self._lane_bits
+        place.launch(
+            plan_relaxing(data.dtype, dtype, pattern.indices.dtype),
+            ceil_div(self._rows << lane_bits, _THREADS),
+            *(data, pattern.indices, None if x is None else pattern.indptr, self._rows, lane_bits),
+            *(x, b, weights, base, y, np.float64(step)),
+        )
+        return y
+
+
+class Level(NamedTuple):
+    """The last one has no P and R. It has an inverse if it is small, and else is only smoothed."""
+
+    A: Relaxer
+    weights: Array
+    P: Relaxer | None = None
+    R: Relaxer | None = None
+    inverse: Relaxer | None = None
+
+    def adjoint(self) -> "Level":
+        def of(relaxer: Relaxer) -> Relaxer:
+            transposed = relaxer.matrix.transposed()
+            return Relaxer(transposed._replace(data=transposed.data.conj()))
+
+        inverse = self.inverse and of(self.inverse)
+        return self._replace(A=of(self.A), weights=self.weights.conj(), inverse=inverse)
+
+
+def cycled(levels: list[Level], b: Array) -> Array:
+    """For a contiguous b that is at least as wide as the matrices."""
+    (A, weights, P, R, inverse), x = levels[0], None
+    if inverse:
+        return inverse(-1, b)
+    for step in STEPS:
+        x = A(step, x, b, weights, x)
+    if P and R:
+        x = P(-1, cycled(levels[1:], R(-1, A(1, x, b))), base=x)
+    for step in STEPS:
+        x = A(step, x, b, weights, x)
+    return x

@@ -1,0 +1,72 @@
+"""Builds the levels, down to one that is small enough to invert."""
+
+import numpy as np
+import scipy.linalg
+
+from rocmini.runtime.executor import Array
+from rocmini.sparse._primitives.tallies import any_true, first_true
+from rocmini.sparse._storage.entries import Csr
+
+from .coarsening import Coarsening, coarsening_of
+from .cycle import Level, Relaxer
+from .rows import diagonal_of, over_rows, rows_of
+from .smoothing import l1_weights, scales_of
+
+DENSE_ROWS = 128
+_MOST_LEVELS = 25
+_ROUNDING = 16  # in eps: what is left of the terms of a coarse entry that should be zero
+
+
+def built(
+    A: Csr, modes: Array, known: list[Coarsening] | None = None
+) -> tuple[list[Level], list[Coarsening]]:
+    """From a canonical matrix. Given the `known` coarsenings, only values are computed."""
+    xp, noise = A.place.xp, _ROUNDING * np.finfo(A.data.dtype).eps
+    levels, coarsenings, diagonal = list[Level](), list[Coarsening](), _checked_diagonal(A)
+    sizes = abs(diagonal)  # of the terms that each diagonal entry is a sum of
+    while A.shape[0] > DENSE_ROWS:
+        scales = scales_of(xp, diagonal, abs(diagonal) > noise * sizes)
+        level, coarsening = Level(Relaxer(A), l1_weights(A, scales)), None
+        if known is not None:
+            coarsening = known[len(levels)] if len(levels) < len(known) else None
+        elif len(levels) + 1 < _MOST_LEVELS:
+            coarsening, modes = coarsening_of(A, scales, modes) or (None, None)
+        if coarsening is None:
+            return [*levels, level], coarsenings
+        P, R, A = coarsening.applied(A, scales)
+        levels.append(level._replace(P=Relaxer(P), R=Relaxer(R)))
+        coarsenings.append(coarsening)
+        diagonal = diagonal_of(A)
+        sizes = over_rows(R, abs(R.data) ** 2 * sizes.take(R.pattern.indices))
+    return [*levels, Level(Relaxer(A), diagonal, inverse=_inverse(A, sizes, noise))], coarsenings
+
+
+def _checked_diagonal(A: Csr) -> Array:
+    """A row and column of zeros is allowed: a graph's Laplacian has one for each lone vertex."""
+    place, data, pattern = A
+    if (at := first_true(place, ~place.xp.isfinite(data))) is not None:
+        raise ValueError(f"A has a NaN or an infinity in row {int(rows_of(A)[at])}")
+    is_zero = (diagonal := diagonal_of(A)) == 0
+    for index in (rows_of(A), pattern.indices) if any_true(place, is_zero) else ():
+        if (at := first_true(place, is_zero.take(index) & (data != 0))) is not None:
+            raise ValueError(f"A has a zero on its diagonal, in row {int(index[at])}")
+    return diagonal
+
+
+def _inverse(A: Csr, sizes: Array, noise: float) -> Relaxer:
+    """A pseudo-inverse, since a singular problem stays so on every level."""
+    place, rows, dtype = A.place, A.shape[0], A.data.dtype
+    dense = np.zeros(A.shape, np.promote_types(dtype, float))
+    _, data, row, column, *_ = A.triplets()
+    dense[place.download(row), place.download(column)] = place.download(data)
+    if not np.isfinite(dense).all():
+        raise ValueError(f"A's entries overflow {dtype} on the coarse levels; scale them down")
+    sizes = place.download(sizes).astype(float)
+    scales = np.where(sizes > 0, sizes, np.inf) ** -0.5
+    scaled = scales[:, None] * dense * scales
+    inverse = scales[:, None] * scipy.linalg.pinv(scaled, atol=noise, rtol=0) * scales
+    if np.allclose(scaled, scaled.conj().T, 0, noise):
+        inverse = (inverse + inverse.conj().T) / 2
+    indices, indptr = np.tile(np.arange(rows), rows), rows * np.arange(rows + 1)
+    data, indices, indptr = map(place.upload, (inverse.astype(dtype).ravel(), indices, indptr))
+    return Relaxer(Csr.of(place, data, indices, indptr, rows, True))

@@ -1,0 +1,63 @@
+"""Prolongators: the near null space on each aggregate, and then one step of Jacobi on that."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rocmini.runtime.executor import Array, Place
+from rocmini.sparse._primitives.arguments import INT32, index_dtype
+from rocmini.sparse._primitives.pattern import offsets
+from rocmini.sparse._primitives.segments import Summing
+from rocmini.sparse._primitives.sorting import POSITIONS, grouped
+from rocmini.sparse._storage.entries import Csr
+
+from .rows import inverses, over_rows, rows_of
+from .smoothing import l1_weights
+
+DAMPING = 1.5  # on a spectrum that l1 scaling keeps within 1
+
+
+def tentative(place: Place, aggregates: Array, count: int, modes: Array) -> tuple[Csr, Array]:
+    """Orthonormal columns that span the rows of `modes` on each aggregate; and the coarse modes.
+
+    A mode that depends on earlier ones there gets no column.
+    """
+    xp, (width, rows) = place.xp, modes.shape
+    group = aggregates + 1  # 0 gathers the rows that are in none
+    edges, order = grouped(place, group, count + 1, POSITIONS)
+    summing = Summing(order.astype(edges.dtype, copy=False), edges)
+    basis, factors = modes * (group > 0), xp.zeros((width, count + 1, width), modes.dtype)
+    is_kept = xp.zeros((count + 1, width), bool)
+    for j, mode in enumerate(basis):
+        before = summing.of(place, abs(mode) ** 2)
+        for i in [*range(j)] * 2:  # twice, which makes Gram-Schmidt orthogonal to rounding
+            overlap = summing.of(place, basis[i].conj() * mode)
+            mode -= overlap.take(group) * basis[i]
+            factors[j, :, i] += overlap
+        squared = summing.of(place, abs(mode) ** 2) if j else before
+        is_kept[:, j] = squared > before * (1000 * np.finfo(modes.dtype).eps) ** 2
+        factors[j, :, j] = length = xp.sqrt(squared)
+        mode *= inverses(xp, length, is_kept[:, j]).take(group)
+
+    numbers = offsets(place, is_kept.ravel(), INT32)
+    columns = numbers[:-1].reshape(-1, width).take(group, axis=0).ravel()
+    indptr = xp.arange(0, rows * width + 1, width, dtype=index_dtype(rows * width))
+    full = Csr.of(place, basis.T.ravel(), columns, indptr, int(numbers[-1]), True)
+    return full.without_zeros(), factors.reshape(width, -1).take(xp.flatnonzero(is_kept), axis=1)
+
+
+class Filter(NamedTuple):
+    """The strong part of a matrix, with the weak entries added to its diagonal."""
+
+    is_strong: Array
+    mode: Array  # what the filtered matrix treats as the whole one does
+
+    def jacobi_step(self, A: Csr, scales: Array) -> Csr:
+        """`I - ω D⁻¹ A`, for the filtered A and its l1 diagonal."""
+        xp, step = A.place.xp, A.where(self.is_strong)
+        row, mode = rows_of(step), self.mode
+        is_diagonal = row == step.pattern.indices
+        weak = over_rows(A, A.data * mode.take(A.pattern.indices) * ~self.is_strong)
+        data = step.data + (weak * inverses(xp, mode, mode != 0)).take(row) * is_diagonal
+        weights = l1_weights(step._replace(data=data), scales)
+        return step._replace(data=is_diagonal - DAMPING * weights.take(row) * data)

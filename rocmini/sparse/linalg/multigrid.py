@@ -1,0 +1,252 @@
+"""Algebraic multigrid by smoothed aggregation."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from rocmini.runtime.arrays import check_numbers, readable
+from rocmini.runtime.dispatch import locate
+from rocmini.runtime.executor import Array, ArrayLike, Executor, Place
+from rocmini.runtime.waiting import FIRST_CALL, before_waiting
+from rocmini.sparse._matrix.assembly import SparseLike
+from rocmini.sparse._matrix.matrix import from_csr
+from rocmini.sparse._matrix.operands import as_matrix, common_place
+from rocmini.sparse._primitives.segments import reduced
+from rocmini.sparse._primitives.tallies import any_true
+from rocmini.sparse._spmv.operator import HostProducts, NativeOperator
+from rocmini.sparse._spmv.update import Update, View
+from rocmini.sparse._storage.entries import Csr
+
+from ._multigrid.aggregation import MOST_ROWS
+from ._multigrid.cycle import Level, cycled
+from ._multigrid.hierarchy import built
+from ._multigrid.rows import diagonal_of
+from ._problem.operands import checked_matrix, solver_dtype
+from ._problem.tolerances import DEFAULT_RTOL
+from .krylov import bicgstab, cg
+
+_MOST_MODES = 32
+_DEFAULT_ITERATIONS = 1000
+
+
+def amg(A: SparseLike | ArrayLike, *, near_nullspace: ArrayLike | None = None) -> "Multigrid":
+    """A smoothed-aggregation multigrid hierarchy for A, as a solver and a preconditioner.
+
+    Parameters
+    ----------
+    A : sparse matrix or array_like
+        Square, and like a diffusion or elasticity operator. It may be singular. A matrix that is
+        not rocmini's goes where a constructor would put it.
+    near_nullspace : array_like, optional
+        Of shape ``(n,)`` or ``(n, k)``, for k up to 32: vectors that A nearly annuls, such as the
+        rigid-body modes of elasticity. The default is a constant.
+
+    Returns
+    -------
+    Multigrid
+        An operator for ``M=``, in A's precision. It holds a copy of the values.
+
+    Raises
+    ------
+    ValueError
+        If an entry is not finite, or the diagonal has a zero in a row or column that is not empty.
+
+    Notes
+    -----
+    Waits for the GPU, where it builds the levels. Every run gives the same bits.
+
+    Examples
+    --------
+    >>> A = sparse.diags_array([-1.0, 2.0, -1.0], offsets=[-1, 0, 1], shape=(999, 999))
+    >>> x, info = sparse.linalg.amg(A).solve(cp.ones(999), rtol=1e-9)
+    >>> print(x[499].round(1), info)
+    125000.0 0
+    """
+    return Multigrid(A, near_nullspace)
+
+
+class Multigrid(NativeOperator):
+    """What `amg` returns. ``M @ b`` is one V-cycle, and ``print(M)`` lists the levels."""
+
+    def __init__(self, A: Any, near_nullspace: Any = None) -> None:
+        A = checked_matrix("A", A)
+        if A.shape[0] > MOST_ROWS:
+            raise ValueError(f"A has {A.shape[0]} rows; the limit of amg is 2**30")
+        place = common_place(None, {"A": A})
+        with place.scope():
+            self._shape, self._A = A.shape, _private_copy(place, A, solver_dtype(A.dtype))
+            self._modes = _modes(place, near_nullspace, A.shape[0], self._A.dtype)
+            levels, self._coarsenings = built(self._A._stored(), self._modes)
+            self._adopt(self._A, levels)
+
+    def _adopt(self, A: Any, levels: list[Level]) -> None:
+        A._place().synchronize()  # other streams may use it at once
+        self._A, self._levels, self._is_hermitian = A, {False: levels}, list[bool]()
+
+    @property
+    def dtype(self) -> np.dtype:
+        """Of the hierarchy. A cycle works in the wider of this and its vector's."""
+        return self._A.dtype
+
+    @property
+    def operator_complexity(self) -> float:
+        """The entries of all levels, over those of A."""
+        return sum(entries for _, entries in self._sizes()) / max(1, self._A.nnz)
+
+    def solve(
+        self,
+        b: ArrayLike,
+        x0: ArrayLike | None = None,
+        *,
+        rtol: float = DEFAULT_RTOL,
+        maxiter: int | None = None,
+    ) -> tuple[Array, int]:
+        """Solve ``A @ x = b`` with this preconditioner: by `cg` if A is Hermitian, else `bicgstab`.
+
+        Parameters
+        ----------
+        b, x0, rtol
+            As for `cg`.
+        maxiter : int, optional
+            The most iterations. The default is 1000.
+
+        Returns
+        -------
+        x : array
+            A new vector, where b is.
+        info : int
+            As for `cg`: 0 only if the true residual meets the goal.
+
+        Notes
+        -----
+        Waits for the GPU as `cg` does.
+        """
+        if not self._is_hermitian:
+            with self._place().scope():
+                self._is_hermitian.append(_is_hermitian(self._A._stored()))
+        maxiter = _DEFAULT_ITERATIONS if maxiter is None else maxiter
+        method = cg if self._is_hermitian[0] else bicgstab
+        return method(self._A, b, x0, rtol=rtol, maxiter=maxiter, M=self)
+
+    def update(self, A: SparseLike | ArrayLike) -> None:
+        """Take new values, and keep the aggregates and the patterns of every level.
+
+        Parameters
+        ----------
+        A : sparse matrix or array_like
+            With entries stored at the same places as the first. If it is refused, nothing changes.
+
+        Notes
+        -----
+        Waits for the GPU. If other couplings have become the strong ones, call `amg` anew.
+        """
+        A, place = checked_matrix("A", A), self._place()
+        if not np.can_cast(solver_dtype(A.dtype), self.dtype, "same_kind"):
+            raise TypeError(f"A is {A.dtype}, but the hierarchy is {self.dtype}")
+        with place.scope():
+            old, new = self._A._stored(), _private_copy(place, A, self.dtype)._stored()
+            if new.pattern is not old.pattern and not _have_one_pattern(old, new):
+                raise ValueError(
+                    f"A's pattern has changed: it has shape {new.shape} and {new.data.size} "
+                    f"entries, and had {old.shape} and {old.data.size}; call amg(A) anew"
+                )
+            matrix = from_csr(old._replace(data=new.data), False, False)
+            self._adopt(matrix, built(matrix._stored(), self._modes, self._coarsenings)[0])
+
+    def _place(self) -> Place:
+        return self._A._place()
+
+    def _cycled(self, x: Array, view: View) -> Array:
+        xp, levels = self._place().xp, self._levels
+        x = x.astype(np.promote_types(x.dtype, self.dtype), copy=False)
+        if x.ndim == 2 and x.size:
+            return xp.stack([self._cycled(column, view) for column in x.T], axis=1)
+        if x.size == 0:
+            return x
+        if view.transposed not in levels:
+            before_waiting(FIRST_CALL)
+            adjoints = [level.adjoint() for level in levels[False]]
+            self._place().synchronize()
+            levels[True] = adjoints
+        self._place().hold(levels)
+        if view.transposed != view.conjugated and self.dtype.kind == "c":
+            return cycled(levels[view.transposed], x.conj()).conj()
+        return cycled(levels[view.transposed], xp.ascontiguousarray(x))
+
+    def _launch(self, executor: Executor, update: Update) -> None:
+        update.finish(executor, self._cycled(update.x, update.view))
+
+    def _on_host(self) -> HostProducts:
+        return HostProducts(self._cycled)
+
+    def _sizes(self) -> list[tuple[int, int]]:
+        return [
+            (level.A.matrix.shape[0], level.A.matrix.data.size) for level in self._levels[False]
+        ]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Multigrid, (self._A, self._place().download(self._modes).T)
+
+    def __repr__(self) -> str:
+        return (
+            f"<multigrid of shape {self.shape} and {self.dtype}, with {len(self._sizes())} levels>"
+        )
+
+    def __str__(self) -> str:
+        rows = [f"{i:5}{n:13,}{entries:15,}" for i, (n, entries) in enumerate(self._sizes())]
+        stalled = ["coarsening stalled, so the last level is only smoothed"]
+        return "\n".join(
+            [
+                f"{'level':5}{'rows':>13}{'entries':>15}",
+                *rows,
+                f"operator complexity {self.operator_complexity:.2f}",
+                *stalled * (self._levels[False][-1].inverse is None),
+            ]
+        )
+
+
+def _private_copy(place: Place, A: Any, dtype: np.dtype) -> Any:
+    _, data, pattern = as_matrix(place, A)._csr().summed()
+    return from_csr(Csr(place, data.astype(dtype), pattern), False, False)
+
+
+def _have_one_pattern(old: Csr, new: Csr) -> bool:
+    pairs = zip(old.pattern.arrays, new.pattern.arrays)
+    return all(a.shape == b.shape and not any_true(old.place, a != b) for a, b in pairs)
+
+
+def _is_hermitian(A: Csr) -> bool:
+    _, data, row, column, *_ = A.triplets()
+    errors = abs(data - A.values_at(column, row).conj())
+    roots = A.place.xp.sqrt(abs(diagonal_of(A)))
+    return not any_true(
+        A.place, errors > 64 * np.finfo(data.dtype).eps * roots.take(row) * roots.take(column)
+    )
+
+
+def _modes(place: Place, given: Any, rows: int, dtype: np.dtype) -> Array:
+    """As rows, each scaled to a largest item of 1."""
+    if given is None:
+        return place.xp.ones((1, rows), dtype)
+    found, modes = locate("near_nullspace", given)
+    check_numbers("near_nullspace", modes)
+    if (
+        modes.ndim not in (1, 2)
+        or len(modes) != rows
+        or not 0 < math.prod(modes.shape[1:]) <= _MOST_MODES
+    ):
+        raise ValueError(
+            f"near_nullspace must have shape ({rows},) or ({rows}, k), for k from 1 to "
+            f"{_MOST_MODES}; got {modes.shape}"
+        )
+    if modes.dtype.kind == "c" and dtype.kind != "c":
+        raise TypeError("near_nullspace is complex, but A is real")
+    modes = readable(found, modes)
+    modes = modes if found is place else place.upload(found.download(modes))
+    modes = (modes.T if modes.ndim == 2 else modes[None]).astype(dtype, order="C")
+    for mode in modes if rows else ():
+        if not 0 < (largest := float(reduced(place, abs(mode), None, np.maximum)[0])) < np.inf:
+            raise ValueError("near_nullspace has a vector that is zero, or is not finite")
+        mode /= largest
+    return modes

@@ -1,0 +1,146 @@
+import pickle
+
+import numpy as np
+import pytest
+import scipy.sparse
+import scipy.sparse.linalg
+
+from bench import meshes
+from rocmini import sparse
+from rocmini.sparse._algorithms.known_product import product_on, product_pattern
+from rocmini.sparse.linalg import amg
+from tests.support import assert_close, assert_same_bits, random
+
+
+def matrix(where, A):
+    return sparse.csr_array(A, device=where.device)
+
+
+def twisted(A):
+    """Complex and Hermitian, with its phases as the mode."""
+    phases = np.exp(1j * np.arange(A.shape[0]))
+    return scipy.sparse.diags_array(phases) @ A @ scipy.sparse.diags_array(phases.conj()), phases
+
+
+def graph(rng, n):
+    """With hubs, many components and lone vertices."""
+    ends = rng.integers(0, n, n), (n * rng.random(n) ** 6).astype(int)
+    W = scipy.sparse.coo_array((np.ones(n), ends), (n + 9, n + 9))
+    return scipy.sparse.csgraph.laplacian(W + W.T).tocsr()
+
+
+# the matrix and its modes, and the most iterations
+PROBLEMS = {
+    "Poisson": (lambda rng: (meshes.diffusion((40, 41)), None), 14),
+    "negative": (lambda rng: (-meshes.diffusion((11, 12, 9)), None), 14),
+    "jumps": (lambda rng: (meshes.islands(48), None), 25),
+    "anisotropy": (lambda rng: (meshes.anisotropic(36), None), 16),
+    "Neumann": (lambda rng: (meshes.diffusion((36, 36), is_grounded=False), None), 14),
+    "graph": (lambda rng: (graph(rng, 1500), None), 30),
+    "Dirichlet rows": (lambda rng: (meshes.with_fixed_rows(36), None), 10),
+    "convection": (lambda rng: (meshes.convection(36), None), 12),
+    "elasticity": (lambda rng: meshes.elasticity(20), 25),
+    "complex": (lambda rng: twisted(meshes.diffusion((30, 30))), 14),
+}
+
+
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_few_iterations(where, rng, name):
+    (A, modes), most = PROBLEMS[name][0](rng), PROBLEMS[name][1]
+    b = A @ random(rng, A.shape[0], A.dtype)
+    M = amg(matrix(where, A), near_nullspace=modes)
+    x, info = M.solve(where.put(b), rtol=1e-8, maxiter=most)
+    assert info == 0 and np.linalg.norm(A @ where.get(x) - b) <= 1e-8 * np.linalg.norm(b)
+    assert 1 < M.operator_complexity < 2.2 and "stalled" not in str(M)
+
+
+def test_iterations_do_not_grow(rng):
+    A = sparse.csr_array(meshes.diffusion((500, 500)))
+    M = amg(A.astype("f"))
+    assert M.operator_complexity < 1.4
+    assert sparse.linalg.cg(A, random(rng, 500**2, "d"), rtol=1e-8, M=M, maxiter=17)[1] == 0
+
+
+def test_a_cycle_is_symmetric_positive_and_repeatable(where, rng):
+    A = meshes.diffusion((20, 19), lambda _, i, j: 10 ** rng.uniform(-2, 2, (i + j).shape))
+    M, X = amg(matrix(where, A)), random(rng, (380, 5), "d")
+    Y = where.get(M @ where.put(X))
+    assert_close(X.T @ Y, Y.T @ X, 100)
+    assert np.linalg.eigvalsh(X.T @ Y).min() > 0
+    assert_same_bits(where.get(pickle.loads(pickle.dumps(M)) @ where.put(X)), Y)
+    assert scipy.sparse.linalg.cg(A, X[:, 0], M=M, maxiter=40)[1] == 0
+
+
+def test_the_adjoint(where, rng):
+    A, modes = twisted(meshes.convection(15))
+    M, (x, y) = amg(matrix(where, A), near_nullspace=modes), random(rng, (2, 225), "D")
+    image = where.get(M @ where.put(x))
+    assert_close(np.vdot(where.get(M.rmatvec(where.put(y))), x), np.vdot(y, image), 1000)
+    assert_close(where.get(where.put(y) @ M) @ x, y @ image, 1000)
+
+
+def test_update(where, rng):
+    A, b = meshes.diffusion((30, 30)), where.put(random(rng, 900, "d"))
+    M = amg(given := matrix(where, A))
+    before = where.get(M @ b)
+    given.data *= 4
+    assert_same_bits(where.get(M @ b), before)
+    M.update(given)
+    assert_close(where.get(M @ b), before / 4, 100)
+
+    later = meshes.diffusion((30, 30), lambda _, i, j: 2 + np.sin(i / 5 + j))
+    M.update(later.tocoo())
+    x, info = M.solve(b, rtol=1e-8, maxiter=16)
+    assert info == 0
+    assert_close(later @ where.get(x), where.get(b), 1e8)
+    with pytest.raises(ValueError, match="pattern has changed"):
+        M.update(A[::-1])
+    with pytest.raises(ValueError, match="NaN"):
+        M.update(A * np.nan)
+    assert_same_bits(where.get(M.solve(b, rtol=1e-8)[0]), where.get(x))
+
+
+@pytest.mark.parametrize("rows", [0, 3, 5000])
+def test_nothing_to_coarsen(where, rows):
+    diagonal = np.arange(1, rows + 1)
+    M = amg(matrix(where, scipy.sparse.diags_array(diagonal, shape=(rows, rows), dtype=int)))
+    x, info = M.solve(where.put(diagonal), maxiter=2)
+    assert info == 0 and ("stalled" in str(M)) == (rows > 128)
+    assert_close(where.get(x), np.ones(rows), 99)
+
+
+def test_a_hub_does_not_fill_the_levels():
+    chain = meshes.diffusion((20000,))
+    spokes = np.full((1, 20000), -0.5)
+    A = scipy.sparse.block_array(
+        [[chain + scipy.sparse.eye_array(20000) / 2, spokes.T], [spokes, [[1e4]]]]
+    )
+    A = sparse.csr_array(A @ scipy.sparse.eye_array(20001))
+    M = amg(A)
+    assert M.operator_complexity < 2 and M.solve(np.ones(20001), maxiter=40)[1] == 0
+
+
+def test_known_products(where, rng):
+    A, B = (
+        scipy.sparse.random_array(shape, density=0.1, rng=rng, format="csr")
+        for shape in ((40, 70), (70, 30))
+    )
+    left, right = matrix(where, A)._stored(), matrix(where, B)._stored()
+    pattern = product_pattern(left.place, left.pattern, right.pattern)
+    assert_close(where.get(product_on(pattern, left, right).data), (A @ B).sorted_indices().data, 2)
+
+
+def test_bad_arguments(where):
+    A = matrix(where, np.eye(3))
+    for call, message in [
+        (lambda: amg(A[:2]), "square"),
+        (lambda: amg(A[::-1]), "zero on its diagonal, in row 0"),
+        (lambda: amg(A * np.inf), "infinity in row 0"),
+        (lambda: amg(A, near_nullspace=np.ones(4)), "near_nullspace"),
+        (lambda: amg(A, near_nullspace=np.ones((3, 99))), "near_nullspace"),
+        (lambda: amg(A, near_nullspace=[1, np.nan, 1]), "near_nullspace"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            call()
+    with pytest.raises(TypeError, match="complex"):
+        amg(A).update(A * 1j)
