@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from . import fft, signal, sparse
+from . import fft, nufft, signal, sparse
 from .fusion import fuse
 from .runtime.dispatch import emulate, limit_lds, release_captures
 from .runtime.profiling import profile
@@ -16,6 +16,7 @@ __all__ = [
     "fft",
     "fuse",
     "limit_lds",
+    "nufft",
     "patch_cupy",
     "profile",
     "release_captures",

@@ -13,7 +13,7 @@ import scipy.fft
 import scipy.linalg.blas
 import scipy.sparse
 
-from . import __version__, fft, signal, sparse, transpose_twiddle
+from . import __version__, fft, nufft, signal, sparse, transpose_twiddle
 from .runtime.dispatch import default_place, device_of, gpu_module, why_no_gpu
 from .runtime.executor import HOST, Array, Place
 
@@ -114,6 +114,21 @@ def _signal(place: Place, name: str, *signals: np.ndarray) -> Check:
         job(importlib.import_module("scipy.signal"), *(x.astype(float) for x in narrow)),
         lambda: job(signal, *given),
         lambda: job(gpu_module().peer("signal"), *given),
+    )
+
+
+def _nufft(place: Place, count: int) -> Check:
+    """There and back in 3-D, where the kernels compute the weights. The reference is exact."""
+    points, f = np.pi * _random(count, 3), _random_complex(16, 4).reshape(4, 4, 4)
+    waves = np.exp(-1j * points @ (np.indices(f.shape).reshape(3, -1) - 2))
+    plan = nufft.Plan(place.upload(points), f.shape, eps=1e-8, dtype=complex)
+    given = place.upload(f)
+    return Check(
+        f"nufft and its adjoint, {count} points in 3-D",
+        plan.adjoint(plan.forward(given)).astype(np.complex64),
+        (waves @ f.ravel() @ waves.conj()).reshape(f.shape),
+        lambda: plan.adjoint(plan.forward(given)),
+        None,
     )
 
 
@@ -231,6 +246,7 @@ def run_checks(side: int | None = None) -> bool:
         lambda: _filter(place, side),
         lambda: _signal(place, "oaconvolve", _random(side * side), _random(101)),
         lambda: _signal(place, "welch", _random(side * side // 16)),
+        lambda: _nufft(place, 4 * side),
         lambda: _roti(place, side * side),
         *(functools.partial(_stencil, place, matrix, job) for job in _STENCIL_JOBS),
     ]

@@ -6,7 +6,7 @@ import pytest
 import scipy.fft
 import scipy.sparse.linalg
 
-from docs.examples import beam_propagation, mri, pagerank, poisson, swift_hohenberg
+from docs.examples import beam_propagation, mri, pagerank, poisson, radial_mri, swift_hohenberg
 
 from .support import assert_close, relative_error
 
@@ -53,11 +53,20 @@ def test_mri(where):
     assert errors[1] < errors[0] / 3
 
 
+def test_radial_mri(where, cold):
+    xp = library(where)
+    image, coils, plan, samples = radial_mri.setup(xp, 24, 40)
+    first, last = (radial_mri.reconstruct(xp, samples, coils, plan, steps) for steps in (1, 12))
+    errors = [relative_error(where.get(found), where.get(image)) for found in (first, last)]
+    assert errors[1] < errors[0] / 2
+
+
 def test_poisson(by_default):
-    u, A, info = poisson.solve(20)
+    A = poisson.assemble(20)
+    u, info = poisson.sparse.linalg.amg(A).solve(np.ones(400), rtol=1e-8)
     assert info == 0
     np.testing.assert_allclose(u.ravel(), scipy.sparse.linalg.spsolve(A.get(), np.ones(400)), 1e-6)
-    np.testing.assert_allclose(u, u.T, 1e-6)
+    np.testing.assert_allclose(square := u.reshape(20, 20), square.T, 1e-6)
 
 
 def test_pagerank(by_default, rng):

@@ -14,7 +14,14 @@ import rocmini
 from rocmini import sparse
 from rocmini.runtime.dispatch import why_no_gpu
 
-MODULES = ["rocmini", "rocmini.fft", "rocmini.signal", "rocmini.sparse", "rocmini.sparse.linalg"]
+MODULES = [
+    "rocmini",
+    "rocmini.fft",
+    "rocmini.nufft",
+    "rocmini.signal",
+    "rocmini.sparse",
+    "rocmini.sparse.linalg",
+]
 MODULES += ["rocmini.dask"] * bool(importlib.util.find_spec("dask"))
 PUBLIC = {
     f"{module.__name__}.{name}": getattr(module, name)

@@ -8,7 +8,7 @@ import scipy
 import rocmini
 from rocmini import bug_report, selfcheck
 
-CHECKS = 18
+CHECKS = 19
 
 
 def test_every_check_passes(where, capsys, monkeypatch):

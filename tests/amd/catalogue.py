@@ -18,6 +18,7 @@ from rocmini.fft._problem.frames import Framing
 from rocmini.fft._problem.request import Kind, along_axes
 from rocmini.fusion._planning.loops import plan_fingerprint
 from rocmini.fusion._planning.scheduling import schedule
+from rocmini.nufft._tiled import plan_kernels
 from rocmini.runtime.layout import c_strides
 from rocmini.runtime.snippet import Snippet
 from rocmini.signal._engines.direct import direct_kernel
@@ -41,6 +42,7 @@ from rocmini.sparse._spmv.update import Variant
 from rocmini.sparse.linalg._basis.basis import plan_combine, plan_project, plan_subtract
 from rocmini.sparse.linalg._krylov import bicgstab, cg, cgs, golub_kahan, minres
 from rocmini.sparse.linalg._krylov.stages import Preconditioner, SumStage, plan_stage
+from rocmini.sparse.linalg._multigrid.cycle import plan_relaxing
 from rocmini.sparse.linalg._problem.tolerances import plan_squares
 from rocmini.sparse.linalg._triangular.incomplete import plan_factoring
 from rocmini.sparse.linalg._triangular.levels import plan_finding
@@ -307,6 +309,14 @@ CATALOGUE = {
             for plan in (plan_solving, plan_factoring)
             for types in ((F64, I32), (C128, I64))
         ),
+    ],
+    "multigrid": lambda target: [
+        plan_relaxing(*types) for types in ((F64, F64, I32), (F32, C128, I32), (C64, C128, I64))
+    ],
+    "non-uniform FFT": lambda target: [
+        kernel
+        for case in ((F32, 3, 7), (F64, 3, 16), (F64, 1, 16))
+        for kernel in plan_kernels(*case)
     ],
     "csr2ell": lambda target: [plan_csr2ell(8, I32, I32), plan_csr2ell(16, I64, I64)],
     "segments": lambda target: [

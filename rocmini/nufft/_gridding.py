@@ -1,0 +1,122 @@
+"""The fine grid, and the bump that carries a point's value to the cells around it.
+
+The bump is Barnett, Magland and af Klinteberg's exponential of a semicircle. Each of its taps is a
+polynomial in the point's place between two cells.
+"""
+
+import functools
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rocmini.fft._planning.factoring import padded_length
+from rocmini.runtime.executor import Array, Place
+from rocmini.runtime.integers import ceil_div
+
+TILES = {1: (64,), 2: (8, 8), 3: (8, 8, 8)}  # by rank: the cells that a block spreads to
+LEAST_EPS = {"F": 1e-6, "D": 1e-14}
+EXTRA_TERMS = 3  # of a tap's polynomial, beyond the number of taps
+_WIDEST, _LONGEST_ON_HOST = 16, 4096
+_STEEPEST = 500  # the largest correction over the least, by which rounding is magnified
+_TAPS_A_CELL = 8  # that take as long as a cell's share of the FFT, by their bytes
+
+
+class Bump(NamedTuple):
+    width: int
+    oversampling: float
+
+    def at(self, distances: np.ndarray) -> np.ndarray:
+        steepness = 0.976 * np.pi * self.width * (1 - 0.5 / self.oversampling)
+        return np.exp(steepness * (np.sqrt(1 - (2 * distances / self.width) ** 2) - 1))
+
+    def spectrum(self, angles: Array) -> Array:
+        """At these radians a cell, up to pi."""
+        return sum(weight * np.cos(node * angles) for node, weight in _quadrature(self))
+
+    def distances(self, places: np.ndarray) -> np.ndarray:
+        """Of each tap from a point, whose place runs from -1 to 1."""
+        return (places[:, None] + 1 - self.width) / 2 + np.arange(self.width)
+
+    def weights(self, xp: Any, places: Array) -> Array:
+        """A row for each place."""
+        weights, places = xp.zeros((1, self.width), places.dtype), places[:, None]
+        for row in xp.asarray(polynomials(self), places.dtype):
+            weights = weights * places + row
+        return weights
+
+
+@functools.cache
+def _quadrature(bump: Bump) -> list[list[float]]:
+    """Gauss's nodes on one side of the bump, each with its weight."""
+    count, half = 3 * bump.width // 2 + 4, bump.width / 2
+    nodes, weights = (half * a[count:] for a in np.polynomial.legendre.leggauss(2 * count))
+    return np.transpose([nodes, 2 * weights * bump.at(nodes)]).tolist()
+
+
+@functools.cache
+def polynomials(bump: Bump) -> np.ndarray:
+    """A column for each tap, with the highest power first."""
+    terms = bump.width + EXTRA_TERMS
+    places = np.cos(np.pi * (np.arange(terms) + 0.5) / terms)
+    return np.linalg.solve(np.vander(places), bump.at(bump.distances(places)))
+
+
+@functools.cache
+def _error(bump: Bump) -> float:
+    """Along one axis: the root mean square over the modes, at the worst place."""
+    angles, places = np.linspace(0, np.pi / bump.oversampling, 17), np.linspace(-1, 1, 17)
+    waves = np.exp(1j * angles[:, None, None] * bump.distances(places))
+    errors = (waves * bump.weights(np, places)).sum(-1) / bump.spectrum(angles)[:, None] - 1
+    return float(np.sqrt((abs(errors) ** 2).mean(0)).max())
+
+
+class Gridding(NamedTuple):
+    bump: Bump
+    cells: tuple[int, ...]
+
+    @property
+    def taps(self) -> int:
+        return self.bump.width ** len(self.cells)
+
+    def correction(self, place: Place, shape: tuple[int, ...], real: np.dtype) -> Array:
+        """What undoes the bump's blur, for each mode."""
+        factors = []
+        for n, cells in zip(shape, self.cells):
+            xp = place.xp if n > _LONGEST_ON_HOST else np
+            along = 1 / self.bump.spectrum(2 * np.pi / cells * xp.arange(-(n // 2), n - n // 2))
+            factors.append(place.xp.asarray(along.astype(real)))
+        return functools.reduce(lambda a, b: a[..., None] * b, factors)
+
+    def located(self, xp: Any, points: Array, axis: int, real: np.dtype) -> tuple[Array, Array]:
+        """Each point's first cell along an axis, and its place. The middle cell is at angle 0."""
+        cells, turns = self.cells[axis], points[:, axis].astype(np.float64) / (2 * np.pi)
+        edges = (turns - xp.rint(turns)) * cells  # and then the bump's lower edge
+        edges -= self.bump.width % 2 / 2
+        first = xp.ceil(edges)
+        places = (2 * (first - edges) - 1).astype(real)
+        return ((first + (cells // 2 - self.bump.width // 2)) % cells).astype(np.int32), places
+
+
+def gridding_for(shape: tuple[int, ...], points: int, eps: float, dtype: np.dtype) -> Gridding:
+    """The cheaper of a fine grid with a narrow bump, and a coarse one with a wide bump."""
+    rank, fine = len(shape), _narrowest(2, len(shape), eps)
+    coarse = _narrowest(1.25, rank, eps)
+    centre, edge = coarse.spectrum(np.array([0, np.pi / coarse.oversampling]))
+    is_gentle = (centre / edge) ** rank <= min(_STEEPEST, eps / float(np.finfo(dtype).eps))
+    choices = [Gridding(bump, _cells(shape, bump)) for bump in (fine, coarse)[: 1 + is_gentle]]
+    return min(choices, key=lambda g: points * g.taps + _TAPS_A_CELL * math.prod(g.cells))
+
+
+def _narrowest(oversampling: float, rank: int, eps: float) -> Bump:
+    """At the widest, rounding is the larger error."""
+    bumps = [Bump(width, oversampling) for width in range(2, _WIDEST + 1)]
+    return next((bump for bump in bumps if _error(bump) * rank**0.5 <= eps), bumps[-1])
+
+
+def _cells(shape: tuple[int, ...], bump: Bump) -> tuple[int, ...]:
+    """Whole tiles, and so many that no bump goes round more than once."""
+    least = [max(math.ceil(bump.oversampling * n), bump.width) for n in shape]
+    return tuple(
+        t // 2 * padded_length(ceil_div(2 * n, t)) for n, t in zip(least, TILES[len(shape)])
+    )

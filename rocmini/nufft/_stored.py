@@ -1,0 +1,70 @@
+"""Between the grid and the points by a sparse matrix, where a point touches few cells."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from rocmini.runtime.executor import Array, Place
+from rocmini.sparse import csr_array
+from rocmini.sparse._matrix.matrix import from_csr
+from rocmini.sparse._spmv.operator import product
+from rocmini.sparse._storage.entries import Csr
+
+from ._gridding import Gridding
+
+MOST_TAPS, MOST_ENTRIES = 64, 2**26
+
+
+def _weights(place: Place, gridding: Gridding, points: Array, real: np.dtype) -> Csr:
+    """A row for each point."""
+    xp, count, (bump, cells) = place.xp, len(points), gridding
+    index = np.int32 if math.prod(cells) < 2**31 else np.int64
+    data, columns = xp.ones((count, 1), real), xp.zeros((count, 1), index)
+    for axis, length in enumerate(cells):
+        first, places = gridding.located(xp, points, axis, real)
+        along = (first[:, None] + xp.arange(bump.width, dtype=index)) % length
+        shape = count, bump.width ** (axis + 1)
+        data = (data[:, :, None] * bump.weights(xp, places)[:, None]).reshape(shape)
+        columns = (columns[:, :, None] * length + along[:, None]).reshape(shape)
+    indptr = xp.arange(0, data.size + 1, gridding.taps)
+    return Csr.of(place, data.ravel(), columns.ravel(), indptr, math.prod(cells), None)
+
+
+class Stored:
+    """Both directions are products by rows. Grids and samples have a row for each transform."""
+
+    def __init__(self, place: Place, gridding: Gridding, points: Array, real: np.dtype) -> None:
+        weights = _weights(place, gridding, points, real)
+        self._matrices: list[csr_array] = [
+            from_csr(matrix, False, False) for matrix in (weights, weights.transposed())
+        ]
+
+    def interpolate(self, grids: Array, samples: Array) -> None:
+        product(self._matrices[0], grids.T, samples.T)
+
+    def spread(self, samples: Array, grids: Array) -> None:
+        product(self._matrices[1], samples.T, grids.T)
+
+
+class InParts:
+    """For the host, past the budget: the matrix is built anew at each call, a part at a time."""
+
+    def __init__(self, place: Place, gridding: Gridding, points: Array, real: np.dtype) -> None:
+        self._place, self._gridding, self._points, self._real = place, gridding, points, real
+
+    def _parts(self) -> Iterator[tuple[slice, Array]]:
+        step = max(1, MOST_ENTRIES // 4 // self._gridding.taps)
+        for first in range(0, len(self._points), step):
+            points = self._points[part := slice(first, first + step)]
+            yield part, _weights(self._place, self._gridding, points, self._real).to_scipy()
+
+    def interpolate(self, grids: Array, samples: Array) -> None:
+        columns = np.ascontiguousarray(grids.T)
+        for part, matrix in self._parts():
+            samples[:, part] = (matrix @ columns).T
+
+    def spread(self, samples: Array, grids: Array) -> None:
+        grids[...] = 0
+        for part, matrix in self._parts():
+            grids += samples[:, part] @ matrix

@@ -1,0 +1,130 @@
+"""Between the grid and the points by kernels that compute each weight, and store none."""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from rocmini.runtime.declarations import I32, I64, Pointer, Repeated, Struct
+from rocmini.runtime.executor import Array, Executor
+from rocmini.runtime.integers import ceil_div
+from rocmini.runtime.spec import Kernel
+from rocmini.sparse._primitives.pattern import expanded, offsets
+from rocmini.sparse._primitives.sorting import POSITIONS, grouped
+
+from ._gridding import EXTRA_TERMS, TILES, Gridding, polynomials
+
+TASK_POINTS = 8192  # that a block looks at; a spare tile is then small beside their own bytes
+_THREADS, _TILE_THREADS = 128, 64
+_TASKS = Struct.of(
+    "Tasks",
+    tile=Pointer(I32),
+    starts=Pointer(I32),  # of each tile's tasks
+    crowded=Pointer(I32),  # the tiles with more than one
+    count=I64,
+    crowded_count=I64,
+)
+
+
+@functools.cache
+def _points_struct(real: np.dtype) -> Struct:
+    return Struct.of(
+        "Points",
+        order=Pointer(I32),  # where the caller has each
+        cells=Pointer(I32),  # with the places, a row for each axis
+        places=Pointer(real),
+        starts=Pointer(I32),  # of each tile's points
+        count=I64,
+        length=Repeated(I64, 3),
+    )
+
+
+def _three(sizes: tuple[int, ...]) -> tuple[int, ...]:
+    return (1, 1, *sizes)[-3:]
+
+
+@functools.cache
+def plan_kernels(real: np.dtype, rank: int, width: int) -> tuple[Kernel, Kernel]:
+    """To interpolate, and to spread."""
+    tile, dtype = _three(TILES[rank]), np.dtype(real.char.upper())
+    constants: dict[str, Any] = {
+        "Real": real,
+        "RANK": rank,
+        "WIDTH": width,
+        "TERMS": width + EXTRA_TERMS,
+    }
+    # An odd pitch keeps the threads that stage points on different banks.
+    weights = {
+        f"of_{name}": Repeated(Repeated(real, n | 1), _TILE_THREADS) for name, n in zip("zyx", tile)
+    }
+    value, touches = Repeated(dtype, _TILE_THREADS), Repeated(I32, _TILE_THREADS)
+    return Kernel.of(
+        f"interpolate_{dtype.name}",
+        "nufft/kernels/interpolate.cu",
+        threads=_THREADS,
+        lds_bytes=2 * width * _THREADS * real.itemsize,
+        declares=(_points_struct(real),),
+        **constants,
+    ), Kernel.of(
+        f"spread_{dtype.name}",
+        "nufft/kernels/spread.cu",
+        threads=_TILE_THREADS,
+        lds=Struct("Staged", (("value", value), ("touches", touches), *weights.items())),
+        declares=(_points_struct(real), _TASKS),
+        TILE=tile,
+        **constants,
+    )
+
+
+class Tiled:
+    """Grids and samples are C-ordered, and have a row for each transform."""
+
+    def __init__(self, place: Executor, gridding: Gridding, points: Array, real: np.dtype) -> None:
+        xp, (count, rank), (bump, lengths) = place.xp, points.shape, gridding
+        self._place, self._count, tile = place, count, TILES[rank]
+        self._kernels, self._tile_cells = plan_kernels(real, rank, bump.width), math.prod(tile)
+        self._polynomials = place.upload(polynomials(bump).T.astype(real, order="C"))
+
+        tiles = [length // n for length, n in zip(lengths, tile)]
+        cells, places = place.empty((rank, count), I32), place.empty((rank, count), real)
+        keys = xp.zeros(count, I32)
+        for axis in range(rank):
+            cells[axis], places[axis] = gridding.located(xp, points, axis, real)
+            keys = keys * tiles[axis] + cells[axis] // tile[axis]
+        starts, order = grouped(place, keys, math.prod(tiles), POSITIONS)
+        for row in (*cells, *places):
+            row[...] = row.take(order)
+        arrays = {"order": order, "cells": cells, "places": places, "starts": starts}
+        self._points = place.packed(
+            _points_struct(real), **arrays, count=count, length=_three(lengths)
+        )
+
+        near = (starts[1:] - starts[:-1]).astype(I64).reshape(tiles)
+        for axis, n in enumerate(tile):
+            near = sum(xp.roll(near, back, axis) for back in range(1 + ceil_div(bump.width - 1, n)))
+        pieces = xp.maximum((near.ravel() + (TASK_POINTS - 1)) // TASK_POINTS, 1).astype(I32)
+        task_starts, crowded = offsets(place, pieces, I32), xp.flatnonzero(pieces > 1).astype(I32)
+        self._blocks = int(task_starts[-1]), crowded.size
+        self._spares = self._blocks[0] - pieces.size
+        self._tasks = place.packed(
+            _TASKS,
+            tile=expanded(place, task_starts, self._blocks[0]),
+            starts=task_starts,
+            crowded=crowded,
+            count=self._blocks[0],
+            crowded_count=crowded.size,
+        )
+
+    def interpolate(self, grids: Array, samples: Array) -> None:
+        blocks, given = (
+            len(grids) * ceil_div(self._count, _THREADS),
+            (self._polynomials, self._points),
+        )
+        self._place.launch(self._kernels[0], blocks, grids, samples, *given)
+
+    def spread(self, samples: Array, grids: Array) -> None:
+        spares = self._place.empty(len(grids) * self._spares * self._tile_cells, grids.dtype)
+        given = samples, grids, spares, self._polynomials, self._points, self._tasks
+        for is_adding, blocks in enumerate(self._blocks):
+            self._place.launch(self._kernels[1], len(grids) * blocks, *given, is_adding)

@@ -1,0 +1,292 @@
+"""A plan: points and a shape, prepared for any number of transforms."""
+
+import itertools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from rocmini import fft
+from rocmini.fft._execution.cache import SHARED
+from rocmini.fft._execution.running import execute
+from rocmini.fft._planning.factoring import padded_length
+from rocmini.fft._problem import variants
+from rocmini.fft._problem.request import Kind, along_axes
+from rocmini.runtime.arrays import check_numbers, check_size, checked_out, readable
+from rocmini.runtime.deferring import current
+from rocmini.runtime.dispatch import beside, default_place, device_of, locate
+from rocmini.runtime.executor import Array, ArrayLike, Executor, Place
+from rocmini.runtime.integers import Integers, as_integers, as_real
+from rocmini.runtime.waiting import before_waiting
+from rocmini.sparse._primitives.tallies import any_true, first_true
+
+from . import _stored
+from ._gridding import LEAST_EPS, gridding_for
+from ._tiled import Tiled
+
+_MOST_POINTS, _MOST_MODES_ALONG, _MOST_MODES = 2**30, 2**26, 2**32
+
+
+class Plan:
+    """Non-uniform FFTs between modes on a grid and values at scattered points.
+
+    Along an axis of length n, index i is the mode ``k = i - n // 2``.
+
+    Parameters
+    ----------
+    points : array_like
+        Of shape ``(M, d)``, for d of 1, 2 or 3, in radians. The plan copies them, and runs where
+        they are.
+    shape : int or sequence of int
+        The modes along each of the d axes.
+    eps : float
+        The relative error to aim at: from 1e-6 in single precision, and from 1e-14 in double.
+    dtype : {complex64, complex128}
+        Of the results. Inputs are converted to it.
+
+    Attributes
+    ----------
+    shape, eps, dtype
+        As given.
+
+    Notes
+    -----
+    Planning waits for the GPU. Every run gives the same bits, and a plan can be pickled.
+
+    Examples
+    --------
+    >>> plan = rocmini.nufft.Plan(cp.asarray([[0.0], [cp.pi / 3]]), 3)
+    >>> print(plan.forward(cp.ones(3)).real.round(4))
+    [3. 2.]
+    """
+
+    def __init__(
+        self,
+        points: ArrayLike,
+        shape: Integers,
+        *,
+        eps: float = 1e-6,
+        dtype: DTypeLike = np.complex64,
+    ) -> None:
+        place, given = locate("points", points)
+        self.shape, self.eps = as_integers("shape", shape), as_real("eps", eps)
+        self.dtype, self._place = np.dtype(dtype), place
+        _check_problem(given, self.shape, self.eps, self.dtype)
+        xp, real, count = place.xp, np.dtype(self.dtype.char.lower()), len(given)
+        gridding = gridding_for(self.shape, count, self.eps, self.dtype)
+        self._cells, self._axes = gridding.cells, tuple(range(-len(self.shape), 0))
+        with place.scope():
+            wide = np.float32 if given.dtype.char == "f" else np.float64
+            self._points = readable(place, given).astype(wide).reshape(count, len(self.shape))
+            if (at := first_true(place, ~xp.isfinite(self._points))) is not None:
+                raise ValueError(f"points has a NaN or an infinity in row {at // len(self.shape)}")
+            self._correction = gridding.correction(place, self.shape, real)
+            is_small = count * gridding.taps <= _stored.MOST_ENTRIES
+            engine: Any = _stored.Stored if is_small else _stored.InParts
+            if isinstance(place, Executor) and not (
+                is_small and gridding.taps <= _stored.MOST_TAPS
+            ):
+                engine = Tiled
+            self._engine: Any = engine(place, gridding, self._points, real) if count else None
+            place.synchronize()  # other streams may use it at once
+        self._filters: dict[bool, tuple[Array, Array]] = {}  # by whether there are weights
+
+    def forward(self, f: ArrayLike, *, out: Array | None = None) -> Array:
+        """The sum of ``f[k] * exp(-1j * k @ points[j])`` over the modes k, at each point j.
+
+        Parameters
+        ----------
+        f : array_like
+            Of shape ``(..., *shape)``.
+        out : array, optional
+            Receives the result.
+
+        Returns
+        -------
+        array
+            Of shape ``(..., M)``. It is `out`, or new.
+
+        Notes
+        -----
+        Waits for the GPU only at the first call of each kind.
+        """
+        if current.tape is not None:
+            return current.tape.unfused("a non-uniform FFT", self.forward, (f,), {"out": out})
+        return self._batched("f", f, self.shape, (len(self._points),), out, self._interpolated)
+
+    def adjoint(self, c: ArrayLike, *, out: Array | None = None) -> Array:
+        """The sum of ``c[j] * exp(1j * k @ points[j])`` over the points j, for each mode k.
+
+        Parameters
+        ----------
+        c : array_like
+            Of shape ``(..., M)``.
+        out : array, optional
+            Receives the result.
+
+        Returns
+        -------
+        array
+            Of shape ``(..., *shape)``. It is `out`, or new.
+
+        Notes
+        -----
+        Waits for the GPU only at the first call of each kind.
+        """
+        if current.tape is not None:
+            return current.tape.unfused("a non-uniform FFT", self.adjoint, (c,), {"out": out})
+        return self._batched("c", c, (len(self._points),), self.shape, out, self._spread)
+
+    def normal(self, f: ArrayLike, weights: ArrayLike | None = None) -> Array:
+        """``adjoint(weights * forward(f))``, as one padded filter that never visits the points.
+
+        Parameters
+        ----------
+        f : array_like
+            Of shape ``(..., *shape)``.
+        weights : array_like, optional
+            One for each point.
+
+        Returns
+        -------
+        array
+            A new one, of the shape of f.
+
+        Notes
+        -----
+        The filter costs ``2**d`` adjoints, and is kept for the latest weights. With weights, each
+        call waits for the GPU, to see whether they have changed.
+        """
+        if current.tape is not None:
+            return current.tape.unfused("a non-uniform FFT", self.normal, (f, weights))
+
+        def filtered(modes: Array, out: Array) -> None:
+            h = self._filter(weights)
+            if not isinstance(self._place, Executor):
+                whole = fft.spectral_filter(modes, h, self._axes, s=h.shape)
+                out[...] = whole[(..., *map(slice, self.shape))]
+                return
+            request = along_axes(Kind("fftn"), modes.shape, self.dtype, h.shape, self._axes, None)
+            request = variants.filtered(request, self.shape)
+            execute(self._place, request, modes, out, SHARED, factors={"h": h})
+
+        return self._batched("f", f, self.shape, self.shape, None, filtered)
+
+    def _taken(self, name: str, value: Any) -> Array:
+        array = beside(self._place, "the plan", name, value)
+        check_numbers(name, array)
+        return readable(self._place, array)
+
+    def _batched(
+        self,
+        name: str,
+        value: Any,
+        given: tuple[int, ...],
+        made: tuple[int, ...],
+        out: Array | None,
+        job: Callable[[Array, Array], None],
+    ) -> Array:
+        """`job` gets one axis of transforms, and a C-ordered result to fill."""
+        place = self._place
+        with place.capturable(self):
+            x = self._taken(name, value)
+            if x.shape[-len(given) :] != given:
+                raise ValueError(f"{name} has shape {x.shape}, which must end in {given}")
+            batch = x.shape[: -len(given)]
+            check_size("the fine grids", (count := math.prod(batch), *self._cells))
+            check_size("the result", shape := (*batch, *made))
+            if out is not None:
+                checked_out(place, name, out, shape, self.dtype, **{name: x})
+            is_direct = out is not None and out.flags.c_contiguous
+            result: Array = out if is_direct else place.empty(shape, self.dtype)
+            if count and self._engine:
+                x = x.astype(self.dtype, copy=False).reshape(count, *given)
+                job(x, result.reshape(count, *made))
+            else:
+                result[...] = 0
+            if out is None or is_direct:
+                return result
+            out[...] = result
+            return out
+
+    def _interpolated(self, modes: Array, samples: Array) -> None:
+        grids = self._place.empty((len(modes), *self._cells), self.dtype)
+        fft.fftn(modes, self._cells, self._axes, out=grids, pre=self._correction, centered=True)
+        self._engine.interpolate(grids.reshape(len(modes), -1), samples)
+
+    def _spread(self, samples: Array, modes: Array) -> None:
+        grids = self._place.empty((len(modes), *self._cells), self.dtype)
+        samples = self._place.xp.ascontiguousarray(samples)
+        self._engine.spread(samples, grids.reshape(len(modes), -1))
+        for axis in reversed(self._axes):  # each leaves less for the next
+            grids = fft.ifft(grids, axis=axis, norm="forward", overwrite_x=True, centered=True)
+            first = self._cells[axis] // 2 - self.shape[axis] // 2
+            grids = grids[(..., slice(first, first + self.shape[axis]), *[slice(None)] * ~axis)]
+        self._place.xp.multiply(grids, self._correction, out=modes)
+
+    def _filter(self, weights: Any) -> Array:
+        place, count = self._place, len(self._points)
+        known = self._filters.get(has_weights := weights is not None)
+        if has_weights and (weights := self._taken("weights", weights)).shape != (count,):
+            raise ValueError(f"weights must have shape ({count},); got {weights.shape}")
+        if known is None or has_weights:
+            before_waiting("it builds a filter, or compares the weights with those of the last")
+        if known is None or (has_weights and any_true(place, weights != known[0])):
+            known = weights.copy() if has_weights else None, self._toeplitz(weights)
+            place.synchronize()  # other streams may use it at once
+            self._filters[has_weights] = known
+        return known[1]
+
+    def _toeplitz(self, weights: Array | None) -> Array:
+        """The spectrum of the response to one mode. Each shifted adjoint gives a corner of that."""
+        xp, lengths = self._place.xp, [padded_length(2 * n) for n in self.shape]
+        response = xp.zeros(lengths, self.dtype)
+        for sides in itertools.product((False, True), repeat=len(lengths)):
+            shifts = [n // 2 - n * is_below for n, is_below in zip(self.shape, sides)]
+            phases = sum(x.astype(float) * shift for x, shift in zip(self._points.T, shifts))
+            samples = xp.exp(1j * phases)
+            corner = (slice(-n, None) if below else slice(n) for n, below in zip(self.shape, sides))
+            response[tuple(corner)] = self.adjoint(
+                samples if weights is None else samples * weights
+            )
+        h = fft.fftn(response, overwrite_x=True)
+        return h if weights is not None and weights.dtype.kind == "c" else h.real.copy()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        points, device = self._place.download(self._points), device_of(self._place)
+        return _unpickled, (points, self.shape, self.eps, self.dtype.name, device)
+
+    def __repr__(self) -> str:
+        return (
+            f"<nufft.Plan of {len(self._points)} points and {self.shape} modes, {self.dtype}, "
+            f"eps={self.eps:g}, on a grid of {self._cells}>"
+        )
+
+
+def _unpickled(points: np.ndarray, shape: Any, eps: float, dtype: str, device: str) -> Plan:
+    """On the GPU if it was there and there is one."""
+    place: Place = default_place(None if device == "gpu" else "cpu")
+    return Plan(place.upload(points), shape, eps=eps, dtype=dtype)
+
+
+def _check_problem(points: Array, shape: tuple[int, ...], eps: float, dtype: np.dtype) -> None:
+    if dtype.char not in LEAST_EPS or not dtype.isnative:
+        raise TypeError(f"dtype must be complex64 or complex128; got {dtype}")
+    if not LEAST_EPS[dtype.char] <= eps < 1:
+        raise ValueError(
+            f"eps must be from {LEAST_EPS[dtype.char]:g} to below 1 for {dtype}; got {eps:g}"
+        )
+    if not 1 <= len(shape) <= 3 or min(shape) < 1:
+        raise ValueError(f"shape must have 1, 2 or 3 positive lengths; got {shape}")
+    if max(shape) > _MOST_MODES_ALONG or math.prod(max(8, n) for n in shape) > _MOST_MODES:
+        raise ValueError(f"shape is {shape}; the limits are 2**26 along an axis, and 2**32 in all")
+    if points.dtype.kind not in "iuf":
+        raise TypeError(f"points must be real numbers; got {points.dtype}")
+    if points.shape[1:] != (len(shape),) and not points.ndim == len(shape) == 1:
+        raise ValueError(
+            f"points must have shape (M, {len(shape)}), as shape is {shape}; got {points.shape}"
+        )
+    if len(points) > _MOST_POINTS:
+        raise ValueError(f"points has {len(points)} rows; the limit is 2**30")

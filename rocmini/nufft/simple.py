@@ -1,0 +1,279 @@
+"""One transform in one call, with FINUFFT's signatures and conventions."""
+
+from typing import Any
+
+import numpy as np
+
+from rocmini import fft
+from rocmini.runtime.arrays import readable
+from rocmini.runtime.deferring import current
+from rocmini.runtime.dispatch import beside, locate
+from rocmini.runtime.executor import Array, ArrayLike
+from rocmini.runtime.integers import Integers, as_integers, as_real
+
+from .plan import Plan
+
+# FINUFFT's options that change only its speed, or what it prints.
+_IGNORED = {"debug", "fftw", "maxbatchsize", "nthreads", "showwarn", "upsampfac"}
+_IGNORED_PREFIXES = "spread_", "gpu_"
+
+
+def nufft1d1(
+    x: ArrayLike,
+    c: ArrayLike,
+    n_modes: Integers | None = None,
+    out: Array | None = None,
+    eps: float = 1e-6,
+    isign: int = 1,
+    **options: Any,
+) -> Array:
+    """Modes from points in 1-D: sums of ``c[j] * exp(±1j * k * x[j])``.
+
+    Parameters
+    ----------
+    x : array_like
+        The points, in radians. float32 ones give single precision, and others double.
+    c : array_like
+        The value at each point. Earlier axes are a batch.
+    n_modes : int or tuple of int, optional
+        The modes along each axis. The default is that of `out`.
+    out : array, optional
+        Receives the result.
+    eps : float
+        The relative error to aim at, as for `Plan`.
+    isign : int
+        The exponent is negative if this is.
+    **options
+        ``modeord=1`` puts mode 0 first, as an FFT does. FINUFFT's tuning options are ignored.
+
+    Returns
+    -------
+    array
+        It is `out`, or new.
+
+    Notes
+    -----
+    Each call makes a `Plan`, and so waits for the GPU.
+
+    Examples
+    --------
+    >>> print(rocmini.nufft.nufft1d1(cp.zeros(2), cp.ones(2), 3).real.round(4))
+    [2. 2. 2.]
+    """
+    return _once(1, {"x": x}, c, n_modes, out, eps, isign, options)
+
+
+def nufft2d1(
+    x: ArrayLike,
+    y: ArrayLike,
+    c: ArrayLike,
+    n_modes: Integers | None = None,
+    out: Array | None = None,
+    eps: float = 1e-6,
+    isign: int = 1,
+    **options: Any,
+) -> Array:
+    """Modes from points in 2-D: sums of ``c[j] * exp(±1j * (k1 * x[j] + k2 * y[j]))``.
+
+    Parameters
+    ----------
+    x, y : array_like
+        The points' coordinates, for the axes in that order.
+    c, n_modes, out, eps, isign, **options
+        As for `nufft1d1`.
+
+    Returns
+    -------
+    array
+        It is `out`, or new.
+
+    Notes
+    -----
+    Each call makes a `Plan`, and so waits for the GPU.
+    """
+    return _once(1, {"x": x, "y": y}, c, n_modes, out, eps, isign, options)
+
+
+def nufft3d1(
+    x: ArrayLike,
+    y: ArrayLike,
+    z: ArrayLike,
+    c: ArrayLike,
+    n_modes: Integers | None = None,
+    out: Array | None = None,
+    eps: float = 1e-6,
+    isign: int = 1,
+    **options: Any,
+) -> Array:
+    """Modes from points in 3-D: sums of ``c[j] * exp(±1j * (k1 * x[j] + k2 * y[j] + k3 * z[j]))``.
+
+    Parameters
+    ----------
+    x, y, z : array_like
+        The points' coordinates, for the axes in that order.
+    c, n_modes, out, eps, isign, **options
+        As for `nufft1d1`.
+
+    Returns
+    -------
+    array
+        It is `out`, or new.
+
+    Notes
+    -----
+    Each call makes a `Plan`, and so waits for the GPU.
+    """
+    return _once(1, {"x": x, "y": y, "z": z}, c, n_modes, out, eps, isign, options)
+
+
+def nufft1d2(
+    x: ArrayLike,
+    f: ArrayLike,
+    out: Array | None = None,
+    eps: float = 1e-6,
+    isign: int = -1,
+    **options: Any,
+) -> Array:
+    """Points from modes in 1-D: sums of ``f[k] * exp(±1j * k * x[j])``.
+
+    Parameters
+    ----------
+    x : array_like
+        The points, in radians. float32 ones give single precision, and others double.
+    f : array_like
+        The modes. Earlier axes are a batch.
+    out : array, optional
+        Receives the result.
+    eps : float
+        The relative error to aim at, as for `Plan`.
+    isign : int
+        The exponent is negative if this is.
+    **options
+        ``modeord=1`` puts mode 0 first, as an FFT does. FINUFFT's tuning options are ignored.
+
+    Returns
+    -------
+    array
+        It is `out`, or new.
+
+    Notes
+    -----
+    Each call makes a `Plan`, and so waits for the GPU.
+    """
+    return _once(2, {"x": x}, f, None, out, eps, isign, options)
+
+
+def nufft2d2(
+    x: ArrayLike,
+    y: ArrayLike,
+    f: ArrayLike,
+    out: Array | None = None,
+    eps: float = 1e-6,
+    isign: int = -1,
+    **options: Any,
+) -> Array:
+    """Points from modes in 2-D: sums of ``f[k] * exp(±1j * (k1 * x[j] + k2 * y[j]))``.
+
+    Parameters
+    ----------
+    x, y : array_like
+        The points' coordinates, for the axes in that order.
+    f, out, eps, isign, **options
+        As for `nufft1d2`.
+
+    Returns
+    -------
+    array
+        It is `out`, or new.
+
+    Notes
+    -----
+    Each call makes a `Plan`, and so waits for the GPU.
+    """
+    return _once(2, {"x": x, "y": y}, f, None, out, eps, isign, options)
+
+
+def nufft3d2(
+    x: ArrayLike,
+    y: ArrayLike,
+    z: ArrayLike,
+    f: ArrayLike,
+    out: Array | None = None,
+    eps: float = 1e-6,
+    isign: int = -1,
+    **options: Any,
+) -> Array:
+    """Points from modes in 3-D: sums of ``f[k] * exp(±1j * (k1 * x[j] + k2 * y[j] + k3 * z[j]))``.
+
+    Parameters
+    ----------
+    x, y, z : array_like
+        The points' coordinates, for the axes in that order.
+    f, out, eps, isign, **options
+        As for `nufft1d2`.
+
+    Returns
+    -------
+    array
+        It is `out`, or new.
+
+    Notes
+    -----
+    Each call makes a `Plan`, and so waits for the GPU.
+    """
+    return _once(2, {"x": x, "y": y, "z": z}, f, None, out, eps, isign, options)
+
+
+def _once(
+    kind: int,
+    coordinates: dict[str, Any],
+    values: Any,
+    n_modes: Any,
+    out: Array | None,
+    eps: float,
+    isign: int,
+    options: dict[str, Any],
+) -> Array:
+    if current.tape is not None:
+
+        def plain(values: Any, out: Array | None, **columns: Any) -> Array:
+            return _once(kind, columns, values, n_modes, out, eps, isign, options)
+
+        return current.tape.unfused("a non-uniform FFT", plain, (values, out), coordinates)
+    starts_at_zero, name, rank = _mode_order(options), "cf"[kind - 1], len(coordinates)
+    place, x = locate("x", coordinates["x"])
+    columns = [beside(place, "x", key, value) for key, value in coordinates.items()]
+    if x.ndim != 1 or any(column.shape != x.shape for column in columns):
+        shapes = [column.shape for column in columns]
+        raise ValueError(f"{', '.join(coordinates)} must be vectors of one length; got {shapes}")
+    values, axes = beside(place, "x", name, values), tuple(range(-rank, 0))
+    if kind == 1 and n_modes is None and out is None:
+        raise ValueError("n_modes or out must be given")
+    if n_modes is None:
+        shape = (values if kind == 2 else locate("out", out)[1]).shape[-rank:]
+    else:
+        shape = as_integers("n_modes", n_modes) * (rank if np.isscalar(n_modes) else 1)
+    if len(shape) != rank:
+        raise ValueError(f"{'f' if kind == 2 else 'n_modes'} must have {rank} axes; got {shape}")
+
+    with place.scope():
+        points = place.xp.stack([readable(place, column) for column in columns], axis=1)
+        is_reversed = (as_real("isign", isign) < 0) == (kind == 1)
+        dtype = np.complex64 if x.dtype.char == "f" else np.complex128
+        plan = Plan(-1.0 * points if is_reversed else points, shape, eps=eps, dtype=dtype)
+        if kind == 2:
+            modes = fft.fftshift(values, axes) if starts_at_zero else values
+            return plan.forward(modes, out=out)
+        modes = plan.adjoint(values, out=out)
+        if starts_at_zero:
+            modes[...] = fft.ifftshift(modes, axes)
+        return modes
+
+
+def _mode_order(options: dict[str, Any]) -> bool:
+    for name in options.keys() - _IGNORED - {"modeord"}:
+        if not name.startswith(_IGNORED_PREFIXES):
+            raise TypeError(f"{name} is not an option that rocmini knows")
+    if (order := options.get("modeord", 0)) not in (0, 1):
+        raise ValueError(f"modeord must be 0 or 1; got {order!r}")
+    return bool(order)
