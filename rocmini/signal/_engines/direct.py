@@ -1,7 +1,6 @@
 """Convolution as sums of products, for a few taps and for exact results."""
 
 import functools
-import math
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from rocmini.runtime.integers import ceil_div
 from rocmini.runtime.layout import Axis, c_strides, layout_struct, pack_layout
 from rocmini.runtime.spec import Kernel
 
-MAX_RANK = 8  # the layout of more would not fit among a kernel's arguments
+MAX_RANK = 8
 _THREADS, _MOST_TAPS = 256, 2**30
 
 
@@ -24,7 +23,7 @@ def _items(dtype: np.dtype) -> int:
 def _shapes(rank: int) -> Struct:
     each = Repeated(I64, rank)
     names = "length", "taps", "start", "signal_stride", "tap_stride"
-    return Struct("Shapes", (("first_offset", I64), *((name, each) for name in names)))
+    return Struct("Shapes", tuple((name, each) for name in names))
 
 
 @functools.cache
@@ -37,7 +36,7 @@ def direct_kernel(dtype: np.dtype, rank: int, has_unit_stride: bool) -> Kernel:
         f"direct_{dtype.name}_{rank}d",
         "signal/_engines/kernels/direct.cu",
         threads=_THREADS,
-        declares=(_shapes(rank), layout_struct(1 + rank, rank)),
+        declares=(_shapes(rank), layout_struct(1, rank)),
         ITEMS=_items(dtype),
         RANK=rank,
         UNIT_STRIDE=has_unit_stride,
@@ -64,17 +63,8 @@ def directly_convolved(
         "tap_stride": c_strides(taps.shape),
     }
     picked = {name: [values[a] for a in axes] for name, values in fields.items()}
-    strides = picked["signal_stride"]
-    lines = [
-        Axis(shape[a], (strides[i], *(int(i == j) for j in range(rank))))
-        for i, a in enumerate(axes)
-    ]
-    first_offset = sum(map(math.prod, zip(picked["start"], strides)))
-    fixed = (
-        _shapes(rank).pack(first_offset=first_offset, **picked),
-        pack_layout(lines[::-1], 1 + rank, rank),
-    )
-    kernel = direct_kernel(signal.dtype, rank, strides[-1] == 1)
+    fixed = _shapes(rank).pack(**picked), pack_layout([Axis(shape[a], (0,)) for a in axes], 1, rank)
+    kernel = direct_kernel(signal.dtype, rank, picked["signal_stride"][-1] == 1)
     place.launch(
         kernel,
         ceil_div(out.size, _THREADS * _items(out.dtype)),

@@ -115,8 +115,8 @@ struct Block {
       // Loads are clamped, not skipped, so that no branch keeps them from being in flight together.
       const u32 wanted = LOAD_CHIRP == OF_LINE ? on_line(position) : position;
       const u32 n = smaller<u32>(wanted, last_chirp());
-      Z z = reader(LOAD_CHIRP == OF_LINE ? n : on_line(n));
-      if (!LoadHooks::SEES_LINES) z = z * chirp[n];
+      const u32 i = LOAD_CHIRP == OF_LINE ? n : on_line(n);
+      const Z z = LoadHooks::SEES_LINES ? reader(i) : reader(i) * chirp[n];
       return n == wanted ? z : Z(0);
     }
   }
@@ -132,7 +132,8 @@ struct Block {
 
   DEVICE bool is_kept(const Offsets& at, u32 position) const {
     if (STORE_CHIRP == OF_SWEEP && 2 * position >= Last::N) return false;
-    return STORE_CHIRP == NO_CHIRP || chirp_index(at, position) < u32(job.chirp_length) + zero_of(repeat);
+    const u32 length = u32(job.chirp_length) + zero_of(repeat);
+    return STORE_CHIRP == NO_CHIRP || chirp_index(at, position) < length;
   }
 
   template <bool STAGED> DEVICE void load(Z (&v)[REGISTERS]) const {

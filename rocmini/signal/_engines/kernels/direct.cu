@@ -1,6 +1,6 @@
 // A convolution as sums of products. Terms outside the signal are skipped, so a NaN stays local.
-// A thread has ITEMS outputs, which share each tap. The layout gives an output's offset in the
-// signal, then its index along each axis.
+// A thread has ITEMS outputs, which share each tap. The layout has the result's lengths,
+// with the slowest axis first.
 #include "runtime/kernels/layout.cuh"
 
 constexpr int CHUNK = 64;  // taps that are added up by themselves, which keeps long sums accurate
@@ -36,14 +36,18 @@ KERNEL(const Value* __restrict__ signal, const Value* __restrict__ taps, Value* 
   int low[RANK], high[RANK];
   bool is_inside = true;
   const auto located = [&](int j) {
-    const Offsets at = offsets_of(smaller(first + j * THREADS, size - 1), layout);
-    UNROLL for (int a = 0; a < RANK; a++) {
-      const i64 position = at[1 + a] + shapes.start[a];
+    u64 rest = smaller(first + j * THREADS, size - 1);
+    i64 offset = 0;
+    UNROLL for (int a = RANK - 1; a >= 0; a--) {
+      const u64 index = rest;
+      rest = a ? quotient(index, layout.axis[a].length) : 0;
+      const i64 position = index - rest * layout.axis[a].length.value + shapes.start[a];
+      offset += position * shapes.signal_stride[a];
       low[a] = larger<i64>(0, position + 1 - shapes.length[a]);
       high[a] = smaller<i64>(shapes.taps[a], position + 1);
       is_inside &= high[a] - low[a] == int(shapes.taps[a]);
     }
-    return signal + at[0] + shapes.first_offset;
+    return signal + offset;
   };
   const Value* signals[ITEMS];
   UNROLL for (int j = 0; j < ITEMS; j++) signals[j] = located(j);
