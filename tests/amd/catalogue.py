@@ -196,7 +196,7 @@ SIGNALS = {
     "resample double": _resizing(C128, 1000, 2048),
     "overlap-add": lambda target: [overlap_add_kernel(dtype) for dtype in (F32, C128)],
     "direct": lambda target: [
-        direct_kernel(*case) for case in ((F32, 1, True), (C128, 3, False), (BOOL, 2, True))
+        direct_kernel(*case) for case in ((F32, 3, True), (C128, 3, False), (BOOL, 1, True))
     ],
 }
 

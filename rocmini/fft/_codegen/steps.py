@@ -206,7 +206,7 @@ class _Launch:
         lds_bytes = max([lds_bytes, *(hook.lds_bytes * block.threads for hook in self.hooks.load)])
         resident = min(block.resident, target.resident_blocks(block.threads, lds_bytes))
         if any(hook.KNOWS_REPEAT for hook in self.hooks.load):  # frames spill under the usual cap
-            passes["RESIDENT"] = max(1, 3 * passes["RESIDENT"] // 4)
+            passes = passes | {"RESIDENT": max(1, 3 * block.resident // 4)}
         factors = sum(bool(operand.name) for operand in sweep.operands[0]) + bool(load_chirp)
         lengths = "_".join(str(chain.length) for chain in block.chains)
         sides = "".join("c" if across else "r" for across in block.access[:2])  # columns or rows

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from rocmini.runtime.arrays import item_strides
-from rocmini.runtime.declarations import I64, Repeated, Struct
+from rocmini.runtime.declarations import I32, I64, Repeated, Struct
 from rocmini.runtime.executor import Array, Executor
 from rocmini.runtime.integers import ceil_div
 from rocmini.runtime.layout import Axis, c_strides, layout_struct, pack_layout
@@ -21,9 +21,10 @@ def _items(dtype: np.dtype) -> int:
 
 @functools.cache
 def _shapes(rank: int) -> Struct:
-    each = Repeated(I64, rank)
-    names = "length", "taps", "start", "signal_stride", "tap_stride"
-    return Struct("Shapes", tuple((name, each) for name in names))
+    wide, narrow = Repeated(I64, rank), Repeated(I32, rank)
+    return Struct.of(
+        "Shapes", length=wide, start=wide, signal_stride=wide, taps=narrow, tap_stride=narrow
+    )
 
 
 @functools.cache

@@ -23,7 +23,7 @@ DEVICE void add_terms(Sum (&sums)[COUNT], const Value* const (&signals)[COUNT], 
         UNROLL for (int j = 0; j < COUNT; j++) parts[j] = parts[j] + Sum(signals[j][at]) * tap;
       }
     } else {
-      const Value* row = taps + first * int(shapes.tap_stride[AXIS]);
+      const Value* row = taps + first * shapes.tap_stride[AXIS];
       add_terms<AXIS + 1>(parts, signals, behind, row, low, high, shapes);
     }
     UNROLL for (int j = 0; j < COUNT; j++) sums[j] = sums[j] + parts[j];
@@ -33,37 +33,40 @@ DEVICE void add_terms(Sum (&sums)[COUNT], const Value* const (&signals)[COUNT], 
 KERNEL(const Value* __restrict__ signal, const Value* __restrict__ taps, Value* __restrict__ out,
        i64 size, Shapes shapes, Layout layout) {
   const i64 first = i64(blockIdx.x) * THREADS * ITEMS + threadIdx.x;
-  int low[RANK], high[RANK];
+  const Value* signals[ITEMS];
+  int low[ITEMS][RANK], high[ITEMS][RANK];
   bool is_inside = true;
-  const auto located = [&](int j) {
+  UNROLL for (int j = 0; j < ITEMS; j++) {
     u64 rest = smaller(first + j * THREADS, size - 1);
-    i64 offset = 0;
+    signals[j] = signal;
     UNROLL for (int a = RANK - 1; a >= 0; a--) {
       const u64 index = rest;
       rest = a ? quotient(index, layout.axis[a].length) : 0;
       const i64 position = index - rest * layout.axis[a].length.value + shapes.start[a];
-      offset += position * shapes.signal_stride[a];
-      low[a] = larger<i64>(0, position + 1 - shapes.length[a]);
-      high[a] = smaller<i64>(shapes.taps[a], position + 1);
-      is_inside &= high[a] - low[a] == int(shapes.taps[a]);
+      signals[j] += position * shapes.signal_stride[a];
+      low[j][a] = larger<i64>(0, position + 1 - shapes.length[a]);
+      high[j][a] = smaller<i64>(shapes.taps[a], position + 1);
+      is_inside &= high[j][a] - low[j][a] == shapes.taps[a];
     }
-    return signal + offset;
-  };
-  const Value* signals[ITEMS];
-  UNROLL for (int j = 0; j < ITEMS; j++) signals[j] = located(j);
+  }
   if (is_inside) {
     Sum sums[ITEMS];
     UNROLL for (Sum& sum : sums) sum = 0;
-    UNROLL for (int a = 0; a < RANK; a++) low[a] = 0, high[a] = shapes.taps[a];
-    add_terms<0>(sums, signals, 0, taps, low, high, shapes);
+    const int zeros[RANK] = {};
+    add_terms<0>(sums, signals, 0, taps, zeros, shapes.taps, shapes);
     UNROLL for (int j = 0; j < ITEMS; j++)
       if (first + j * THREADS < size) out[first + j * THREADS] = sums[j];
     return;
   }
-  NO_UNROLL for (int j = 0; j < ITEMS && first + j * THREADS < size; j++) {
-    const Value* const own[1] = {located(j)};
+  NO_UNROLL for (int done = 0; done < ITEMS && first + done * THREADS < size; done++) {
+    const Value* const own[1] = {signals[0]};
     Sum sum[1] = {0};
-    add_terms<0>(sum, own, 0, taps, low, high, shapes);
-    out[first + j * THREADS] = sum[0];
+    add_terms<0>(sum, own, 0, taps, low[0], high[0], shapes);
+    out[first + done * THREADS] = sum[0];
+    // The next output moves to the front, since registers cannot be indexed.
+    UNROLL for (int j = 1; j < ITEMS; j++) {
+      signals[j - 1] = signals[j];
+      UNROLL for (int a = 0; a < RANK; a++) low[j - 1][a] = low[j][a], high[j - 1][a] = high[j][a];
+    }
   }
 }
