@@ -45,14 +45,15 @@ def reduced(
 ) -> Array:
     """`fold` over the values between each two edges, or over all of them. 0 if there are none.
 
-    `fold` is NumPy's add, minimum, maximum, fmin or fmax. Given `order`, a permutation of the same
-    dtype as `edges`, the values are `values[order]`. Knowing the `longest` segment saves a launch.
+    `fold` is NumPy's add, minimum, maximum, fmin or fmax. Given `order`, indices of the same dtype
+    as `edges`, the values are `values[order]`. Knowing the `longest` segment saves a launch.
     """
     segments = 1 if edges is None else edges.size - 1
-    if not values.size or not segments:
+    size = (values if order is None else order).size
+    if not size or not segments:
         return place.xp.zeros(segments, values.dtype)
     if not isinstance(place, Executor):
-        edges = np.array([0, values.size]) if edges is None else edges
+        edges = np.array([0, size]) if edges is None else edges
         values = values if order is None else values[order]
         results, used = np.zeros(segments, values.dtype), np.flatnonzero(np.diff(edges))
         results[used] = fold.reduceat(values, edges[used], dtype=values.dtype)
@@ -65,18 +66,19 @@ def reduced(
 
     def launch(edges: Array | None, length: int, count: int, windows: Array | None) -> Array:
         results = place.empty(count, values.dtype)
-        lane_bits = min(max(values.size // (count * _VALUES_PER_LANE), 1), wave).bit_length() - 1
-        layout = order, values.size, edges, length, count
+        lane_bits = min(max(size // (count * _VALUES_PER_LANE), 1), wave).bit_length() - 1
+        layout = order, size, edges, length, count
         blocks = ceil_div(count << lane_bits, _THREADS)
         place.launch(kernel, blocks, values, *layout, windows, results, lane_bits, *options)
         return results
 
     windows = None
-    while edges is None and order is None and values.size > 4 * _WINDOW:
-        values = launch(None, _WINDOW, ceil_div(values.size, _WINDOW), None)
-    if (values.size if longest is None else longest) > 4 * _WINDOW:
-        windows = launch(None, _WINDOW, values.size // _WINDOW, None)
-    return launch(edges, values.size, segments, windows)
+    while edges is None and order is None and size > 4 * _WINDOW:
+        values = launch(None, _WINDOW, ceil_div(size, _WINDOW), None)
+        size = values.size
+    if (size if longest is None else longest) > 4 * _WINDOW:
+        windows = launch(None, _WINDOW, size // _WINDOW, None)
+    return launch(edges, size, segments, windows)
 
 
 class Summing(NamedTuple):

@@ -109,6 +109,14 @@ def test_nothing_to_coarsen(where, rows):
     assert_close(where.get(x), np.ones(rows), 99)
 
 
+def test_wide_indices_and_no_entries(where, rng):
+    A, b = meshes.diffusion((15, 15)), where.put(random(rng, 225, "d"))
+    arrays = [where.put(a) for a in (A.data, A.indices.astype("q"), A.indptr.astype("q"))]
+    wide = sparse.csr_array(tuple(arrays), A.shape)
+    assert_same_bits(where.get(amg(wide) @ b), where.get(amg(matrix(where, A)) @ b))
+    assert not where.get(amg(matrix(where, scipy.sparse.csr_array(A.shape))) @ b).any()
+
+
 def test_a_hub_does_not_fill_the_levels():
     chain = meshes.diffusion((20000,))
     spokes = np.full((1, 20000), -0.5)

@@ -1,46 +1,80 @@
 """Aggregates around a distance-2 independent set, found by Luby's rounds with fixed priorities."""
 
-from typing import Any
-
 import numpy as np
 
-from rocmini.runtime.executor import Array
+from rocmini.runtime.executor import Array, Executor, Place
+from rocmini.runtime.snippet import Elementwise
 from rocmini.sparse._primitives.arguments import INT32
 from rocmini.sparse._primitives.pattern import offsets
+from rocmini.sparse._primitives.segments import reduced
 from rocmini.sparse._primitives.tallies import any_true
 from rocmini.sparse._storage.entries import Csr
 
-from .rows import over_rows
-
 MOST_ROWS = 2**30
-_ROOT = np.int32(2**31 - 1)  # above every priority; 0 is a row that can no longer be a root
+_ROOT = 2**31 - 1  # above every priority; 0 is a row that can no longer be a root
+_MIXERS = 0x2C1B3C6D, 0x297A2D39  # odd, so that a product with one loses no bit
+
+PRIORITIES = Elementwise(
+    "multigrid_priorities",
+    "raw I indptr",
+    "int32 key",
+    "unsigned bits = i;"
+    + "".join(f"bits = bits * {odd}u & {MOST_ROWS - 1}u; bits ^= bits >> 15;" for odd in _MIXERS)
+    + "key = indptr[i + 1] - indptr[i] > 1 ? bits + 1 : 0",
+)
+
+DECIDE = Elementwise(
+    "multigrid_decide",
+    "int32 key, int32 best",
+    "int32 decided, bool is_root, bool is_open",
+    f"""
+    is_root = key == {_ROOT} || (key > 0 && best == key);
+    is_open = !is_root && key > 0 && best < {_ROOT};
+    decided = is_root ? {_ROOT} : is_open ? key : 0
+    """,
+)
 
 
 def aggregates_of(graph: Csr) -> tuple[Array, int]:
-    """Each row's aggregate, or -1 if it is alone; and their number. Rows hold their diagonals."""
-    place, xp, (indices, indptr) = graph.place, graph.place.xp, graph.pattern.arrays
+    """Each row's aggregate, from 1, or 0 if it is alone; and their number.
+
+    Rows hold their diagonals.
+    """
+    place, (indices, indptr), longest = graph.place, graph.pattern.arrays, graph.pattern.longest_row
 
     def largest_around(values: Array) -> Array:
-        return over_rows(graph, values.take(indices), np.maximum)
+        return reduced(place, values, indptr, np.maximum, order=indices, longest=longest)
 
-    has_neighbours = indptr[1:] - indptr[:-1] > 1
-    keys = _priorities(xp, graph.shape[0]) * has_neighbours
-    while any_true(place, is_open := (keys > 0) & (keys < _ROOT)):
-        best = largest_around(largest_around(keys))
-        decided = xp.where(best == keys, _ROOT, keys * (best < _ROOT))
-        keys = xp.where(is_open, decided, keys)
-    is_root = keys == _ROOT
+    keys = _priorities(place, indptr)
+    while True:
+        keys, is_root, is_open = _decided(place, keys, largest_around(largest_around(keys)))
+        if not any_true(place, is_open):
+            break
     ranks = offsets(place, is_root, INT32)
     numbers = ranks[1:] * is_root
     for _ in range(2):
-        numbers = xp.where(numbers > 0, numbers, largest_around(numbers))
-    return numbers - 1, int(ranks[-1])
+        numbers = place.xp.where(numbers, numbers, largest_around(numbers))
+    return numbers, int(ranks[-1])
 
 
-def _priorities(xp: Any, count: int) -> Array:
+def _priorities(place: Place, indptr: Array) -> Array:
     """Distinct and scattered, so that few rounds are needed whatever the numbering."""
-    bits = xp.arange(count, dtype=np.uint32)
-    for odd in (0x2C1B3C6D, 0x297A2D39):
+    if isinstance(place, Executor):
+        place.elementwise(PRIORITIES, indptr, keys := place.empty(indptr.size - 1, INT32))
+        return keys
+    bits = np.arange(indptr.size - 1, dtype=np.uint32)
+    for odd in _MIXERS:
         bits = bits * np.uint32(odd) & np.uint32(MOST_ROWS - 1)
         bits ^= bits >> np.uint32(15)
-    return bits.view(INT32) + 1
+    return (bits.view(INT32) + 1) * (np.diff(indptr) > 1)
+
+
+def _decided(place: Place, keys: Array, best: Array) -> list[Array]:
+    """The new keys, the roots, and the rows that are still open."""
+    if isinstance(place, Executor):
+        results = [place.empty(keys.size, dtype) for dtype in (INT32, bool, bool)]
+        place.elementwise(DECIDE, keys, best, *results)
+        return results
+    is_root = (keys == _ROOT) | ((keys > 0) & (best == keys))
+    is_open = ~is_root & (keys > 0) & (best < _ROOT)
+    return [np.where(is_root, _ROOT, keys * is_open), is_root, is_open]

@@ -53,7 +53,8 @@ def coarsening_of(A: Csr, scales: Array, modes: Array) -> tuple[Coarsening, Arra
     budget = _PRODUCTS_AN_ENTRY * len(modes) * A.data.size + _SMALL_PRODUCT
     patterns = _patterns(place, A.pattern, smoothed, budget)
     if patterns and patterns.coarse.entries <= A.data.size:
-        return Coarsening(T, Filter(is_strong | is_system, modes[0]), patterns), coarse_modes
+        used = place.xp.ones_like(is_strong) if is_system else is_strong
+        return Coarsening(T, Filter(used, modes[0]), patterns), coarse_modes
     patterns = _patterns(place, A.pattern, T.pattern, budget)
     return patterns and (Coarsening(T, None, patterns), coarse_modes)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from rocmini.runtime.executor import Array, Place
 from rocmini.sparse._primitives.arguments import INT32, index_dtype
-from rocmini.sparse._primitives.pattern import offsets
+from rocmini.sparse._primitives.pattern import expanded, offsets
 from rocmini.sparse._primitives.segments import Summing
 from rocmini.sparse._primitives.sorting import POSITIONS, grouped
 from rocmini.sparse._storage.entries import Csr
@@ -17,13 +17,12 @@ from .smoothing import l1_weights
 DAMPING = 1.5  # on a spectrum that l1 scaling keeps within 1
 
 
-def tentative(place: Place, aggregates: Array, count: int, modes: Array) -> tuple[Csr, Array]:
+def tentative(place: Place, group: Array, count: int, modes: Array) -> tuple[Csr, Array]:
     """Orthonormal columns that span the rows of `modes` on each aggregate; and the coarse modes.
 
-    A mode that depends on earlier ones there gets no column.
+    A mode that depends on earlier ones there gets no column. Group 0 is the rows that are in none.
     """
     xp, (width, rows) = place.xp, modes.shape
-    group = aggregates + 1  # 0 gathers the rows that are in none
     edges, order = grouped(place, group, count + 1, POSITIONS)
     summing = Summing(order.astype(edges.dtype, copy=False), edges)
     basis, factors = modes * (group > 0), xp.zeros((width, count + 1, width), modes.dtype)
@@ -35,15 +34,16 @@ def tentative(place: Place, aggregates: Array, count: int, modes: Array) -> tupl
             mode -= overlap.take(group) * basis[i]
             factors[j, :, i] += overlap
         squared = summing.of(place, abs(mode) ** 2) if j else before
-        is_kept[:, j] = squared > before * (1000 * np.finfo(modes.dtype).eps) ** 2
+        is_kept[:, j] = squared > (1000 * np.finfo(modes.dtype).eps) ** 2 * before
         factors[j, :, j] = length = xp.sqrt(squared)
         mode *= inverses(xp, length, is_kept[:, j]).take(group)
 
     numbers = offsets(place, is_kept.ravel(), INT32)
     columns = numbers[:-1].reshape(-1, width).take(group, axis=0).ravel()
     indptr = xp.arange(0, rows * width + 1, width, dtype=index_dtype(rows * width))
-    full = Csr.of(place, basis.T.ravel(), columns, indptr, int(numbers[-1]), True)
-    return full.without_zeros(), factors.reshape(width, -1).take(xp.flatnonzero(is_kept), axis=1)
+    kept = expanded(place, numbers, int(numbers[-1]))
+    full = Csr.of(place, basis.T.ravel(), columns, indptr, kept.size, True)
+    return full.without_zeros(), factors.reshape(width, -1).take(kept, axis=1)
 
 
 class Filter(NamedTuple):
