@@ -63,6 +63,13 @@ def test_from_arrays(kernels, rng, cold):
     check(kernels, "spectrogram", random(rng, 99, "D"), eps=99, **options)
 
 
+def test_a_broadcast_time_axis(kernels, rng):
+    levels = random(rng, (3, 1), "f")
+    x, whole = np.broadcast_to(kernels.put(levels), (3, 700)), levels.repeat(700, 1)
+    for call in (lambda m, x: m.stft(x, nperseg=64)[2], lambda m, x: m.resample(x, 350, axis=1)):
+        assert_close(kernels.get(call(signal, x)), call(scipy.signal, whole.astype(float)), 8)
+
+
 def test_random_framings(kernels, rng):
     """The lengths are not in the kernel, so these share a few."""
     for _ in range(12):

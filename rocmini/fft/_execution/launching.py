@@ -15,7 +15,7 @@ def rows_of(place: Place, array: Array, axis: int = -1) -> Rows:
     shape, size = list(array.shape), array.itemsize
     strides = [stride // size * (n > 1) for stride, n in zip(array.strides, shape)]
     shape.append(shape.pop(axis))
-    strides.append(strides.pop(axis) or 1)
+    strides.append(strides.pop(axis) + (shape[-1] < 2))
     return Rows(tuple(shape), tuple(strides), array.dtype, place.address(array) % (2 * size) == 0)
 
 
