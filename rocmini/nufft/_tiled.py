@@ -55,10 +55,9 @@ def plan_kernels(real: np.dtype, rank: int, width: int) -> tuple[Kernel, Kernel]
         "TERMS": width + EXTRA_TERMS,
     }
     # An odd pitch keeps the threads that stage points on different banks.
-    weights = {
-        f"of_{name}": Repeated(Repeated(real, n | 1), _TILE_THREADS) for name, n in zip("zyx", tile)
-    }
-    value, touches = Repeated(dtype, _TILE_THREADS), Repeated(I32, _TILE_THREADS)
+    slots = zip("zyx", (*tile[:2], min(tile[2], width + 1)))
+    weights = {f"of_{name}": Repeated(Repeated(real, n | 1), _TILE_THREADS) for name, n in slots}
+    value, first_x = Repeated(dtype, _TILE_THREADS), Repeated(I32, _TILE_THREADS)
     return Kernel.of(
         f"interpolate_{dtype.name}",
         "nufft/kernels/interpolate.cu",
@@ -70,7 +69,7 @@ def plan_kernels(real: np.dtype, rank: int, width: int) -> tuple[Kernel, Kernel]
         f"spread_{dtype.name}",
         "nufft/kernels/spread.cu",
         threads=_TILE_THREADS,
-        lds=Struct("Staged", (("value", value), ("touches", touches), *weights.items())),
+        lds=Struct("Staged", (("value", value), ("first_x", first_x), *weights.items())),
         declares=(_points_struct(real), _TASKS),
         TILE=tile,
         **constants,

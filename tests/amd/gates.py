@@ -79,6 +79,16 @@ def trips(summary, target, fault):
     return summary([dependent_trips(fault.in_kernel(kernel), target) for kernel in busy])
 
 
+def framed_trips(target, fault):
+    names = "stft", "spectrogram", "welch", "welch Bluestein", "overlap-save"
+    return max(dependent_trips(planned(f"signal {n}", target, fault)[0], target) for n in names)
+
+
+def fewest_waves(name, target, fault):
+    kernels = planned(name, target, fault)
+    return min(resident_blocks(k, target) * k.threads // target.wave for k in kernels)
+
+
 def plans(target, dtype, longest, axis, shortest=256):
     """Each 7-smooth length's launches, as rows or as columns."""
     for n in range(shortest, longest + 1):
@@ -155,6 +165,7 @@ class Gate(NamedTuple):
 ONE_AT_A_TIME = with_constants(LOAD_BATCH=1, FILTER_BATCH=1)
 WITH_NVIDIAS_LDS = resized(unit_lds_bytes=2**19)
 MORE_WORK = with_text("#define PACKED_FLOATS", "#pragma clang fp contract(off)")
+WHOLE_LDS = Fault(in_kernel=lambda kernel: replace(kernel, lds_bytes=2**16))
 on = functools.partial
 
 GATES = {
@@ -162,6 +173,7 @@ GATES = {
         on(trips, statistics.median), (8, 8, 8), ONE_AT_A_TIME
     ),
     "… at most": Gate(on(trips, max), (24, 24, 24), ONE_AT_A_TIME),
+    "… in frames of rows, at most": Gate(framed_trips, (24, 24, 24), ONE_AT_A_TIME),
     "plans with one block a unit: complex64 rows to 8192": Gate(
         on(lone_plans, C64, 8192, 1), (0, 0, 0), WITH_NVIDIAS_LDS
     ),
@@ -178,6 +190,9 @@ GATES = {
     ),
     "waves a unit in the float64 CSR product": Gate(
         product_waves, (16, 16, 32), retuned(unit_threads=512), True
+    ),
+    "… in non-uniform FFTs, at the least": Gate(
+        on(fewest_waves, "non-uniform FFT"), (4, 4, 16), WHOLE_LDS, True
     ),
     "64-bit multiplies in the 1024-point column kernel": Gate(
         multiplies, (40, 40, 40), with_text("own * stride + step", "i * stride")

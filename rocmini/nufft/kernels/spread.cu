@@ -7,9 +7,13 @@
 
 CONSTEXPR int reach(int axis) { return 1 + (taps_along(axis) + TILE(axis) - 2) / TILE(axis); }
 
+// A long tile keeps a point's own taps and then a zero, since most of its cells would get zeros.
+constexpr bool KEEPS_TAPS = TILE(2) > WIDTH;
+
 // The point's weight on each of the tile's cells along an axis, if its first tap is at `first`.
 template <int AXIS> DEVICE void stage(Real* to, const Real* polynomials, int first, Real place) {
-  UNROLL for (int cell = 0; cell < TILE(AXIS); cell++) to[cell] = 0;
+  if constexpr (AXIS == 2 && KEEPS_TAPS) first = 0, to[WIDTH] = 0;
+  else UNROLL for (int cell = 0; cell < TILE(AXIS); cell++) to[cell] = 0;
   NO_UNROLL for (int tap = 0; tap < taps_along(AXIS); tap++)
     if (u32(first + tap) < u32(TILE(AXIS))) to[first + tap] = weight_of<AXIS>(polynomials, tap, place);
 }
@@ -56,7 +60,7 @@ KERNEL(const Z* __restrict__ samples, Z* __restrict__ grids, Z* __restrict__ spa
       const int x = first_cell<2>(points, point) % TILE(2) - back_x * TILE(2);
       const bool touches = z > -taps_along(0) && y > -taps_along(1) && x > -WIDTH;
       __syncthreads();
-      lds.touches[own] = touches;
+      lds.first_x[own] = touches ? x : -WIDTH;
       if (touches) {
         lds.value[own] = samples[transform * points.count + points.order[point]];
         stage<0>(lds.of_z[own], polynomials, z, place_of<0>(points, point));
@@ -67,8 +71,9 @@ KERNEL(const Z* __restrict__ samples, Z* __restrict__ grids, Z* __restrict__ spa
       Z parts[DEPTH];  // which keep long sums accurate
       UNROLL for (Z& part : parts) part = 0;
       for (u32 i = 0; i < smaller<u32>(THREADS, end - first); i++) {
-        if (!lds.touches[i]) continue;
-        const Z value = lds.value[i] * (lds.of_y[i][own_y] * lds.of_x[i][own_x]);
+        if (lds.first_x[i] == -WIDTH) continue;
+        const u32 slot = KEEPS_TAPS ? smaller<u32>(own_x - lds.first_x[i], WIDTH) : own_x;
+        const Z value = lds.value[i] * (lds.of_y[i][own_y] * lds.of_x[i][slot]);
         UNROLL for (int k = 0; k < DEPTH; k++) parts[k] = parts[k] + value * lds.of_z[i][k];
       }
       UNROLL for (int k = 0; k < DEPTH; k++) sums[k] = sums[k] + parts[k];
