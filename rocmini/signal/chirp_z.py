@@ -12,11 +12,11 @@ from rocmini.fft._execution.running import check_limits, execute
 from rocmini.fft._planning.factoring import padded_length
 from rocmini.fft._problem import variants
 from rocmini.fft._problem.request import Kind, along_axes
-from rocmini.runtime.dispatch import locate
 from rocmini.runtime.executor import Array, ArrayLike, Executor
 from rocmini.runtime.integers import as_real
 
 from ._calling import along, axis_of, on_arrays, placed
+from ._engines.vectors import on_host
 
 
 class _Spiral(NamedTuple):
@@ -113,7 +113,7 @@ def zoom_fft(
     """
     place, signal = placed(x)
     n, m = _sizes(signal.shape[axis := axis_of(signal, axis)], m)
-    band, fs = [as_real("fn", f) for f in _on_host("fn", fn).ravel()], as_real("fs", fs)
+    band, fs = [as_real("fn", f) for f in on_host("fn", fn).ravel()], as_real("fs", fs)
     if len(band) not in (1, 2):
         raise ValueError(f"fn must be a scalar or 2-length sequence; got {len(band)} items")
     if fs == 0:
@@ -135,13 +135,8 @@ def _sizes(n: int, m: Any) -> tuple[int, int]:
     return n, n if m is None else int(m)
 
 
-def _on_host(name: str, value: Any) -> np.ndarray:
-    place, array = locate(name, value)
-    return place.download(array)
-
-
 def _logarithm(name: str, value: Any) -> complex:
-    number = _on_host(name, value)
+    number = on_host(name, value)
     if number.size != 1 or number.dtype.kind not in "iufc" or number == 0:
         raise ValueError(f"{name} must be a number other than 0; got {value!r}")
     return complex(np.log(complex(number.item())))

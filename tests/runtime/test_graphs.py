@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import rocmini
-from rocmini import fft, sparse
+from bench import meshes
+from rocmini import fft, nufft, signal, sparse
 from tests.sparse.matrices import stencil, with_row_lengths
 from tests.support import assert_same_bits, random
 
@@ -135,6 +136,31 @@ def test_every_allocation_is_held(cupy, rng, pretending):
     for name, job in CAPTURABLE.items():
         expected, allocated = job(operands).get(), []
         assert_same_bits(pretending(lambda job=job: job(operands), allocated).get(), expected)
+        assert allocated and set(allocated) <= held_addresses(cupy), name
+
+
+@pytest.mark.slow
+def test_signals_plans_and_cycles_are_held(cupy, rng, pretending):
+    x, points = cupy.asarray(random(rng, (2, 500), "f")), cupy.asarray(random(rng, (99, 1), "d"))
+    Z, plans = signal.stft(x, nperseg=64)[2], [nufft.Plan(points, (20,), eps=1e-3)]
+    plans += [nufft.Plan(cupy.tile(points, 3), (6, 6, 20), eps=1e-5)]
+    modes = cupy.asarray(random(rng, (6, 6, 20), "F"))
+    M = sparse.linalg.amg(sparse.csr_array(meshes.diffusion((25, 20)).astype("f")))
+    for name, job in {
+        "stft": lambda: signal.stft(x, nperseg=64)[2],
+        "istft": lambda: signal.istft(Z)[1],
+        "coherence": lambda: signal.coherence(x, x[::-1], nperseg=64)[1],
+        "hilbert": lambda: signal.hilbert(x),
+        "resample": lambda: signal.resample(x, 30, axis=1),
+        "czt": lambda: signal.czt(x, 30),
+        "convolve": lambda: signal.convolve(x, x[:, :3]),
+        "stored weights": lambda: plans[0].adjoint(plans[0].forward(modes)),
+        "tiles": lambda: plans[1].adjoint(plans[1].forward(modes)),
+        "normal": lambda: plans[0].normal(modes),
+        "cycle": lambda: M @ x[0],
+    }.items():
+        expected, allocated = job().get(), []
+        assert_same_bits(pretending(job, allocated).get(), expected)
         assert allocated and set(allocated) <= held_addresses(cupy), name
 
 

@@ -81,6 +81,16 @@ def test_chirp_z(kernels, rng, cold):
     check(kernels, "zoom_fft", x * 1j, fn=[0.2, 0.7], m=41, endpoint=True, axis=0, eps=64)
 
 
+def test_numbers_that_are_items_of_an_array(kernels, rng, cold):
+    x, numbers = kernels.put(random(rng, 30, "d")), kernels.put(np.array([0.2, 0.7]))
+    for call in (
+        lambda low, high: signal.zoom_fft(x, [low, high]),
+        lambda low, high: signal.periodogram(x, high, ("kaiser", low))[1],
+    ):
+        found = call(numbers[0, ...], numbers[1, ...])
+        assert_close(kernels.get(found), kernels.get(call(0.2, 0.7)), 1)
+
+
 @pytest.mark.parametrize(
     ("name", "dtype", "options"),
     [

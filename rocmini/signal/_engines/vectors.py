@@ -1,7 +1,10 @@
-"""Small jobs on vectors: evenly spaced numbers, and sums of rows in a fixed order."""
+"""Small jobs on vectors: evenly spaced numbers, sums of rows in a fixed order, and downloads."""
+
+from typing import Any
 
 import numpy as np
 
+from rocmini.runtime.dispatch import locate
 from rocmini.runtime.executor import Array, Executor
 from rocmini.runtime.integers import ceil_div
 from rocmini.runtime.snippet import Elementwise
@@ -47,3 +50,11 @@ def norm(place: Executor, x: Array) -> float:
     """Of an array of floats. It waits for the device."""
     squares = place.xp.square(abs(x) if x.dtype.kind == "c" else x).reshape(-1, 1)
     return float(place.download(summed_rows(place, squares))[0]) ** 0.5
+
+
+def on_host(name: str, value: Any) -> np.ndarray:
+    """A small argument, which may be a list of items of a GPU's array."""
+    if isinstance(value, list | tuple):
+        value = [on_host(name, item) for item in value]
+    place, array = locate(name, value)
+    return place.download(array)

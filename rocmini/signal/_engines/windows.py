@@ -10,6 +10,8 @@ from rocmini.runtime.arrays import check_numbers, check_size
 from rocmini.runtime.dispatch import locate
 from rocmini.runtime.executor import Array, Executor
 
+from .vectors import on_host
+
 
 class Window(NamedTuple):
     width: int
@@ -23,7 +25,8 @@ class Window(NamedTuple):
         try:
             hash(name)
         except TypeError:  # its parameters are lists or arrays
-            return cls.given(cls(width, name).values())
+            parts = (on_host("window", p)[()] if hasattr(p, "shape") else p for p in name)
+            return cls.given(cls(width, tuple(parts)).values())
         return cls(width, name)
 
     @classmethod
