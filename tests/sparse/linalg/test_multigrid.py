@@ -128,6 +128,16 @@ def test_a_hub_does_not_fill_the_levels():
     assert M.operator_complexity < 2 and M.solve(np.ones(20001), maxiter=40)[1] == 0
 
 
+@pytest.mark.parametrize(("n", "dtype"), [(1000, "d"), (20000, "f")])
+def test_a_stars_null_space_is_not_inverted(where, rng, n, dtype):
+    spokes = scipy.sparse.coo_array((np.ones(n - 1), (np.zeros(n - 1, int), np.r_[1:n])), (n, n))
+    A = scipy.sparse.csgraph.laplacian(spokes + spokes.T).tocsr().astype(dtype)
+    M, b = amg(matrix(where, A)), A @ random(rng, n, dtype)
+    assert 0 < where.get(M @ where.put(np.ones(n, dtype))).mean() < 99
+    x, info = M.solve(where.put(b), rtol=1e-3, maxiter=9)
+    assert info == 0 and np.linalg.norm(A @ where.get(x) - b) < 2e-3 * np.linalg.norm(b)
+
+
 def test_known_products(where, rng):
     A, B = (
         scipy.sparse.random_array(shape, density=0.1, rng=rng, format="csr")

@@ -8,12 +8,13 @@ import numpy as np
 from rocmini.runtime.executor import Array, Executor
 from rocmini.runtime.integers import ceil_div, floor_power_of_two
 from rocmini.runtime.spec import Kernel
+from rocmini.sparse._matrix.matrix import from_csr
 from rocmini.sparse._storage.entries import Csr
 
 from .smoothing import STEPS
 
 _THREADS = 256
-_LONGEST_SHARE = 256  # entries of a row for one lane, while the wave has more lanes to give
+_LONGEST_SHARE = 256  # entries of a row for one lane; past that, the balanced product is used
 
 
 @functools.cache
@@ -37,10 +38,10 @@ class Relaxer:
     def __init__(self, A: Csr) -> None:
         self.matrix, (place, data, pattern), self._rows = A, A, A.shape[0]
         if isinstance(place, Executor):
-            share = max(
-                data.size // max(1, 2 * self._rows), pattern.longest(place) // _LONGEST_SHARE
-            )
-            self._lane_bits = min(floor_power_of_two(share), place.target.wave).bit_length() - 1
+            lanes = min(floor_power_of_two(data.size // max(1, 2 * self._rows)), place.target.wave)
+            has_hubs = pattern.longest(place) > _LONGEST_SHARE * lanes
+            self._lane_bits = lanes.bit_length() - 1
+            self._balanced = from_csr(A, False, False) if has_hubs else None
         else:
             self._on_host = A.to_scipy()
 
@@ -53,11 +54,13 @@ class Relaxer:
             y = (0 if b is None else b) - (0 if x is None else self._on_host @ x)
             y = step * (y if weights is None else weights * y)
             return y if base is None else base + y
-        y, lane_bits = place.empty(self._rows, dtype), 0 if x is None else self._lane_bits
+        y, indptr, lane_bits = place.empty(self._rows, dtype), pattern.indptr, self._lane_bits
+        if x is None or self._balanced is not None:
+            x, indptr, lane_bits = None if x is None else self._balanced @ x, None, 0
         place.launch(
             plan_relaxing(data.dtype, dtype, pattern.indices.dtype),
             ceil_div(self._rows << lane_bits, _THREADS),
-            *(data, pattern.indices, None if x is None else pattern.indptr, self._rows, lane_bits),
+            *(data, pattern.indices, indptr, self._rows, lane_bits),
             *(x, b, weights, base, y, np.float64(step)),
         )
         return y

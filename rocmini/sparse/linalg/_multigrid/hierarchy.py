@@ -45,7 +45,9 @@ def _checked_diagonal(A: Csr) -> Array:
     """A row and column of zeros is allowed: a graph's Laplacian has one for each lone vertex."""
     place, data, pattern = A
     if (at := first_true(place, ~place.xp.isfinite(data))) is not None:
-        raise ValueError(f"A has a NaN or an infinity in row {int(rows_of(A)[at])}")
+        raise ValueError(
+            f"A, as {data.dtype}, has a NaN or an infinity in row {int(rows_of(A)[at])}"
+        )
     is_zero = (diagonal := diagonal_of(A)) == 0
     for index in (rows_of(A), pattern.indices) if any_true(place, is_zero) else ():
         if (at := first_true(place, is_zero.take(index) & (data != 0))) is not None:

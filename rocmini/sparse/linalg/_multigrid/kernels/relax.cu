@@ -1,5 +1,6 @@
 // y = base + step * weights * (b - A @ x), which is every stage of a cycle. Any of base, weights, b
-// and the matrix may be null. A group of 2^lane_bits lanes shares a row.
+// and the matrix may be null; x is then null too, or is the product already. A group of 2^lane_bits
+// lanes shares a row.
 
 constexpr int BATCH = 4;  // entries that a lane has in flight
 
@@ -11,7 +12,7 @@ KERNEL(const Value* __restrict__ data, const Index* __restrict__ indices,
   const i64 wanted = grid_thread(THREADS) >> lane_bits, row = smaller(wanted, rows - 1);
   const Sum given = b ? b[row] : Sum(0), start = base ? base[row] : Sum(0);
   const Coefficient weight = weights ? Coefficient(weights[row]) : Coefficient(1);
-  Sum sum = 0;
+  Sum sum = x && !indptr ? x[row] : Sum(0);
   if (indptr && wanted < rows) {
     const i64 end = indptr[row + 1];
     for (i64 first = indptr[row] + lane; first < end; first += BATCH * lanes) {
