@@ -90,12 +90,18 @@ class Gridding(NamedTuple):
 
     def located(self, xp: Any, points: Array, axis: int, real: np.dtype) -> tuple[Array, Array]:
         """Each point's first cell along an axis, and its place. The middle cell is at angle 0."""
-        cells, turns = self.cells[axis], points[:, axis].astype(np.float64) / (2 * np.pi)
-        edges = (turns - xp.rint(turns)) * cells  # and then the bump's lower edge
+        cells = self.cells[axis]
+        edges = turns_of(xp, points[:, axis]) * cells  # and then the bump's lower edge
         edges -= self.bump.width % 2 / 2
         first = xp.ceil(edges)
         places = (2 * (first - edges) - 1).astype(real)
         return ((first + (cells // 2 - self.bump.width // 2)) % cells).astype(np.int32), places
+
+
+def turns_of(xp: Any, angles: Array) -> Array:
+    """In double precision, from -1/2 to 1/2."""
+    turns = angles.astype(np.float64) / (2 * np.pi)
+    return turns - xp.rint(turns)
 
 
 def gridding_for(shape: tuple[int, ...], points: int, eps: float, dtype: np.dtype) -> Gridding:

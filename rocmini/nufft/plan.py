@@ -23,7 +23,7 @@ from rocmini.runtime.waiting import before_waiting
 from rocmini.sparse._primitives.tallies import any_true, first_true
 
 from . import _stored
-from ._gridding import LEAST_EPS, gridding_for
+from ._gridding import LEAST_EPS, gridding_for, turns_of
 from ._tiled import Tiled
 
 _MOST_POINTS, _MOST_MODES_ALONG, _MOST_MODES = 2**30, 2**26, 2**32
@@ -162,8 +162,16 @@ class Plan:
         if current.tape is not None:
             return current.tape.unfused("a non-uniform FFT", self.normal, (f, weights))
 
+        with self._place.capturable(self):
+            taken, count = (
+                None if weights is None else self._taken("weights", weights),
+                len(self._points),
+            )
+        if taken is not None and taken.shape != (count,):
+            raise ValueError(f"weights must have shape ({count},); got {taken.shape}")
+
         def filtered(modes: Array, out: Array) -> None:
-            h = self._filter(weights)
+            h = self._filter(taken)
             if not isinstance(self._place, Executor):
                 whole = fft.spectral_filter(modes, h, self._axes, s=h.shape)
                 out[...] = whole[(..., *map(slice, self.shape))]
@@ -227,10 +235,7 @@ class Plan:
         self._place.xp.multiply(grids, self._correction, out=modes)
 
     def _filter(self, weights: Any) -> Array:
-        place, count = self._place, len(self._points)
-        known = self._filters.get(has_weights := weights is not None)
-        if has_weights and (weights := self._taken("weights", weights)).shape != (count,):
-            raise ValueError(f"weights must have shape ({count},); got {weights.shape}")
+        place, known = self._place, self._filters.get(has_weights := weights is not None)
         if known is None or has_weights:
             before_waiting("it builds a filter, or compares the weights with those of the last")
         if known is None or (has_weights and any_true(place, weights != known[0])):
@@ -243,9 +248,10 @@ class Plan:
         """The spectrum of the response to one mode. Each shifted adjoint gives a corner of that."""
         xp, lengths = self._place.xp, [padded_length(2 * n) for n in self.shape]
         response = xp.zeros(lengths, self.dtype)
+        angles = [2 * np.pi * turns_of(xp, x) for x in self._points.T]
         for sides in itertools.product((False, True), repeat=len(lengths)):
             shifts = [n // 2 - n * is_below for n, is_below in zip(self.shape, sides)]
-            phases = sum(x.astype(float) * shift for x, shift in zip(self._points.T, shifts))
+            phases = sum(angle * shift for angle, shift in zip(angles, shifts))
             samples = xp.exp(1j * phases)
             corner = (slice(-n, None) if below else slice(n) for n, below in zip(self.shape, sides))
             response[tuple(corner)] = self.adjoint(
@@ -274,7 +280,7 @@ def _unpickled(points: np.ndarray, shape: Any, eps: float, dtype: str, device: s
 def _check_problem(points: Array, shape: tuple[int, ...], eps: float, dtype: np.dtype) -> None:
     if dtype.char not in LEAST_EPS or not dtype.isnative:
         raise TypeError(f"dtype must be complex64 or complex128; got {dtype}")
-    if not LEAST_EPS[dtype.char] <= eps < 1:
+    if not 0.999999 * LEAST_EPS[dtype.char] <= eps < 1:  # eps may have been rounded to single
         raise ValueError(
             f"eps must be from {LEAST_EPS[dtype.char]:g} to below 1 for {dtype}; got {eps:g}"
         )

@@ -10,6 +10,7 @@ from rocmini.runtime.deferring import current
 from rocmini.runtime.dispatch import beside, locate
 from rocmini.runtime.executor import Array, ArrayLike
 from rocmini.runtime.integers import Integers, as_integers, as_real
+from rocmini.sparse._primitives.tallies import first_true
 
 from .plan import Plan
 
@@ -253,13 +254,18 @@ def _once(
         shape = (values if kind == 2 else locate("out", out)[1]).shape[-rank:]
     else:
         shape = as_integers("n_modes", n_modes) * (rank if np.isscalar(n_modes) else 1)
-    if len(shape) != rank:
-        raise ValueError(f"{'f' if kind == 2 else 'n_modes'} must have {rank} axes; got {shape}")
+    if len(shape) != rank or min(shape) < 1:
+        blamed = "f" if kind == 2 else "out" if n_modes is None else "n_modes"
+        raise ValueError(f"{blamed} must have {rank} axes, none of them empty; got {shape}")
 
     with place.scope():
         points = place.xp.stack([readable(place, column) for column in columns], axis=1)
         is_reversed = (as_real("isign", isign) < 0) == (kind == 1)
         dtype = np.complex64 if x.dtype.char == "f" else np.complex128
+        if (at := first_true(place, ~place.xp.isfinite(points))) is not None:
+            raise ValueError(
+                f"{list(coordinates)[at % rank]}[{at // rank}] is a NaN or an infinity"
+            )
         plan = Plan(-1.0 * points if is_reversed else points, shape, eps=eps, dtype=dtype)
         if kind == 2:
             modes = fft.fftshift(values, axes) if starts_at_zero else values

@@ -94,6 +94,12 @@ def test_normal(where, rng):
         assert relative_error(found.reshape(2, -1), expected) <= 3e-5
 
 
+def test_normal_reduces_far_points_as_forward_does(where, rng):
+    plan = nufft.Plan(where.put(rng.normal(size=50) * 1e17), 9, eps=np.float32(1e-6))
+    f = where.put(random(rng, 9, "F"))
+    assert relative_error(*map(where.get, (plan.normal(f), plan.adjoint(plan.forward(f))))) < 1e-5
+
+
 def test_out_and_fuse(where, rng):
     plan = nufft.Plan(where.put(rng.uniform(-3, 3, 50)), 9)
     f, out = where.put(random(rng, (2, 9), "F")), where.put(np.empty((50, 2), "F")).T
@@ -133,6 +139,10 @@ def test_bad_arguments(where):
         (lambda: plan.adjoint(x, out=x), "out"),
         (lambda: plan.normal(plan.adjoint(x), x[1:]), "weights"),
         (lambda: nufft.nufft1d1(x, x), "n_modes"),
+        (lambda: nufft.nufft2d1(x, x, x, (6, 0)), "n_modes must"),
+        (lambda: nufft.nufft2d1(x, x, x, out=x * 1j), "out must"),
+        (lambda: nufft.nufft2d1(x, x * np.nan, x, 4), r"y\[0\] is a NaN"),
+        (lambda: nufft.Plan(x[:0], 5).normal(x, x), "weights"),
         (lambda: nufft.nufft2d2(x, x[1:], points), "one length"),
         (lambda: nufft.nufft1d2(x, x, spreadinterponly=1), "spreadinterponly"),
     ]:
