@@ -41,7 +41,9 @@ class Segments(NamedTuple):
 
 def whole_number(name: str, value: Any) -> int:
     """SciPy truncates floats, such as `fs / 10`."""
-    return int(as_real(name, value))
+    if not np.isfinite(number := as_real(name, value)):
+        raise ValueError(f"{name} must be finite; got {number}")
+    return int(number)
 
 
 def sampling_rate(fs: Any) -> float:

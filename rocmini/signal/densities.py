@@ -198,7 +198,10 @@ def coherence(
     is_real = working_dtype(x, y).kind == "f"
     options = fs, window, nperseg, noverlap, nfft, detrend, is_real, "density", axis, "mean"
     f, crossed = _averaged(x, y, *options)
-    return f, abs(crossed) ** 2 / _averaged(x, x, *options)[1] / _averaged(y, y, *options)[1]
+    ratio = abs(crossed) ** 2 / _averaged(x, x, *options)[1] / _averaged(y, y, *options)[1]
+    # Each sum rounds in its own way, and detrending can leave a bin nothing else.
+    lengths = {a.shape[axis_of(a, axis)] for _, a in map(placed, (x, y))}
+    return f, np.minimum(ratio, 1) if len(lengths) == 1 else ratio
 
 
 def _averaged(

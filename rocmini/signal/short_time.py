@@ -142,7 +142,7 @@ def spectrogram(
     [25. 25. 25. 25.]
     """
     place, signal = placed(x)
-    if mode not in _ENDINGS:
+    if mode not in list(_ENDINGS):
         raise ValueError(f"unknown value for mode {mode!r}, must be one of {list(_ENDINGS)}")
     check_scaling(scaling, "density", "spectrum")
     if signal.size == 0:

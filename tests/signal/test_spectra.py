@@ -90,6 +90,11 @@ def test_cross_spectra(kernels, rng, other):
         check(kernels, "csd", x[:, :-2:2], y[:, :749], nperseg=64, eps=16)
 
 
+def test_coherence_is_at_most_1(kernels, rng):
+    x = random(rng, (40, 1500), "d")
+    assert results(kernels, "coherence", x, 3 * x, nperseg=64)[1].max() == 1
+
+
 @pytest.mark.parametrize("detrend", ["constant", "linear"])
 def test_a_large_offset(kernels, rng, detrend):
     x = (random(rng, (2, 9000), "d") + 1e5).astype("f")
@@ -147,6 +152,7 @@ def test_empty_signals(kernels):
     ("options", "message"),
     [
         ({"nperseg": 0}, "nperseg"),
+        ({"nperseg": np.nan}, "nperseg"),
         ({"nperseg": 8, "noverlap": 8}, "noverlap"),
         ({"nperseg": 8, "nfft": 7}, "nfft"),
         ({"nperseg": 8, "nfft": 2**50}, "limit"),
