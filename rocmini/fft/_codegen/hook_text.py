@@ -29,7 +29,7 @@ class HookText:
         self.values: dict[str, Any] = {}
         self._strides, self._files = point_strides, {Hook.FILE: None}
         self._parameters: dict[str, str] = {}
-        self._stream, self._generated, self._repeats = len(Stream), list[str](), "1"
+        self._stream, self._generated, self._repeats = len(Stream), list[str](), ""
         across = sweep.plane_hooks
         sites = {**sweep.hooks._asdict(), "load_plane": across.load, "store_plane": across.store}
         functions = [self._function(site, chain) for site, chain in sites.items()]
@@ -40,7 +40,7 @@ class HookText:
             * bool(self._generated),
             "#define HOOK_PARAMETERS "
             + "".join(f"{t.replace('*', '* __restrict__')}, " for t in typed),
-            f"#define REPEATS {self._repeats}",
+            *[f"#define REPEATS {self._repeats}"] * bool(self._repeats),
             "#define HOOK_ARRAYS " + ", ".join(self._parameters),
             "struct Arrays { " + "".join(f"{text}; " for text in typed) + "};",
         ]

@@ -273,7 +273,12 @@ KERNEL_WITH_WAVES(RESIDENT, SIMD_WAVES)(
       job.width ? job.width - modulo(first, layout.axis[0].length) : job.lines - first;
   const u32 items = ITEMS == 1 ? 1 : smaller<i64>(left, ITEMS);
   // Hooks that add to what a line has stored take it to another frame in each repeat.
-  NO_UNROLL for (u32 repeat = 0; repeat < REPEATS; repeat++) {
+#ifdef REPEATS
+  NO_UNROLL for (u32 repeat = 0; repeat < REPEATS; repeat++)
+#else
+  constexpr u32 repeat = 0;  // even a loop of one trip makes AMD's compiler space the loads out
+#endif
+  {
     if (repeat) __syncthreads();
     const u32 zero = zero_of(repeat);
     const Roots roots = {job, turns + zero, shifts};
