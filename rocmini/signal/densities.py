@@ -1,14 +1,16 @@
 """Spectral densities by Welch's method: means of the periodograms of frames."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from rocmini.fft._codegen.short_time import Spectra
-from rocmini.runtime.executor import Array, ArrayLike
+from rocmini.runtime.executor import Array, ArrayLike, Executor
 
 from ._calling import axis_of, on_arrays, placed
 from ._engines.framing import Analysis
+from ._engines.medians import median_row
 from ._engines.windows import Window, window_sums
 from ._segments import (
     check_scaling,
@@ -250,7 +252,7 @@ def _averaged(
     if average == "mean" or spectra.framing.frames == 1:
         powers = analysis.mean_power(signals[0], signals[-1])
     else:
-        powers = _median(xp, analysis.powers(signals[0], signals[-1]))
+        powers = _median(place, analysis.powers(signals[0], signals[-1]))
     return segments.frequencies(place, fs, is_onesided), xp.moveaxis(powers, -1, axis)
 
 
@@ -260,9 +262,9 @@ def _stretched(xp: Any, x: Array, shape: tuple[int, ...]) -> Array:
     return x if x.shape == shape else xp.broadcast_to(x, shape)
 
 
-def _median(xp: Any, powers: Array) -> Array:
+def _median(place: Executor, powers: Array) -> Array:
     """Over the frames, scaled so that it estimates the mean for Gaussian noise."""
     if powers.dtype.kind == "c":
-        return _median(xp, powers.real) + 1j * _median(xp, powers.imag)
+        return _median(place, powers.real) + 1j * _median(place, powers.imag)
     terms = np.arange(1, powers.shape[-2] + powers.shape[-2] % 2)
-    return xp.median(powers, axis=-2) / float(np.sum(np.where(terms % 2, 1, -1) / terms))
+    return median_row(place, powers) / math.fsum(np.where(terms % 2, 1, -1) / terms)

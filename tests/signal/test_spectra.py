@@ -4,7 +4,9 @@ import scipy.signal
 
 import rocmini
 from rocmini import signal
+from rocmini.runtime.dispatch import locate
 from rocmini.signal._engines import overlap_add
+from rocmini.signal._engines.medians import median_row
 from tests.support import assert_close, assert_same_bits, random, random_view, relative_error
 
 from .support import check, launches, results
@@ -86,8 +88,18 @@ def test_cross_spectra(kernels, rng, other):
     check(kernels, "csd", x, y, nperseg=64, eps=16)
     if other == "alike":
         check(kernels, "coherence", x, y + x, nperseg=64, eps=16)
+        check(kernels, "csd", x, y, nperseg=64, average="median", eps=16)
         check(kernels, "csd", x[:, None], y, nperseg=64, eps=16)
         check(kernels, "csd", x[:, :-2:2], y[:, :749], nperseg=64, eps=16)
+
+
+@pytest.mark.parametrize("dtype", ["f", "d"])
+def test_medians(kernels, rng, dtype):
+    for count in (1, 2, 7, 300):
+        values = random(rng, (2, count, 9), dtype) + np.linspace(-9, 9, 9, dtype=dtype) ** 3 / 99
+        values[0, 0, :4] = np.nan, -np.nan, -np.inf, -0.0
+        found = median_row(*locate("values", kernels.put(values)))
+        np.testing.assert_array_equal(kernels.get(found), np.median(values, axis=-2))
 
 
 def test_coherence_is_at_most_1(kernels, rng):

@@ -99,6 +99,10 @@ NOT_ON_ROCM = {"sort", "argsort", "lexsort", "unique", "partition", "argpartitio
 ALLOWED = {
     "on the host": [
         "dask/operators.py:from_sparse",
+        "nufft/_gridding.py:_error",
+        "signal/_engines/overlap_add.py:covers_everything",
+        "signal/_engines/windows.py:window_sums",
+        "sparse/_algorithms/known_product.py:product_on",
         "sparse/_matrix/reductions.py:sum",
         "sparse/_primitives/arguments.py:survey",
         "sparse/_primitives/pattern.py:positions",
@@ -111,6 +115,7 @@ ALLOWED = {
         "sparse/_primitives/tallies.py:total",
         "sparse/level1.py:_dot",
         "sparse/linalg/_krylov/runs.py:run_scipy",
+        "sparse/linalg/_multigrid/hierarchy.py:_inverse",
         "sparse/linalg/_problem/actions.py:for_scipy",
         "sparse/linalg/_problem/tolerances.py:_squares",
         "sparse/linalg/_spectra/transforms.py:_hermitian",

@@ -18,6 +18,7 @@ from rocmini.fft._problem.frames import Framing
 from rocmini.runtime.arrays import check_size
 from rocmini.runtime.executor import Array, Executor
 from rocmini.runtime.integers import ceil_div
+from rocmini.sparse._primitives.segments import reduced
 
 from .vectors import summed_rows
 from .windows import Window
@@ -107,7 +108,7 @@ class Analysis(NamedTuple):
         frames = _frames(place.xp, x, framing)
         if self.detrend:
             frames = place.xp.asarray(self.detrend(frames.copy()))
-        frames = _without_trend(place.xp, frames, terms)
+        frames = _without_trend(place, frames, terms)
         window = None if self.window.is_flat else self.window.table(place, x.dtype)[: framing.width]
         if is_onesided:
             frames, window = frames.real, None if window is None else window.real
@@ -134,16 +135,22 @@ def _frames(xp: Any, x: Array, framing: Framing) -> Array:
     )
 
 
-def _without_trend(xp: Any, frames: Array, terms: int) -> Array:
-    width = frames.shape[-1]
+def _without_trend(place: Executor, frames: Array, terms: int) -> Array:
+    xp, width = place.xp, frames.shape[-1]
+
+    def totals(values: Array) -> Array:
+        """CuPy would give a long, lone frame to a single block."""
+        wide = values.astype(np.promote_types(values.dtype, np.float64), order="C", copy=False)
+        edges = xp.arange(0, values.size + 1, width)
+        return reduced(place, wide.ravel(), edges, longest=width).reshape(*values.shape[:-1], 1)
+
     if terms:
-        wide = np.promote_types(frames.dtype, np.float64)
-        mean = frames.mean(-1, wide, keepdims=True)
+        mean = totals(frames) / width
         high = mean.astype(frames.dtype)
         frames = frames - high
         frames -= (mean - high).astype(frames.dtype)
     if terms > 1 and width > 1:
         distances = (xp.arange(width) - (width - 1) / 2).astype(frames.real.dtype)
-        moment = (frames * distances).sum(-1, wide, keepdims=True)
+        moment = totals(frames * distances)
         frames -= (moment / (width * (width**2 - 1) / 12)).astype(frames.dtype) * distances
     return frames

@@ -1,0 +1,24 @@
+"""Medians by rocmini's own sort, since CuPy's is missing on some Radeons."""
+
+from rocmini.runtime.executor import Array, Executor
+from rocmini.sparse._primitives.arguments import index_dtype
+from rocmini.sparse._primitives.sorting import grouped, sorted_with
+
+
+def median_row(place: Executor, values: Array) -> Array:
+    """Of real values, over the last axis but one. A column with a NaN gives NaN."""
+    xp, (*batch, count, width), size = place.xp, values.shape, values.itemsize
+    columns = values.size // count
+    numbers = xp.arange(0, 2 * columns, 2, dtype=index_dtype(2 * columns))
+    groups = numbers.reshape(*batch, 1, width) + ~(values < 0)  # each column's negatives come first
+    # A float's bits are in the order of its magnitude, and the sort leaves the sign's bit out.
+    bits = values.ravel().view(f"i{size}")
+    bits, groups = sorted_with(place, bits, 2 ** (8 * size - 1), groups.ravel())
+    edges, ordered = grouped(place, groups, 2 * columns, bits.view(values.dtype))
+    first, turn = edges[:-1:2], edges[1::2]
+
+    def ranked(rank: int) -> Array:
+        return ordered.take(xp.where(first + rank < turn, turn - 1 - rank, first + rank))
+
+    middle, largest = (ranked((count - 1) // 2) + ranked(count // 2)) / 2, ranked(count - 1)
+    return xp.where(xp.isnan(largest), largest, middle).reshape(*batch, width)
