@@ -25,6 +25,8 @@ _FLAGS = (
     "-pipe",
     "-w",
 )
+# Reading the C++ library, which no kernel uses, would take a sixth of a build.
+_PLAIN_KERNEL = "-Og", "-nostdlib", "-lm", "-lgcc"
 _SANITIZED_KERNEL = (
     "-O0",  # instrumented code takes longer to optimise than to run
     "-g1",
@@ -60,7 +62,7 @@ def load_scheduler(source: str) -> ctypes.CDLL:
 
 
 def load_kernel(source: str) -> ctypes.CDLL:
-    return _load(source, *(_SANITIZED_KERNEL if _is_sanitizing() else ["-Og"]))
+    return _load(source, *(_SANITIZED_KERNEL if _is_sanitizing() else _PLAIN_KERNEL))
 
 
 def _is_sanitizing() -> bool:
@@ -69,7 +71,7 @@ def _is_sanitizing() -> bool:
 
 def _load(source: str, *options: str) -> ctypes.CDLL:
     compiler = compiler_command()
-    command = [*compiler, *_FLAGS, *options]
+    command = [*compiler, *_FLAGS, "-x", "c++", "-", *options]  # libraries follow their user
     identity = repr((command, _version(compiler), platform.machine(), source))
     path = cache_folder().absolute() / f"{hashlib.sha256(identity.encode()).hexdigest()[:32]}.so"
     try:
@@ -97,7 +99,7 @@ def _build(command: list[str], source: str, path: Path) -> None:
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         built = Path(folder, path.name)
         done = subprocess.run(
-            [*command, "-x", "c++", "-", "-o", built],
+            [*command, "-o", built],
             input=source,
             capture_output=True,
             text=True,
