@@ -30,12 +30,13 @@ def is_whole_suite(config):
 
 
 def is_at_the_other_wave(item):
-    """The cases of a test take turns at the two emulated targets. A lone case runs at both."""
+    """Cases take turns at the two emulated targets, and so do tests that have only one."""
     case = item.name.partition("[")[2]
     target = re.search(r"gfx942|gfx1100", case)
     rest = case.replace(target[0], "").strip("-]") if target else ""
     is_emulated = not {"where", "kernels"}.isdisjoint(getattr(item, "fixturenames", ()))
-    return bool(is_emulated and rest) and zlib.crc32(rest.encode()) % 2 == (target[0] == "gfx942")
+    turn = zlib.crc32((rest or getattr(item, "originalname", "")).encode()) % 2
+    return bool(is_emulated and target) and turn == (target[0] == "gfx942")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -61,14 +61,19 @@ def test_a_report_names_the_card(cupy, tmp_path, monkeypatch):
     assert cupy.__version__ in text and "GPU 0" in text and "Every result is right" in text
 
 
-def test_command_line(tmp_path):
-    def run(*arguments):
-        command = [sys.executable, "-m", "rocmini", *arguments]
-        return subprocess.run(command, capture_output=True, text=True)
+def run(*arguments):
+    command = [sys.executable, "-m", "rocmini", *arguments]
+    return subprocess.run(command, capture_output=True, text=True)
 
+
+@pytest.mark.slow  # .ci/run gives this command to each installed copy
+def test_the_command_on_the_emulator():
     done = run("--emulate", "gfx942")
     assert done.returncode == 0, done.stderr
     assert "the emulator, as gfx942" in done.stdout
+
+
+def test_command_line(tmp_path):
     assert "invalid choice" in run("--emulate", "mi300").stderr
     assert "tune needs a GPU" in run("--emulate", "gfx942", "tune").stderr
     assert "--minutes must be" in run("tune", "--minutes", "nan").stderr
