@@ -27,6 +27,7 @@ _DUCK_TYPED = "sum mean clip real imag transpose swapaxes shape ndim size iscomp
 _COMPILED = {
     "cupy": "broadcast size",
     "cupy._manipulation.dims": "broadcast",
+    "cupy._misc.byte_bounds": "_get_bounds",
     "cupy._core": "array array_split ascontiguousarray asfortranarray broadcast "
     "broadcast_to concatenate_method matmul moveaxis rollaxis tensordot_core "
     "_internal_ascontiguousarray _mat_ptrs",

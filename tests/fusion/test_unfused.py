@@ -74,8 +74,14 @@ def test_users_kernels(cupy):
     np.testing.assert_equal(plain_values(work(cupy.ones(3))), [1, 2, 6, 12, True])
 
 
+def test_addresses(cupy):
+    x = cupy.ones(3)
+    assert rocmini.fuse(lambda x: cupy.byte_bounds(x))(x) == cupy.byte_bounds(x)
+
+
 # These take no arrays, or give what cannot be compared.
 LEFT_OUT = "empty load save from show print who fuse memo vectorize get_ set_ test info clear_"
+LEFT_OUT += " byte_bounds quantile"  # addresses; and CuPy reads past its array for some q over 1
 
 
 def public_functions(xp):
