@@ -5,6 +5,8 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from rocmini import signal
 from rocmini.runtime.dispatch import gpu_module, is_cupy
 from rocmini.runtime.replacing import Replacement, unpatched
@@ -33,7 +35,8 @@ def _body(original: Any) -> Callable[..., Any]:
         except TypeError:
             return original(*arguments, **options)
         signals = [given[key] for key in _SIGNALS if key in given]
-        is_plain = all(is_cupy(x) and x.dtype.char in "fdFD" and x.size > 1 for x in signals)
+        kinds = "fdFD" + np.typecodes["AllInteger"] * (given.get("method") == "direct")
+        is_plain = all(is_cupy(x) and x.dtype.char in kinds and x.size > 1 for x in signals)
         if not is_plain or _differs(name, given):
             return original(*arguments, **options)
         if name in ("convolve", "correlate") and _would_spread_nan(given):

@@ -48,3 +48,12 @@ def test_cupys_own_rules_for_signals(cupy, rng):
     gains = np.outer([1, 2, 1, 0], [1, 2, 2, 1, 0, 0])
     assert_close(analytic, np.fft.ifft2(np.fft.fft2(x) * gains), 8)
     assert np.isnan(blurred).sum() == 1100
+
+
+def test_direct_sums_of_integers_are_routed(cupy, rng):
+    x = random(rng, (4, 20), "int16")
+    with rocmini.patch_cupy(), rocmini.profile() as seen:
+        pair = cupy.asarray(x), cupy.asarray(x[:2, :3])
+        found = gpu_module().peer("signal").convolve(*pair, method="direct").get()
+    assert seen.launches and found.dtype == x.dtype
+    assert (found == scipy.signal.convolve(x, x[:2, :3], method="direct")).all()
