@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .dispatch import beside, is_cupy, is_gpu_array
+from .dispatch import beside, is_cupy, is_gpu_array, locate
 from .executor import HOST, Array, Place
 
 _OVERLAP_EFFORT: Any = 10_000  # exact overlap is NP-complete; past this effort it is assumed
@@ -120,3 +120,11 @@ def checked_out(
     if array.dtype != dtype:
         raise TypeError(f"out has dtype {array.dtype}, but the result has dtype {dtype}")
     return array
+
+
+def brought(place: Place, name: str, value: Any) -> Array:
+    """Numbers that may come from anywhere, unlike those of `beside`, as an array in this place."""
+    found, array = locate(name, value)
+    check_numbers(name, array)
+    array = readable(found, array)
+    return array if found is place else place.upload(found.download(array))

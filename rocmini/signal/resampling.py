@@ -9,8 +9,7 @@ from rocmini.fft._codegen.resizing import plan_resizing
 from rocmini.fft._execution.launching import kept_table, program_for, rows_of
 from rocmini.fft._execution.usage import is_worth_compiling
 from rocmini.fft._problem.request import floating_dtype
-from rocmini.runtime.arrays import check_numbers, check_size
-from rocmini.runtime.dispatch import locate
+from rocmini.runtime.arrays import brought, check_size
 from rocmini.runtime.executor import Array, ArrayLike, Executor
 from rocmini.runtime.integers import as_integer
 
@@ -79,14 +78,8 @@ def resample(
     return out if t is None else (out, times)
 
 
-def _here(place: Executor, name: str, value: Any) -> Array:
-    found, array = locate(name, value)
-    check_numbers(name, array)
-    return array if found.on_gpu == place.on_gpu else place.upload(found.download(array))
-
-
 def _times(place: Executor, t: Any, length: int, num: int) -> Array:
-    t = _here(place, "t", t)
+    t = brought(place, "t", t)
     if t.ndim != 1 or len(t) < 2:
         raise ValueError(f"t must be a vector of two times or more; got shape {t.shape}")
     return t[0] + (t[1] - t[0]) * ramp(place, num, 0, length / num, 1)
@@ -98,7 +91,7 @@ def _gains(place: Executor, window: Any, length: int, dtype: np.dtype) -> Array:
         window = window(ramp(place, length, 0, 1 / length, 1, (length + 1) // 2))
     elif not hasattr(window, "shape"):
         window = kept_table(place, _shifted, Window.named(window, length))
-    gains = _here(place, "window", window)
+    gains = brought(place, "window", window)
     if gains.shape != (length,):
         raise ValueError(
             f"window.shape={gains.shape} != ({length},), i.e., window length is not equal to "

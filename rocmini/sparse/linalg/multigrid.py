@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rocmini.runtime.arrays import check_numbers, readable
-from rocmini.runtime.dispatch import locate
+from rocmini.runtime.arrays import brought
 from rocmini.runtime.executor import Array, ArrayLike, Executor, Place
 from rocmini.runtime.waiting import FIRST_CALL, before_waiting
 from rocmini.sparse._matrix.assembly import SparseLike
@@ -229,8 +228,7 @@ def _modes(place: Place, given: Any, rows: int, dtype: np.dtype) -> Array:
     """As rows, each scaled to a largest item of 1."""
     if given is None:
         return place.xp.ones((1, rows), dtype)
-    found, modes = locate("near_nullspace", given)
-    check_numbers("near_nullspace", modes)
+    modes = brought(place, "near_nullspace", given)
     if (
         modes.ndim not in (1, 2)
         or len(modes) != rows
@@ -242,8 +240,6 @@ def _modes(place: Place, given: Any, rows: int, dtype: np.dtype) -> Array:
         )
     if modes.dtype.kind == "c" and dtype.kind != "c":
         raise TypeError("near_nullspace is complex, but A is real")
-    modes = readable(found, modes)
-    modes = modes if found is place else place.upload(found.download(modes))
     modes = (modes.T if modes.ndim == 2 else modes[None]).astype(dtype, order="C")
     for mode in modes if rows else ():
         if not 0 < (largest := float(reduced(place, abs(mode), None, np.maximum)[0])) < np.inf:
