@@ -24,6 +24,7 @@ from rocmini.runtime.snippet import Snippet
 from rocmini.signal._engines.direct import direct_kernel
 from rocmini.signal._engines.overlap_add import overlap_add_kernel
 from rocmini.sparse._algorithms.dense_sums import plan_dense_sums
+from rocmini.sparse._algorithms.hashed_product import plan_hashing
 from rocmini.sparse._algorithms.merging import plan_merge_rows
 from rocmini.sparse._algorithms.selection import plan_keeping
 from rocmini.sparse._algorithms.sparse_product import plan_merge
@@ -343,6 +344,10 @@ CATALOGUE = {
     ],
     "sparse times sparse": lambda target: [
         plan_merge(*types, target.wave) for types in ((C128, I64), (F64, I32), (BOOL, I32))
+    ],
+    "hashed rows": lambda target: [
+        plan_hashing(*types, target.wave)
+        for types in ((C128, I64), (F64, I32), (BOOL, I32), (None, I32))
     ],
     "sort": lambda target: [
         plan_dealing((4, 4, 8), I32, target)[0],

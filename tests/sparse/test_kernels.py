@@ -9,7 +9,7 @@ import scipy.sparse
 import rocmini
 from rocmini import sparse
 from rocmini.runtime.dispatch import default_place, locate
-from rocmini.sparse._algorithms import dense_sums, sparse_product
+from rocmini.sparse._algorithms import dense_sums, hashed_product, sparse_product
 from rocmini.sparse._primitives.pattern import expanded, offsets
 from rocmini.sparse._primitives.row_lengths import surveyed
 from rocmini.sparse._primitives.segments import reduced
@@ -120,7 +120,12 @@ def factors(rng, name, *types):
 
 
 @pytest.fixture
-def merged(monkeypatch):
+def unhashed(monkeypatch):
+    monkeypatch.setattr(hashed_product, "LONGEST_LEFT_ROW", 0)
+
+
+@pytest.fixture
+def merged(monkeypatch, unhashed):
     """So that narrow products are merged too."""
     monkeypatch.setattr(dense_sums, "_MOST_SLABS", 0)
 
@@ -142,6 +147,56 @@ def test_sparse_products_of_other_types(kernels, rng, types, merged):
     assert_same_arrays(sparse.csr_array(a) @ sparse.csr_array(b), a @ b)
 
 
+def hashed(a, b):
+    """The product, and whether it came from hash tables."""
+    A, B = sparse.csr_array(a), sparse.csr_array(b)
+    with rocmini.profile() as seen:
+        result = A @ B
+    return result, any(launch.name == f"hash_rows_{a.dtype}" for launch in seen.launches)
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "columns", "types"),
+    [
+        (7, 2, 10**6, ()),
+        (7, 7, 40, ("bool", "int32")),
+        (20, 9, 2**31 - 1, ("int64", "int64")),
+        (60, 150, 200, ("complex128", "int64")),
+        (600, 3, 30, ("float32", "int32")),
+    ],
+)
+def test_short_rows_are_hashed(kernels, rng, left, right, columns, types):
+    b = whole_numbers(rng, rng.integers(0, right, 700), min(columns, 10**6), *types)
+    a = whole_numbers(rng, rng.integers(0, left, 600 // left + 30), 700, *types)
+    expected = a @ b
+    for matrix in (b, expected):  # SciPy would keep a dense row of this width
+        matrix.resize(matrix.shape[0], columns)
+        matrix.indices += columns - min(columns, 10**6)
+    result, is_hashed = hashed(a, b)
+    assert_same_arrays(result, expected)
+    assert is_hashed
+
+
+@pytest.mark.parametrize("results", [256, 257, 512, 513, 1500])
+def test_a_row_that_fills_its_table_or_overflows_it(kernels, rng, results):
+    b = scipy.sparse.csr_array((np.ones(results), (np.arange(results) % 30, np.arange(results))))
+    a = whole_numbers(rng, [2] * 40, 30).toarray()
+    a[17] = 1
+    result, is_hashed = hashed(a := scipy.sparse.csr_array(a), b)
+    assert_same_arrays(result, a @ b)
+    assert is_hashed == (results <= 8 * default_place().target.wave)
+
+
+def test_hashed_sums_keep_symmetry_and_drop_zeros(kernels, rng):
+    a = scipy.sparse.random_array((90, 70), density=0.2, format="csr", rng=rng)
+    gram = hashed(a.T.tocsr(), a)[0].get()
+    assert (gram != gram.T).nnz == 0
+    np.testing.assert_allclose(gram.toarray(), (a.T @ a).toarray(), rtol=1e-15)
+    signs = scipy.sparse.csr_array([[0.1, 0.3], [-0.1, 0.3]])
+    result, is_hashed = hashed(scipy.sparse.csr_array(np.full((9, 2), 0.7)), signs)
+    assert (result.nnz, is_hashed) == (9, True)
+
+
 @pytest.mark.parametrize(
     ("per_row", "columns"), [(30, 300), (70, 90), (70, 9000)], ids=["whole", "merged", "sorted"]
 )
@@ -153,7 +208,7 @@ def test_a_product_in_chunks(kernels, rng, monkeypatch, per_row, columns, merged
 
 
 @pytest.mark.parametrize("slabs", [0, 16])
-def test_long_rows_that_cancel(kernels, monkeypatch, slabs):
+def test_long_rows_that_cancel(kernels, monkeypatch, slabs, unhashed):
     monkeypatch.setattr(dense_sums, "_MOST_SLABS", slabs)
     a, b = np.full((2, 512), 0.1), np.resize([[0.1] * 8, [-0.1] * 8], (512, 8))
     assert (sparse.csr_array(a) @ sparse.csr_array(b)).nnz == 0
@@ -163,7 +218,7 @@ def test_long_rows_that_cancel(kernels, monkeypatch, slabs):
     ("columns", "types"),
     [(1, ()), (300, ()), (2049, ()), (1100, ("complex128", "int64")), (90, ("bool", "int32"))],
 )
-def test_narrow_results_are_added_in_dense_rows(kernels, rng, columns, types):
+def test_narrow_results_are_added_in_dense_rows(kernels, rng, columns, types, unhashed):
     lengths = np.minimum(np.resize([0, 1, 255, 256, 257, 2000, 2000], 120), columns)
     b = whole_numbers(rng, lengths, columns, *types)
     b.indices[:] = np.concatenate([np.sort(rng.permutation(columns)[:n]) for n in lengths])

@@ -52,6 +52,16 @@ DEVICE i64 strided(u32 i, u32 own, i64 stride) {
 #define PACKED_FLOATS
 typedef float FloatPair __attribute__((vector_size(8)));
 DEVICE u64 wave_ballot(bool vote) { return __ballot(vote); }
+// Orders the accesses of a wave's lanes to LDS. Every lane must reach it.
+DEVICE void sync_wave() {
+#if __has_builtin(__builtin_amdgcn_wave_barrier)
+  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
+  __builtin_amdgcn_wave_barrier();
+  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
+#else
+  __ballot(true);
+#endif
+}
 template <class T> DEVICE T load_scalar_once(const T* from) {
   return __builtin_nontemporal_load(from);
 }
@@ -88,6 +98,7 @@ DEVICE void prefetch(const void* address) {
 template <class T> DEVICE void compute_now(T&) {}
 DEVICE i64 strided(u32 i, u32, i64 stride) { return i * stride; }
 DEVICE u64 wave_ballot(bool vote) { return __ballot_sync(~0u, vote); }
+DEVICE void sync_wave() { __syncwarp(); }
 template <class T> DEVICE T load_scalar_once(const T* from) { return __ldcs(from); }
 DEVICE int leading_zeros(u64 nonzero) { return __clzll(nonzero); }
 DEVICE int count_ones(u64 bits) { return __popc(u32(bits)); }  // of a ballot

@@ -1,5 +1,7 @@
 """Sparse times sparse.
 
+Short rows are found in hash tables. If a row is too long for those, then:
+
 The products are numbered in the order of A's entries and cut into tiles, which a block merges in
 LDS. If every row fits in a tile, tiles end at rows and that is all. Otherwise the tiles' partial
 rows are merged in a second round, or sorted if they are still too long. Rows are taken in chunks,
@@ -24,6 +26,7 @@ from rocmini.sparse._primitives.row_lengths import checked_rows
 from rocmini.sparse._storage.entries import Csr
 
 from .dense_sums import Terms, dense_sums
+from .hashed_product import hashed_product
 from .selection import joined_runs, row_extents
 from .squeezing import renumbered
 
@@ -108,7 +111,7 @@ def product(left: Csr, right: Csr) -> Csr:
     if right.pattern.is_diagonal(place):
         factors = right.data.take(left.pattern.indices)
         return left._replace(data=left.data * factors).without_zeros()
-    return _product_in_chunks(place, left, right)
+    return hashed_product(place, left, right) or _product_in_chunks(place, left, right)
 
 
 def _product_on_host(left: Csr, right: Csr) -> Csr:

@@ -70,6 +70,12 @@ inline void __threadfence() {}
 
 inline int atomicAdd(int* to, int more) { return (*to += more) - more; }
 
+inline unsigned atomicCAS(unsigned* to, unsigned expected, unsigned value) {
+  const unsigned found = *to;
+  if (found == expected) *to = value;
+  return found;
+}
+
 template <class T> T max(T a, T b) { return a > b ? a : b; }
 
 inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {

@@ -1,0 +1,83 @@
+"""Sparse times sparse where every row of the result is short: one launch counts, and one fills."""
+
+import functools
+
+import numpy as np
+
+from rocmini.runtime.declarations import I32, Repeated, Struct, word
+from rocmini.runtime.executor import Array, Executor
+from rocmini.runtime.integers import ceil_div, ceil_power_of_two
+from rocmini.runtime.spec import Kernel
+from rocmini.sparse._primitives.arguments import index_dtype
+from rocmini.sparse._primitives.pattern import offsets
+from rocmini.sparse._primitives.row_lengths import checked_rows
+from rocmini.sparse._storage.entries import Csr
+
+_THREADS = 256
+_SLOTS = {False: 16, True: 8}  # of a lane, by whether they hold sums
+_LOAD = 0.8  # the share of a table that the longest row should take at most
+LONGEST_LEFT_ROW = 1024  # its entries are taken one after another
+
+
+@functools.cache
+def plan_hashing(value: np.dtype | None, index: np.dtype, wave: int) -> Kernel:
+    """Without a dtype of values, it counts."""
+    fills, dtype = value is not None, I32 if value is None else value
+    slots = _SLOTS[fills]
+    keys, sums = (
+        Repeated(word(4), slots * _THREADS),
+        Repeated(dtype, slots * _THREADS if fills else 4),
+    )
+    return Kernel.of(
+        f"hash_rows_{dtype.name if fills else 'count'}",
+        "sparse/_algorithms/kernels/hash_rows.cu",
+        threads=_THREADS,
+        lds=Struct.of("Tables", keys=keys, sums=sums),
+        WAVE=wave,
+        FILLS=fills,
+        SLOTS=slots,
+        SLOT_BITS=slots.bit_length() - 1,
+        Value=dtype,
+        Index=index,
+    )
+
+
+def hashed_product(executor: Executor, left: Csr, right: Csr) -> Csr | None:
+    """None if some row is too long. The operands are canonical, of one dtype, and not empty."""
+    xp, wave, (rows, columns) = executor.xp, executor.target.wave, (left.shape[0], right.shape[1])
+    most, (of_left, of_right) = (
+        _SLOTS[True] * wave,
+        (A.pattern.longest(executor) for A in (left, right)),
+    )
+    if of_left > LONGEST_LEFT_ROW or of_right > most or columns >= 2**31:
+        return None
+    trouble, mean = xp.zeros(1, I32), ceil_div(right.data.size, right.shape[0])
+
+    def launch(longest: int, indptr: Array, data: Array = None, indices: Array = None) -> None:
+        value = None if data is None else data.dtype
+        room = ceil_div(int(longest / _LOAD), _SLOTS[value is not None])
+        lanes = min(wave, ceil_power_of_two(max(mean, room)))
+        operands = [
+            xp.ascontiguousarray(array, dtype)
+            for A in (left, right)
+            for array, dtype in zip((A.data, *A.pattern.arrays), (None, indptr.dtype, indptr.dtype))
+        ]
+        executor.launch(
+            plan_hashing(value, indptr.dtype, wave),
+            ceil_div(rows * lanes, _THREADS),
+            *(*operands, rows, lanes.bit_length() - 1, most, trouble, indptr, data, indices),
+        )
+
+    bound = min(of_left * of_right, columns, most + 1)
+    counts = executor.empty(rows, index_dtype(0, left.pattern.indices, right.pattern.indices))
+    launch(bound, counts)
+    indptr = offsets(executor, counts, index_dtype(rows * bound))
+    entries, longest = checked_rows(executor, indptr, rows * bound)
+    if longest > most:
+        return None
+    indptr = indptr.astype(index_dtype(entries, counts), copy=False)
+    data, indices = executor.empty(entries, left.data.dtype), executor.empty(entries, indptr.dtype)
+    launch(longest, indptr, data, indices)
+    result = Csr.of(executor, data, indices, indptr, columns, True)
+    result.pattern.longest_row = longest
+    return result.without_zeros() if int(trouble[0]) else result
