@@ -9,10 +9,10 @@ from rocmini.fft.convolution import check_pair
 from rocmini.runtime.arrays import check_size
 from rocmini.runtime.executor import Array, ArrayLike, Executor
 from rocmini.runtime.integers import Integers
+from rocmini.sparse.linalg._problem.tolerances import norm_of
 
 from ._calling import on_arrays, placed
 from ._engines.direct import MAX_RANK, directly_convolved
-from ._engines.vectors import norm
 
 # From the kernels' counts of loads: transforms cost about as much as this many taps an item, along
 # one axis and along several, and their launches as much as this many products.
@@ -134,7 +134,7 @@ def _convolved(place: Executor, in1: Array, in2: Array, mode: str, method: str) 
         inputs = [x.astype(float if is_whole else working, copy=False) for x in (in1, in2)]
         if not is_whole:
             return fftconvolve(inputs[0], inputs[1], mode).astype(dtype, copy=False)
-        if method == "fft" or math.prod(norm(place, x) for x in inputs) < _EXACT_PRODUCT:
+        if method == "fft" or math.prod(map(norm_of, inputs)) < _EXACT_PRODUCT:
             rounded = place.xp.rint(fftconvolve(inputs[0], inputs[1], mode))
             return rounded.astype(np.uint64 if dtype == np.uint64 else np.int64).astype(dtype)
     taps, signal = sorted((x.astype(working, copy=False) for x in (in2, in1)), key=lambda x: x.size)

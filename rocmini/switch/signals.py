@@ -11,9 +11,9 @@ from rocmini import signal
 from rocmini.runtime.dispatch import gpu_module, is_cupy
 from rocmini.runtime.replacing import Replacement, unpatched
 from rocmini.signal._calling import on_arrays, placed
-from rocmini.signal._engines.vectors import norm
 from rocmini.signal.analytic import one_sided
 from rocmini.signal.convolution import prefers_sums
+from rocmini.sparse.linalg._problem.tolerances import norm_of
 
 _SIGNALS = "x", "y", "in1", "in2", "Zxx"
 _Given = dict[str, Any]
@@ -72,9 +72,7 @@ def _would_spread_nan(given: _Given) -> bool:
     theirs = gpu_module().peer("signal").choose_conv_method
     if mode not in ("full", "same", "valid") or prefers_sums(*pair, mode):
         return False
-    return theirs(*pair, mode) == "direct" and not all(
-        norm(*placed(x)) < float("inf") for x in pair
-    )
+    return theirs(*pair, mode) == "direct" and not all(norm_of(x) < float("inf") for x in pair)
 
 
 @on_arrays("x")

@@ -175,7 +175,6 @@ def pass_constants(geometry: Geometry) -> tuple[dict[str, Any], int]:
         "FILTER_AT": filter_at,
         "ITEMS": geometry.items,
         "REGISTERS": geometry.values,
-        "RESIDENT": geometry.resident,
         "STAGE_LOAD": stage_load,
         "STAGE_STORE": stage_store,
         "STAGE_PITCH": stage_pitch,

@@ -40,12 +40,14 @@ def batch_constants(
     return {"LOAD_BATCH": batch(loads) if loads > 1 else 0, "FILTER_BATCH": batch(middle)}
 
 
-def placement_constants(block: Geometry, resident: int) -> dict[str, Any]:
+def placement_constants(block: Geometry, resident: int, has_frames: bool) -> dict[str, Any]:
     target = block.target
     shares_lines = block.access.across and target.dies > 1
     # Two lines, since a run of columns seldom starts on one.
     neighbours = 2 * target.line_bytes // block.run_bytes if shares_lines else 1
     return {
+        # Frames spill under the usual cap on registers.
+        "RESIDENT": max(1, 3 * block.resident // 4) if has_frames else block.resident,
         "SIMD_WAVES": target.waves_on_a_simd(block.threads, resident),
         "DIES": target.dies,
         "NEIGHBOURS": ceil_power_of_two(max(1, neighbours)),

@@ -205,8 +205,7 @@ class _Launch:
         passes, lds_bytes = pass_constants(block)
         lds_bytes = max([lds_bytes, *(hook.lds_bytes * block.threads for hook in self.hooks.load)])
         resident = min(block.resident, target.resident_blocks(block.threads, lds_bytes))
-        if any(hook.KNOWS_REPEAT for hook in self.hooks.load):  # frames spill under the usual cap
-            passes = passes | {"RESIDENT": max(1, 3 * block.resident // 4)}
+        has_frames = any(hook.KNOWS_REPEAT for hook in self.hooks.load)
         factors = sum(bool(operand.name) for operand in sweep.operands[0]) + bool(load_chirp)
         lengths = "_".join(str(chain.length) for chain in block.chains)
         sides = "".join("c" if across else "r" for across in block.access[:2])  # columns or rows
@@ -218,7 +217,7 @@ class _Launch:
             generated=f"{butterflies(sum(radices, ()))}\n{self.hook_text.text}",
             declares=self.declarations,
             **batch_constants(block, resident, self.reads, self.roots.digits, factors),
-            **placement_constants(block, resident),
+            **placement_constants(block, resident, has_frames),
             PART_OF_LOAD=self.part_of_load,
             PART_OF_STORE=self.part_of_store,
             LOAD_CHIRP=int(load_chirp),

@@ -46,12 +46,6 @@ def summed_rows(place: Executor, rows: Array) -> Array:
     return parts.view(rows.dtype).reshape(rows.shape[1:])
 
 
-def norm(place: Executor, x: Array) -> float:
-    """Of an array of floats. It waits for the device."""
-    squares = place.xp.square(abs(x) if x.dtype.kind == "c" else x).reshape(-1, 1)
-    return float(place.download(summed_rows(place, squares))[0]) ** 0.5
-
-
 def on_host(name: str, value: Any) -> np.ndarray:
     """A small argument, which may be a list of items of a GPU's array."""
     if isinstance(value, list | tuple):
