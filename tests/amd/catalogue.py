@@ -44,6 +44,7 @@ from rocmini.sparse.linalg._basis.basis import plan_combine, plan_project, plan_
 from rocmini.sparse.linalg._krylov import bicgstab, cg, cgs, golub_kahan, minres
 from rocmini.sparse.linalg._krylov.stages import Preconditioner, SumStage, plan_stage
 from rocmini.sparse.linalg._multigrid.cycle import plan_relaxing
+from rocmini.sparse.linalg._multigrid.rows import plan_set_up
 from rocmini.sparse.linalg._problem.tolerances import plan_squares
 from rocmini.sparse.linalg._triangular.incomplete import plan_factoring
 from rocmini.sparse.linalg._triangular.levels import plan_finding
@@ -313,6 +314,9 @@ CATALOGUE = {
     ],
     "multigrid": lambda target: [
         plan_relaxing(*types) for types in ((F64, F64, I32), (F32, C128, I32), (C64, C128, I64))
+    ],
+    "multigrid set-up": lambda target: [
+        plan_set_up(*types, target.wave) for types in ((F32, I32), (C128, I64))
     ],
     "non-uniform FFT": lambda target: [
         kernel

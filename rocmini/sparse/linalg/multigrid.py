@@ -19,8 +19,7 @@ from rocmini.sparse._storage.entries import Csr
 
 from ._multigrid.aggregation import MOST_ROWS
 from ._multigrid.cycle import Level, cycled
-from ._multigrid.hierarchy import built
-from ._multigrid.rows import diagonal_of
+from ._multigrid.hierarchy import built, is_hermitian
 from ._problem.operands import checked_matrix, solver_dtype
 from ._problem.tolerances import DEFAULT_RTOL
 from .krylov import bicgstab, cg
@@ -123,7 +122,7 @@ class Multigrid(NativeOperator):
         """
         if not self._is_hermitian:
             with self._place().scope():
-                self._is_hermitian.append(_is_hermitian(self._A._stored()))
+                self._is_hermitian.append(is_hermitian(self._A._stored()))
         maxiter = _DEFAULT_ITERATIONS if maxiter is None else maxiter
         method = cg if self._is_hermitian[0] else bicgstab
         return method(self._A, b, x0, rtol=rtol, maxiter=maxiter, M=self)
@@ -213,15 +212,6 @@ def _private_copy(place: Place, A: Any, dtype: np.dtype) -> Any:
 def _have_one_pattern(old: Csr, new: Csr) -> bool:
     pairs = zip(old.pattern.arrays, new.pattern.arrays)
     return all(a.shape == b.shape and not any_true(old.place, a != b) for a, b in pairs)
-
-
-def _is_hermitian(A: Csr) -> bool:
-    _, data, row, column, *_ = A.triplets()
-    errors = abs(data - A.values_at(column, row).conj())
-    roots = A.place.xp.sqrt(abs(diagonal_of(A)))
-    return not any_true(
-        A.place, errors > 64 * np.finfo(data.dtype).eps * roots.take(row) * roots.take(column)
-    )
 
 
 def _modes(place: Place, given: Any, rows: int, dtype: np.dtype) -> Array:

@@ -9,6 +9,7 @@ from bench import meshes
 from rocmini import sparse
 from rocmini.sparse._algorithms.known_product import product_on, product_pattern
 from rocmini.sparse.linalg import amg
+from rocmini.sparse.linalg._multigrid.hierarchy import is_hermitian
 from tests.support import assert_close, assert_same_bits, random
 
 
@@ -52,6 +53,25 @@ def test_few_iterations(where, rng, name):
     x, info = M.solve(where.put(b), rtol=1e-8, maxiter=most)
     assert info == 0 and np.linalg.norm(A @ where.get(x) - b) <= 1e-8 * np.linalg.norm(b)
     assert 1 < M.operator_complexity < 2.2 and "stalled" not in str(M)
+
+
+@pytest.fixture(scope="module", params=["graph", "convection", "elasticity", "complex"])
+def on_the_host(request):
+    """Of module scope, so that it is built before any emulator is on."""
+    A, modes = PROBLEMS[request.param][0](rng := np.random.default_rng(0))
+    units = scipy.sparse.diags_array(scales := rng.uniform(1, 2, A.shape[0]))  # to break ties
+    A, modes = units @ A @ units, 1 / scales if modes is None else (modes.T / scales).T
+    M = amg(sparse.csr_array(A, device="cpu"), near_nullspace=modes)
+    b = A @ random(rng, A.shape[0], A.dtype)
+    return A, modes, b, M @ b, str(M), is_hermitian(M._A._stored())
+
+
+def test_the_kernels_build_the_hosts_hierarchy(on_the_host, kernels):
+    A, modes, b, cycled, levels, is_symmetric = on_the_host
+    M = amg(matrix(kernels, A), near_nullspace=modes)
+    assert str(M) == levels
+    assert_close(kernels.get(M @ kernels.put(b)), cycled, 1e4)
+    assert is_hermitian(M._A._stored()) == is_symmetric == (abs(A - A.T.conj()).max() < 1e-9)
 
 
 def test_iterations_do_not_grow(rng):

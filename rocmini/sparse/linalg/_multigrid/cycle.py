@@ -6,15 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from rocmini.runtime.executor import Array, Executor
-from rocmini.runtime.integers import ceil_div, floor_power_of_two
+from rocmini.runtime.integers import ceil_div
 from rocmini.runtime.spec import Kernel
 from rocmini.sparse._matrix.matrix import from_csr
 from rocmini.sparse._storage.entries import Csr
 
+from .rows import LONGEST_SHARE, lanes_for
 from .smoothing import STEPS
 
 _THREADS = 256
-_LONGEST_SHARE = 256  # entries of a row for one lane; past that, the balanced product is used
 
 
 @functools.cache
@@ -36,10 +36,10 @@ class Relaxer:
     """A matrix that is ready for `base + step * weights * (b - A @ x)`."""
 
     def __init__(self, A: Csr) -> None:
-        self.matrix, (place, data, pattern), self._rows = A, A, A.shape[0]
+        self.matrix, (place, _, pattern), self._rows = A, A, A.shape[0]
         if isinstance(place, Executor):
-            lanes = min(floor_power_of_two(data.size // max(1, 2 * self._rows)), place.target.wave)
-            has_hubs = pattern.longest(place) > _LONGEST_SHARE * lanes
+            lanes = lanes_for(A, place.target.wave)
+            has_hubs = pattern.longest(place) > LONGEST_SHARE * lanes
             self._lane_bits = lanes.bit_length() - 1
             self._balanced = from_csr(A, False, False) if has_hubs else None
         else:
@@ -80,8 +80,9 @@ class Level(NamedTuple):
             transposed = relaxer.matrix.transposed()
             return Relaxer(transposed._replace(data=transposed.data.conj()))
 
-        inverse = self.inverse and of(self.inverse)
-        return self._replace(A=of(self.A), weights=self.weights.conj(), inverse=inverse)
+        if self.inverse:
+            return self._replace(inverse=of(self.inverse))
+        return self._replace(A=of(self.A), weights=self.weights.conj())
 
 
 def cycled(levels: list[Level], b: Array) -> Array:

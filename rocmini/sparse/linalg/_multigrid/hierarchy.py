@@ -3,29 +3,30 @@
 import numpy as np
 import scipy.linalg
 
-from rocmini.runtime.executor import Array
+from rocmini.runtime.executor import Array, Executor
 from rocmini.sparse._primitives.tallies import any_true, first_true
 from rocmini.sparse._storage.entries import Csr
 
 from .coarsening import Coarsening, coarsening_of
 from .cycle import Level, Relaxer
-from .rows import diagonal_of, over_rows, rows_of
+from .rows import Job, diagonal_of, on_rows, over_rows, rows_of
 from .smoothing import l1_weights, scales_of
 
 DENSE_ROWS = 128
 _MOST_LEVELS = 25
 _ROUNDING = 16  # in eps: what is left of the terms of a coarse entry that should be zero
+_ASYMMETRY = 64  # in eps
 
 
 def built(
     A: Csr, modes: Array, known: list[Coarsening] | None = None
 ) -> tuple[list[Level], list[Coarsening]]:
     """From a canonical matrix. Given the `known` coarsenings, only values are computed."""
-    xp, noise = A.place.xp, _ROUNDING * np.finfo(A.data.dtype).eps
-    levels, coarsenings, diagonal = list[Level](), list[Coarsening](), _checked_diagonal(A)
-    sizes = abs(diagonal)  # of the terms that each diagonal entry is a sum of
+    noise = _ROUNDING * np.finfo(A.data.dtype).eps
+    levels, coarsenings = list[Level](), list[Coarsening]()
+    sizes = abs(_checked_diagonal(A))  # of the terms that each diagonal entry is a sum of
     while A.shape[0] > DENSE_ROWS:
-        scales = scales_of(xp, diagonal, abs(diagonal) > noise * sizes)
+        scales = scales_of(A, sizes, noise)
         level, coarsening = Level(Relaxer(A), l1_weights(A, scales)), None
         if known is not None:
             coarsening = known[len(levels)] if len(levels) < len(known) else None
@@ -36,9 +37,24 @@ def built(
         P, R, A = coarsening.applied(A, scales)
         levels.append(level._replace(P=Relaxer(P), R=Relaxer(R)))
         coarsenings.append(coarsening)
-        diagonal = diagonal_of(A)
-        sizes = over_rows(R, abs(R.data) ** 2 * sizes.take(R.pattern.indices))
-    return [*levels, Level(Relaxer(A), diagonal, inverse=_inverse(A, sizes, noise))], coarsenings
+        sizes = _coarse_sizes(R, sizes)
+    return [*levels, Level(Relaxer(A), None, inverse=_inverse(A, sizes, noise))], coarsenings
+
+
+def _coarse_sizes(R: Csr, sizes: Array) -> Array:
+    if isinstance(R.place, Executor):
+        return on_rows(Job.COARSE_SIZES, R, sizes.dtype, sizes=sizes)
+    return over_rows(R, abs(R.data) ** 2 * sizes[R.pattern.indices])
+
+
+def is_hermitian(A: Csr) -> bool:
+    """To rounding, against the diagonal."""
+    scales, noise = scales_of(A), _ASYMMETRY * np.finfo(A.data.dtype).eps
+    if isinstance(A.place, Executor):
+        return not any_true(A.place, on_rows(Job.ASYMMETRY, A, bool, noise, scales=scales))
+    _, data, row, column, *_ = A.triplets()
+    errors = abs(data - A.values_at(column, row).conj())
+    return not (errors * abs(scales[row]) * abs(scales[column]) > noise).any()
 
 
 def _checked_diagonal(A: Csr) -> Array:

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rocmini.runtime.executor import Array, Place
+from rocmini.runtime.executor import Array, Executor, Place
 from rocmini.sparse._primitives.arguments import INT32, index_dtype
 from rocmini.sparse._primitives.pattern import expanded, offsets
 from rocmini.sparse._primitives.segments import Summing
 from rocmini.sparse._primitives.sorting import POSITIONS, grouped
 from rocmini.sparse._storage.entries import Csr
 
-from .rows import inverses, over_rows, rows_of
+from .rows import Job, inverses, on_rows, over_rows, rows_of
 from .smoothing import l1_weights
 
 DAMPING = 1.5  # on a spectrum that l1 scaling keeps within 1
@@ -53,11 +53,13 @@ class Filter(NamedTuple):
     mode: Array  # what the filtered matrix treats as the whole one does
 
     def jacobi_step(self, A: Csr, scales: Array) -> Csr:
-        """`I - ω D⁻¹ A`, for the filtered A and its l1 diagonal."""
-        xp, step = A.place.xp, A.where(self.is_strong)
-        row, mode = rows_of(step), self.mode
-        is_diagonal = row == step.pattern.indices
-        weak = over_rows(A, A.data * mode.take(A.pattern.indices) * ~self.is_strong)
-        data = step.data + (weak * inverses(xp, mode, mode != 0)).take(row) * is_diagonal
-        weights = l1_weights(step._replace(data=data), scales)
-        return step._replace(data=is_diagonal - DAMPING * weights.take(row) * data)
+        """`I - ω D⁻¹ A`, for the filtered A and its l1 diagonal. It has the pattern of A."""
+        (place, data, pattern), (is_strong, mode) = A, self
+        if isinstance(place, Executor):
+            given = {"scales": scales, "mode": mode, "is_strong": is_strong}
+            return A._replace(data=on_rows(Job.JACOBI_STEP, A, data.dtype, DAMPING, **given))
+        is_diagonal = (row := rows_of(A)) == pattern.indices
+        weak = over_rows(A, data * mode[pattern.indices] * ~is_strong)
+        data = data * is_strong + (weak * inverses(np, mode, mode != 0))[row] * is_diagonal
+        weights = l1_weights(A._replace(data=data), scales)
+        return A._replace(data=is_diagonal - DAMPING * weights[row] * data)

@@ -1,13 +1,77 @@
-"""Moves between a value for each row of a matrix, and one for each of its entries."""
+"""Work along the rows of a matrix: by one kernel on a device, and with NumPy on the host."""
 
+import functools
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
 
 from rocmini.runtime.executor import Array
+from rocmini.runtime.integers import ceil_div, floor_power_of_two
+from rocmini.runtime.spec import Kernel
 from rocmini.sparse._primitives.pattern import expanded
 from rocmini.sparse._primitives.segments import reduced
+from rocmini.sparse._spmv.update import wide_dtype
 from rocmini.sparse._storage.entries import Csr
+
+_THREADS = 256
+LONGEST_SHARE = 256  # entries of a row for one lane, past which the others wait too long
+
+
+class Job(IntEnum):
+    SCALES = 0
+    WEIGHTS = 1
+    STRENGTH = 2
+    JACOBI_STEP = 3
+    COARSE_SIZES = 4
+    ASYMMETRY = 5
+
+
+@functools.cache
+def plan_set_up(value: np.dtype, index: np.dtype, wave: int) -> Kernel:
+    return Kernel.of(
+        f"multigrid_set_up_{value.name}",
+        "sparse/linalg/_multigrid/kernels/set_up.cu",
+        threads=_THREADS,
+        declares=(Job,),
+        WAVE=wave,
+        MAY_BRANCH=True,
+        Value=value,
+        Wide=wide_dtype(value),
+        Real=np.finfo(value).dtype,
+        Index=index,
+    )
+
+
+def lanes_for(A: Csr, wave: int) -> int:
+    """Those that share a row of the mean length."""
+    return min(floor_power_of_two(A.data.size // max(1, 2 * A.shape[0])), wave)
+
+
+def on_rows(
+    job: Job,
+    A: Csr,
+    dtype: Any,
+    factor: float = 0,
+    *,
+    scales: Array = None,
+    mode: Array = None,
+    is_strong: Array = None,
+    sizes: Array = None,
+) -> Array:
+    """A result for each row, or for each entry if the job has those. A is on a device."""
+    place: Any = A.place
+    (_, data, pattern), rows, wave = A, A.shape[0], place.target.wave
+    for_hubs = floor_power_of_two(pattern.longest(place) // LONGEST_SHARE)
+    lanes = min(max(lanes_for(A, wave), for_hubs), wave)
+    out = place.empty(data.size if job in (Job.STRENGTH, Job.JACOBI_STEP) else rows, dtype)
+    place.launch(
+        plan_set_up(data.dtype, pattern.indices.dtype, wave),
+        ceil_div(rows * lanes, _THREADS),
+        *(int(job), data, *pattern.arrays, rows, lanes.bit_length() - 1, np.float64(factor)),
+        *(scales, mode, is_strong, sizes, out),
+    )
+    return out
 
 
 def rows_of(A: Csr) -> Array:
@@ -16,7 +80,7 @@ def rows_of(A: Csr) -> Array:
 
 def over_rows(A: Csr, values: Array, fold: Any = np.add) -> Array:
     """0 for an empty row."""
-    return reduced(A.place, values, A.pattern.indptr, fold, longest=A.pattern.longest_row)
+    return reduced(A.place, values, A.pattern.indptr, fold)
 
 
 def diagonal_of(A: Csr) -> Array:
