@@ -22,6 +22,7 @@ struct Row {
   const Value* scales;
   i64 number, first, end;
   int lane, lanes;
+  bool exists;
 
   // Calls visit(position, column, value).
   template <class Visit> DEVICE void for_entries(Visit visit) const {
@@ -40,6 +41,9 @@ struct Row {
     for_entries([&](i64 at, i64 column, Wide a) { most = larger(most, term(at, column, a)); });
     for (int step = lanes / 2; step > 0; step /= 2) most = larger(most, shuffle_down(most, step));
     return shared(most);
+  }
+  template <class T> DEVICE void store(void* out, T result) const {
+    if (lane == 0 && exists) static_cast<T*>(out)[number] = result;
   }
   DEVICE double scale(i64 i) const { return size_of(Wide(scales[i])); }
 };
@@ -113,24 +117,21 @@ KERNEL(i64 job, const Value* __restrict__ data, const Index* __restrict__ indice
   const int lanes = 1 << lane_bits, lane = threadIdx.x & (lanes - 1);
   const i64 wanted = grid_thread(THREADS) >> lane_bits, number = smaller(wanted, rows - 1);
   const i64 first = indptr[smaller(wanted, rows)], end = indptr[number + 1];
-  const Row row = {data, indices, indptr, scales, number, first, end, lane, lanes};
-  const auto store = [&](auto result) {
-    if (lane == 0 && wanted < rows) static_cast<decltype(result)*>(out)[number] = result;
-  };
+  const Row row = {data, indices, indptr, scales, number, first, end, lane, lanes, wanted < rows};
   switch (job) {
     case SCALES:
-      return store(Value(scale_of(row, sizes ? factor * sizes[number] : 0)));
+      return row.store(out, Value(scale_of(row, sizes ? factor * sizes[number] : 0)));
     case WEIGHTS:
-      return store(Value(l1_weight(row, [](i64, i64, Wide a) { return a; })));
+      return row.store(out, Value(l1_weight(row, [](i64, i64, Wide a) { return a; })));
     case STRENGTH:
       return find_strong(row, mode, factor, static_cast<bool*>(out));
     case JACOBI_STEP:
       return jacobi_step(row, mode, is_strong, factor, static_cast<Value*>(out));
     case COARSE_SIZES:
-      return store(Real(row.total<double>([&](i64, i64 column, Wide a) {
+      return row.store(out, Real(row.total<double>([&](i64, i64 column, Wide a) {
         return size_of(a) * size_of(a) * sizes[column];
       })));
     case ASYMMETRY:
-      return store(asymmetry(row) > factor);
+      return row.store(out, asymmetry(row) > factor);
   }
 }
