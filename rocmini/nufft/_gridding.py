@@ -1,7 +1,7 @@
 """The fine grid, and the bump that carries a point's value to the cells around it.
 
-The bump is Barnett, Magland and af Klinteberg's exponential of a semicircle. Each of its taps is a
-polynomial in the point's place between two cells.
+The modes are divided by the spectrum of a Kaiser-Bessel window. The bump's taps are those that fit
+that spectrum best, in least squares. Each is a polynomial in the point's place between two cells.
 """
 
 import functools
@@ -16,8 +16,9 @@ from rocmini.runtime.integers import ceil_div
 
 TILES = {1: (64,), 2: (8, 8), 3: (8, 8, 8)}  # by rank: the cells that a block spreads to
 LEAST_EPS = {"F": 1e-6, "D": 1e-14}
-EXTRA_TERMS = 3  # of a tap's polynomial, beyond the number of taps
+EXTRA_TERMS = 1  # of a tap's polynomial, beyond the number of taps
 _WIDEST, _LONGEST_ON_HOST = 16, 4096
+_MODES = 64  # that the taps are fitted to
 _STEEPEST = 500  # the largest correction over the least, by which rounding is magnified
 _TAPS_A_CELL = 8  # that take as long as a cell's share of the FFT, by their bytes
 
@@ -26,13 +27,17 @@ class Bump(NamedTuple):
     width: int
     oversampling: float
 
-    def at(self, distances: np.ndarray) -> np.ndarray:
-        steepness = 0.976 * np.pi * self.width * (1 - 0.5 / self.oversampling)
-        return np.exp(steepness * (np.sqrt(1 - (2 * distances / self.width) ** 2) - 1))
-
     def spectrum(self, angles: Array) -> Array:
-        """At these radians a cell, up to pi."""
-        return sum(weight * np.cos(node * angles) for node, weight in _quadrature(self))
+        """At these radians a cell, which are those of modes."""
+        # The last factor is fitted: it gives about the least error at each width.
+        steepness = np.pi * (1 - 0.5 / self.oversampling) * (self.width - 0.28)
+        root = np.sqrt(steepness**2 - (self.width / 2 * angles) ** 2)
+        return np.exp(root - steepness) * steepness / root
+
+    def responses(self, distances: np.ndarray) -> np.ndarray:
+        """A row for each of some modes: what taps at these distances give it, where 1 is wanted."""
+        angles = np.pi / self.oversampling * (np.arange(_MODES) + 0.5) / _MODES
+        return np.exp(1j * angles[:, None] * distances) / self.spectrum(angles)[:, None]
 
     def distances(self, places: np.ndarray) -> np.ndarray:
         """Of each tap from a point, whose place runs from -1 to 1."""
@@ -47,28 +52,23 @@ class Bump(NamedTuple):
 
 
 @functools.cache
-def _quadrature(bump: Bump) -> list[list[float]]:
-    """Gauss's nodes on one side of the bump, each with its weight."""
-    count, half = 3 * bump.width // 2 + 4, bump.width / 2
-    nodes, weights = (half * a[count:] for a in np.polynomial.legendre.leggauss(2 * count))
-    return np.transpose([nodes, 2 * weights * bump.at(nodes)]).tolist()
-
-
-@functools.cache
 def polynomials(bump: Bump) -> np.ndarray:
     """A column for each tap, with the highest power first."""
-    terms = bump.width + EXTRA_TERMS
+    terms, taps = bump.width + EXTRA_TERMS, []
     places = np.cos(np.pi * (np.arange(terms) + 0.5) / terms)
-    return np.linalg.solve(np.vander(places), bump.at(bump.distances(places)))
+    for waves in map(bump.responses, bump.distances(places)):
+        wanted = np.repeat([1.0, 0.0], len(waves))
+        taps.append(np.linalg.lstsq(np.vstack([waves.real, waves.imag]), wanted, rcond=0)[0])
+    return np.linalg.solve(np.vander(places), taps)
 
 
 @functools.cache
 def _error(bump: Bump) -> float:
-    """Along one axis: the root mean square over the modes, at the worst place."""
-    angles, places = np.linspace(0, np.pi / bump.oversampling, 17), np.linspace(-1, 1, 17)
-    waves = np.exp(1j * angles[:, None, None] * bump.distances(places))
-    errors = (waves * bump.weights(np, places)).sum(-1) / bump.spectrum(angles)[:, None] - 1
-    return float(np.sqrt((abs(errors) ** 2).mean(0)).max())
+    """Along one axis, the root mean square over modes and places; the worst place has double."""
+    places = np.linspace(-1, 1, 17)
+    pairs = zip(bump.distances(places), bump.weights(np, places))
+    errors = np.array([bump.responses(distances) @ weights - 1 for distances, weights in pairs])
+    return float(np.sqrt((abs(errors) ** 2).mean()))
 
 
 class Gridding(NamedTuple):
@@ -89,13 +89,13 @@ class Gridding(NamedTuple):
         return functools.reduce(lambda a, b: a[..., None] * b, factors)
 
     def located(self, xp: Any, points: Array, axis: int, real: np.dtype) -> tuple[Array, Array]:
-        """Each point's first cell along an axis, and its place. The middle cell is at angle 0."""
+        """Each point's first cell along an axis, and its place. Cell 0 is at angle 0."""
         cells = self.cells[axis]
         edges = turns_of(xp, points[:, axis]) * cells  # and then the bump's lower edge
         edges -= self.bump.width % 2 / 2
         first = xp.ceil(edges)
         places = (2 * (first - edges) - 1).astype(real)
-        return ((first + (cells // 2 - self.bump.width // 2)) % cells).astype(np.int32), places
+        return ((first - self.bump.width // 2) % cells).astype(np.int32), places
 
 
 def turns_of(xp: Any, angles: Array) -> Array:

@@ -34,6 +34,8 @@ def _weights(place: Place, gridding: Gridding, points: Array, real: np.dtype) ->
 class Stored:
     """Both directions are products by rows. Grids and samples have a row for each transform."""
 
+    INTERLEAVES = True  # the grids of a batch, so that a weight's factors are neighbours
+
     def __init__(self, place: Place, gridding: Gridding, points: Array, real: np.dtype) -> None:
         weights = _weights(place, gridding, points, real)
         self._matrices: list[csr_array] = [
@@ -50,6 +52,8 @@ class Stored:
 class InParts:
     """For the host, past the budget: the matrix is built anew at each call, a part at a time."""
 
+    INTERLEAVES = True
+
     def __init__(self, place: Place, gridding: Gridding, points: Array, real: np.dtype) -> None:
         self._place, self._gridding, self._points, self._real = place, gridding, points, real
 
@@ -60,9 +64,8 @@ class InParts:
             yield part, _weights(self._place, self._gridding, points, self._real).to_scipy()
 
     def interpolate(self, grids: Array, samples: Array) -> None:
-        columns = np.ascontiguousarray(grids.T)
         for part, matrix in self._parts():
-            samples[:, part] = (matrix @ columns).T
+            samples[:, part] = (matrix @ grids.T).T
 
     def spread(self, samples: Array, grids: Array) -> None:
         grids[...] = 0

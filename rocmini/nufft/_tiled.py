@@ -79,6 +79,8 @@ def plan_kernels(real: np.dtype, rank: int, width: int) -> tuple[Kernel, Kernel]
 class Tiled:
     """Grids and samples are C-ordered, and have a row for each transform."""
 
+    INTERLEAVES = False
+
     def __init__(self, place: Executor, gridding: Gridding, points: Array, real: np.dtype) -> None:
         xp, (count, rank), (bump, lengths) = place.xp, points.shape, gridding
         self._place, self._count, tile = place, count, TILES[rank]
@@ -124,6 +126,13 @@ class Tiled:
 
     def spread(self, samples: Array, grids: Array) -> None:
         spares = self._place.empty(len(grids) * self._spares * self._tile_cells, grids.dtype)
-        given = samples, grids, spares, self._polynomials, self._points, self._tasks
+        given = (
+            self._place.xp.ascontiguousarray(samples),
+            grids,
+            spares,
+            self._polynomials,
+            self._points,
+            self._tasks,
+        )
         for is_adding, blocks in enumerate(self._blocks):
             self._place.launch(self._kernels[1], len(grids) * blocks, *given, is_adding)

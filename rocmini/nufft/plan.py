@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -9,11 +10,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from rocmini import fft
-from rocmini.fft._execution.cache import SHARED
+from rocmini.fft._execution.cache import Cache
 from rocmini.fft._execution.running import execute
 from rocmini.fft._planning.factoring import padded_length
 from rocmini.fft._problem import variants
-from rocmini.fft._problem.request import Kind, along_axes
+from rocmini.fft._problem.request import Kind, along_axes, along_one_axis
 from rocmini.runtime.arrays import check_numbers, check_size, checked_out, readable
 from rocmini.runtime.deferring import current
 from rocmini.runtime.dispatch import beside, default_place, device_of, locate
@@ -92,6 +93,7 @@ class Plan:
             self._engine: Any = engine(place, gridding, self._points, real) if count else None
             place.synchronize()  # other streams may use it at once
         self._filters: dict[bool, tuple[Array, Array]] = {}  # by whether there are weights
+        self._cache = Cache(sys.maxsize)  # as an FFT plan's, it takes the fast kernels at once
 
     def forward(self, f: ArrayLike, *, out: Array | None = None) -> Array:
         """The sum of ``f[k] * exp(-1j * k @ points[j])`` over the modes k, at each point j.
@@ -178,7 +180,7 @@ class Plan:
                 return
             request = along_axes(Kind("fftn"), modes.shape, self.dtype, h.shape, self._axes, None)
             request = variants.filtered(request, self.shape)
-            execute(self._place, request, modes, out, SHARED, factors={"h": h})
+            execute(self._place, request, modes, out, self._cache, factors={"h": h})
 
         return self._batched("f", f, self.shape, self.shape, None, filtered)
 
@@ -220,19 +222,34 @@ class Plan:
             return out
 
     def _interpolated(self, modes: Array, samples: Array) -> None:
-        grids = self._place.empty((len(modes), *self._cells), self.dtype)
-        fft.fftn(modes, self._cells, self._axes, out=grids, pre=self._correction, centered=True)
+        grids = self._grids(len(modes))
+        request = along_axes(Kind("fftn"), modes.shape, self.dtype, self._cells, self._axes, None)
+        request = variants.rotated(request, tuple(n // 2 for n in self.shape))
+        execute(self._place, request, modes, grids, self._cache, factors={"pre": self._correction})
         self._engine.interpolate(grids.reshape(len(modes), -1), samples)
 
     def _spread(self, samples: Array, modes: Array) -> None:
-        grids = self._place.empty((len(modes), *self._cells), self.dtype)
-        samples = self._place.xp.ascontiguousarray(samples)
+        place, grids = self._place, self._grids(len(modes))
         self._engine.spread(samples, grids.reshape(len(modes), -1))
+        if not isinstance(place, Executor):
+            whole = fft.ifftn(grids, axes=self._axes, norm="forward")
+            kept = np.ix_(*(np.arange(n) - n // 2 for n in self.shape))
+            modes[...] = whole[(..., *kept)] * self._correction
+            return
         for axis in reversed(self._axes):  # each leaves less for the next
-            grids = fft.ifft(grids, axis=axis, norm="forward", overwrite_x=True, centered=True)
-            first = self._cells[axis] // 2 - self.shape[axis] // 2
-            grids = grids[(..., slice(first, first + self.shape[axis]), *[slice(None)] * ~axis)]
-        self._place.xp.multiply(grids, self._correction, out=modes)
+            n, is_last = self.shape[axis], axis == self._axes[0]
+            request = along_one_axis(Kind("ifftn"), grids.shape, self.dtype, None, axis, "forward")
+            out, factors = (modes, {"post": self._correction}) if is_last else (None, {})
+            request = variants.cropped(request, n, n // 2)
+            grids = execute(place, request, grids, out, self._cache, factors=factors)
+
+    def _grids(self, count: int) -> Array:
+        """With the transforms first, whatever their order in memory."""
+        if not self._engine.INTERLEAVES:
+            return self._place.empty((count, *self._cells), self.dtype)
+        return self._place.empty((*self._cells, count), self.dtype).transpose(
+            -1, *range(len(self._cells))
+        )
 
     def _filter(self, weights: Any) -> Array:
         place, known = self._place, self._filters.get(has_weights := weights is not None)
@@ -257,7 +274,8 @@ class Plan:
             response[tuple(corner)] = self.adjoint(
                 samples if weights is None else samples * weights
             )
-        h = fft.fftn(response, overwrite_x=True)
+        request = along_axes(Kind("fftn"), response.shape, self.dtype, None, None, None)
+        h = execute(self._place, request, response, None, self._cache, in_place=True)
         return h if weights is not None and weights.dtype.kind == "c" else h.real.copy()
 
     def __reduce__(self) -> tuple[Any, ...]:

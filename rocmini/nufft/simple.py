@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from rocmini import fft
+from rocmini.fft._execution.cache import SHARED
 from rocmini.runtime.arrays import readable
 from rocmini.runtime.deferring import current
 from rocmini.runtime.dispatch import beside, locate
@@ -267,6 +268,7 @@ def _once(
                 f"{list(coordinates)[at % rank]}[{at // rank}] is a NaN or an infinity"
             )
         plan = Plan(-1.0 * points if is_reversed else points, shape, eps=eps, dtype=dtype)
+        plan._cache = SHARED  # a lone call does not repay kernels of its own
         if kind == 2:
             modes = fft.fftshift(values, axes) if starts_at_zero else values
             return plan.forward(modes, out=out)

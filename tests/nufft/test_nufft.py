@@ -65,6 +65,17 @@ def test_every_tolerance(rng):
             check(Where("host"), rng, points, tuple(shape), 10**-digits, dtype)
 
 
+def test_a_fine_grid_too_long_for_a_block(kernels, rng):
+    check(kernels, rng, awkward_points(rng, 60, 1), (30001,), 1e-6, "D")
+
+
+def test_a_plan_has_the_fast_kernels_from_its_first_call(kernels, rng):
+    plan = nufft.Plan(kernels.put(rng.uniform(-3, 3, (50, 2))), (6, 7), eps=1e-3)
+    with rocmini.profile() as seen:
+        plan.normal(plan.adjoint(plan.forward(kernels.put(np.ones((6, 7))))))
+    assert not any("general" in launch.name for launch in seen.launches)
+
+
 def test_all_points_in_one_place(kernels, rng, monkeypatch):
     monkeypatch.setattr(_tiled, "TASK_POINTS", 100)
     plan = check(kernels, rng, np.full((700, 3), 3.1), (6, 9, 3), 1e-5, "F")

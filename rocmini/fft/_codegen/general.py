@@ -151,7 +151,8 @@ def _steps_of(
     """And the items in a scratch buffer."""
     axis, line, pre, scale = trip
     numbers, on_inputs, on_outputs = _as_sum(line, edge)
-    inputs, outputs = line.items_in if line.on_load else shape[axis], line.items_out
+    inputs = line.items_in if line.on_load else shape[axis]
+    outputs = line.n if line.on_store else line.items_out  # a rotation comes before the crop
     inputs, lines = min(inputs, line.items_in), math.prod(shape) // shape[axis]
     if line.form <= Form.TO_REAL and line.n.bit_count() == 1:
         method, size = Method.POWER_OF_TWO, line.n
@@ -203,7 +204,7 @@ def _steps_of(
             more = {"done": done, "levels": levels, "filters": is_back and not done}
             launch(Stage.PASS, threads, (*held, held[0]), _NO_LAYOUT, **more)
             held.reverse()
-    on_outputs |= {"items": outputs, "weight": scale}
+    on_outputs |= {"items": outputs, "extent": line.items_out, "weight": scale}
     factor, layout, fields = side(out, post, line.on_store, on_outputs)
     slots = held[0], out.name, factor if post else held[0]
     launch(Stage.STORE, lines * outputs, slots, layout, side=fields)

@@ -42,11 +42,12 @@ def rotated(request: Request, shifts: tuple[int, ...]) -> Request:
 
 
 @functools.lru_cache(1024)
-def cropped(request: Request, kept: int) -> Request:
-    """Along one axis, of which the first `kept` outputs are the result."""
+def cropped(request: Request, kept: int, shift: int = 0) -> Request:
+    """Along one axis, whose outputs are rolled by `shift`. The first `kept` are the result."""
     ((axis, line),) = request.lines
-    if kept == line.items_out:
+    if kept == line.items_out and not shift:
         return request
+    line = line._replace(on_store=_rotation(line.n, shift))
     shape = (*request.out_shape[:axis], kept, *request.out_shape[axis + 1 :])
     return dataclasses.replace(_with_lines(request, [line._replace(kept=kept)]), out_shape=shape)
 

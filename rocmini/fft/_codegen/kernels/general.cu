@@ -95,6 +95,7 @@ DEVICE void store(const Z* from, void* to, const void* factor, i64 thread, const
   const Side& side = job.side;
   const Offsets line = offsets_of(thread / job.outputs, layout);
   const i64 k = thread % job.outputs, twice = 2 * k + job.twice_b, at = in_memory(k, side);
+  if (at >= side.extent) return;
   from += line[LINE] << job.bits;
   Z z = job.method == SUM ? Z(0) : from[k];
   if (job.method == BLUESTEIN) z = conjugate(z) * chirp(twice, job.period);
