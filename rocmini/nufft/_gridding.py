@@ -18,7 +18,8 @@ TILES = {1: (64,), 2: (8, 8), 3: (8, 8, 8)}  # by rank: the cells that a block s
 LEAST_EPS = {"F": 1e-6, "D": 1e-14}
 EXTRA_TERMS = 1  # of a tap's polynomial, beyond the number of taps
 _WIDEST, _LONGEST_ON_HOST = 16, 4096
-_MODES = 64  # that the taps are fitted to
+_MODES = (np.arange(64) + 0.5) / 64  # that the taps are fitted to, as shares of the highest
+_LATTICE_EPS = 2.25  # which leaves room for chance within the promised 3
 _STEEPEST = 500  # the largest correction over the least, by which rounding is magnified
 _TAPS_A_CELL = 8  # that take as long as a cell's share of the FFT, by their bytes
 
@@ -34,9 +35,9 @@ class Bump(NamedTuple):
         root = np.sqrt(steepness**2 - (self.width / 2 * angles) ** 2)
         return np.exp(root - steepness) * steepness / root
 
-    def responses(self, distances: np.ndarray) -> np.ndarray:
-        """A row for each of some modes: what taps at these distances give it, where 1 is wanted."""
-        angles = np.pi / self.oversampling * (np.arange(_MODES) + 0.5) / _MODES
+    def responses(self, distances: np.ndarray, modes: np.ndarray = _MODES) -> np.ndarray:
+        """A row for each mode: what taps at these distances give it, where 1 is wanted."""
+        angles = np.pi / self.oversampling * modes
         return np.exp(1j * angles[:, None] * distances) / self.spectrum(angles)[:, None]
 
     def distances(self, places: np.ndarray) -> np.ndarray:
@@ -63,12 +64,12 @@ def polynomials(bump: Bump) -> np.ndarray:
 
 
 @functools.cache
-def _error(bump: Bump) -> float:
-    """Along one axis, the root mean square over modes and places; the worst place has double."""
-    places = np.linspace(-1, 1, 17)
+def _squared_errors(bump: Bump) -> tuple[float, float, float]:
+    """Along one axis: their mean; that at the worst place; and the worst of the highest mode."""
+    places, modes = np.linspace(-1, 1, 17), np.append(_MODES, 1)
     pairs = zip(bump.distances(places), bump.weights(np, places))
-    errors = np.array([bump.responses(distances) @ weights - 1 for distances, weights in pairs])
-    return float(np.sqrt((abs(errors) ** 2).mean()))
+    squares = np.array([abs(bump.responses(at, modes) @ weights - 1) ** 2 for at, weights in pairs])
+    return squares[:, :-1].mean(), squares[:, :-1].mean(1).max(), squares[:, -1].max()
 
 
 class Gridding(NamedTuple):
@@ -106,18 +107,23 @@ def turns_of(xp: Any, angles: Array) -> Array:
 
 def gridding_for(shape: tuple[int, ...], points: int, eps: float, dtype: np.dtype) -> Gridding:
     """The cheaper of a fine grid with a narrow bump, and a coarse one with a wide bump."""
-    rank, fine = len(shape), _narrowest(2, len(shape), eps)
-    coarse = _narrowest(1.25, rank, eps)
+    rank, fine = len(shape), _narrowest(2, shape, eps)
+    coarse = _narrowest(1.25, shape, eps)
     centre, edge = coarse.spectrum(np.array([0, np.pi / coarse.oversampling]))
     is_gentle = (centre / edge) ** rank <= min(_STEEPEST, eps / float(np.finfo(dtype).eps))
     choices = [Gridding(bump, _cells(shape, bump)) for bump in (fine, coarse)[: 1 + is_gentle]]
     return min(choices, key=lambda g: points * g.taps + _TAPS_A_CELL * math.prod(g.cells))
 
 
-def _narrowest(oversampling: float, rank: int, eps: float) -> Bump:
+def _narrowest(oversampling: float, shape: tuple[int, ...], eps: float) -> Bump:
     """At the widest, rounding is the larger error."""
-    bumps = [Bump(width, oversampling) for width in range(2, _WIDEST + 1)]
-    return next((bump for bump in bumps if _error(bump) * rank**0.5 <= eps), bumps[-1])
+    for width in range(2, _WIDEST + 1):
+        mean, worst, edge = _squared_errors(bump := Bump(width, oversampling))
+        # Points on a lattice may all lie at the worst place, and the axes' errors then add up.
+        on_a_lattice = sum(math.sqrt(worst + edge / n) for n in shape)
+        if math.sqrt(mean * len(shape)) <= eps and on_a_lattice <= _LATTICE_EPS * eps:
+            break
+    return bump
 
 
 def _cells(shape: tuple[int, ...], bump: Bump) -> tuple[int, ...]:

@@ -65,6 +65,13 @@ def test_every_tolerance(rng):
             check(Where("host"), rng, points, tuple(shape), 10**-digits, dtype)
 
 
+@pytest.mark.parametrize("shape", [(4, 4, 4), (8, 8), (4,)], ids=str)
+def test_points_on_a_lattice_at_every_change_of_width(rng, shape):
+    points = 2 * np.pi * np.indices(shape).reshape(len(shape), -1).T / shape
+    for eps in np.geomspace(1e-7, 1e-2, 60):
+        check(Where("host"), rng, points, shape, eps, "D")
+
+
 def test_a_fine_grid_too_long_for_a_block(kernels, rng):
     check(kernels, rng, awkward_points(rng, 60, 1), (30001,), 1e-6, "D")
 
