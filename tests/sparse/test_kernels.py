@@ -187,6 +187,13 @@ def test_a_row_that_fills_its_table_or_overflows_it(kernels, rng, results):
     assert is_hashed == (results <= 8 * default_place().target.wave)
 
 
+def test_a_mostly_empty_operand_is_not_hashed(kernels):
+    a = scipy.sparse.csr_array((np.ones(3), ([0, 7, 10**5], [0, 1, 1])))
+    result, is_hashed = hashed(a, b := scipy.sparse.csr_array(np.ones((2, 40))))
+    assert_same_arrays(result, a @ b)
+    assert not is_hashed
+
+
 def test_hashed_sums_keep_symmetry_and_drop_zeros(kernels, rng):
     a = scipy.sparse.random_array((90, 70), density=0.2, format="csr", rng=rng)
     gram = hashed(a.T.tocsr(), a)[0].get()

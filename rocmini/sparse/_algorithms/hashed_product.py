@@ -16,6 +16,7 @@ from rocmini.sparse._storage.entries import Csr
 _THREADS = 256
 _SLOTS = {False: 16, True: 8}  # of a lane, by whether they hold sums
 _LOAD = 0.8  # the share of a table that the longest row should take at most
+_LANES_A_PRODUCT, _FEW_LANES = 4, 2**20
 LONGEST_LEFT_ROW = 1024  # its entries are taken one after another
 
 
@@ -43,7 +44,10 @@ def plan_hashing(value: np.dtype | None, index: np.dtype, wave: int) -> Kernel:
 
 
 def hashed_product(executor: Executor, left: Csr, right: Csr) -> Csr | None:
-    """None if some row is too long. The operands are canonical, of one dtype, and not empty."""
+    """None if some row is too long, or far longer than most.
+
+    The operands are canonical, of one dtype, and not empty.
+    """
     xp, wave, (rows, columns) = executor.xp, executor.target.wave, (left.shape[0], right.shape[1])
     most, (of_left, of_right) = (
         _SLOTS[True] * wave,
@@ -51,12 +55,26 @@ def hashed_product(executor: Executor, left: Csr, right: Csr) -> Csr | None:
     )
     if of_left > LONGEST_LEFT_ROW or of_right > most or columns >= 2**31:
         return None
-    trouble, mean = xp.zeros(1, I32), ceil_div(right.data.size, right.shape[0])
+    mean, bound = (
+        ceil_div(right.data.size, right.shape[0]),
+        min(of_left * of_right, columns, most + 1),
+    )
+
+    def lanes_for(longest: int, fills: bool) -> int:
+        return min(
+            wave, ceil_power_of_two(max(mean, ceil_div(int(longest / _LOAD), _SLOTS[fills])))
+        )
+
+    # Every row gets the lanes of the longest, which is wasteful if most have next to nothing.
+    affordable = _LANES_A_PRODUCT * left.data.size * mean + _FEW_LANES
+    if rows * lanes_for(bound, True) > min(
+        affordable, executor.target.max_blocks(_THREADS) * _THREADS
+    ):
+        return None
+    trouble = xp.zeros(1, I32)
 
     def launch(longest: int, indptr: Array, data: Array = None, indices: Array = None) -> None:
-        value = None if data is None else data.dtype
-        room = ceil_div(int(longest / _LOAD), _SLOTS[value is not None])
-        lanes = min(wave, ceil_power_of_two(max(mean, room)))
+        value, lanes = None if data is None else data.dtype, lanes_for(longest, data is not None)
         operands = [
             xp.ascontiguousarray(array, dtype)
             for A in (left, right)
@@ -68,7 +86,6 @@ def hashed_product(executor: Executor, left: Csr, right: Csr) -> Csr | None:
             *(*operands, rows, lanes.bit_length() - 1, most, trouble, indptr, data, indices),
         )
 
-    bound = min(of_left * of_right, columns, most + 1)
     counts = executor.empty(rows, index_dtype(0, left.pattern.indices, right.pattern.indices))
     launch(bound, counts)
     indptr = offsets(executor, counts, index_dtype(rows * bound))

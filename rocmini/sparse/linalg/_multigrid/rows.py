@@ -62,7 +62,8 @@ def on_rows(
     """A result for each row, or for each entry if the job has those. A is on a device."""
     place: Any = A.place
     (_, data, pattern), rows, wave = A, A.shape[0], place.target.wave
-    for_hubs = floor_power_of_two(pattern.longest(place) // LONGEST_SHARE)
+    fitting = place.target.max_blocks(_THREADS) * _THREADS // max(1, rows)
+    for_hubs = floor_power_of_two(min(pattern.longest(place) // LONGEST_SHARE, fitting))
     lanes = min(max(lanes_for(A, wave), for_hubs), wave)
     out = place.empty(data.size if job in (Job.STRENGTH, Job.JACOBI_STEP) else rows, dtype)
     place.launch(
