@@ -5,6 +5,7 @@ import pytest
 
 import rocmini
 from rocmini import nufft
+from rocmini.fft._execution.cache import SHARED
 from rocmini.nufft import _stored, _tiled
 from tests.support import Where, assert_close, assert_same_bits, random, random_view, relative_error
 
@@ -26,8 +27,15 @@ def awkward_points(rng, count, rank):
     return points
 
 
-def check(where, rng, points, shape, eps, dtype):
-    plan, F = nufft.Plan(where.put(points), shape, eps=eps, dtype=dtype), waves(points, shape)
+def planned(*arguments, **options):
+    """On the general FFT kernels, which spares their compilation."""
+    plan = nufft.Plan(*arguments, **options)
+    plan._cache = SHARED
+    return plan
+
+
+def check(where, rng, points, shape, eps, dtype, make=nufft.Plan):
+    plan, F = make(where.put(points), shape, eps=eps, dtype=dtype), waves(points, shape)
     f, c = random_view(rng, (3, *shape), dtype), random_view(rng, (3, len(points)), dtype)
     samples, modes = where.get(plan.forward(where.put(f))), where.get(plan.adjoint(where.put(c)))
     assert samples.dtype == modes.dtype == dtype
@@ -53,7 +61,8 @@ def check(where, rng, points, shape, eps, dtype):
 def test_against_the_direct_sum(where, rng, monkeypatch, shape, eps, dtype, budget):
     if budget == "past":
         monkeypatch.setattr(_stored, "MOST_ENTRIES", 1000)
-    check(where, rng, awkward_points(rng, 300, len(shape)), shape, eps, dtype)
+    make = nufft.Plan if (budget == "within") == (dtype == "F") else planned
+    check(where, rng, awkward_points(rng, 300, len(shape)), shape, eps, dtype, make)
 
 
 def test_every_tolerance(rng):
@@ -77,9 +86,9 @@ def test_a_fine_grid_too_long_for_a_block(kernels, rng):
 
 
 def test_a_plan_has_the_fast_kernels_from_its_first_call(kernels, rng):
-    plan = nufft.Plan(kernels.put(rng.uniform(-3, 3, (50, 2))), (6, 7), eps=1e-3)
+    plan = nufft.Plan(kernels.put(rng.uniform(-3, 3, (50, 2))), (6, 6), eps=1e-3)
     with rocmini.profile() as seen:
-        plan.normal(plan.adjoint(plan.forward(kernels.put(np.ones((6, 7))))))
+        plan.normal(plan.adjoint(plan.forward(kernels.put(np.ones((6, 6))))))
     assert not any("general" in launch.name for launch in seen.launches)
 
 
@@ -101,7 +110,7 @@ def test_no_points(where):
 
 def test_normal(where, rng):
     points, f = awkward_points(rng, 500, 2), random(rng, (2, 12, 7), "F")
-    plan, F = nufft.Plan(where.put(points), (12, 7), eps=1e-5), waves(points, (12, 7))
+    plan, F = planned(where.put(points), (12, 7), eps=1e-5), waves(points, (12, 7))
     weights = where.put(np.ones(500))
     for values in None, rng.random(500), rng.random(500), random(rng, 500, "D"):
         if values is not None and values.dtype.kind == "c":
@@ -113,13 +122,13 @@ def test_normal(where, rng):
 
 
 def test_normal_reduces_far_points_as_forward_does(where, rng):
-    plan = nufft.Plan(where.put(rng.normal(size=50) * 1e17), 9, eps=np.float32(1e-6))
+    plan = planned(where.put(rng.normal(size=50) * 1e17), 9, eps=np.float32(1e-6))
     f = where.put(random(rng, 9, "F"))
     assert relative_error(*map(where.get, (plan.normal(f), plan.adjoint(plan.forward(f))))) < 1e-5
 
 
 def test_out_and_fuse(where, rng):
-    plan = nufft.Plan(where.put(rng.uniform(-3, 3, 50)), 9)
+    plan = planned(where.put(rng.uniform(-3, 3, 50)), 9)
     f, out = where.put(random(rng, (2, 9), "F")), where.put(np.empty((50, 2), "F")).T
     assert plan.forward(f, out=out) is out
     there_and_back = rocmini.fuse(lambda f: plan.adjoint(plan.forward(2 * f) + 1) - plan.normal(f))

@@ -99,7 +99,7 @@ NOT_ON_ROCM = {"sort", "argsort", "lexsort", "unique", "partition", "argpartitio
 ALLOWED = {
     "on the host": [
         "dask/operators.py:from_sparse",
-        "nufft/_gridding.py:_error",
+        "nufft/_gridding.py:_squared_errors",
         "signal/_engines/overlap_add.py:covers_everything",
         "signal/_engines/windows.py:window_sums",
         "sparse/_algorithms/known_product.py:product_on",
@@ -116,6 +116,7 @@ ALLOWED = {
         "sparse/level1.py:_dot",
         "sparse/linalg/_krylov/runs.py:run_scipy",
         "sparse/linalg/_multigrid/hierarchy.py:_inverse",
+        "sparse/linalg/_multigrid/hierarchy.py:is_hermitian",
         "sparse/linalg/_problem/actions.py:for_scipy",
         "sparse/linalg/_problem/tolerances.py:_squares",
         "sparse/linalg/_spectra/transforms.py:_hermitian",

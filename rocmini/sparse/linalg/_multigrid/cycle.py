@@ -11,10 +11,11 @@ from rocmini.runtime.spec import Kernel
 from rocmini.sparse._matrix.matrix import from_csr
 from rocmini.sparse._storage.entries import Csr
 
-from .rows import LONGEST_SHARE, lanes_for
+from .rows import lanes_for
 from .smoothing import STEPS
 
 _THREADS = 256
+_LONGEST_SHARE = 256  # entries of a row for one lane; past that, the balanced product is used
 
 
 @functools.cache
@@ -39,7 +40,7 @@ class Relaxer:
         self.matrix, (place, _, pattern), self._rows = A, A, A.shape[0]
         if isinstance(place, Executor):
             lanes = lanes_for(A, place.target.wave)
-            has_hubs = pattern.longest(place) > LONGEST_SHARE * lanes
+            has_hubs = pattern.longest(place) > _LONGEST_SHARE * lanes
             self._lane_bits = lanes.bit_length() - 1
             self._balanced = from_csr(A, False, False) if has_hubs else None
         else:

@@ -15,7 +15,7 @@ from rocmini.sparse._spmv.update import wide_dtype
 from rocmini.sparse._storage.entries import Csr
 
 _THREADS = 256
-LONGEST_SHARE = 256  # entries of a row for one lane, past which the others wait too long
+_LONGEST_SHARE = 2048  # entries of a hub's row for one lane; every row pays for more lanes
 
 
 class Job(IntEnum):
@@ -63,7 +63,7 @@ def on_rows(
     place: Any = A.place
     (_, data, pattern), rows, wave = A, A.shape[0], place.target.wave
     fitting = place.target.max_blocks(_THREADS) * _THREADS // max(1, rows)
-    for_hubs = floor_power_of_two(min(pattern.longest(place) // LONGEST_SHARE, fitting))
+    for_hubs = floor_power_of_two(min(pattern.longest(place) // _LONGEST_SHARE, fitting))
     lanes = min(max(lanes_for(A, wave), for_hubs), wave)
     out = place.empty(data.size if job in (Job.STRENGTH, Job.JACOBI_STEP) else rows, dtype)
     place.launch(
