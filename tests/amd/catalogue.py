@@ -21,7 +21,7 @@ from rocmini.fusion._planning.scheduling import schedule
 from rocmini.nufft._tiled import plan_kernels
 from rocmini.runtime.layout import c_strides
 from rocmini.runtime.snippet import Snippet
-from rocmini.signal._engines.direct import direct_kernel
+from rocmini.signal._engines.direct import Share, direct_kernel
 from rocmini.signal._engines.overlap_add import overlap_add_kernel
 from rocmini.sparse._algorithms.dense_sums import plan_dense_sums
 from rocmini.sparse._algorithms.hashed_product import plan_hashing
@@ -198,7 +198,9 @@ SIGNALS = {
     "resample double": _resizing(C128, 1000, 2048),
     "overlap-add": lambda target: [overlap_add_kernel(dtype) for dtype in (F32, C128)],
     "direct": lambda target: [
-        direct_kernel(*case) for case in ((F32, 3, True), (C128, 3, False), (BOOL, 1, True))
+        direct_kernel(F32, 2, Share(0, 1, 5), False),
+        direct_kernel(C128, 3, Share(1, 1, 7), False),
+        direct_kernel(BOOL, 1, Share(0, 64, 1), True),
     ],
 }
 

@@ -52,6 +52,20 @@ def test_sums_of_products(kernels, rng, rank, dtype):
             check(kernels, name, *pair, **options)
 
 
+@pytest.mark.parametrize(
+    ("shape", "taps"),
+    [((45, 70), (9, 4)), ((19, 40), (1, 5)), ((3, 1100), (2, 80))],
+    ids=["in chunks", "rows", "few rows"],
+)
+def test_a_thread_s_outputs_along_either_axis(kernels, rng, shape, taps):
+    x, h = random(rng, shape, "f"), random(rng, taps, "f")
+    x[2, 30] = np.inf  # which a repeated load must not carry further
+    for mode in MODES:
+        found = results(kernels, "convolve", x, h, mode=mode, method="direct")[0]
+        expected = scipy.signal.convolve(x.astype("d"), h, mode, "direct")
+        np.testing.assert_allclose(found, expected, atol=2e-5)
+
+
 @pytest.mark.parametrize(("largest", "is_direct"), [(2**10, False), (2**40, True)])
 def test_integers_are_exact(kernels, rng, cold, largest, is_direct):
     pair = rng.integers(-largest, largest, (2, 1100))

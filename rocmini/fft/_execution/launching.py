@@ -32,6 +32,8 @@ def kept_table(place: Place, build: Any, *arguments: Hashable, on_device: bool =
         return build(*arguments)
     table = Table(build, arguments, on_device)
     if (array := SHARED.get((place, table))) is None:
-        SHARED.add((place, table), array := place.table(table))
+        array = place.table(table)
+        if 2 * array.nbytes <= SHARED.info().limit:  # else it would push out the plan that reads it
+            SHARED.add((place, table), array)
     place.hold(array)
     return array

@@ -1,6 +1,8 @@
 """Convolution as sums of products, for a few taps and for exact results."""
 
 import functools
+import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,22 +15,47 @@ from rocmini.runtime.spec import Kernel
 
 MAX_RANK = 8
 _THREADS, _MOST_TAPS = 256, 2**30
+_CHUNKS = 1, 3, 5, 7  # few, since each is a kernel; and odd, as most filters are
+_SPACING = 64  # along the last axis, so that a wave's outputs are neighbours
+
+
+class Share(NamedTuple):
+    """A thread's outputs."""
+
+    axis: int
+    spacing: int
+    chunk: int  # the taps along that axis whose items it loads together
 
 
 def _items(dtype: np.dtype) -> int:
-    return 4 if dtype.itemsize <= 8 else 2
+    return 8 if dtype.itemsize <= 8 else 4
+
+
+def _share(shape: list[int], taps: list[int], items: int) -> Share:
+    """Along an earlier axis if one is long enough, where they can be neighbours."""
+    *earlier, last = range(len(shape))
+    axis = max(earlier, key=lambda a: (min(shape[a], items), taps[a], shape[a]), default=last)
+    if axis == last or (shape[axis] < items and shape[last] >= items * _SPACING):
+        return Share(last, _SPACING, 1)
+    return Share(axis, 1, min(_CHUNKS, key=lambda n: ceil_div(taps[axis], n) * (items + 2 * n)))
 
 
 @functools.cache
 def _shapes(rank: int) -> Struct:
     wide, narrow = Repeated(I64, rank), Repeated(I32, rank)
     return Struct.of(
-        "Shapes", length=wide, start=wide, signal_stride=wide, taps=narrow, tap_stride=narrow
+        "Shapes",
+        kept=I64,  # along the share's axis
+        length=wide,
+        start=wide,
+        signal_stride=wide,
+        taps=narrow,
+        tap_stride=narrow,
     )
 
 
 @functools.cache
-def direct_kernel(dtype: np.dtype, rank: int, has_unit_stride: bool) -> Kernel:
+def direct_kernel(dtype: np.dtype, rank: int, share: Share, has_unit_stride: bool) -> Kernel:
     """Integers are unsigned, whose sums and products wrap round as NumPy's signed ones do."""
     if dtype.kind in "iub":
         dtype = np.dtype(f"u{dtype.itemsize}") if dtype.kind != "b" else dtype
@@ -40,6 +67,9 @@ def direct_kernel(dtype: np.dtype, rank: int, has_unit_stride: bool) -> Kernel:
         declares=(_shapes(rank), layout_struct(1, rank)),
         ITEMS=_items(dtype),
         RANK=rank,
+        OWN=share.axis,
+        SPACING=share.spacing,
+        CHUNK=share.chunk,
         UNIT_STRIDE=has_unit_stride,
         Value=dtype,
         Sum=total,
@@ -64,15 +94,11 @@ def directly_convolved(
         "tap_stride": c_strides(taps.shape),
     }
     picked = {name: [values[a] for a in axes] for name, values in fields.items()}
-    fixed = _shapes(rank).pack(**picked), pack_layout([Axis(shape[a], (0,)) for a in axes], 1, rank)
-    kernel = direct_kernel(signal.dtype, rank, picked["signal_stride"][-1] == 1)
-    place.launch(
-        kernel,
-        ceil_div(out.size, _THREADS * _items(out.dtype)),
-        signal,
-        taps,
-        out,
-        out.size,
-        *fixed,
-    )
+    counts, items = [shape[a] for a in axes], _items(out.dtype)
+    own, spacing, _ = share = _share(counts, picked["taps"], items)
+    shapes, strides = _shapes(rank).pack(kept=counts[own], **picked), c_strides(counts)
+    counts[own] = ceil_div(counts[own], items * spacing) * spacing
+    layout, threads = pack_layout([*map(Axis, counts, zip(strides))], 1, rank), math.prod(counts)
+    kernel = direct_kernel(signal.dtype, rank, share, picked["signal_stride"][own] == 1)
+    place.launch(kernel, ceil_div(threads, _THREADS), signal, taps, out, threads, shapes, layout)
     return out

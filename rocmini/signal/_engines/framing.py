@@ -67,6 +67,8 @@ class Analysis(NamedTuple):
     def mean_power(self, x: Array, y: Array) -> Array:
         """x and y have one shape and dtype."""
         frames = self.spectra.framing.frames
+        if frames == 1 and y is x:
+            return self.of_frames(x, "power")[..., 0, :]
         summing = self._replace(
             spectra=self.spectra._replace(scale=self.spectra.scale / frames**0.5)
         )

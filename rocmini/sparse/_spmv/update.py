@@ -30,6 +30,7 @@ class Variant(NamedTuple):
     plain: bool = False  # `A @ x` on contiguous vectors
     dots: bool = False
     pack: int = 1  # columns of a block that move in one access
+    splits: bool = False  # but those of y move one by one
 
     def constants(self) -> dict[str, Any]:
         # A real matrix stays real beside a complex x: half the multiplications, and no 0 × inf.
@@ -43,6 +44,7 @@ class Variant(NamedTuple):
             "PLAIN": self.plain,
             "DOTS": self.dots,
             "PACK": self.pack,
+            "SPLITS": self.splits,
         }
 
 
@@ -75,9 +77,10 @@ class Update(NamedTuple):
         if alpha is one and beta is zero and x.strides == y.strides == (size,):
             return _plain(data.dtype, dtype, conjugated, dot_shares is not None)
         width, column_stride = (x.shape[1], y.strides[1]) if x.ndim == 2 else (1, size)
-        offsets = executor.address(x), executor.address(y), x.strides[0], y.strides[0], width * size
-        is_packed = size >= 4 and column_stride == size and not any(n % 16 for n in offsets)
-        return Variant(data.dtype, dtype, conjugated, pack=16 // size if is_packed else 1), (
+        is_packed = size >= 4 and not (executor.address(x) | x.strides[0] | width * size) % 16
+        splits = column_stride != size or (executor.address(y) | y.strides[0]) % 16 > 0
+        packing = {"pack": 16 // size, "splits": splits and size < 16} if is_packed else {}
+        return Variant(data.dtype, dtype, conjugated, **packing), (
             _dense(x.strides[0] // size, y.strides[0] // size, column_stride // size, width),
             *((None, alpha) if isinstance(alpha, np.generic) else (alpha, zero)),
             *((None, beta) if isinstance(beta, np.generic) else (beta, zero)),

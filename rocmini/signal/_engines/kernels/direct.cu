@@ -1,72 +1,90 @@
 // A convolution as sums of products. Terms outside the signal are skipped, so a NaN stays local.
-// A thread has ITEMS outputs, which share each tap. The layout has the result's lengths,
+//
+// A thread has ITEMS outputs, SPACING apart along the axis OWN. They share each tap, and with a CHUNK
+// of several taps they share most of their items too. The layout has the threads along each axis,
 // with the slowest axis first.
 #include "runtime/kernels/layout.cuh"
 
-constexpr int CHUNK = 64;  // taps that are added up by themselves, which keeps long sums accurate
+constexpr int RUN = 64;  // terms that are added up by themselves, which keeps long sums accurate
 
-// Adds the terms of taps low[a] to high[a] along each axis a from AXIS on.
-template <int AXIS, int COUNT>
-DEVICE void add_terms(Sum (&sums)[COUNT], const Value* const (&signals)[COUNT], i64 back,
-                      const Value* __restrict__ taps, const int (&low)[RANK],
-                      const int (&high)[RANK], const Shapes& shapes) {
-  constexpr bool IS_LAST = AXIS + 1 == RANK;
-  NO_UNROLL for (int first = low[AXIS]; first < high[AXIS]; first += IS_LAST ? CHUNK : 1) {
-    Sum parts[COUNT];
-    UNROLL for (Sum& part : parts) part = 0;
-    const i64 behind = back + first * shapes.signal_stride[AXIS];
-    if constexpr (IS_LAST) {
-      const int count = smaller(CHUNK, high[AXIS] - first);
-      _Pragma("unroll 2") for (int t = 0; t < count; t++) {
-        const Sum tap = taps[first + t];
-        const i64 at = -behind - t * (UNIT_STRIDE ? 1 : shapes.signal_stride[AXIS]);
-        UNROLL for (int j = 0; j < COUNT; j++) parts[j] = parts[j] + Sum(signals[j][at]) * tap;
+template <int COUNT> struct Sums {
+  Sum earlier[COUNT], latest[COUNT];
+  int terms;
+
+  DEVICE Sums() : terms(0) { UNROLL for (int j = 0; j < COUNT; j++) earlier[j] = latest[j] = 0; }
+  DEVICE void count(int more) {
+    if ((terms += more) < RUN) return;
+    UNROLL for (int j = 0; j < COUNT; j++) earlier[j] = (*this)[j], latest[j] = 0;
+    terms = 0;
+  }
+  DEVICE Sum operator[](int j) const { return earlier[j] + latest[j]; }
+};
+
+// Adds the terms of taps low[a] to high[a] along each axis a from AXIS on, and then along OWN.
+template <int AXIS, int TAPS, int COUNT>
+DEVICE void add_terms(Sums<COUNT>& sums, const Value* signal, const Value* taps,
+                      const int (&low)[RANK], const int (&high)[RANK], const Shapes& shapes) {
+  if constexpr (AXIS == OWN) {
+    add_terms<AXIS + 1, TAPS>(sums, signal, taps, low, high, shapes);
+  } else if constexpr (AXIS < RANK) {
+    NO_UNROLL for (int t = low[AXIS]; t < high[AXIS]; t++)
+      add_terms<AXIS + 1, TAPS>(sums, signal - t * shapes.signal_stride[AXIS],
+                                taps + t * shapes.tap_stride[AXIS], low, high, shapes);
+  } else {
+    const i64 step = UNIT_STRIDE ? 1 : shapes.signal_stride[OWN];
+    NO_UNROLL for (int first = low[OWN]; first < high[OWN]; first += TAPS) {
+      const int last = smaller(TAPS, high[OWN] - first) - 1;
+      const Value* from = signal - first * step;
+      // Loads past the last tap repeat it, so that no branch holds the others back.
+      Word<sizeof(Value)> items[TAPS - 1 + COUNT], weights[TAPS];
+      const auto bits = [](const Value& value) { return same_bits<Word<sizeof(Value)>>(value); };
+      UNROLL for (int j = 0; j < COUNT; j++) items[TAPS - 1 + j] = bits(from[j * SPACING * step]);
+      UNROLL for (int t = 0; t < TAPS; t++) {
+        if (t) items[TAPS - 1 - t] = bits(from[-smaller(t, last) * step]);
+        weights[t] = bits(taps[(first + smaller(t, last)) * shapes.tap_stride[OWN]]);
       }
-    } else {
-      const Value* row = taps + first * shapes.tap_stride[AXIS];
-      add_terms<AXIS + 1>(parts, signals, behind, row, low, high, shapes);
+      UNROLL for (int t = 0; t < TAPS; t++) {
+        if (t && t > last) break;
+        const Sum tap = same_bits<Value>(weights[t]);
+        UNROLL for (int j = 0; j < COUNT; j++)
+          sums.latest[j] = sums.latest[j] + Sum(same_bits<Value>(items[TAPS - 1 + j - t])) * tap;
+      }
+      sums.count(TAPS);
     }
-    UNROLL for (int j = 0; j < COUNT; j++) sums[j] = sums[j] + parts[j];
   }
 }
 
 KERNEL(const Value* __restrict__ signal, const Value* __restrict__ taps, Value* __restrict__ out,
-       i64 size, Shapes shapes, Layout layout) {
-  const i64 first = i64(blockIdx.x) * THREADS * ITEMS + threadIdx.x;
-  const Value* signals[ITEMS];
-  int low[ITEMS][RANK], high[ITEMS][RANK];
-  bool is_inside = true;
-  UNROLL for (int j = 0; j < ITEMS; j++) {
-    u64 rest = smaller(first + j * THREADS, size - 1);
-    signals[j] = signal;
-    UNROLL for (int a = RANK - 1; a >= 0; a--) {
-      const u64 index = rest;
-      rest = a ? quotient(index, layout.axis[a].length) : 0;
-      const i64 position = index - rest * layout.axis[a].length.value + shapes.start[a];
-      signals[j] += position * shapes.signal_stride[a];
-      low[j][a] = larger<i64>(0, position + 1 - shapes.length[a]);
-      high[j][a] = smaller<i64>(shapes.taps[a], position + 1);
-      is_inside &= high[j][a] - low[j][a] == shapes.taps[a];
-    }
+       i64 threads, Shapes shapes, Layout layout) {
+  u64 rest = grid_thread(THREADS);
+  if (rest >= threads) return;
+  int low[RANK], high[RANK];
+  const auto bound = [&](int axis, i64 position) {
+    low[axis] = larger<i64>(0, position + 1 - shapes.length[axis]);
+    high[axis] = smaller<i64>(shapes.taps[axis], position + 1);
+  };
+  i64 own;
+  UNROLL for (int a = RANK - 1; a >= 0; a--) {
+    u64 index = rest;
+    rest = a ? quotient(index, layout.axis[a].length) : 0;
+    index -= rest * layout.axis[a].length.value;
+    if (a == OWN) own = index = index / SPACING * (SPACING * ITEMS) + index % SPACING;
+    signal += (i64(index) + shapes.start[a]) * shapes.signal_stride[a];
+    out += index * layout.axis[a].stride[0];
+    bound(a, index + shapes.start[a]);
   }
-  if (is_inside) {
-    Sum sums[ITEMS];
-    UNROLL for (Sum& sum : sums) sum = 0;
-    const int zeros[RANK] = {};
-    add_terms<0>(sums, signals, 0, taps, zeros, shapes.taps, shapes);
-    UNROLL for (int j = 0; j < ITEMS; j++)
-      if (first + j * THREADS < size) out[first + j * THREADS] = sums[j];
+  const i64 out_step = SPACING * layout.axis[OWN].stride[0], last = own + (ITEMS - 1) * SPACING;
+  if (high[OWN] == shapes.taps[OWN] && last < shapes.kept && last + shapes.start[OWN] < shapes.length[OWN]) {
+    Sums<ITEMS> sums;
+    add_terms<0, CHUNK>(sums, signal, taps, low, high, shapes);
+    UNROLL for (int j = 0; j < ITEMS; j++) out[j * out_step] = sums[j];
     return;
   }
-  NO_UNROLL for (int done = 0; done < ITEMS && first + done * THREADS < size; done++) {
-    const Value* const own[1] = {signals[0]};
-    Sum sum[1] = {0};
-    add_terms<0>(sum, own, 0, taps, low[0], high[0], shapes);
-    out[first + done * THREADS] = sum[0];
-    // The next output moves to the front, since registers cannot be indexed.
-    UNROLL for (int j = 1; j < ITEMS; j++) {
-      signals[j - 1] = signals[j];
-      UNROLL for (int a = 0; a < RANK; a++) low[j - 1][a] = low[j][a], high[j - 1][a] = high[j][a];
-    }
+  NO_UNROLL for (; own <= last && own < shapes.kept; own += SPACING) {
+    Sums<1> sum;
+    bound(OWN, own + shapes.start[OWN]);
+    add_terms<0, CHUNK>(sum, signal, taps, low, high, shapes);
+    *out = sum[0];
+    signal += SPACING * shapes.signal_stride[OWN], out += out_step;
   }
 }

@@ -37,7 +37,7 @@ KERNEL_WITH_RESIDENT(RESIDENT)(
     UNROLL for (Sum& sum : sums) sum = sum + shuffle_down(sum, step * ACROSS);
 
   if (!works || team > 0) return;
-  if (piece.row < 0) return update_items(carries + ~piece.row * dense.width + first, 1, sums, 0);
-  update_items(y + piece.row * dense.y_stride + first * dense.y_column_stride,
+  if (piece.row < 0) return update_items(carries + ~piece.row * dense.width + first, 1, 1, sums, 0);
+  update_items(y + piece.row * dense.y_stride + first * dense.y_column_stride, dense.y_column_stride,
                scalar(alpha_pointer, alpha_value), sums, scalar(beta_pointer, beta_value));
 }

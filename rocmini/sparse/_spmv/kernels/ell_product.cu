@@ -113,7 +113,8 @@ KERNEL_WITH_RESIDENT(RESIDENT)(
     UNROLL for (int r = 0; r < ACROSS; r++) {
       const i64 row = of_member(own.number, r);
       if (row >= matrix.rows || first != wanted) continue;
-      update_items(y + row * dense.y_stride + first * dense.y_column_stride, alpha, sums[r], beta);
+      update_items(y + row * dense.y_stride + first * dense.y_column_stride, dense.y_column_stride,
+                   alpha, sums[r], beta);
       if constexpr (DOTS) dot = conjugate(Wide(x[row])) * Wide(sums[r][0]);
     }
   }

@@ -21,7 +21,11 @@ DEVICE void add_product(Sum (&sums)[PACK], Coefficient a, ItemsWord factors, boo
     if (counts) sums[i] = sums[i] + a * same_bits<Items>(factors).item[i];
 }
 
-DEVICE void update_items(Sum* y, Sum alpha, const Sum (&sums)[PACK], Sum beta) {
+DEVICE void update_items(Sum* y, i64 step, Sum alpha, const Sum (&sums)[PACK], Sum beta) {
+  if constexpr (SPLITS) {
+    UNROLL for (int i = 0; i < PACK; i++) update(y[i * step], alpha, sums[i], beta);
+    return;
+  }
   Items items;
   if (!(beta == Sum(0))) items = same_bits<Items>(load_word(y));
   UNROLL for (int i = 0; i < PACK; i++) update(items.item[i], alpha, sums[i], beta);
