@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rocmini.runtime.executor import Array, Place
+from rocmini.runtime.executor import Array, Executor, Place
 from rocmini.sparse import csr_array
 from rocmini.sparse._matrix.matrix import from_csr
-from rocmini.sparse._spmv.operator import product
+from rocmini.sparse._spmv.operator import launch_product, product
+from rocmini.sparse._spmv.update import Update, one_and_zero
 from rocmini.sparse._storage.entries import Csr
 
 from ._gridding import Gridding
@@ -31,6 +32,14 @@ def _weights(place: Place, gridding: Gridding, points: Array, real: np.dtype) ->
     return Csr.of(place, data.ravel(), columns.ravel(), indptr, math.prod(cells), None)
 
 
+def _multiply(matrix: csr_array, x: Array, y: Array) -> None:
+    """The plan has checked both, and checking them again would take as long as the kernel."""
+    if isinstance(place := matrix._place(), Executor):
+        launch_product(matrix, place, Update(x, y, *one_and_zero(x.dtype)))
+    else:
+        product(matrix, x, y)
+
+
 class Stored:
     """Both directions are products by rows. Grids and samples have a row for each transform."""
 
@@ -43,10 +52,10 @@ class Stored:
         ]
 
     def interpolate(self, grids: Array, samples: Array) -> None:
-        product(self._matrices[0], grids.T, samples.T)
+        _multiply(self._matrices[0], grids.T, samples.T)
 
     def spread(self, samples: Array, grids: Array) -> None:
-        product(self._matrices[1], samples.T, grids.T)
+        _multiply(self._matrices[1], samples.T, grids.T)
 
 
 class InParts:

@@ -54,15 +54,10 @@ def plan_kernels(real: np.dtype, rank: int, width: int) -> tuple[Kernel, Kernel]
         "WIDTH": width,
         "TERMS": width + EXTRA_TERMS,
     }
-    # An odd pitch keeps the threads that stage points on different banks. For z it counts packs.
-    staged = Struct.of(
-        "Staged",
-        aligned_to=16,
-        of_z=Repeated(Repeated(real, tile[0] + (tile[0] > 1) * 16 // real.itemsize), _TILE_THREADS),
-        of_y=Repeated(Repeated(dtype, tile[1] | 1), _TILE_THREADS),  # times the point's value
-        of_x=Repeated(Repeated(real, min(tile[2], width + 1) | 1), _TILE_THREADS),
-        first_x=Repeated(I32, _TILE_THREADS),
-    )
+    # An odd pitch keeps the threads that stage points on different banks.
+    slots = zip("zyx", (*tile[:2], min(tile[2], width + 1)))
+    weights = {f"of_{name}": Repeated(Repeated(real, n | 1), _TILE_THREADS) for name, n in slots}
+    value, first_x = Repeated(dtype, _TILE_THREADS), Repeated(I32, _TILE_THREADS)
     return Kernel.of(
         f"interpolate_{dtype.name}",
         "nufft/kernels/interpolate.cu",
@@ -74,7 +69,7 @@ def plan_kernels(real: np.dtype, rank: int, width: int) -> tuple[Kernel, Kernel]
         f"spread_{dtype.name}",
         "nufft/kernels/spread.cu",
         threads=_TILE_THREADS,
-        lds=staged,
+        lds=Struct("Staged", (("value", value), ("first_x", first_x), *weights.items())),
         declares=(_points_struct(real), _TASKS),
         TILE=tile,
         **constants,

@@ -248,6 +248,7 @@ def _products(variant, index):
         return [
             *(csr_products.plan_vector(variant, storage, target) for storage in (live, narrow)),
             *(csr_products.plan_block(block, live, *n, target) for n in ((2, 4), (target.wave, 1))),
+            csr_products.plan_block(block._replace(splits=True), live, 8, 1, target),
             csr_products.plan_carries(variant.sum),
             plan_staging(variant, index),
             *(ell_products.plan_ell(variant, storage, 1, target) for storage in ells),

@@ -151,6 +151,14 @@ def test_strided_operands(where, kind):
 
 
 @formats
+def test_a_block_into_columns(where, kind):
+    A, X = kind(example(), device=where.device), np.arange(12.0).reshape(3, 4)
+    Y = where.put(np.ones((4, 3))).T
+    sparse.spmv(A, where.put(X), Y, beta=2)
+    np.testing.assert_array_equal(where.get(Y), example() @ X + 2)
+
+
+@formats
 def test_nan_reaches_only_its_rows(where, kind):
     result = kind(example(), device=where.device) @ where.put(np.array([np.nan, 1, np.inf]))
     np.testing.assert_array_equal(where.get(result), [np.nan, 0, 3])

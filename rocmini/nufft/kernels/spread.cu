@@ -11,13 +11,11 @@ CONSTEXPR int reach(int axis) { return 1 + (taps_along(axis) + TILE(axis) - 2) /
 constexpr bool KEEPS_TAPS = TILE(2) > WIDTH;
 
 // The point's weight on each of the tile's cells along an axis, if its first tap is at `first`.
-template <int AXIS, class T>
-DEVICE void stage(T* to, T factor, const Real* polynomials, int first, Real place) {
+template <int AXIS> DEVICE void stage(Real* to, const Real* polynomials, int first, Real place) {
   if constexpr (AXIS == 2 && KEEPS_TAPS) first = 0, to[WIDTH] = 0;
   else UNROLL for (int cell = 0; cell < TILE(AXIS); cell++) to[cell] = 0;
   NO_UNROLL for (int tap = 0; tap < taps_along(AXIS); tap++)
-    if (u32(first + tap) < u32(TILE(AXIS)))
-      to[first + tap] = factor * weight_of<AXIS>(polynomials, tap, place);
+    if (u32(first + tap) < u32(TILE(AXIS))) to[first + tap] = weight_of<AXIS>(polynomials, tap, place);
 }
 
 KERNEL(const Z* __restrict__ samples, Z* __restrict__ grids, Z* __restrict__ spares,
@@ -64,10 +62,10 @@ KERNEL(const Z* __restrict__ samples, Z* __restrict__ grids, Z* __restrict__ spa
       __syncthreads();
       lds.first_x[own] = touches ? x : -WIDTH;
       if (touches) {
-        const Z value = samples[transform * points.count + points.order[point]];
-        stage<0>(lds.of_z[own], Real(1), polynomials, z, place_of<0>(points, point));
-        stage<1>(lds.of_y[own], value, polynomials, y, place_of<1>(points, point));
-        stage<2>(lds.of_x[own], Real(1), polynomials, x, place_of<2>(points, point));
+        lds.value[own] = samples[transform * points.count + points.order[point]];
+        stage<0>(lds.of_z[own], polynomials, z, place_of<0>(points, point));
+        stage<1>(lds.of_y[own], polynomials, y, place_of<1>(points, point));
+        stage<2>(lds.of_x[own], polynomials, x, place_of<2>(points, point));
       }
       __syncthreads();
       Z parts[DEPTH];  // which keep long sums accurate
@@ -75,12 +73,8 @@ KERNEL(const Z* __restrict__ samples, Z* __restrict__ grids, Z* __restrict__ spa
       for (u32 i = 0; i < smaller<u32>(THREADS, end - first); i++) {
         if (lds.first_x[i] == -WIDTH) continue;
         const u32 slot = KEEPS_TAPS ? smaller<u32>(own_x - lds.first_x[i], WIDTH) : own_x;
-        const Z value = lds.of_y[i][own_y] * lds.of_x[i][slot];
-        constexpr int PACK = smaller<int>(DEPTH, 16 / sizeof(Real));
-        UNROLL for (int k = 0; k < DEPTH; k += PACK) {
-          const auto of_z = *reinterpret_cast<const Pack<Real, PACK>*>(lds.of_z[i] + k);
-          UNROLL for (int j = 0; j < PACK; j++) parts[k + j] = parts[k + j] + value * of_z.item[j];
-        }
+        const Z value = lds.value[i] * (lds.of_y[i][own_y] * lds.of_x[i][slot]);
+        UNROLL for (int k = 0; k < DEPTH; k++) parts[k] = parts[k] + value * lds.of_z[i][k];
       }
       UNROLL for (int k = 0; k < DEPTH; k++) sums[k] = sums[k] + parts[k];
     }

@@ -215,15 +215,21 @@ def product(
             y[...] = result if beta == 0 else result + beta * y
             return y
         sums = y.astype(dtype, copy=False)  # a narrower y is rounded once, at the end
-        if x.shape[1:] == (1,):
-            A._launch(place, Update(x[:, 0], sums[:, 0], alpha, beta, view))
-        elif sums.size:
-            # Kernels read whole rows of a block at once, which is well worth a transpose.
-            x = x if x.ndim == 1 or x.strides[1] == x.itemsize else transpose(x, (0, 1))
-            A._launch(place, Update(x, sums, alpha, beta, view))
+        launch_product(A, place, Update(x, sums, alpha, beta, view))
         if sums is not y:
             y[...] = sums
     return y
+
+
+def launch_product(A: NativeOperator, executor: Executor, update: Update) -> None:
+    """For checked arrays of any strides."""
+    x, y, *rest = update
+    if x.shape[1:] == (1,):
+        A._launch(executor, Update(x[:, 0], y[:, 0], *rest))
+    elif y.size:
+        # Kernels read whole rows of a block at once, which is well worth a transpose.
+        is_ready = x.ndim == 1 or x.strides[1] == x.itemsize
+        A._launch(executor, update if is_ready else Update(transpose(x, (0, 1)), y, *rest))
 
 
 def _product_for_host(
