@@ -13,10 +13,11 @@ from rocmini.runtime.snippet import Elementwise
 
 from ._calling import along, axis_of, on_arrays, placed
 
+_LONGEST_IN_FLOATS = 2**20  # longer gains are bytes: slower to convert, but they fit in the cache
 _GAINS = Elementwise(
     "analytic_gains",
     "int64 n, int64 nyquist",
-    "int8 gain",
+    "R gain",
     "gain = i == 0 ? 1 : 2 * (long long)i < n ? 2 : 2 * (long long)i == n ? nyquist : 0",
 )
 
@@ -113,13 +114,13 @@ def _check_real(x: Array) -> None:
 def one_sided(place: Executor, x: Array, length: int, axis: int, keeps_nyquist: bool) -> Array:
     request = along_axes(Kind("fftn"), x.shape, x.dtype, (length,), (axis,), None)
     check_limits(request)
-    gains = kept_table(place, _gains, length, keeps_nyquist, on_device=True)
+    char = "b" if length > _LONGEST_IN_FLOATS else request.dtype.char.lower()
+    gains = kept_table(place, _gains, length, keeps_nyquist, char, on_device=True)
     factors = {"h": along(gains, axis, x.ndim)}
     return execute(place, variants.filtered(request), x, None, SHARED, factors=factors)
 
 
-def _gains(place: Executor, length: int, keeps_nyquist: bool) -> Array:
-    """As bytes, so that those of a long line fit in the cache."""
-    gains = place.empty(length, np.int8)
+def _gains(place: Executor, length: int, keeps_nyquist: bool, char: str) -> Array:
+    gains = place.empty(length, char)
     place.elementwise(_GAINS, np.int64(length), np.int64(keeps_nyquist), gains)
     return gains

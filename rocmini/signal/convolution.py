@@ -14,10 +14,10 @@ from rocmini.sparse.linalg._problem.tolerances import norm_of
 from ._calling import on_arrays, placed
 from ._engines.direct import MAX_RANK, directly_convolved
 
-# From the kernels' counts of loads: transforms cost about as much as this many taps an item, along
+# Fitted on an H100: transforms cost about as much as this many taps an item, along
 # one axis and along several, and their launches as much as this many products.
-_TAPS_ALONG_ONE, _TAPS_ALONG_SEVERAL, _LAUNCH_PRODUCTS = 24, 64, 2**26
-_LONGEST_SUM = 1024  # taps; a thread adds them up one after another
+_TAPS_ALONG_ONE, _TAPS_ALONG_SEVERAL, _LAUNCH_PRODUCTS = 16, 72, 2**28
+_LONGEST_SUM = 512  # taps; a thread adds them up one after another
 _EXACT_PRODUCT = 2**44  # of the two norms; below it, a transform's rounding is far below 1/2
 
 

@@ -6,7 +6,9 @@ import scipy.signal
 
 import rocmini
 from rocmini import signal
-from rocmini.fft._execution import convolving
+from rocmini.fft._execution import convolving, launching
+from rocmini.fft._execution.cache import Cache
+from rocmini.signal import analytic
 from tests.support import assert_close, assert_same_bits, random, random_view
 
 from .support import check, launches, results
@@ -29,6 +31,7 @@ def test_overlap_save(kernels, rng, cold, shape, taps, axes, dtype):
 
 def test_overlap_save_in_slabs(kernels, rng, cold, monkeypatch):
     monkeypatch.setattr(convolving, "_SMALLEST_SLAB", 2**14)
+    monkeypatch.setattr(convolving, "_FEWEST_ITEMS", 0)
     monkeypatch.setattr(convolving, "is_worth_compiling", lambda *_: True)
     x, h = random(rng, (3000, 20), "f"), random(rng, (9, 4), "f")
     check(kernels, "fftconvolve", x, h, mode="same")
@@ -86,6 +89,14 @@ def test_analytic_signals(kernels, rng, cold):
     for options in ({}, {"axis": 0}, {"N": 32}, {"N": 1}):
         check(kernels, "hilbert", x, **options)
     check(kernels, "hilbert2", random(rng, (6, 3, 9), "d"), N=(8, 7), axes=(2, 0))
+
+
+def test_a_long_line_s_gains_leave_its_plan_in_the_cache(kernels, rng, cold, monkeypatch):
+    monkeypatch.setattr(analytic, "_LONGEST_IN_FLOATS", 0)
+    monkeypatch.setattr(launching, "SHARED", tables := Cache(100))
+    for length, kept in ((50, 50), (52, 50)):
+        check(kernels, "hilbert", random(rng, length, "f"))
+        assert tables.info().bytes == kept
 
 
 def test_chirp_z(kernels, rng, cold):

@@ -23,7 +23,10 @@ from .usage import is_worth_compiling
 
 _ROW_ALIGNMENT = 8  # items; columns are slow to store unless rows start on a sector
 _CLEAR_GAIN = 0.85  # the share of the whole transform's cost that frames must get below
-_SMALLEST_SLAB = 2**24  # bytes; launches would cost more than smaller ones save
+_SMALLEST_SLAB = 2**26  # bytes; the GPU would finish a smaller one before the next is launched
+_FEWEST_ITEMS = (
+    2**23
+)  # along several axes; for fewer, the further launches cost more than they save
 
 
 class Window(NamedTuple):
@@ -95,6 +98,8 @@ def _tiled_axis(
 ) -> tuple[int, Tile] | None:
     """The axis that gains most from frames, if any does."""
     itemsize, is_alone, choices = 2 * np.finfo(dtype).dtype.itemsize, len(windows) == 1, []
+    if not is_alone and math.prod(shape) < _FEWEST_ITEMS:
+        return None
     kernels_share = math.prod(kernel.shape[a] / n for a, n in enumerate(shape) if a not in windows)
     for axis, window in windows.items():
         along = Along(itemsize, is_alone and dtype.kind == "f", math.prod(shape[axis + 1 :]) > 1)
