@@ -139,7 +139,8 @@ def write_page(results, folder):
                 **plain("FFT of random shapes", *loops, *fused, *signals, *transposes),
                 **plain(*(f"{p}, {dtype}" for dtype in ("float64", "float32") for p in PRODUCTS)),
                 **_each(results, "structure:"),
-                **plain("solvers", "spectra"),
+                **plain("solvers", "spectra", "multigrid"),
+                "non-uniform FFTs, over sigpy": ["nufft"],
             },
         ),
         length_plot=picture(
