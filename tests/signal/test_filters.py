@@ -6,8 +6,7 @@ import scipy.signal
 
 import rocmini
 from rocmini import signal
-from rocmini.fft._execution import convolving, launching
-from rocmini.fft._execution.cache import Cache
+from rocmini.fft._execution import convolving
 from rocmini.signal import analytic
 from tests.support import assert_close, assert_same_bits, random, random_view
 
@@ -91,12 +90,9 @@ def test_analytic_signals(kernels, rng, cold):
     check(kernels, "hilbert2", random(rng, (6, 3, 9), "d"), N=(8, 7), axes=(2, 0))
 
 
-def test_a_long_line_s_gains_leave_its_plan_in_the_cache(kernels, rng, cold, monkeypatch):
+def test_a_long_line_s_gains_are_bytes(kernels, rng, monkeypatch):
     monkeypatch.setattr(analytic, "_LONGEST_IN_FLOATS", 0)
-    monkeypatch.setattr(launching, "SHARED", tables := Cache(100))
-    for length, kept in ((50, 50), (52, 50)):
-        check(kernels, "hilbert", random(rng, length, "f"))
-        assert tables.info().bytes == kept
+    check(kernels, "hilbert", random(rng, (9, 96), "f"))
 
 
 def test_chirp_z(kernels, rng, cold):

@@ -145,7 +145,7 @@ class _OverlapSave(NamedTuple):
         if not others:
             return self._filter(signal, h, out, roll - starts[axis])
 
-        # Each slab holds two spectra, and together they stay within the result's size.
+        # Each slab holds two spectra, which together stay near the size of a large result.
         padding = math.prod(length / windows[a].kept for a, length in others.items())
         slabs = max(1, min(math.ceil(2.5 * padding), out.nbytes // _SMALLEST_SLAB))
         step = ceil_div(out_shape[axis], slabs * tile.hop) * tile.hop

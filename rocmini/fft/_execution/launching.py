@@ -32,8 +32,6 @@ def kept_table(place: Place, build: Any, *arguments: Hashable, on_device: bool =
         return build(*arguments)
     table = Table(build, arguments, on_device)
     if (array := SHARED.get((place, table))) is None:
-        array = place.table(table)
-        if 2 * array.nbytes <= SHARED.info().limit:  # else it would push out the plan that reads it
-            SHARED.add((place, table), array)
+        SHARED.add((place, table), array := place.table(table))
     place.hold(array)
     return array

@@ -223,13 +223,13 @@ def product(
 
 def launch_product(A: NativeOperator, executor: Executor, update: Update) -> None:
     """For checked arrays of any strides."""
-    x, y, *rest = update
+    x, y = update.x, update.y
     if x.shape[1:] == (1,):
-        A._launch(executor, Update(x[:, 0], y[:, 0], *rest))
+        A._launch(executor, update._replace(x=x[:, 0], y=y[:, 0]))
     elif y.size:
         # Kernels read whole rows of a block at once, which is well worth a transpose.
         is_ready = x.ndim == 1 or x.strides[1] == x.itemsize
-        A._launch(executor, update if is_ready else Update(transpose(x, (0, 1)), y, *rest))
+        A._launch(executor, update if is_ready else update._replace(x=transpose(x, (0, 1))))
 
 
 def _product_for_host(
