@@ -130,13 +130,7 @@ class Tiled:
 
     def spread(self, samples: Array, grids: Array) -> None:
         spares = self._place.empty(len(grids) * self._spares * self._tile_cells, grids.dtype)
-        given = (
-            self._place.xp.ascontiguousarray(samples),
-            grids,
-            spares,
-            self._polynomials,
-            self._points,
-            self._tasks,
-        )
+        samples = self._place.xp.ascontiguousarray(samples)
+        given = samples, grids, spares, self._polynomials, self._points, self._tasks
         for is_adding, blocks in enumerate(self._blocks):
             self._place.launch(self._kernels[1], len(grids) * blocks, *given, is_adding)

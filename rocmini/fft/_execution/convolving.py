@@ -19,14 +19,13 @@ from rocmini.runtime.integers import ceil_div
 from .cache import SHARED
 from .launching import program_for, rows_of
 from .running import check_limits, execute
-from .usage import is_worth_compiling
 
 _ROW_ALIGNMENT = 8  # items; columns are slow to store unless rows start on a sector
 _CLEAR_GAIN = 0.85  # the share of the whole transform's cost that frames must get below
 _SMALLEST_SLAB = 2**26  # bytes; the GPU would finish a smaller one before the next is launched
-_FEWEST_ITEMS = (
-    2**23
-)  # along several axes; for fewer, the further launches cost more than they save
+# Along several axes, a smaller array gains less than the further launches cost. The other axes'
+# lengths each need a kernel too, which from this size any transform gets at once.
+_FEWEST_ITEMS = 2**23
 
 
 class Window(NamedTuple):
@@ -111,10 +110,7 @@ def _tiled_axis(
             framed = tile.cost + kernels_share * tile.length / window.kept
             if framed < _CLEAR_GAIN * whole:
                 choices.append((framed - whole, axis, tile))
-    # The other axes are transformed whole, and their lengths would each need a kernel.
-    if choices and (is_alone or is_worth_compiling((shape, kernel.shape), math.prod(shape))):
-        return min(choices)[1:]
-    return None
+    return min(choices)[1:] if choices else None
 
 
 class _OverlapSave(NamedTuple):

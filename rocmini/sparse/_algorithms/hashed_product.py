@@ -25,10 +25,8 @@ def plan_hashing(value: np.dtype | None, index: np.dtype, wave: int) -> Kernel:
     """Without a dtype of values, it counts."""
     fills, dtype = value is not None, I32 if value is None else value
     slots = _SLOTS[fills]
-    keys, sums = (
-        Repeated(word(4), slots * _THREADS),
-        Repeated(dtype, slots * _THREADS if fills else 4),
-    )
+    keys = Repeated(word(4), slots * _THREADS)
+    sums = Repeated(dtype, slots * _THREADS if fills else 4)
     return Kernel.of(
         f"hash_rows_{dtype.name if fills else 'count'}",
         "sparse/_algorithms/kernels/hash_rows.cu",
@@ -49,27 +47,21 @@ def hashed_product(executor: Executor, left: Csr, right: Csr) -> Csr | None:
     The operands are canonical, of one dtype, and not empty.
     """
     xp, wave, (rows, columns) = executor.xp, executor.target.wave, (left.shape[0], right.shape[1])
-    most, (of_left, of_right) = (
-        _SLOTS[True] * wave,
-        (A.pattern.longest(executor) for A in (left, right)),
-    )
+    of_left, of_right = (A.pattern.longest(executor) for A in (left, right))
+    most = _SLOTS[True] * wave
     if of_left > LONGEST_LEFT_ROW or of_right > most or columns >= 2**31:
         return None
-    mean, bound = (
-        ceil_div(right.data.size, right.shape[0]),
-        min(of_left * of_right, columns, most + 1),
-    )
+    mean = ceil_div(right.data.size, right.shape[0])
+    bound = min(of_left * of_right, columns, most + 1)
 
     def lanes_for(longest: int, fills: bool) -> int:
-        return min(
-            wave, ceil_power_of_two(max(mean, ceil_div(int(longest / _LOAD), _SLOTS[fills])))
-        )
+        for_table = ceil_div(int(longest / _LOAD), _SLOTS[fills])
+        return min(wave, ceil_power_of_two(max(mean, for_table)))
 
     # Every row gets the lanes of the longest, which is wasteful if most have next to nothing.
     affordable = _LANES_A_PRODUCT * left.data.size * mean + _FEW_LANES
-    if rows * lanes_for(bound, True) > min(
-        affordable, executor.target.max_blocks(_THREADS) * _THREADS
-    ):
+    launchable = executor.target.max_blocks(_THREADS) * _THREADS
+    if rows * lanes_for(bound, True) > min(affordable, launchable):
         return None
     trouble = xp.zeros(1, I32)
 

@@ -78,9 +78,10 @@ class Update(NamedTuple):
             return _plain(data.dtype, dtype, conjugated, dot_shares is not None)
         width, column_stride = (x.shape[1], y.strides[1]) if x.ndim == 2 else (1, size)
         is_packed = size >= 4 and not (executor.address(x) | x.strides[0] | width * size) % 16
-        splits = column_stride != size or (executor.address(y) | y.strides[0]) % 16 > 0
-        packing = {"pack": 16 // size, "splits": splits and size < 16} if is_packed else {}
-        return Variant(data.dtype, dtype, conjugated, **packing), (
+        pack = 16 // size if is_packed else 1
+        is_scattered = column_stride != size or (executor.address(y) | y.strides[0]) % 16 > 0
+        splits = pack > 1 and is_scattered
+        return Variant(data.dtype, dtype, conjugated, pack=pack, splits=splits), (
             _dense(x.strides[0] // size, y.strides[0] // size, column_stride // size, width),
             *((None, alpha) if isinstance(alpha, np.generic) else (alpha, zero)),
             *((None, beta) if isinstance(beta, np.generic) else (beta, zero)),

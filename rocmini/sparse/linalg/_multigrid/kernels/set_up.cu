@@ -2,12 +2,10 @@
 // computes in double. Each step has a NumPy twin, whose docstring says what it is for. They are one
 // kernel, since a compilation costs far more than the branch.
 #include "runtime/kernels/arithmetic.cuh"
+#include "sparse/linalg/_problem/kernels/scalars.cuh"
 
 template <class T> DEVICE double size_of(T x) { return op::absolute(x); }
-DEVICE double real_part(double x) { return x; }
-DEVICE double real_part(Complex<double> z) { return z.re; }
 DEVICE int sign_of(Wide x) { return (real_part(x) > 0) - (real_part(x) < 0); }
-DEVICE double inverse_or_zero(double x) { return x > 0 ? 1 / x : 0; }
 
 // 1 / x is this over size_of(x), and neither overflows.
 DEVICE double inverse_phase(double x) { return sign_of(x); }
