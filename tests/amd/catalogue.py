@@ -40,12 +40,12 @@ from rocmini.sparse._spmv.layouts import plan_slice_entries
 from rocmini.sparse._spmv.narrowing import plan_spans
 from rocmini.sparse._spmv.transposed_products import plan_staging
 from rocmini.sparse._spmv.update import Variant
-from rocmini.sparse.linalg._basis.basis import plan_combine, plan_project, plan_subtract
+from rocmini.sparse.linalg._basis.basis import plan_combine, plan_gram, plan_project, plan_subtract
 from rocmini.sparse.linalg._krylov import bicgstab, cg, cgs, golub_kahan, minres
 from rocmini.sparse.linalg._krylov.stages import Preconditioner, SumStage, plan_stage
 from rocmini.sparse.linalg._multigrid.cycle import plan_relaxing
 from rocmini.sparse.linalg._multigrid.rows import plan_set_up
-from rocmini.sparse.linalg._problem.tolerances import plan_squares
+from rocmini.sparse.linalg._problem.tolerances import plan_noise, plan_squares
 from rocmini.sparse.linalg._triangular.incomplete import plan_factoring
 from rocmini.sparse.linalg._triangular.levels import plan_finding
 from rocmini.sparse.linalg._triangular.triangles import plan_solving
@@ -303,8 +303,12 @@ CATALOGUE = {
         for stage in golub_kahan.Stage
     ],
     "bases": lambda target: [
-        *(plan(t, target.wave) for plan in (plan_project, plan_subtract) for t in (F32, F64, C128)),
-        *(plan_combine(*shape) for shape in ((F64, 8), (C128, 4), (C128, 1))),
+        *(
+            plan(t, target.wave)
+            for plan in (plan_project, plan_subtract, plan_gram)
+            for t in (F32, F64, C128)
+        ),
+        *(plan_combine(*shape) for shape in ((F64, 32), (C128, 16), (C128, 1))),
     ],
     "triangles": lambda target: [
         plan_finding(I32),
@@ -334,7 +338,7 @@ CATALOGUE = {
     ],
     "offsets": lambda target: [plan_offsets(total, target.wave) for total in (I32, I64)],
     "rows of entries": lambda target: [plan_expansion(index) for index in (I32, I64)],
-    "norms": lambda target: [plan_squares(F32, target.wave)],
+    "norms": lambda target: [plan_squares(F32, target.wave), plan_noise(F32)],
     "dense sums": lambda target: [
         plan_dense_sums(*types)
         for types in ((C128, I64, True), (C64, I32, True), (F64, I32, False), (BOOL, I32, True))

@@ -2,6 +2,9 @@
 
 Each new vector costs two kernels, which each read the earlier ones once. They record how it was
 made and how far from orthonormal the vectors are, and the host corrects its small problem for that.
+
+So a vector may also be made orthogonal to the last two alone. The other dot products then come from
+one sweep at the end, and the caller goes back to the long way if they are too large.
 """
 
 import functools
@@ -19,7 +22,9 @@ from rocmini.runtime.spec import Kernel
 from rocmini.sparse._spmv.update import wide_dtype
 from rocmini.sparse.linalg._problem.actions import Action
 
-_THREADS, _SUBTRACTING_THREADS = 256, 512
+_THREADS, _SUBTRACTING_THREADS, _GRAM_THREADS = 256, 512, 512
+_NEIGHBOURS = 2  # as in Lanczos's recurrence
+_TILE_COLUMNS, _IN_FLIGHT = 4, 8
 _MOST_OVERLAP = 0.1  # a vector with more of itself along the others is nothing but rounding
 _LEAST_SLAB = 2**16  # items of each vector that a rotation moves at once
 
@@ -49,8 +54,24 @@ def plan_subtract(dtype: np.dtype, wave: int) -> Kernel:
 
 
 @functools.cache
+def plan_gram(dtype: np.dtype, wave: int) -> Kernel:
+    tile = {"ROWS": _rows(dtype), "COLUMNS": _TILE_COLUMNS}
+    return _kernel("gram", dtype, _GRAM_THREADS, WAVE=wave, Wide=wide_dtype(dtype), **tile)
+
+
+def _group(dtype: np.dtype, results: int) -> int:
+    """The combinations that one thread makes."""
+    return 1 if results == 1 else 4 * _rows(dtype)
+
+
+@functools.cache
 def plan_combine(dtype: np.dtype, rows: int) -> Kernel:
-    return _kernel("combine", dtype, ROWS=rows, ITEMS=4)
+    lds_bytes = _IN_FLIGHT * rows * dtype.itemsize
+    return _kernel("combine", dtype, lds_bytes=lds_bytes, ROWS=rows, IN_FLIGHT=_IN_FLIGHT)
+
+
+def inverse_of_upper(upper: np.ndarray) -> np.ndarray:
+    return scipy.linalg.get_lapack_funcs("trtri", [upper])(upper)[0] if upper.size else upper
 
 
 class Reading(NamedTuple):
@@ -71,7 +92,7 @@ class Basis:
         self, executor: Executor, n: int, size: int, dtype: np.dtype, weight: Action | None = None
     ) -> None:
         check_size("the basis", (size, n))
-        self.executor, self.n, self.dtype, self._weight = executor, n, dtype, weight
+        self.executor, self.n, self.dtype, self.weight = executor, n, dtype, weight
         target, wide = executor.target, wide_dtype(dtype)
         per_line = target.line_bytes // dtype.itemsize
         self._pitch, self._capacity = ceil_div(n, per_line) * per_line, size + 1
@@ -87,32 +108,59 @@ class Basis:
         self._scratch = executor.empty((self._blocks, 4, self._capacity), wide)
         self._records = executor.xp.zeros((size, 2, self._capacity), wide)
         self.settled = 0  # the first vectors, which are orthonormal
+        self._has_gaps = False  # in the recorded Gram matrix
         self._project = executor.launcher(plan_project(dtype, target.wave))
         self._subtract = executor.launcher(plan_subtract(dtype, target.wave))
 
-    def _launch(self, count: int, last: int, gain: float) -> None:
-        """Dot products of `count` vectors. Subtracts from vector `last`, if it is one of them."""
+    def _launch(self, first: int, count: int, last: int, gain: float) -> None:
+        """Dot products of the vectors up to `count`. Subtracts from `last`, if it is among them."""
         pair, factor = [self.rows[count - 1], self.rows[max(0, last - 1)]], np.float64(gain)
-        if self._weight:
+        if self.weight:
             for vector, weighted in zip(pair, self._weighted):
-                self._weight.apply(vector, weighted)
+                self.weight.apply(vector, weighted)
             pair = self._weighted
-        basis, shares = (self._vectors, self._pitch), (self._shares, self._parts)
-        blocks = ceil_div(count, _rows(self.dtype)) * self._parts
-        self._project(blocks, (*basis, count, self.n, *pair, factor, *shares))
+        some, shares = (self.rows[first], self._pitch, count - first), (self._shares, self._parts)
+        blocks = ceil_div(count - first, _rows(self.dtype)) * self._parts
+        self._project(blocks, (*some, self.n, *pair, factor, *shares))
         blocks, n = (self._blocks, self.n) if last < count else (1, 0)
         records = self._records, self._capacity, self.settled, self._scratch
-        self._subtract(blocks, (*basis, last, n, factor, *shares, *records))
+        self._subtract(
+            blocks, (self._vectors, self._pitch, first, last, n, factor, *shares, *records)
+        )
 
-    def orthogonalise(self, row: int, gain: float = 1) -> None:
-        """`gain` should bring the vector near to 1, so that its square is in range."""
-        self._launch(row + 1, row, gain)
+    def orthogonalise(self, row: int, gain: float = 1, locally: bool = False) -> None:
+        """`gain` should bring the vector near to 1, so that its square is in range.
 
-    def read(self, count: int) -> Reading:
+        `locally` needs plain dot products, and a `read` before the next call without it.
+        """
+        first = max(0, row - _NEIGHBOURS) if locally else 0
+        self._has_gaps |= first > 0
+        self._launch(first, row + 1, row, gain)
+
+    def _measure(self, count: int) -> None:
+        """Records the Gram matrix, apart from that of the settled vectors."""
+        executor, rows, wave = self.executor, _rows(self.dtype), self.executor.target.wave
+        strips = range(self.settled, count, _TILE_COLUMNS)
+        tiles = sum(ceil_div(min(column + _TILE_COLUMNS, count), rows) for column in strips)
+        waves, dots = _GRAM_THREADS // wave, tiles * rows * _TILE_COLUMNS
+        parts = max(1, min(self.n // (8 * wave), waves * executor.target.compute_units // tiles))
+        kernel, shares = (
+            plan_gram(self.dtype, wave),
+            executor.empty(dots * parts, self._shares.dtype),
+        )
+        shared = self._vectors, self._pitch, self.settled, count, self.n, tiles, parts, shares
+        executor.launch(kernel, ceil_div(tiles * parts, waves), *shared, None, 0)
+        executor.launch(kernel, ceil_div(dots, waves), *shared, self._records, self._capacity)
+
+    def read(self, count: int, most_overlap: float = _MOST_OVERLAP) -> Reading:
         """Waits for the device. The recipes are not finite if a vector was not."""
         if not count:
             return Reading(np.zeros((0, 0)), np.zeros((0, 0)))
-        self._launch(count, count, 1)
+        if self._has_gaps:
+            self._measure(count)
+        else:
+            self._launch(0, count, count, 1)
+        self._has_gaps = False
         records = self.executor.download(self._records[:count])[:, :, :count]
         recipes, gram = np.triu(records[:, 0].T), records[:, 1].T.copy()
         gram[: self.settled, : self.settled] = np.eye(min(count, self.settled))
@@ -122,33 +170,38 @@ class Basis:
             part.diagonal().real[: failed_at - 1 if failed_at else count] for part in (factor, gram)
         )
         with np.errstate(all="ignore"):
-            is_sound = own * own > (1 - _MOST_OVERLAP**2) * whole
+            is_sound = own * own > (1 - most_overlap**2) * whole
         sound = int(np.append(is_sound, False).argmin())
         return Reading(recipes, factor[:sound, :sound])
 
-    def _combined(self, factors: np.ndarray, start: int, stop: int) -> Array:
-        (count, results), n = factors.shape, stop - start
-        kernel = plan_combine(self.dtype, rows := 1 if results == 1 else _rows(self.dtype))
-        groups, out = ceil_div(results, rows), self.executor.empty((results, n), self.dtype)
-        padded = np.zeros((count, groups * rows), self.dtype)
-        padded[:, :results] = factors
-        arguments = self._pitch, count, n, self.executor.upload(padded), out, results
-        blocks = ceil_div(n, 4 * _THREADS) * groups
-        self.executor.launch(kernel, blocks, self.rows[0][start:], *arguments)
-        return out
+    def _uploaded(self, factors: np.ndarray) -> Array:
+        return self.executor.upload(np.ascontiguousarray(factors, self.dtype))
+
+    def _combine(self, factors: Array, start: int, out: Array) -> None:
+        """Of the items from `start`, into the rows of `out`."""
+        (results, n), pitch = out.shape, out.strides[0] // out.itemsize
+        rows = _group(self.dtype, results)
+        blocks = ceil_div(n, _THREADS) * ceil_div(results, rows)
+        arguments = self.rows[0][start:], self._pitch, len(factors), n, factors, out, pitch, results
+        self.executor.launch(plan_combine(self.dtype, rows), blocks, *arguments)
 
     def combined(self, factors: np.ndarray) -> Array:
         """A new array, with a row for each column of `factors`."""
-        return self._combined(factors, 0, self.n)
+        out = self.executor.empty((factors.shape[1], self.n), self.dtype)
+        self._combine(self._uploaded(factors), 0, out)
+        return out
 
     def rotate(self, factors: np.ndarray, first: int = 0) -> None:
         """Puts those combinations in the rows from `first`, which makes all so far orthonormal."""
-        results = factors.shape[1]
-        # In slabs, so that the scratch is that of a few vectors.
-        slab = max(_LEAST_SLAB, ceil_div(4 * self.n, max(1, results) * _LEAST_SLAB) * _LEAST_SLAB)
-        for start in range(0, self.n if results else 0, slab):
-            stop = min(self.n, start + slab)
-            combinations = self._combined(factors, start, stop)
-            self._vectors[first : first + results, start:stop] = combinations
+        results, factors = factors.shape[1], self._uploaded(factors)
+        rows = self._vectors[first : first + results, : self.n]
+        if results <= _group(self.dtype, results):
+            self._combine(factors, 0, rows)
+        else:  # in slabs, so that the scratch is that of a few vectors
+            slab = ceil_div(4 * self.n, results * _LEAST_SLAB) * _LEAST_SLAB
+            for start in range(0, self.n, slab):
+                out = self.executor.empty((results, min(slab, self.n - start)), self.dtype)
+                self._combine(factors, start, out)
+                rows[:, start : start + slab] = out
         self._records.fill(0)
         self.settled = first + results

@@ -2,6 +2,10 @@
 
 The device builds the basis and its Hessenberg matrix. The host reads those a few times in a solve's
 first cycle and once in each later one, and solves the small least-squares problem.
+
+While many cycles remain, a vector is made orthogonal to the last two alone, and a step moves about
+10 vectors. The space is the same, and so is its best x. If that basis comes out too skew, the cycle
+is made again the long way, as all later ones are.
 """
 
 import math
@@ -13,7 +17,7 @@ import scipy.linalg
 import scipy.sparse.linalg
 
 from rocmini.runtime.executor import Array, Executor
-from rocmini.sparse.linalg._basis.basis import Basis, Reading
+from rocmini.sparse.linalg._basis.basis import Basis, Reading, inverse_of_upper
 from rocmini.sparse.linalg._problem.actions import NotFinite
 from rocmini.sparse.linalg._problem.systems import System
 from rocmini.sparse.linalg._problem.tolerances import (
@@ -58,14 +62,22 @@ def _best_factors(reading: Reading, steps: int) -> np.ndarray:
     return scipy.linalg.lstsq(both[:, 1:], both[:, :1], **options)[0]
 
 
+def _is_too_skew(reading: Reading, dtype: np.dtype) -> bool:
+    """Whether the basis would cost a cycle's correction over a quarter of its digits."""
+    if reading.sound < len(reading.recipes):
+        return True
+    return not abs(inverse_of_upper(reading.factor)).max() < np.finfo(dtype).eps ** -0.25
+
+
 class _Arnoldi:
     def __init__(self, executor: Executor, system: System, restart: int) -> None:
         self.system, self.restart, b = system, restart, system.b
         self.basis = Basis(executor, b.size, restart + 1, b.dtype)
         self._between = None if system.M is None else executor.empty(b.size, b.dtype)
         self.gain, self.steps, self._rate = 0.0, 0, 1.0
+        self.may_be_local = system.is_native
 
-    def _step(self, j: int) -> None:
+    def _step(self, j: int, locally: bool) -> None:
         system, rows = self.system, self.basis.rows
         if self._between is None:
             system.A.apply(rows[j], rows[j + 1])
@@ -73,7 +85,7 @@ class _Arnoldi:
             system.A.apply(rows[j], self._between)
             system.precondition(self._between, rows[j + 1])
         self.gain = self.gain or 1 / power_of_two_near(norm_of(rows[j + 1]))
-        self.basis.orthogonalise(j + 1, self.gain)
+        self.basis.orthogonalise(j + 1, self.gain, locally)
 
     def _batch(self, wanted: float) -> int:
         """The steps that should shrink the residual so far, but no more than were made so far."""
@@ -83,15 +95,23 @@ class _Arnoldi:
         needed = math.log(wanted) / math.log(self._rate) if is_foreseen else math.inf
         return int(min(needed + 2, max(4, self.steps)))
 
+    def _extended(self, earlier: int, made: int, locally: bool) -> Reading:
+        for j in range(earlier, made):
+            self._step(j, locally)
+        if not locally:
+            return self.basis.read(made + 1)
+        reading = self.basis.read(made + 1, most_overlap=1)
+        self.may_be_local = not _is_too_skew(reading, self.basis.dtype)
+        return reading if self.may_be_local else self._extended(0, made, False)
+
     def cycle(self, wanted: float, limit: int, report: Any) -> np.ndarray | None:
         """From the residual in row 0, until it has shrunk by `wanted`. None after NaN."""
         self.basis.orthogonalise(0)
         made, share = 0, 1.0
+        is_far = self.steps > 0 and min(1, self._rate) ** (2 * self.restart) > wanted
         while True:
             earlier, made = made, min(limit, made + self._batch(wanted / share))
-            for j in range(earlier, made):
-                self._step(j)
-            reading = self.basis.read(made + 1)
+            reading = self._extended(earlier, made, is_far and self.may_be_local)
             if not reading.sound or not np.isfinite(reading.recipes[:, : reading.sound + 1]).all():
                 return None
             shares = _shrinkage(reading)
@@ -153,6 +173,7 @@ def solve_in_cycles(
         best, stalls = min(best, seen), 0 if seen < best else stalls + 1
         if stalls == PATIENCE or seen == 0:
             return x, max(1, done)
+        arnoldi.may_be_local &= not stalls
 
         def report(share: float, seen: float = seen) -> None:
             if cycles.after_step:

@@ -53,10 +53,20 @@ def times(vector: Array, factor: float, dtype: np.dtype) -> Array:
     return (vector.astype(wide_dtype(dtype), copy=False) * factor).astype(dtype, copy=False)
 
 
+@functools.cache
+def plan_noise(real: np.dtype) -> Kernel:
+    file = "sparse/linalg/_problem/kernels/noise.cu"
+    return Kernel.of(f"noise_{real.name}", file, threads=_THREADS, Real=real)
+
+
 def noise(place: Place, rng: np.random.Generator, size: int, dtype: np.dtype) -> Array:
-    """From the host's generator, so that every place draws the same numbers."""
-    parts = rng.random(size * (1 + (dtype.kind == "c")), np.finfo(dtype).dtype) - 0.5
-    return place.upload(parts.view(dtype))
+    """Every card draws the same numbers from one `rng`."""
+    real, count = np.finfo(dtype).dtype, size * (1 + (dtype.kind == "c"))
+    if not isinstance(place, Executor):
+        return (rng.random(count, real) - 0.5).view(dtype)
+    vector, seed = place.empty(size, dtype), int(rng.integers(2**63))
+    place.launch(plan_noise(real), ceil_div(count, _THREADS), vector, count, seed)
+    return vector
 
 
 def inner(place: Place, a: Array, b: Array) -> complex:

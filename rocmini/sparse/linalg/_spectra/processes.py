@@ -10,7 +10,7 @@ import scipy.sparse.linalg
 
 from rocmini.runtime.executor import Array
 from rocmini.sparse._spmv.update import wide_dtype
-from rocmini.sparse.linalg._basis.basis import Basis, Reading
+from rocmini.sparse.linalg._basis.basis import Basis, Reading, inverse_of_upper
 from rocmini.sparse.linalg._problem.tolerances import noise, norm_of, power_of_two_near, times
 
 Apply = Callable[[Array, Array], Any]  # writes its product with the first to the second
@@ -49,6 +49,7 @@ class Process(ABC):
         self._clear()
         self._newest = 0  # vectors, numbered through all the bases
         self._ahead = self._turns * self.size  # the most that are made between two looks
+        self._may_be_local = all(basis.weight is None for basis in bases)
         self._to_orthonormal: list[np.ndarray] = []
         first, image = bases[0], bases[-1].rows[1 if len(bases) == 1 else 0]
         first.rows[0][...] = self._noise(first)
@@ -80,20 +81,24 @@ class Process(ABC):
         self._clear()
         self._inject(self._turns * self.locked, vector)
 
-    def fill(self) -> None:
+    def fill(self, locally: bool = False) -> None:
+        """`locally` uses the short recurrence, until that once leaves the vectors too skew."""
         last = self._turns * self.size
         while True:
             start, stop = self._newest, min(last, self._newest + self._ahead)
             for number in range(start + 1, stop + 1):
                 (source, row_before), (basis, row) = self._seat(number - 1), self._seat(number)
                 self._operators[number % self._turns](source.rows[row_before], basis.rows[row])
-                basis.orthogonalise(row, self.gain)
+                # The first after a restart has a part along every vector that was kept.
+                is_local = locally and self._may_be_local and number > start + 1
+                basis.orthogonalise(row, self.gain, is_local)
             counts = [(stop - b) // self._turns + 1 for b in range(self._turns)]
             readings = [basis.read(count) for basis, count in zip(self.bases, counts)]
             unsound = min(r.sound * self._turns + b for b, r in enumerate(readings))
             # A vector that fails after others were made may only have inherited their errors.
             is_closed = unsound == start + 1
             self._absorb(readings, start, min(stop, unsound - 1 + is_closed), unsound)
+            self._may_be_local &= not locally or unsound > stop
             if unsound > last or (is_closed and unsound == last):
                 return
             for basis, factors in zip(self.bases, self._to_orthonormal):
@@ -115,7 +120,7 @@ class Process(ABC):
                 raise failure("a product with the matrix gave NaN or infinity")
             self.images[b][:sound, rows - (b == 0)] = recipes[:sound, rows]
             factors.append(factor[:sound, :sound])
-        self._to_orthonormal = [_inverse(factor) for factor in factors]
+        self._to_orthonormal = [inverse_of_upper(factor) for factor in factors]
         for b, factor in enumerate(factors):
             sources = (stop - b) // self._turns + (b > 0)
             block = self.images[b][: len(factor), :sources]
@@ -144,10 +149,6 @@ class Process(ABC):
             active = self.factors(ritz, np.arange(len(ritz.values)), b)
             basis.rotate(np.hstack([np.eye(len(active), self.locked), active])[:, chosen])
         self.locked = len(chosen)
-
-
-def _inverse(upper: np.ndarray) -> np.ndarray:
-    return scipy.linalg.get_lapack_funcs("trtri", [upper])(upper)[0] if upper.size else upper
 
 
 class Lanczos(Process):

@@ -84,7 +84,7 @@ def search(process: Process, wanted: Wanted, start: object) -> tuple[np.ndarray,
         process.begin(start)
         start, earlier, free = None, restarts, process.size - process.locked
         while True:
-            process.fill()
+            process.fill(locally=restarts > 0 and not wanted.is_graded)
             ritz, restarts = process.ritz(), restarts + 1
             room = free if process.is_whole else free - 2
             fresh, has_converged, is_settled = _judged(wanted, locked, ritz, eps, room)

@@ -1,23 +1,26 @@
-// out = factors.T @ vectors. A thread computes ITEMS items of each of ROWS results.
+// out = factors.T @ vectors. A thread computes one item of each of ROWS results.
 
-// `factors` is padded to whole groups of ROWS. Neighbouring blocks read the same items.
-KERNEL(const T* __restrict__ vectors, i64 pitch, i64 count, i64 n, const T* __restrict__ factors,
-       T* __restrict__ out, i64 results) {
+// Neighbouring blocks read the same items. A thread reads before it writes, so a lone group of
+// results may write over the vectors.
+KERNEL(const T* vectors, i64 pitch, i64 count, i64 n, const T* __restrict__ factors, T* out,
+       i64 out_pitch, i64 results) {
   const u32 groups = (results + ROWS - 1) / ROWS, first = blockIdx.x % groups * ROWS;
-  const i64 start = i64(blockIdx.x / groups) * (ITEMS * THREADS) + threadIdx.x;
-  T sum[ROWS][ITEMS] = {};
-  _Pragma("unroll 2")
-  for (i64 j = 0; j < count; j++) {
-    T item[ITEMS];
-    UNROLL for (int i = 0; i < ITEMS; i++)
-      item[i] = vectors[j * pitch + smaller(start + i * THREADS, n - 1)];
-    UNROLL for (int row = 0; row < ROWS; row++) {
-      const T factor = factors[j * groups * ROWS + first + row];
-      UNROLL for (int i = 0; i < ITEMS; i++) sum[row][i] = sum[row][i] + factor * item[i];
-    }
+  const i64 at = i64(blockIdx.x / groups) * THREADS + threadIdx.x;
+  auto& staged = lds_as<T[IN_FLIGHT * ROWS]>();
+  T sum[ROWS] = {};
+  for (i64 j = 0; j < count; j += IN_FLIGHT) {
+    T item[IN_FLIGHT] = {};
+    if (at < n)
+      UNROLL for (int k = 0; k < IN_FLIGHT; k++) item[k] = vectors[smaller(j + k, count - 1) * pitch + at];
+    const i64 source = j + threadIdx.x / ROWS, result = first + threadIdx.x % ROWS;
+    if (threadIdx.x < IN_FLIGHT * ROWS)
+      staged[threadIdx.x] = source < count && result < results ? factors[source * results + result] : T(0);
+    __syncthreads();
+    UNROLL for (int k = 0; k < IN_FLIGHT; k++)
+      if (j + k < count)
+        UNROLL for (int row = 0; row < ROWS; row++) sum[row] = sum[row] + staged[k * ROWS + row] * item[k];
+    __syncthreads();
   }
   UNROLL for (int row = 0; row < ROWS; row++)
-    UNROLL for (int i = 0; i < ITEMS; i++)
-      if (first + row < results && start + i * THREADS < n)
-        out[(first + row) * n + start + i * THREADS] = sum[row][i];
+    if (first + row < results && at < n) out[(first + row) * out_pitch + at] = sum[row];
 }

@@ -1,4 +1,4 @@
-// Takes from vector `last` its parts along the earlier ones, and leaves it a length of about 1.
+// Takes from vector `last` its parts along those from `first` on, and leaves it a length of about 1.
 //
 // Those are only nearly orthonormal, so the dot products get a correction from their Gram matrix.
 // That keeps errors from compounding as in plain Gram-Schmidt, at no further pass through memory.
@@ -10,8 +10,13 @@ constexpr int IN_FLIGHT = 4;
 
 // For each vector, `records` has a row of its recipe, then a row of the Gram matrix. The first
 // `settled` vectors are orthonormal. With n = 0 it only records the Gram matrix of `last - 1`.
-KERNEL(T* vectors, i64 pitch, i64 last, i64 n, double gain, const Wide* __restrict__ shares,
-       i64 parts, Wide* records, i64 capacity, i64 settled, Wide* scratch) {
+KERNEL(T* vectors, i64 pitch, i64 first, i64 last, i64 n, double gain,
+       const Wide* __restrict__ shares, i64 parts, Wide* records, i64 capacity, i64 settled,
+       Wide* scratch) {
+  if (blockIdx.x == 0)
+    for (i64 i = threadIdx.x; i < first; i += THREADS) records[2 * last * capacity + i] = 0;
+  vectors += first * pitch, records += first * (2 * capacity + 1), last -= first, settled -= first;
+
   Wide* dots = scratch + i64(blockIdx.x) * 4 * capacity;  // in pairs: with `last`, with `last - 1`
   Wide* plain = dots + 2 * capacity;
   Wide* corrected = plain + capacity;
