@@ -18,7 +18,7 @@ from rocmini.sparse._primitives.ell_tables import to_ell
 from rocmini.sparse._primitives.pattern import is_mostly_empty
 from rocmini.sparse._primitives.tallies import any_true
 from rocmini.sparse._spmv.operator import NativeOperator
-from rocmini.sparse._spmv.update import Update
+from rocmini.sparse._spmv.update import OneLaunch, Update
 from rocmini.sparse._storage.entries import Coo, Csr
 from rocmini.sparse._storage.structures import CooPattern, EllPattern
 
@@ -318,9 +318,13 @@ class SparseMatrix(NativeOperator):
         data = self._readable_data()
         return data if data.flags.c_contiguous else data.copy(order="C")
 
-    def _launch(self, executor: Executor, update: Update) -> None:
+    def _launch(self, executor: Executor, update: Update) -> OneLaunch:
         update = update.transposed() if self._flipped else update
-        self._checked().multiply(executor, self._contiguous_data(), update)
+        made = self._checked().multiply(executor, data := self._contiguous_data(), update)
+        return made if data is self._live_data else None
+
+    def _replaceable(self) -> tuple[Any, Any]:
+        return self._structure, self._live_data
 
     def _as_diagonal(self) -> Array | None:
         if self.nnz > self._shape[0]:

@@ -12,7 +12,7 @@ from rocmini.runtime.executor import Array, Executor, Place
 from rocmini.sparse._primitives.arguments import index_dtype
 from rocmini.sparse._spmv.layouts import CsrArrays, chosen_layout
 from rocmini.sparse._spmv.operator import NativeOperator
-from rocmini.sparse._spmv.update import Update
+from rocmini.sparse._spmv.update import OneLaunch, Update
 
 if TYPE_CHECKING:
     from rocmini.sparse.csr import csr_array, csr_matrix
@@ -131,10 +131,10 @@ class Snapshot(NativeOperator):
     def _as_diagonal(self) -> Array | None:
         return self.tocsr()._as_diagonal() if self.nnz <= self._shape[0] else None
 
-    def _launch(self, executor: Executor, update: Update) -> None:
+    def _launch(self, executor: Executor, update: Update) -> OneLaunch:
         if update.view.transposed:
             return self.T._launch(executor, update.transposed())
-        self._layout.multiply(executor, update)
+        return self._layout.multiply(executor, update)
 
     def _on_host(self) -> Any:
         return self._layout._on_host()

@@ -17,7 +17,7 @@ from rocmini.sparse._primitives.tallies import extremes
 
 from .narrowing import Narrow, narrowed
 from .partition import CUT_ROW, partition, piece_struct, pieces, task_struct, window_starts
-from .update import DENSE, Update, Variant
+from .update import DENSE, OneLaunch, Update, Variant
 
 _CARRY_THREADS = 256
 _SCATTERED_THREADS = 512  # entries that use the same lines of x then find them in one L1 cache
@@ -174,7 +174,7 @@ class CsrRows:
         self.narrow: Narrow | None = None
         self._storage = Storage.plain(target, indptr.dtype, order is not None)
         self._sharings: dict[int, _Sharing] = {}  # by the rank of x
-        self._for_vectors: dict[tuple[Executor, Variant], Launch] = {}
+        self._for_vectors: dict[tuple[Executor, Variant], tuple[Kernel, Launch]] = {}
 
     def make_private(self, executor: Executor, dtype: np.dtype) -> None:
         """Before any product: copy the columns, in 16 bits if most of them fit."""
@@ -226,7 +226,7 @@ class CsrRows:
         for_blocks = self._sharings[2].tables if 2 in self._sharings else ()
         return sum({id(a): a.nbytes for a in (*arrays, *for_blocks) if a is not None}.values())
 
-    def multiply(self, executor: Executor, data: Array, update: Update) -> None:
+    def multiply(self, executor: Executor, data: Array, update: Update) -> OneLaunch:
         x, y = update.x, update.y
         variant, arguments = update.prepared(executor, data)
         sharing = self._sharings.get(x.ndim) or self._sharing(executor, x.ndim)
@@ -234,11 +234,14 @@ class CsrRows:
         width = x.shape[1] if x.ndim == 2 else 1
         carries = executor.empty(carry_count * width, x.dtype) if carry_count else None
         if x.ndim == 1:
-            if (launch := self._for_vectors.get((executor, variant))) is None:
+            if (known := self._for_vectors.get((executor, variant))) is None:
                 kernel = plan_vector(variant, self._storage, executor.target)
-                launch = self._for_vectors[executor, variant] = executor.launcher(kernel)
+                known = self._for_vectors[executor, variant] = kernel, executor.launcher(kernel)
+            kernel, launch = known
             shares = update.new_dot_shares(executor, groups) if variant.dots else None
-            launch(groups, (data, x, y, carries, shares, *arguments, matrix))
+            launch(groups, given := (data, x, y, carries, shares, *arguments, matrix))
+            if not carry_count:
+                return kernel, groups, given
         else:
             packs = width // variant.pack
             across = min(ceil_power_of_two(packs), executor.target.wave)
@@ -253,6 +256,7 @@ class CsrRows:
             blocks = ceil_div(len(cut_rows) * width << lane_bits, _CARRY_THREADS)
             rest = *arguments[:3], cut_rows, len(cut_rows), lane_bits
             executor.launch(plan_carries(x.dtype), blocks, carries, y, *rest)
+        return None
 
     def _sharing(self, executor: Executor, rank: int) -> _Sharing:
         before_waiting(FIRST_CALL)

@@ -11,7 +11,7 @@ from rocmini.runtime.executor import Array, Executor
 from rocmini.runtime.integers import ceil_div, ceil_power_of_two
 from rocmini.runtime.spec import Kernel
 
-from .update import DENSE, Update, Variant, wide_dtype
+from .update import DENSE, OneLaunch, Update, Variant, wide_dtype
 
 _MOST_ACROSS = 8  # a lane keeps a sum for each member of its group
 
@@ -90,7 +90,7 @@ def multiply_ell(
     storage: Storage,
     matrix: np.void,
     long_sums: Array | None = None,
-) -> None:
+) -> OneLaunch:
     """`matrix` is the kernel's `Matrix`."""
     x, y = update.x, update.y
     variant, arguments = update.prepared(executor, values)
@@ -99,4 +99,6 @@ def multiply_ell(
     kernel, tiles = plan_ell(variant, storage, across, executor.target), ceil_div(packs, across)
     blocks = ceil_div(len(y), kernel.threads) * tiles
     shares = update.new_dot_shares(executor, blocks) if variant.dots else None
-    executor.launch(kernel, blocks, values, x, y, long_sums, shares, *arguments, matrix, tiles)
+    given = values, x, y, long_sums, shares, *arguments, matrix, tiles
+    executor.launch(kernel, blocks, *given)
+    return (kernel, blocks, given) if blocks and x.ndim == 1 else None

@@ -16,7 +16,7 @@ from rocmini.sparse._primitives.tallies import total
 from .csr_products import CsrRows
 from .ell_products import LONG_ROW, SLICE, Storage, matrix_struct, multiply_ell, slots_in_flight
 from .narrowing import Narrow, narrowed
-from .update import Update, one_and_zero
+from .update import OneLaunch, Update, one_and_zero
 
 _LONGEST_SLICED = 128  # a longer row would keep its wave running after the others have finished
 _SORTED_WINDOW = 1024
@@ -37,8 +37,8 @@ class Windowed:
         self._rows = CsrRows(executor.target, csr.indices, csr.indptr, csr.data.size, longest)
         self._rows.make_private(executor, csr.data.dtype)
 
-    def multiply(self, executor: Executor, update: Update) -> None:
-        self._rows.multiply(executor, self._values, update)
+    def multiply(self, executor: Executor, update: Update) -> OneLaunch:
+        return self._rows.multiply(executor, self._values, update)
 
     def csr(self, executor: Executor) -> CsrArrays:
         arrays = self._values, self._rows.wide_columns(executor), self._rows.indptr
@@ -154,13 +154,14 @@ class Sliced:
         rows = self._rows_in(executor.xp.flatnonzero(self._lengths == LONG_ROW))
         return joined_ranges(executor, indptr[rows], indptr[rows + 1])
 
-    def multiply(self, executor: Executor, update: Update) -> None:
+    def multiply(self, executor: Executor, update: Update) -> OneLaunch:
         x, long_sums = update.x, None
         if self._remainder:
             long_sums = executor.empty((self._long_rows, *x.shape[1:]), x.dtype)
             rest = Update(x, long_sums, *one_and_zero(x.dtype), update.view)
             self._remainder.multiply(executor, rest)
-        multiply_ell(executor, self._values, update, self._storage, self._matrix, long_sums)
+        last = multiply_ell(executor, self._values, update, self._storage, self._matrix, long_sums)
+        return None if self._remainder else last
 
     def csr(self, executor: Executor) -> CsrArrays:
         xp, lengths = executor.xp, self._lengths.astype(INT32)

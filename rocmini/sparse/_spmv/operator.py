@@ -13,7 +13,7 @@ from rocmini.sparse._primitives.arguments import check_values, is_foreign, scala
 from rocmini.sparse._primitives.protocols import NotAnArray
 from rocmini.transposes import transpose
 
-from .update import AS_STORED, Update, View, one_and_zero
+from .update import AS_STORED, OneLaunch, Update, View, one_and_zero
 
 
 class NativeOperator(NotAnArray):
@@ -44,11 +44,15 @@ class NativeOperator(NotAnArray):
         return {}
 
     @abstractmethod
-    def _launch(self, executor: Executor, update: Update) -> None: ...
+    def _launch(self, executor: Executor, update: Update) -> OneLaunch: ...
 
     @abstractmethod
     def _on_host(self) -> Any:
         """A SciPy matrix or `HostProducts` to multiply by. It may share this one's memory."""
+
+    def _replaceable(self) -> tuple[Any, Any]:
+        """The structure and the values. A `OneLaunch` holds until either is another object."""
+        return None, None
 
     def _as_diagonal(self) -> Array | None:
         """The diagonal, if that is all there is. A solver then applies it without a launch."""

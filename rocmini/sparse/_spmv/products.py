@@ -10,7 +10,7 @@ from rocmini.sparse._primitives.row_lengths import checked_rows
 from .csr_products import CsrRows
 from .ell_products import Storage, matrix_struct, multiply_ell, slots_in_flight
 from .transposed_products import Columns
-from .update import Update
+from .update import OneLaunch, Update
 
 
 class CsrStructure:
@@ -24,7 +24,7 @@ class CsrStructure:
         self.entries, self.longest_row = entries, longest_row
         self._built: dict[bool, CsrRows | Columns] = {}  # by whether it is the transpose
 
-    def multiply(self, executor: Executor, data: Array, update: Update) -> None:
+    def multiply(self, executor: Executor, data: Array, update: Update) -> OneLaunch:
         transposed = update.view.transposed
         if (rows := self._built.get(transposed)) is None:
             before_waiting(FIRST_CALL)
@@ -36,7 +36,7 @@ class CsrStructure:
                 sizes = self.entries, self.longest(executor)
                 rows = CsrRows(executor.target, self.indices, self.indptr, *sizes)
             rows = self._built.setdefault(transposed, rows)  # another thread's may be in use
-        rows.multiply(executor, data, update)
+        return rows.multiply(executor, data, update)
 
     def longest(self, executor: Executor) -> int:
         if self.longest_row is None:
@@ -52,7 +52,7 @@ class EllStructure:
         self._built: dict[bool, Columns] = {}  # as in CsrStructure
         self._matrix: np.void | None = None
 
-    def multiply(self, executor: Executor, data: Array, update: Update) -> None:
+    def multiply(self, executor: Executor, data: Array, update: Update) -> OneLaunch:
         indices, (width, rows) = self.indices, self.indices.shape
         if not update.view.transposed:
             if self._matrix is None:
@@ -67,4 +67,4 @@ class EllStructure:
                 executor, row, indices[slot, row], (rows, self.columns), slot * rows + row
             )
             self._built.setdefault(True, built)
-        self._built[True].multiply(executor, data, update)
+        return self._built[True].multiply(executor, data, update)

@@ -20,7 +20,7 @@ from rocmini.sparse._primitives.sorting import (
 from rocmini.sparse._primitives.tallies import extremes
 
 from .csr_products import CsrRows
-from .update import Update, Variant
+from .update import OneLaunch, Update, Variant
 
 _THREADS, _ROUNDS = 256, 8
 
@@ -95,7 +95,7 @@ class Columns:
             self._staging = _staging(executor, row, order, indptr, longest)
         executor.synchronize()  # other streams may use the arrays at once
 
-    def multiply(self, executor: Executor, data: Array, update: Update) -> None:
+    def multiply(self, executor: Executor, data: Array, update: Update) -> OneLaunch:
         x = update.x
         if self._staging is None or x.ndim == 2:
             return self._gathering.multiply(executor, data, update)
@@ -105,6 +105,7 @@ class Columns:
         arguments = data, x, terms, sources, row, places, x.strides[0] // x.itemsize, row.size
         executor.launch(plan_staging(variant, row.dtype), blocks, *arguments)
         summing.multiply(executor, ones, update._replace(x=terms, dot_shares=None))
+        return None
 
 
 def _is_scattered(executor: Executor, order: Array) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 
 from rocmini.runtime.declarations import I64, Struct
 from rocmini.runtime.executor import Array, Executor
+from rocmini.runtime.spec import Kernel
 
 
 class View(NamedTuple):
@@ -19,6 +20,11 @@ class View(NamedTuple):
 AS_STORED = View()
 # The strides of x and y, in items. A row of x is contiguous.
 DENSE = Struct.of("Dense", x_stride=I64, y_stride=I64, y_column_stride=I64, width=I64)
+
+
+# The kernel, its blocks and its arguments, if that is all of a product with a vector. Those start
+# with the values, x and y, so a solver can repeat it for other vectors.
+OneLaunch = tuple[Kernel, int, tuple[Any, ...]] | None
 
 
 class Variant(NamedTuple):

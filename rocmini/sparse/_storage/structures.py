@@ -16,7 +16,7 @@ from rocmini.sparse._primitives.segments import Summing
 from rocmini.sparse._primitives.sorting import POSITIONS, grouped
 from rocmini.sparse._primitives.tallies import any_true
 from rocmini.sparse._spmv.products import CsrStructure, EllStructure
-from rocmini.sparse._spmv.update import Update
+from rocmini.sparse._spmv.update import OneLaunch, Update
 
 
 class Shareable:
@@ -146,7 +146,7 @@ class CooPattern(Shareable):
     def _with_arrays(self, *arrays: Array) -> Self:
         return type(self)(arrays[0], arrays[1], self.shape, self.canonical)
 
-    def multiply(self, executor: Executor, data: Array, update: Update) -> None:
+    def multiply(self, executor: Executor, data: Array, update: Update) -> OneLaunch:
         if self._by_rows is None:
             before_waiting(FIRST_CALL)
             rows, columns = self.shape
@@ -159,7 +159,8 @@ class CooPattern(Shareable):
             self._by_rows = by_rows
         order, pattern = self._by_rows
         executor.hold(order)
-        pattern.multiply(executor, data if order is None else data.take(order), update)
+        made = pattern.multiply(executor, data if order is None else data.take(order), update)
+        return made if order is None else None
 
 
 class EllPattern(Shareable, EllStructure):

@@ -6,9 +6,11 @@ import scipy.io
 import scipy.sparse
 import scipy.sparse.linalg
 
+import rocmini
 from rocmini import sparse
 from rocmini.sparse import linalg
 from rocmini.sparse._spmv.operator import NativeOperator
+from rocmini.sparse.linalg._basis import basis
 from rocmini.sparse.linalg._krylov import stages
 from tests.support import assert_same_bits, random, widened
 
@@ -261,6 +263,46 @@ def test_gmres_keeps_a_long_basis_orthogonal(kernels, rng):
         sparse.csr_array(matrix), kernels.put(b), rtol=1e-9, restart=120, maxiter=2
     )
     assert info == 0 and residual(matrix, kernels.get(x), b) <= 1e-9
+
+
+@pytest.mark.parametrize("dtype", ["d", "F"])
+@pytest.mark.parametrize("is_skew", [False, True])
+def test_gmres_gets_the_same_from_a_short_recurrence(kernels, rng, monkeypatch, dtype, is_skew):
+    matrix, b = system(rng, "gmres", dtype)
+    if is_skew:  # the vectors soon all lean towards a few outliers
+        bands = [np.r_[300, -500, 900, np.zeros(253)], np.full(255, 9)]
+        matrix = matrix + scipy.sparse.diags_array(bands, offsets=[0, 1], dtype=dtype)
+
+    def norms_and_x():
+        A, norms = sparse.csr_array(matrix), []
+        options = {"callback": norms.append, "callback_type": "pr_norm"}
+        x, _ = linalg.gmres(A, kernels.put(b), rtol=0, restart=13, maxiter=3, **options)
+        return np.array(norms), kernels.get(x)
+
+    with rocmini.profile() as seen:
+        short = norms_and_x()
+    assert sum("gram" in launch.name for launch in seen.launches) == (2 if is_skew else 4)
+    monkeypatch.setattr(basis, "_LEAST_LOCAL_BYTES", np.inf)
+    accuracy = 0 if is_skew else 1000 * np.finfo(dtype).eps
+    for found, expected in zip(short, norms_and_x()):
+        assert np.linalg.norm(found - expected) <= accuracy * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize("form", ["csr", "csc", "coo", "strided"])
+def test_a_callback_may_rebuild_the_matrix(kernels, rng, form):
+    matrix, b = system(rng)
+    A = sparse.csr_array(matrix).asformat(form.replace("strided", "csr"))
+    if form == "strided":
+        A.data = kernels.put(np.repeat(matrix.data, 2))[::2]
+
+    def rebuild(x):
+        old, A.data = A.data, A.data.copy()
+        old.fill(np.nan)
+
+    x, _ = linalg.cg(A, kernels.put(b), rtol=0, maxiter=4, callback=rebuild)
+    np.testing.assert_allclose(
+        kernels.get(x), scipy.sparse.linalg.cg(matrix, b, rtol=0, maxiter=4)[0]
+    )
 
 
 def test_many_shares_are_gathered_first(kernels, rng, monkeypatch):

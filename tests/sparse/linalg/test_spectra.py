@@ -164,6 +164,16 @@ def test_random_spectra(kernels, rng):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("check", [check_eigsh, check_svds])
+@pytest.mark.parametrize("top", [1.1, 1e3])
+def test_the_short_recurrence_lasts_while_it_is_sound(kernels, rng, check, top):
+    values = np.r_[np.linspace(0, 1, 69), top]
+    with rocmini.profile() as seen:
+        check(kernels, with_eigenvalues(rng, values), values[-2:], ncv=14)
+    launches = sum("gram" in launch.name for launch in seen.launches)
+    assert launches > 8 if top < 2 else 0 < launches <= 4
+
+
 def test_the_same_bits_and_a_loose_tolerance(kernels):
     A, launches = sparse.diags_array(np.linspace(0, 1, 200)), []
     for tol in (0, 1e-3):

@@ -24,6 +24,7 @@ from rocmini.sparse.linalg._problem.actions import Action
 
 _THREADS, _SUBTRACTING_THREADS, _GRAM_THREADS = 256, 512, 512
 _NEIGHBOURS = 2  # as in Lanczos's recurrence
+_LEAST_LOCAL_BYTES = 2**23  # a smaller basis is read in about the time of a launch
 _TILE_COLUMNS, _IN_FLIGHT = 4, 8
 _MOST_OVERLAP = 0.1  # a vector with more of itself along the others is nothing but rounding
 _LEAST_SLAB = 2**16  # items of each vector that a rotation moves at once
@@ -92,7 +93,7 @@ class Basis:
         self, executor: Executor, n: int, size: int, dtype: np.dtype, weight: Action | None = None
     ) -> None:
         check_size("the basis", (size, n))
-        self.executor, self.n, self.dtype, self.weight = executor, n, dtype, weight
+        self.executor, self.n, self.dtype, self._weight = executor, n, dtype, weight
         target, wide = executor.target, wide_dtype(dtype)
         per_line = target.line_bytes // dtype.itemsize
         self._pitch, self._capacity = ceil_div(n, per_line) * per_line, size + 1
@@ -108,6 +109,7 @@ class Basis:
         self._scratch = executor.empty((self._blocks, 4, self._capacity), wide)
         self._records = executor.xp.zeros((size, 2, self._capacity), wide)
         self.settled = 0  # the first vectors, which are orthonormal
+        self.may_be_local = weight is None and self._vectors.nbytes >= _LEAST_LOCAL_BYTES
         self._has_gaps = False  # in the recorded Gram matrix
         self._project = executor.launcher(plan_project(dtype, target.wave))
         self._subtract = executor.launcher(plan_subtract(dtype, target.wave))
@@ -115,9 +117,9 @@ class Basis:
     def _launch(self, first: int, count: int, last: int, gain: float) -> None:
         """Dot products of the vectors up to `count`. Subtracts from `last`, if it is among them."""
         pair, factor = [self.rows[count - 1], self.rows[max(0, last - 1)]], np.float64(gain)
-        if self.weight:
+        if self._weight:
             for vector, weighted in zip(pair, self._weighted):
-                self.weight.apply(vector, weighted)
+                self._weight.apply(vector, weighted)
             pair = self._weighted
         some, shares = (self.rows[first], self._pitch, count - first), (self._shares, self._parts)
         blocks = ceil_div(count - first, _rows(self.dtype)) * self._parts
@@ -131,7 +133,7 @@ class Basis:
     def orthogonalise(self, row: int, gain: float = 1, locally: bool = False) -> None:
         """`gain` should bring the vector near to 1, so that its square is in range.
 
-        `locally` needs plain dot products, and a `read` before the next call without it.
+        `locally` needs `may_be_local`, and a `read` before the next call without it.
         """
         first = max(0, row - _NEIGHBOURS) if locally else 0
         self._has_gaps |= first > 0
@@ -162,16 +164,12 @@ class Basis:
             self._launch(0, count, count, 1)
         self._has_gaps = False
         records = self.executor.download(self._records[:count])[:, :, :count]
-        recipes, gram = np.triu(records[:, 0].T), records[:, 1].T.copy()
-        gram[: self.settled, : self.settled] = np.eye(min(count, self.settled))
-        (factorise,) = scipy.linalg.get_lapack_funcs(["potrf"], [gram])
-        factor, failed_at = factorise(gram)
-        own, whole = (
-            part.diagonal().real[: failed_at - 1 if failed_at else count] for part in (factor, gram)
-        )
-        with np.errstate(all="ignore"):
-            is_sound = own * own > (1 - most_overlap**2) * whole
-        sound = int(np.append(is_sound, False).argmin())
+        recipes, gram = records[:, 0].T, records[:, 1].T
+        np.fill_diagonal(gram[: self.settled], 1)
+        factor, failed_at = scipy.linalg.get_lapack_funcs("potrf", [gram])(gram)
+        sizes = zip(factor.diagonal().real.tolist(), gram.diagonal().real.tolist())
+        is_sound = [own * own > (1 - most_overlap**2) * whole for own, whole in sizes]
+        sound = [*is_sound[: failed_at - 1 if failed_at else count], False].index(False)
         return Reading(recipes, factor[:sound, :sound])
 
     def _uploaded(self, factors: np.ndarray) -> Array:

@@ -39,27 +39,29 @@ class Cycles(NamedTuple):
     after_cycle: Callable[[Array], Any] | None
 
 
-def _shrinkage(reading: Reading) -> np.ndarray:
-    """The residual's norm after each step, as a share of the first one."""
-    recipes, factor, steps = *reading, min(reading.sound, len(reading.recipes) - 1)
-    sound = reading.sound - 1  # the steps that did not close the space
-    # Each residual is the part of the first along the left null vector of the Hessenberg matrix.
-    null, hessenberg = np.ones(sound + 1, recipes.dtype), recipes[: sound + 1, 1 : sound + 1]
-    solve = scipy.linalg.get_lapack_funcs("trtrs", [recipes])
-    with np.errstate(all="ignore"):
-        if sound:
-            null[1:] = solve(hessenberg[1:], -hessenberg[0].conj(), trans=2)[0]
-        squares = np.cumsum(abs(solve(factor, null, trans=2)[0]) ** 2)
-        shares = np.nan_to_num(np.sqrt(squares[0] / squares[1:]))
-    return np.append(shares, [0.0] * (steps - sound))
+class _SmallProblem:
+    """The least-squares problem in orthonormal coordinates, as a QR factorisation."""
 
+    def __init__(self, reading: Reading) -> None:
+        steps = min(reading.sound, len(reading.recipes) - 1)
+        # A step that closed the space leaves the last row 0. The residual goes to the last column.
+        both = np.zeros((steps + 1, steps + 1), reading.recipes.dtype)
+        both[: reading.sound] = reading.factor @ reading.recipes[: reading.sound, : steps + 1]
+        both = np.concatenate([both[:, 1:], both[:, :1]], axis=1)
+        self._triangle = scipy.linalg.get_lapack_funcs("geqrf", [both])(both)[0]
 
-def _best_factors(reading: Reading, steps: int) -> np.ndarray:
-    """Of the first vectors, for the least residual."""
-    rows = min(steps + 1, reading.sound)
-    both = reading.factor[:rows, :rows] @ reading.recipes[:rows, : steps + 1]
-    options = {"check_finite": False, "lapack_driver": "gelsy"}
-    return scipy.linalg.lstsq(both[:, 1:], both[:, :1], **options)[0]
+    def shares(self) -> np.ndarray:
+        """The residual's norm after each step, as a share of the first one."""
+        norms = np.hypot.accumulate(abs(self._triangle[::-1, -1]))[::-1]
+        return norms[1:] / norms[0]
+
+    def best_factors(self, steps: int) -> np.ndarray:
+        """Of the first vectors, for the least residual."""
+        upper, wanted = self._triangle[:steps, :steps], self._triangle[:steps, -1:]
+        condition, solve = scipy.linalg.get_lapack_funcs(["trcon", "trtrs"], [upper])
+        if condition(upper)[0] > 1e-12:
+            return solve(upper, wanted)[0]
+        return scipy.linalg.lstsq(np.triu(upper), wanted, lapack_driver="gelsy")[0]
 
 
 def _is_too_skew(reading: Reading, dtype: np.dtype) -> bool:
@@ -75,7 +77,7 @@ class _Arnoldi:
         self.basis = Basis(executor, b.size, restart + 1, b.dtype)
         self._between = None if system.M is None else executor.empty(b.size, b.dtype)
         self.gain, self.steps, self._rate = 0.0, 0, 1.0
-        self.may_be_local = system.is_native
+        self.may_be_local = system.is_native and self.basis.may_be_local
 
     def _step(self, j: int, locally: bool) -> None:
         system, rows = self.system, self.basis.rows
@@ -114,14 +116,14 @@ class _Arnoldi:
             reading = self._extended(earlier, made, is_far and self.may_be_local)
             if not reading.sound or not np.isfinite(reading.recipes[:, : reading.sound + 1]).all():
                 return None
-            shares = _shrinkage(reading)
-            used = int(np.append(shares[:-1] > wanted, False).argmin()) + 1
+            shares = (small := _SmallProblem(reading)).shares()
+            used = 1 + int(np.count_nonzero(shares[:-1] > wanted))
             for later in shares[earlier:used] if report else ():
                 report(float(later))
             self._rate = float(shares[used - 1] / share) ** (1 / max(1, used - earlier))
             share, self.steps = float(shares[used - 1]), self.steps + used - earlier
             if share <= wanted or made == limit:
-                return _best_factors(reading, used)
+                return small.best_factors(used)
 
 
 def _by_scipy(

@@ -9,7 +9,7 @@ import scipy.sparse.linalg
 
 from rocmini.runtime.arrays import check_numbers, readable
 from rocmini.runtime.dispatch import beside, default_place, device_of, locate
-from rocmini.runtime.executor import Array, Executor, Place
+from rocmini.runtime.executor import Array, Executor, Launch, Place
 from rocmini.sparse._matrix.operands import for_products
 from rocmini.sparse._spmv.operator import NativeOperator
 from rocmini.sparse._spmv.update import AS_STORED, Update, View, one_and_zero
@@ -23,6 +23,18 @@ class NotFinite(Exception):
     """Stops one of SciPy's solvers, which would go on to `maxiter`."""
 
 
+class _Repeat(NamedTuple):
+    """A product's one launch, without its vectors."""
+
+    structure: Any  # a callback may give the matrix another, or other data
+    data: Array
+    launch: Launch
+    blocks: int
+    values: Array
+    rest: list[Any]
+    shares: Array | None
+
+
 class Action(NamedTuple):
     """`operator - shift * I`, or the operator's adjoint."""
 
@@ -31,6 +43,7 @@ class Action(NamedTuple):
     place: Place
     to_caller: Callable[[Array], Array]  # a vector in the place where the caller has its own
     is_native: bool
+    repeats: dict[Any, _Repeat]
     view: View = AS_STORED
     shift: float = 0
 
@@ -70,14 +83,27 @@ class Action(NamedTuple):
         return y - self.shift * x if self.shift else y
 
     def apply(self, x: Array, out: Array, with_dot: bool = False) -> Array | None:
-        """Returns the shares of vdot(x, out), if they are wanted and the product can give them."""
-        shares: list[Array] = []
-        if self.is_native and isinstance(self.place, Executor) and not self.shift:
-            update = Update(x, out, *one_and_zero(x.dtype), self.view, shares if with_dot else None)
-            self.operator._launch(self.place, update)
-        else:
+        """Returns the shares of vdot(x, out), if they are wanted and the product can give them.
+
+        The next call may write over those.
+        """
+        if not self.is_native or not isinstance(self.place, Executor) or self.shift:
             out[...] = self(x)
-        return shares[0] if shares else None
+            return None
+        # On a small problem, finding the launch again would take nearly as long as making it.
+        key = self.view, with_dot, x.dtype, x.strides, out.strides
+        known, (structure, data) = self.repeats.get(key), self.operator._replaceable()
+        if known and known.structure is structure and known.data is data:
+            known.launch(known.blocks, (known.values, x, out, *known.rest))
+            return known.shares
+        found: list[Array] = []
+        update = Update(x, out, *one_and_zero(x.dtype), self.view, found if with_dot else None)
+        made, shares = self.operator._launch(self.place, update), found[0] if found else None
+        if made:
+            kernel, blocks, (values, _, _, *rest) = made
+            launch = self.place.launcher(kernel)
+            self.repeats[key] = _Repeat(structure, data, launch, blocks, values, rest, shares)
+        return shares
 
     def for_scipy(self, dtype: np.dtype) -> Any:
         """On the host. SciPy's vectors may be real where the problem is not."""
@@ -145,4 +171,4 @@ class Setting(NamedTuple):
         if scipy.sparse.issparse(operator) and isinstance(place, Executor):
             operator = for_products(operator, device_of(place))
         is_native = isinstance(operator, NativeOperator) and operator._place() is place
-        return Action(name, operator, place, self.to_caller, is_native)
+        return Action(name, operator, place, self.to_caller, is_native, {})

@@ -49,7 +49,7 @@ class Process(ABC):
         self._clear()
         self._newest = 0  # vectors, numbered through all the bases
         self._ahead = self._turns * self.size  # the most that are made between two looks
-        self._may_be_local = all(basis.weight is None for basis in bases)
+        self._may_be_local = any(basis.may_be_local for basis in bases)
         self._to_orthonormal: list[np.ndarray] = []
         first, image = bases[0], bases[-1].rows[1 if len(bases) == 1 else 0]
         first.rows[0][...] = self._noise(first)

@@ -41,7 +41,7 @@ def _inverse(name: str, A: Action, M: Action | None, sigma: float, dtype: np.dty
         return _hermitian(SuperLU(scipy.sparse.linalg.splu(shifted), dtype, place), dtype)
 
     product = SimpleNamespace(shape=(n, n), matvec=lambda x: A(x) - sigma * (M(x) if M else x))
-    action = Action(name, product, place, lambda x: x, False)
+    action = Action(name, product, place, lambda x: x, False, {})
     cycles, eps = Cycles(min(_RESTART, n), 10 * n, math.inf, None, None), float(np.finfo(dtype).eps)
 
     def solved(b: Array) -> Array:

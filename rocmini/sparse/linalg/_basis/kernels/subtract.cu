@@ -60,10 +60,7 @@ KERNEL(T* vectors, i64 pitch, i64 first, i64 last, i64 n, double gain,
 
   const double to_unit = inverse_or_zero(length);
   T* own = vectors + last * pitch;
-  // Backwards, since the cache still holds the ends that the projection read last.
-  const i64 step = grid_threads(THREADS), end = (n + THREADS - 1) / THREADS * THREADS;
-  for (i64 i = end - THREADS - blockIdx.x * THREADS + threadIdx.x; i >= 0; i -= step) {
-    if (i >= n) continue;
+  for (i64 i = grid_thread(THREADS); i < n; i += grid_threads(THREADS)) {
     T sum = T(Wide(own[i]) * gain);
     i64 j = 0;
     for (; j + IN_FLIGHT <= last; j += IN_FLIGHT) {

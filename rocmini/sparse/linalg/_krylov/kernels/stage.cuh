@@ -60,12 +60,15 @@ struct Rotation {
   double cosine, sine, length;
 };
 
+// Every thread makes several, and a Radeon divides slowly, so the scaling is by powers of two.
 DEVICE Rotation rotation(double a, double b) {
   const double size = larger(magnitude(a), magnitude(b));
-  if (size == 0) return {1, 0, 0};
-  a /= size, b /= size;
+  const double scale = size > 0x1p500 ? 0x1p-600 : size < 0x1p-500 ? 0x1p600 : 1;
+  const double unscale = size > 0x1p500 ? 0x1p600 : size < 0x1p-500 ? 0x1p-600 : 1;
+  a *= scale, b *= scale;
   const double length = square_root(a * a + b * b);
-  return {a / length, b / length, length * size};
+  if (length == 0) return {1, 0, 0};
+  return {a / length, b / length, length * unscale};
 }
 
 // The step along a direction: alpha = rho / divisor.
