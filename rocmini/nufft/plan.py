@@ -30,6 +30,13 @@ from ._tiled import Tiled
 _MOST_POINTS, _MOST_MODES_ALONG, _MOST_MODES = 2**30, 2**26, 2**32
 
 
+class BadPoint(ValueError):
+    """The arguments are the row and the column."""
+
+    def __str__(self) -> str:
+        return f"points has a NaN or an infinity in row {self.args[0]}"
+
+
 class Plan:
     """Non-uniform FFTs between modes on a grid and values at scattered points.
 
@@ -82,7 +89,7 @@ class Plan:
             wide = np.float32 if given.dtype.char == "f" else np.float64
             self._points = readable(place, given).astype(wide).reshape(count, len(self.shape))
             if (at := first_true(place, ~xp.isfinite(self._points))) is not None:
-                raise ValueError(f"points has a NaN or an infinity in row {at // len(self.shape)}")
+                raise BadPoint(*divmod(at, len(self.shape)))
             self._correction = gridding.correction(place, self.shape, real)
             is_small = count * gridding.taps <= _stored.MOST_ENTRIES
             engine: Any = _stored.Stored if is_small else _stored.InParts

@@ -11,9 +11,8 @@ from rocmini.runtime.deferring import current
 from rocmini.runtime.dispatch import beside, locate
 from rocmini.runtime.executor import Array, ArrayLike
 from rocmini.runtime.integers import Integers, as_integers, as_real
-from rocmini.sparse._primitives.tallies import first_true
 
-from .plan import Plan
+from .plan import BadPoint, Plan
 
 # FINUFFT's options that change only its speed, or what it prints.
 _IGNORED = {"debug", "fftw", "maxbatchsize", "nthreads", "showwarn", "upsampfac"}
@@ -263,11 +262,11 @@ def _once(
         points = place.xp.stack([readable(place, column) for column in columns], axis=1)
         is_reversed = (as_real("isign", isign) < 0) == (kind == 1)
         dtype = np.complex64 if x.dtype.char == "f" else np.complex128
-        if (at := first_true(place, ~place.xp.isfinite(points))) is not None:
-            raise ValueError(
-                f"{list(coordinates)[at % rank]}[{at // rank}] is a NaN or an infinity"
-            )
-        plan = Plan(-1.0 * points if is_reversed else points, shape, eps=eps, dtype=dtype)
+        try:
+            plan = Plan(-1.0 * points if is_reversed else points, shape, eps=eps, dtype=dtype)
+        except BadPoint as bad:
+            row, axis = bad.args
+            raise ValueError(f"{list(coordinates)[axis]}[{row}] is a NaN or an infinity") from None
         plan._cache = SHARED  # a lone call does not repay kernels of its own
         if kind == 2:
             modes = fft.fftshift(values, axes) if starts_at_zero else values
