@@ -234,5 +234,5 @@ def _modes(place: Place, given: Any, rows: int, dtype: np.dtype) -> Array:
     for mode in modes if rows else ():
         if not 0 < (largest := float(reduced(place, abs(mode), None, np.maximum)[0])) < np.inf:
             raise ValueError("near_nullspace has a vector that is zero, or is not finite")
-        mode /= largest
+        mode.view(dtype.char.lower())[...] /= largest  # a complex division could overflow
     return modes

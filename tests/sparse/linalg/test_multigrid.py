@@ -91,6 +91,12 @@ def test_a_cycle_is_symmetric_positive_and_repeatable(where, rng):
     assert scipy.sparse.linalg.cg(A, X[:, 0], M=M, maxiter=40)[1] == 0
 
 
+def test_the_scale_of_a_mode_does_not_matter(where):
+    A, sizes = meshes.convection(15).astype("D"), (1.0, 2.0**-1060)
+    plain, tiny = (str(amg(matrix(where, A), near_nullspace=np.full(225, s))) for s in sizes)
+    assert tiny == plain
+
+
 def test_the_adjoint(where, rng):
     A, modes = twisted(meshes.convection(15))
     M, (x, y) = amg(matrix(where, A), near_nullspace=modes), random(rng, (2, 225), "D")
