@@ -5,6 +5,7 @@
 // A slot gives no result if it is B's half of a tie, or if its sum is zero.
 //
 // The first launch has no `results`, and counts them. The second has extra blocks for `indptr`.
+#include "sparse/_primitives/kernels/bisection.cuh"
 #include "sparse/_primitives/kernels/scan.cuh"
 
 constexpr int TILE = THREADS * ITEMS;
@@ -29,13 +30,11 @@ DEVICE Index row_holding(const Side& a, const Side& b, Index slot, Index low, In
 
 // Moves both sides past the first `skipped` slots of their row.
 DEVICE void skip(Side& a, Side& b, Index skipped) {
-  Index low = larger<Index>(skipped - (b.end - b.at), 0);
-  for (Index high = smaller<Index>(skipped, a.end - a.at); low < high;) {
-    const Index middle = low + (high - low) / 2;
-    if (a.indices[a.at + middle] <= b.indices[b.at + skipped - 1 - middle]) low = middle + 1;
-    else high = middle;
-  }
-  a.at += low, b.at += skipped - low;
+  const Index least = larger<Index>(skipped - (b.end - b.at), 0);
+  const Index of_a = first_not(least, smaller<Index>(skipped, a.end - a.at), [&](Index i) {
+    return a.indices[a.at + i] <= b.indices[b.at + skipped - 1 - i];
+  });
+  a.at += of_a, b.at += skipped - of_a;
 }
 
 // `marks` has a word for each thread: the tile's results before it, above a bit for each slot.

@@ -2,6 +2,7 @@
 // computes in double. Each step has a NumPy twin, whose docstring says what it is for. They are one
 // kernel, since a compilation costs far more than the branch.
 #include "runtime/kernels/arithmetic.cuh"
+#include "sparse/_primitives/kernels/bisection.cuh"
 #include "sparse/linalg/_problem/kernels/scalars.cuh"
 
 template <class T> DEVICE double size_of(T x) { return op::absolute(x); }
@@ -97,12 +98,7 @@ DEVICE void jacobi_step(const Row& row, const Value* mode, const bool* is_strong
 DEVICE double asymmetry(const Row& row) {
   return row.scale(row.number) * row.largest([&](i64, i64 column, Wide a) {
     const i64 stop = row.indptr[column + 1];
-    i64 low = row.indptr[column];
-    for (i64 high = stop; low < high;) {
-      const i64 middle = (low + high) / 2;
-      if (row.indices[middle] < row.number) low = middle + 1;
-      else high = middle;
-    }
+    const i64 low = first_not<i64>(row.indptr[column], stop, [&](i64 at) { return row.indices[at] < row.number; });
     if (low < stop && row.indices[low] == row.number) a = a - conjugate(Wide(row.data[low]));
     return size_of(a) * row.scale(column);
   });
