@@ -20,9 +20,11 @@ def peer():
 
 
 @functools.lru_cache(2)
-def stencil(side):
+def stencil(side, drift=0):
     side = side if ON_GPU else 30 + side // 100
-    line = scipy.sparse.diags_array([-1.0, 2, -1], offsets=[-1, 0, 1], shape=(side, side))
+    line = scipy.sparse.diags_array(
+        [-1.0 - drift, 2 + drift, -1], offsets=[-1, 0, 1], shape=(side, side)
+    )
     weights = scipy.sparse.diags_array(np.random.default_rng(0).uniform(1, 2, side**2))
     matrix = scipy.sparse.csr_matrix(weights @ scipy.sparse.kronsum(line, line) @ weights)
     matrix.sort_indices()
@@ -40,10 +42,11 @@ def stencil(side):
         ("bicgstab", 1024, "CSR"),
         ("cgs", 1024, "CSR"),
         *((name, side, "CSR") for name in ("gmres", "minres", "lsmr") for side in (1024, 128)),
+        ("gmres", 1024, "with convection"),
     ],
 )
 def test_solver(compare, name, side, variant):
-    matrix, b, label = stencil(side)
+    matrix, b, label = stencil(side, drift=int(variant == "with convection"))
     M = scipy.sparse.diags(1 / matrix.diagonal(), format="csr") if variant == "Jacobi" else None
     A = sparse.csr_array(matrix)
     ours = A.optimize() if variant == "optimized" else A, M if M is None else sparse.csr_array(M)
