@@ -25,6 +25,7 @@ FAMILIES = {
     "general FFTs": "fft/test_general.py",
     "optimize": "sparse/test_optimize.py",
     "solvers": "sparse/linalg/test_krylov.py",
+    "bases": "sparse/linalg/test_basis.py",
     "least squares": "sparse/linalg/test_least_squares.py",
     "triangles": "sparse/linalg/test_direct.py",
     "multigrid": "sparse/linalg/test_multigrid.py",

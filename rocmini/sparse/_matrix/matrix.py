@@ -324,7 +324,7 @@ class SparseMatrix(NativeOperator):
         return made if data is self._live_data else None
 
     def _replaceable(self) -> tuple[Any, Any]:
-        return self._structure, self._live_data
+        return self._checked(), self._live_data
 
     def _as_diagonal(self) -> Array | None:
         if self.nnz > self._shape[0]:

@@ -305,6 +305,30 @@ def test_a_callback_may_rebuild_the_matrix(kernels, rng, form):
     )
 
 
+def test_a_callback_may_replace_the_indices(kernels, rng):
+    matrix, b = system(rng)
+    A, rows = sparse.csr_array(matrix), matrix.tocoo().row
+    within_rows = kernels.put(np.lexsort((-np.arange(rows.size), rows)))
+
+    def reverse(x):
+        A.indices, A.data[...] = A.indices[within_rows], A.data[within_rows]
+
+    x, _ = linalg.cg(A, kernels.put(b), rtol=0, maxiter=4, callback=reverse)
+    expected, _ = scipy.sparse.linalg.cg(matrix, b, rtol=0, maxiter=4)
+    np.testing.assert_allclose(kernels.get(x), expected)
+
+
+@pytest.mark.parametrize("maxiter", [1, 50])
+def test_gmres_returns_no_worse_an_x_than_it_was_given(kernels, rng, maxiter):
+    middle = np.r_[1, [2] * 10, 1]
+    singular = scipy.sparse.diags_array(
+        [-1, middle, -1], offsets=[-1, 0, 1], shape=(12, 12), dtype="f"
+    )
+    for b in random(rng, (3, 12), "f"):
+        x, info = linalg.gmres(sparse.csr_array(singular), kernels.put(b), maxiter=maxiter)
+        assert info > 0 and residual(singular, kernels.get(x), b) <= 1 + 1e-6
+
+
 def test_many_shares_are_gathered_first(kernels, rng, monkeypatch):
     monkeypatch.setattr(stages, "_MOST_SHARES", 1)
     matrix, b = system(rng, side=48)

@@ -163,7 +163,6 @@ def test_random_spectra(kernels, rng):
         check_svds(kernels, dense, np.sort(abs(values))[-k:])
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("check", [check_eigsh, check_svds])
 @pytest.mark.parametrize("top", [1.1, 1e3])
 def test_the_short_recurrence_lasts_while_it_is_sound(kernels, rng, check, top):
@@ -174,6 +173,15 @@ def test_the_short_recurrence_lasts_while_it_is_sound(kernels, rng, check, top):
     assert launches > 8 if top < 2 else 0 < launches <= 4
 
 
+def test_a_small_basis_keeps_the_long_recurrence(kernels, rng, monkeypatch):
+    monkeypatch.undo()
+    values = np.r_[np.linspace(0, 1, 49), 1.1]
+    with rocmini.profile() as seen:
+        check_svds(kernels, with_eigenvalues(rng, values), values[-2:], ncv=14)
+    assert not any("gram" in launch.name for launch in seen.launches)
+
+
+@pytest.mark.slow
 def test_the_same_bits_and_a_loose_tolerance(kernels):
     A, launches = sparse.diags_array(np.linspace(0, 1, 200)), []
     for tol in (0, 1e-3):

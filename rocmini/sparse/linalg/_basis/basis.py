@@ -79,7 +79,7 @@ class Reading(NamedTuple):
     """Of the first vectors, V. Then `V = Q @ factor` for an orthonormal Q."""
 
     recipes: np.ndarray  # what became vector j was `V @ recipes[:, j]`, with the gain
-    factor: np.ndarray  # upper triangular. It ends before the first vector that is only rounding
+    factor: np.ndarray  # upper triangular. It ends before the first vector that is too skew
 
     @property
     def sound(self) -> int:
@@ -109,7 +109,7 @@ class Basis:
         self._scratch = executor.empty((self._blocks, 4, self._capacity), wide)
         self._records = executor.xp.zeros((size, 2, self._capacity), wide)
         self.settled = 0  # the first vectors, which are orthonormal
-        self.may_be_local = weight is None and self._vectors.nbytes >= _LEAST_LOCAL_BYTES
+        self.favours_local = weight is None and self._vectors.nbytes >= _LEAST_LOCAL_BYTES
         self._has_gaps = False  # in the recorded Gram matrix
         self._project = executor.launcher(plan_project(dtype, target.wave))
         self._subtract = executor.launcher(plan_subtract(dtype, target.wave))
@@ -133,7 +133,7 @@ class Basis:
     def orthogonalise(self, row: int, gain: float = 1, locally: bool = False) -> None:
         """`gain` should bring the vector near to 1, so that its square is in range.
 
-        `locally` needs `may_be_local`, and a `read` before the next call without it.
+        `locally` allows no weight, and needs a `read` before the next call without it.
         """
         first = max(0, row - _NEIGHBOURS) if locally else 0
         self._has_gaps |= first > 0
@@ -155,7 +155,10 @@ class Basis:
         executor.launch(kernel, ceil_div(dots, waves), *shared, self._records, self._capacity)
 
     def read(self, count: int, most_overlap: float = _MOST_OVERLAP) -> Reading:
-        """Waits for the device. The recipes are not finite if a vector was not."""
+        """Waits for the device. The recipes are not finite if a vector was not.
+
+        A vector is too skew if over `most_overlap` of its length lies along the earlier ones.
+        """
         if not count:
             return Reading(np.zeros((0, 0)), np.zeros((0, 0)))
         if self._has_gaps:

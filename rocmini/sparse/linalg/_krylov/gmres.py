@@ -1,11 +1,11 @@
-"""Restarted GMRES, preconditioned on the left. Step j is three kernels: the matrix, 2j + 7 vectors.
+"""Restarted GMRES, preconditioned on the left. A step is three kernels.
 
 The device builds the basis and its Hessenberg matrix. The host reads those a few times in a solve's
 first cycle and once in each later one, and solves the small least-squares problem.
 
-While many cycles remain, a vector is made orthogonal to the last two alone, and a step moves about
-10 vectors. The space is the same, and so is its best x. If that basis comes out too skew, the cycle
-is made again the long way, as all later ones are.
+Step j moves the matrix and 2j + 7 vectors. While many cycles remain, a vector is made orthogonal to
+the last two alone, and a step moves about 10. The space is the same, and so is its best x. If that
+basis comes out too skew, the cycle is made again the long way, as all later ones are.
 """
 
 import math
@@ -77,7 +77,7 @@ class _Arnoldi:
         self.basis = Basis(executor, b.size, restart + 1, b.dtype)
         self._between = None if system.M is None else executor.empty(b.size, b.dtype)
         self.gain, self.steps, self._rate = 0.0, 0, 1.0
-        self.may_be_local = system.is_native and self.basis.may_be_local
+        self.may_be_local = system.is_native and self.basis.favours_local
 
     def _step(self, j: int, locally: bool) -> None:
         system, rows = self.system, self.basis.rows
@@ -158,11 +158,12 @@ def solve_in_cycles(
     else:
         error = norm_of(r := system.residual(x))
     arnoldi, done, best, stalls, caution = None, 0, math.inf, 0, 1.0
+    best_x = x  # on a singular system, rounding can make a cycle's x worse
     while math.isfinite(error + size):
         if error <= goal:
             return x, 0
         if done >= cycles.most_cycles or (arnoldi and arnoldi.steps >= cycles.most_steps):
-            return x, max(1, cycles.most_cycles)
+            return best_x if system.M is None and error > best else x, max(1, cycles.most_cycles)
         assert isinstance(executor, Executor)
         arnoldi = arnoldi or _Arnoldi(executor, system, cycles.restart)
         scale, first = power_of_two_near(error), arnoldi.basis.rows[0]
@@ -172,9 +173,9 @@ def solve_in_cycles(
             seen = norm_of(first) * scale
             first[...] = times(first, scale / power_of_two_near(seen), b.dtype)
             scale = power_of_two_near(seen)
-        best, stalls = min(best, seen), 0 if seen < best else stalls + 1
+        best, best_x, stalls = (seen, x, 0) if seen < best else (best, best_x, stalls + 1)
         if stalls == PATIENCE or seen == 0:
-            return x, max(1, done)
+            return best_x, max(1, done)
         arnoldi.may_be_local &= not stalls
 
         def report(share: float, seen: float = seen) -> None:
@@ -186,7 +187,7 @@ def solve_in_cycles(
         factors = arnoldi.cycle(wanted, limit, cycles.after_step and report)
         if factors is None:
             break
-        x += times(arnoldi.basis.combined(factors)[0], scale * arnoldi.gain, b.dtype)
+        x = x + times(arnoldi.basis.combined(factors)[0], scale * arnoldi.gain, b.dtype)
         error, done = norm_of(r := system.residual(x)), done + 1
         # A cycle that ended early and still fell short makes the next one aim lower.
         caution = caution / 4 if arnoldi.steps - before < limit else min(1, 1.5 * caution)

@@ -8,7 +8,7 @@ import scipy.sparse.linalg
 
 from rocmini.runtime.executor import Array, Executor
 from rocmini.sparse._spmv.update import wide_dtype
-from rocmini.sparse.linalg._basis.basis import Basis
+from rocmini.sparse.linalg._basis.basis import Basis, inverse_of_upper
 from rocmini.sparse.linalg._problem.actions import Action
 from rocmini.sparse.linalg._problem.tolerances import noise, norm_of, power_of_two_near, times
 
@@ -109,7 +109,7 @@ def _purified(basis: Basis, operator: Apply, values: np.ndarray, gain: float) ->
         basis.orthogonalise(j, gain / value if value else 1)
     if (reading := basis.read(count)).sound < count:
         raise failure(_BAD_WEIGHT)
-    basis.rotate(np.linalg.inv(reading.factor))
+    basis.rotate(inverse_of_upper(reading.factor))
     return values[order]
 
 
@@ -144,7 +144,7 @@ def _settle(request: Request, basis: Basis, j: int, gain: float = 1) -> np.ndarr
         basis.rows[j][...] = noise(request.executor, request.rng, basis.n, basis.dtype)
         basis.orthogonalise(j)
         reading = basis.read(j + 1)
-    basis.rotate(np.linalg.inv(reading.factor)[:, j:], j)
+    basis.rotate(inverse_of_upper(reading.factor)[:, j:], j)
     return coordinates
 
 

@@ -49,7 +49,7 @@ class Process(ABC):
         self._clear()
         self._newest = 0  # vectors, numbered through all the bases
         self._ahead = self._turns * self.size  # the most that are made between two looks
-        self._may_be_local = any(basis.may_be_local for basis in bases)
+        self._may_be_local = any(basis.favours_local for basis in bases)
         self._to_orthonormal: list[np.ndarray] = []
         first, image = bases[0], bases[-1].rows[1 if len(bases) == 1 else 0]
         first.rows[0][...] = self._noise(first)
@@ -89,7 +89,7 @@ class Process(ABC):
             for number in range(start + 1, stop + 1):
                 (source, row_before), (basis, row) = self._seat(number - 1), self._seat(number)
                 self._operators[number % self._turns](source.rows[row_before], basis.rows[row])
-                # The first after a restart has a part along every vector that was kept.
+                # The first may follow a restart, and then has a part along every kept vector.
                 is_local = locally and self._may_be_local and number > start + 1
                 basis.orthogonalise(row, self.gain, is_local)
             counts = [(stop - b) // self._turns + 1 for b in range(self._turns)]
