@@ -124,7 +124,7 @@ ALLOWED = {
         "sparse/linalg/_triangular/superlu.py:_substitutions",
     ],
     "on a Krylov space's small problem, which is on the host": [
-        "sparse/linalg/_basis/basis.py:read",
+        "sparse/linalg/_krylov/gmres.py:_is_too_skew",
         "sparse/linalg/_krylov/gmres.py:cycle",
         "sparse/linalg/_spectra/problems.py:_in_order",
         "sparse/linalg/_spectra/problems.py:_purified",
