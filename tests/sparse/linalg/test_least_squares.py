@@ -36,6 +36,19 @@ def test_the_least_solution(where, rng, name, shape, dtype):
     assert_same_bits(where.get(given), b)
 
 
+def test_no_iteration_is_not_a_failure(where, rng, name):
+    dense, b = problem(rng, (9, 4))
+    x, istop, steps, *_ = solve(
+        name, sparse.csr_array(dense, device=where.device), where.put(b), most=0
+    )
+    assert (
+        (istop, steps)
+        == getattr(scipy.sparse.linalg, name)(dense, b, 0, 0, 0, 1e8, 0)[1:3]
+        == (0, 0)
+    )
+    assert not where.get(x).any()
+
+
 @pytest.mark.parametrize("most", [1, 6, 999])
 @pytest.mark.parametrize("damp", [0, 2.5])
 def test_every_result_is_scipys(where, rng, name, damp, most):

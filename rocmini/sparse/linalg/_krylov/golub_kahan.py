@@ -177,7 +177,8 @@ def fit(
         found = times(x, scale * gain, dtype)
         found = found + x0 if method is LSQR and x0 is not None else found
         residual, damped, slope = _measured(system, found, x0, limits.damp)
-        istop, matrix_norm = state["status"] or _OUT_OF_ITERATIONS, state["matrix_norm"] / gain
+        istop = state["status"] or (_OUT_OF_ITERATIONS if state["iterations"] else _AT_ONCE)
+        matrix_norm = state["matrix_norm"] / gain
         allowed = (
             limits.btol * b_norm + limits.atol * state["matrix_norm"] * state["x_norm"] * scale
         )
