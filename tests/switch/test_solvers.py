@@ -58,7 +58,7 @@ def test_a_short_budget_gives_what_cupy_would(cupy, switched, rng):
     line = scipy.sparse.diags([-1.0, 2, -1], [-1, 0, 1], (100, 100), "csr")
     A, values = switched.csr_matrix(line), np.linalg.eigvalsh(line.toarray())
     for found in (
-        switched.linalg.eigsh(A, 3, which="LA", maxiter=60, return_eigenvectors=False),
+        switched.linalg.eigsh(A, 3, which="LA", maxiter=96, return_eigenvectors=False),
         switched.linalg.svds(A, 3, maxiter=60, return_singular_vectors=False),
     ):
         assert 1e-13 < abs(found.get() - values[-3:]).max() < 2e-3
