@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 import scipy.sparse.linalg
+from scipy._lib._array_api import xp_capabilities_table
 
 from rocmini import sparse
 from rocmini.runtime.dispatch import is_cupy
@@ -30,11 +31,16 @@ OTHER_FUNCTIONS = r"bicg\b|gcrotmk|lgmres|qmr|nonsymmetric|test_eigs_|Gstrs|gssv
 # Where rocmini differs on purpose.
 DIFFERENCES = {
     "svds has one method for every solver=": r"LOBPCG|PROPACK::test_svd_maxiter",
-    "errors are worded anew": r"svds_input_validation|incorrectly_sized|factorize_nonsquare",
-    "atol=None and a complex b are accepted": r"atol\[\w+-None|cast_to_complex|test_bad_inputs",
+    "errors are reworded": r"svds_input_validation|incorrectly_sized|factorize_nonsquare|test_nD",
+    "atol=None and a complex b are accepted": r"atol\[[\w-]+-None|cast_to_complex|test_bad_inputs",
     "SuperLU is rocmini's class": r"lu_refcount|spilu_drop_rule",
     "gmres does not warn of callback_type": r"test_maxiter\[.*gmres",
     "a breakdown is cured": r"test_convergence\[sym-nonpd-(bicgstab|cgs)",
+}
+ON_A_GPU = {
+    "the factors' arrays are on the GPU": r"test_lu_attr|test_splu_perm|test_natural_permc",
+    "the adapter makes a dense matrix sparse": r"test_eigsh_for_k_greater",
+    "an operator goes to SciPy, whose PROPACK finds a false 0": r"PROPACK::test_svd_linop",
 }
 
 
@@ -52,9 +58,16 @@ def _on_host(result):
 def _adapted(name, target):
     @functools.wraps(function := getattr(sparse.linalg, name))
     def adapted(A, *arguments, **options):
+        if not target:
+            A = _on_device(A)
+            if name == "eigsh" and sparse.issparse(A):  # M must be beside it
+                arguments = tuple(map(_on_device, arguments))
+                options = {key: _on_device(value) for key, value in options.items()}
         with on_kernels(target):
-            return _on_host(function(A if target else _on_device(A), *arguments, **options))
+            return _on_host(function(A, *arguments, **options))
 
+    if (original := getattr(scipy.sparse.linalg, name)) in xp_capabilities_table:
+        xp_capabilities_table[adapted] = xp_capabilities_table[original]
     return adapted
 
 
@@ -71,4 +84,7 @@ def pytest_make_collect_report(collector):
 
 
 def pytest_collection_modifyitems(config, items):
-    deselect(config, items, reason_among({"other functions": OTHER_FUNCTIONS, **DIFFERENCES}))
+    reasons = {"other functions": OTHER_FUNCTIONS, **DIFFERENCES}
+    deselect(
+        config, items, reason_among(reasons | ({} if config.getoption("--emulate") else ON_A_GPU))
+    )
