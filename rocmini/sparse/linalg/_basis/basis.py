@@ -26,7 +26,7 @@ _THREADS, _SUBTRACTING_THREADS, _GRAM_THREADS = 256, 512, 512
 _NEIGHBOURS = 2  # as in Lanczos's recurrence
 _LEAST_LOCAL_BYTES = 2**23  # a smaller basis is read in about the time of a launch
 _TILE_COLUMNS, _IN_FLIGHT = 4, 8
-_MOST_OVERLAP = 0.1  # a vector with more of itself along the others is nothing but rounding
+_MOST_OVERLAP = 0.1  # with more along the others, a vector is rounding, or has lost orthogonality
 _LEAST_SLAB = 2**16  # items of each vector that a rotation moves at once
 
 
@@ -146,10 +146,8 @@ class Basis:
         tiles = sum(ceil_div(min(column + _TILE_COLUMNS, count), rows) for column in strips)
         waves, dots = _GRAM_THREADS // wave, tiles * rows * _TILE_COLUMNS
         parts = max(1, min(self.n // (8 * wave), waves * executor.target.compute_units // tiles))
-        kernel, shares = (
-            plan_gram(self.dtype, wave),
-            executor.empty(dots * parts, self._shares.dtype),
-        )
+        kernel = plan_gram(self.dtype, wave)
+        shares = executor.empty(dots * parts, self._shares.dtype)
         shared = self._vectors, self._pitch, self.settled, count, self.n, tiles, parts, shares
         executor.launch(kernel, ceil_div(tiles * parts, waves), *shared, None, 0)
         executor.launch(kernel, ceil_div(dots, waves), *shared, self._records, self._capacity)
