@@ -63,6 +63,13 @@ class Place:
     def hold(self, *things: Any) -> None:
         """In a captured call, keep these for the graph, as launches and allocations are kept."""
 
+    def is_held(self, thing: Any) -> bool:
+        """Whether a graph keeps it."""
+        return False
+
+    def is_capturing(self) -> bool:
+        return False
+
     def empty(self, shape: int | tuple[int, ...], dtype: Any) -> Array:
         return self.xp.empty(shape, dtype)
 
@@ -153,10 +160,6 @@ class Executor(Place):
         """If true, this is such a vector, contiguous and aligned, on this, the current device."""
         return False
 
-    def may_compile(self) -> bool:
-        """Not while a graph is being captured."""
-        return True
-
     def table(self, table: Table) -> Array:
         """Programs share a table, and it lives as long as one of them does."""
         array = self._tables.get(table)
@@ -189,7 +192,7 @@ class Executor(Place):
         new = [k for k in dict.fromkeys(step.kernel for step in steps) if k not in self._loaded]
         with ThreadPoolExecutor() as threads:
             try:
-                begun = {k: threads.submit(compiled, k) for k in new if self.may_compile()}
+                begun = {k: threads.submit(compiled, k) for k in new if not self.is_capturing()}
             except RuntimeError:  # a pool takes no work once the main thread has ended
                 begun = {}
             fixed = [

@@ -10,7 +10,7 @@ import types
 from collections.abc import Callable, Iterable
 from typing import Any, Self
 
-# A function of plain Python with no closure, and what it should call.
+# A function of plain Python that encloses one variable at most, and what it should call.
 Replacement = tuple[Any, Callable[..., Any]]
 Group = Callable[[], Iterable[Replacement]]
 
@@ -23,10 +23,21 @@ def _forward(*arguments: Any, _rocmini: Any, **options: Any) -> Any:
     return _rocmini(*arguments, **options)
 
 
+def _forward_in_closure() -> Any:
+    """Python wants a closure's new code to enclose as many variables as the old."""
+    unused = None
+
+    def forward(*arguments: Any, _rocmini: Any, **options: Any) -> Any:
+        nonlocal unused
+        return _rocmini(*arguments, **options)
+
+    return forward
+
+
 def unpatched(function: Any) -> Any:
     """A copy that keeps the present body."""
     parts = function.__code__, function.__globals__, function.__name__, function.__defaults__
-    copy = types.FunctionType(*parts)
+    copy = types.FunctionType(*parts, function.__closure__)
     copy.__kwdefaults__ = function.__kwdefaults__
     return copy
 
@@ -35,7 +46,7 @@ def _replace(function: Any, body: Callable[..., Any]) -> tuple[Any, Any]:
     original, function.__signature__ = unpatched(function), inspect.signature(function)
     # In this order, a call from another thread is sound at every point.
     function.__kwdefaults__ = {**(function.__kwdefaults__ or {}), "_rocmini": body}
-    function.__code__ = _forward.__code__
+    function.__code__ = (_forward_in_closure() if function.__closure__ else _forward).__code__
     return function, original
 
 

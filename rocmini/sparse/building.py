@@ -507,5 +507,5 @@ def _random(
     matrix = class_for("coo", is_matrix)(drawn, device=device_of(place))
     if sampler:
         matrix.data = values_in(place, sampler(drawn.nnz), dtype)
-        matrix._checked()
+        matrix.check_format()
     return finished(matrix, format, "coo")

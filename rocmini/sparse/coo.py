@@ -2,31 +2,25 @@
 
 from typing import Any
 
-from rocmini.runtime.executor import Array, Place
+from rocmini.runtime.executor import Array, Executor, Place
 
 from ._matrix.assembly import check_range
+from ._matrix.matrix import index_property
 from ._matrix.operands import is_any_sparse
-from ._primitives.arguments import check_dimensions, index_array, index_dtype
+from ._primitives.arguments import check_dimensions, index_array, index_dtype, surveyed_pairs
+from ._spmv.live_products import Format as Scattered
+from ._spmv.live_products import scatter
+from ._spmv.update import Update
 from ._storage.entries import Coo, Csr
 from ._storage.structures import CooPattern
 from .base import Format, sparray, spmatrix
-
-
-def _coordinate(name: str, axis: int) -> Any:
-    def read(self: "Coordinates") -> Array:
-        return self._index_arrays()[axis ^ self._flipped]
-
-    def assign(self: "Coordinates", value: Any) -> None:
-        self._assign_indices(name, axis ^ self._flipped, value)
-
-    return property(read, assign, doc="Live storage. After editing it in place, assign it.")
 
 
 class Coordinates(Format):
     """Repeated entries stand for their sum."""
 
     format = "coo"
-    row, col = _coordinate("row", 0), _coordinate("col", 1)
+    row, col = index_property("row", 0), index_property("col", 1)
 
     @property
     def coords(self) -> tuple[Array, ...]:
@@ -40,18 +34,30 @@ class Coordinates(Format):
         self.col = arrays[-1]
         self.row = 0 * self.col if self._is_vector else arrays[0]
 
-    def _check(self, place: Place, *index_arrays: Array) -> CooPattern:
+    @property
+    def _names(self) -> tuple[str, str]:
+        return ("col", "row") if self._flipped else ("row", "col")
+
+    def _conformed(self, place: Place, *index_arrays: Array) -> list[Array]:
         step = -1 if self._flipped else 1
-        names, lengths = ("row", "col")[::step], self._shape[::step]
         check_dimensions("data", self._live_data)
-        arrays = [index_array(place, "data", *named) for named in zip(names, index_arrays)]
+        arrays = [index_array(place, "data", *named) for named in zip(self._names, index_arrays)]
         if len(set(sizes := (self._live_data.size, *(array.size for array in arrays[::step])))) > 1:
             raise ValueError(f"data, row and col must be equally long; got {sizes}")
-        for name, array, length in zip(names, arrays, lengths):
-            check_range(place, name, array, length, self._shape)
-        dtype = index_dtype(max(lengths), *arrays)
-        self._handed = [place.xp.ascontiguousarray(array, dtype) for array in arrays]
-        return CooPattern(self._handed[0], self._handed[1], (lengths[0], lengths[1]), False)
+        dtype = index_dtype(max(self._shape), *arrays)
+        return [place.xp.ascontiguousarray(array, dtype) for array in arrays]
+
+    def _pattern_of(self, place: Place, *conformed: Array) -> CooPattern:
+        lengths = self._shape[::-1] if self._flipped else self._shape
+        is_inside, is_canonical = surveyed_pairs(place, conformed[0], conformed[1], lengths)
+        if not is_inside:
+            for name, array, length in zip(self._names, conformed, lengths):
+                check_range(place, name, array, length, self._shape)
+        return CooPattern(conformed[0], conformed[1], lengths, is_canonical)
+
+    def _launch_live(self, executor: Executor, data: Array, update: Update) -> None:
+        targets, sources = self._indices.live[:: -1 if update.view.transposed else 1]
+        scatter(executor, Scattered.COO, data, targets, sources, update)
 
     def _stored(self) -> Coo:
         pattern = self._checked()
@@ -65,11 +71,7 @@ class Coordinates(Format):
         )
 
     def _csr(self, flipped: bool = False) -> Csr:
-        result = self._stored().transposed(flipped != self._flipped).compressed()
-        if all(result.pattern.indices is not own for own in self._structure.arrays):
-            return result
-        place, data, pattern = result  # a product may keep the pattern, and ours may be edited
-        return Csr(place, data, pattern._with_arrays(pattern.indices.copy(), pattern.indptr))
+        return self._stored().transposed(flipped != self._flipped).compressed()
 
     def _csr_with_repeats(self, flipped: bool) -> Csr:
         return self._stored().transposed(flipped != self._flipped).by_rows()
@@ -82,9 +84,9 @@ class Coordinates(Format):
 
     def _summed(self) -> tuple[Array, Any, bool]:
         if (triplets := self._coo()).canonical:
-            return triplets.data, self._structure, False
+            return triplets.data, self._checked(), False
         _, data, row, col, shape, _ = triplets.summed()
-        return data, CooPattern(self._apart(row), self._apart(col), shape, True), False
+        return data, CooPattern(row, col, shape, True), False
 
     @property
     def _by_columns(self) -> bool:

@@ -1,11 +1,14 @@
 """CSR, and CSC: the CSR arrays of the transpose."""
 
-from rocmini.runtime.executor import Array, Place
+from rocmini.runtime.executor import Array, Executor, Place
 
 from ._matrix.assembly import check_range
 from ._matrix.matrix import index_property
 from ._primitives.arguments import check_dimensions, index_array, index_dtype
 from ._primitives.row_lengths import surveyed
+from ._spmv.live_products import Format as Scattered
+from ._spmv.live_products import multiply_rows, scatter
+from ._spmv.update import Update
 from ._storage.entries import Csr
 from ._storage.structures import CsrPattern
 from .base import Format, sparray, spmatrix
@@ -17,8 +20,8 @@ class Compressed(Format):
     indices = index_property("indices", 0)
     indptr = index_property("indptr", 1)
 
-    def _check(self, place: Place, *index_arrays: Array) -> CsrPattern:
-        lines, length = self._shape[::-1] if self._flipped else self._shape
+    def _conformed(self, place: Place, *index_arrays: Array) -> list[Array]:
+        lines = self._shape[self._flipped]
         check_dimensions("data", self._live_data)
         indices = index_array(place, "data", "indices", index_arrays[0])
         indptr = index_array(place, "data", "indptr", index_arrays[1])
@@ -29,14 +32,23 @@ class Compressed(Format):
             raise ValueError(
                 f"data has {self._live_data.size} items but indices has {indices.size}"
             )
+        dtype = index_dtype(max(*self._shape, indices.size), indices, indptr)
+        return [place.xp.ascontiguousarray(array, dtype) for array in (indices, indptr)]
+
+    def _pattern_of(self, place: Place, *conformed: Array) -> CsrPattern:
+        (indices, indptr), length = conformed, self._shape[not self._flipped]
         (entries, longest), columns = surveyed(place, indices, indptr)
-        if columns.largest >= length:
-            check_range(place, "indices", indices[:entries], length, self._shape)
-        dtype = index_dtype(max(self._shape), indices, indptr)
-        self._handed = [place.xp.ascontiguousarray(array, dtype) for array in (indices, indptr)]
-        indices, indptr = self._handed
         used = indices if entries == indices.size else indices[:entries]
-        return CsrPattern(used, indptr, length, longest_row=longest)
+        if columns.largest >= length:
+            check_range(place, "indices", used, length, self._shape)
+        return CsrPattern(used, indptr, length, columns.are_canonical, longest)
+
+    def _launch_live(self, executor: Executor, data: Array, update: Update) -> None:
+        indices, indptr = self._indices.live
+        if update.view.transposed:
+            scatter(executor, Scattered.CSR, data, indices, indptr, update)
+        else:
+            multiply_rows(executor, data, indices, indptr, update)
 
     def _stored(self) -> Csr:
         return Csr(self._place(), self._values(), self._checked())

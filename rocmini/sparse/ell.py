@@ -2,12 +2,16 @@
 
 from typing import Any, Self
 
-from rocmini.runtime.executor import Array, Place
+from rocmini.runtime.executor import Array, Executor, Place
 from rocmini.sparse._primitives.tallies import total
 
 from ._matrix.assembly import check_range
 from ._matrix.matrix import ell_parts, in_its_place, index_property
 from ._primitives.arguments import check_dimensions, index_array, index_dtype
+from ._spmv.ell_products import multiply_plain_ell
+from ._spmv.live_products import Format as Scattered
+from ._spmv.live_products import scatter
+from ._spmv.update import Update
 from ._storage.entries import Csr
 from ._storage.structures import EllPattern
 from .base import Format, sparray, spmatrix
@@ -22,8 +26,8 @@ class Padded(Format):
     format = "ell"
     indices = index_property("indices", 0)
 
-    def _check(self, place: Place, *index_arrays: Array) -> EllPattern:
-        rows, columns = self._shape[::-1] if self._flipped else self._shape
+    def _conformed(self, place: Place, *index_arrays: Array) -> list[Array]:
+        rows = self._shape[self._flipped]
         check_dimensions("data", self._live_data, 2)
         indices = index_array(place, "data", "indices", index_arrays[0], 2)
         if self._live_data.shape != indices.shape or indices.shape[1] != rows:
@@ -31,15 +35,29 @@ class Padded(Format):
                 f"data and indices must both have shape (width, {rows}); "
                 f"got {self._live_data.shape} and {indices.shape}"
             )
-        indices = place.xp.ascontiguousarray(indices, index_dtype(columns, indices))
-        check_range(place, "indices", indices, columns, self._shape, low=-1)
-        self._handed = [indices]
-        return EllPattern(indices, columns)
+        return [place.xp.ascontiguousarray(indices, index_dtype(max(self._shape), indices))]
+
+    def _pattern_of(self, place: Place, *conformed: Array) -> EllPattern:
+        columns = self._shape[not self._flipped]
+        check_range(place, "indices", conformed[0], columns, self._shape, low=-1)
+        return EllPattern(conformed[0], columns)
+
+    def _launch_live(self, executor: Executor, data: Array, update: Update) -> None:
+        (indices,) = self._indices.live
+        if update.view.transposed:
+            scatter(executor, Scattered.ELL, data, indices, None, update)
+        else:
+            multiply_plain_ell(executor, data, indices, update, True)
+
+    def _table(self) -> Array:
+        """The indices, for work in which a bad one does no harm."""
+        indices = self._indices
+        return indices.arrays[0] if indices.are_conformed else self._checked().indices
 
     @property
     def width(self) -> int:
         """The slots in each row."""
-        return len(self._checked().indices)
+        return len(self._table())
 
     @property
     @in_its_place
@@ -48,7 +66,7 @@ class Padded(Format):
         return total(self._place(), self._checked().indices >= 0)
 
     def _values(self) -> Array:
-        self._checked()
+        self._table()
         return self._readable_data()
 
     def _stored(self) -> Csr:
@@ -59,13 +77,11 @@ class Padded(Format):
     def _summed(self) -> tuple[Array, Any, bool]:
         place = self._place()
         if self._checked().as_csr(place)[1].is_canonical(place):
-            return self._values(), self._structure, self._flipped
+            return self._values(), self._checked(), self._flipped
         return *ell_parts(self._stored().summed()), self._flipped
 
     def _with_clean_padding(self) -> Self:
-        self._place().xp.copyto(
-            self._live_data, self.dtype.type(0), where=self._checked().indices < 0
-        )
+        self._place().xp.copyto(self._live_data, self.dtype.type(0), where=self._table() < 0)
         return self
 
     def _on_host(self) -> Any:

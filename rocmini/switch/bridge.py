@@ -1,33 +1,70 @@
-"""CuPy's compressed matrices as rocmini's and back, with no copy and no second check.
+"""CuPy's matrices as rocmini's and back, with no copy.
 
-A checked pattern lives as long as CuPy's two index arrays do. A transpose has the same arrays, and
-so the same pattern; a matrix that is given new arrays finds none.
+A program can write a CuPy matrix's index arrays at any time, so they always count as shared, and
+the flags that CuPy keeps about them are never believed.
 """
 
 import weakref
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from rocmini.runtime.dispatch import locate
 from rocmini.runtime.executor import Array
-from rocmini.sparse._matrix.matrix import from_csr
-from rocmini.sparse._storage.entries import Csr
-from rocmini.sparse._storage.structures import CsrPattern
-from rocmini.sparse.csr import csr_array
+from rocmini.sparse._matrix.matrix import class_for, from_csr
+from rocmini.sparse._storage.entries import Coo, Csr
+from rocmini.sparse._storage.ownership import Indices
 from rocmini.transposes import transpose
 
+_INDEX_TYPES = {np.dtype(np.int32): 2**31, np.dtype(np.int64): 2**63}  # with their limits
 
-class _Known(NamedTuple):
-    pattern: CsrPattern
-    watchers: list[Any]  # which remove this when an array dies
-
-
-_known: dict[tuple[int, int], _Known] = {}
+# What solvers have learnt, for as long as the index arrays live. Each use checks it against them.
+_known: dict[tuple[Any, ...], tuple[Indices, list[Any]]] = {}
 
 
-def _key(A: Any) -> tuple[int, int]:
-    return id(A.indices), id(A.indptr)
+def _index_arrays(A: Any) -> tuple[Array, Array]:
+    return (A.row, A.col) if A.format == "coo" else (A.indices, A.indptr)
+
+
+def live(A: Any) -> Any:
+    """A CSR, CSC or COO matrix as rocmini's, on the same arrays. It does not look at them."""
+    format, data, shape = A.format, A.data, A._shape_as_2d
+    first, second = arrays = _index_arrays(A)
+    indices, flipped = Indices(None, arrays, True), format == "csc"
+    indices.are_conformed = (
+        first.dtype == second.dtype
+        and max(data.size, *shape) < _INDEX_TYPES.get(first.dtype, 0)
+        and first.shape == data.shape
+        and second.shape == ((data.size if format == "coo" else shape[flipped] + 1),)
+        and first.strides == second.strides == (first.itemsize,)
+        and first.data.device_id == second.data.device_id == data.data.device_id
+    )
+    return class_for(format, False)._on(data, indices, shape, flipped)
+
+
+def _checked(A: Any) -> tuple[Any, Array, Any]:
+    matrix = live(A)
+    place = matrix._place()
+    with place.scope():
+        pattern = matrix._pattern_of(place, *matrix._conformed_arrays(place))
+    return place, A.data if A.data.size == pattern.entries else A.data[: pattern.entries], pattern
+
+
+def stored(A: Any) -> Csr:
+    """The checked arrays of a CSR or CSC matrix, as CSR. They are A's own: keep them for no longer
+    than this call of CuPy's. It waits for the GPU."""
+    return Csr(*_checked(A))
+
+
+def triplets(A: Any) -> Coo:
+    """The same for COO."""
+    place, data, pattern = _checked(A)
+    return Coo(place, data, *pattern.arrays, pattern.shape, pattern.canonical)
+
+
+def borrowed(A: Any) -> Any:
+    """The same for any format, as a `csr_array` or `csc_array`."""
+    A = A if A.format in ("csr", "csc") else A.tocsr()
+    return from_csr(stored(A), A.format == "csc", False)
 
 
 def _twin(array: Array) -> Array:
@@ -35,40 +72,18 @@ def _twin(array: Array) -> Array:
     return type(array)(array.shape, array.dtype, array.data, array.strides)
 
 
-def remember(A: Any, like: CsrPattern) -> CsrPattern:
-    """`like` has the same indices as A."""
-    key, known = _key(A), _known
-    pattern = like._with_arrays(_twin(A.indices), _twin(A.indptr))
-    watchers = [weakref.ref(a, lambda _: known.pop(key, None)) for a in (A.indices, A.indptr)]
-    known[key] = _Known(pattern.claimed(locate("data", A.data)[0]), watchers)
-    return pattern
-
-
-def forget(A: Any) -> None:
-    _known.pop(_key(A), None)
-
-
-def known_pattern(A: Any) -> CsrPattern | None:
-    found = _known.get(_key(A))
-    shape = A._swap(*A._shape_as_2d)
-    is_sound = found and (found.pattern.shape, found.pattern.entries) == (shape, A.data.size)
-    return found.pattern if found and is_sound else None
-
-
-def stored(A: Any) -> Csr:
-    """The arrays of a CSR or CSC matrix, as CSR. The first look at them waits for the GPU."""
-    if (pattern := known_pattern(A)) is not None:
-        return Csr(locate("data", A.data)[0], A.data, pattern)
-    found = csr_array((A.data, A.indices, A.indptr), A._swap(*A._shape_as_2d))._stored()
-    if found.pattern.indices is not A.indices or found.pattern.indptr is not A.indptr:
-        return found  # of copies, which would miss CuPy's own writes
-    return found._replace(pattern=remember(A, found.pattern))
-
-
 def ours(A: Any) -> Any:
-    """Any of CuPy's matrices, as a `csr_array` or `csc_array` on the same memory if it can be."""
-    A = A if A.format in ("csr", "csc") else A.tocsr()
-    return from_csr(stored(A), A.format == "csc", False)
+    """For a solver: any format as a `csr_array` or `csc_array` that keeps its tables."""
+    if A.format not in ("csr", "csc"):
+        return borrowed(A)  # of a conversion, which nobody else holds
+    matrix, arrays, known = live(A), _index_arrays(A), _known
+    if matrix._indices.are_conformed:
+        key = *map(id, arrays), A._swap(*matrix.shape)
+        if key not in known:
+            watchers = [weakref.ref(array, lambda _: known.pop(key, None)) for array in arrays]
+            known[key] = Indices.conformed([*map(_twin, arrays)]), watchers
+        matrix._indices = known[key][0]
+    return matrix
 
 
 def in_fortran_order(x: Array) -> Array:
@@ -81,21 +96,22 @@ def index_type(*operands: Any) -> np.dtype:
     return np.result_type(*((A.row if A.format == "coo" else A.indices).dtype for A in operands))
 
 
+def class_like(A: Any, format: str) -> Any:
+    """`*_matrix` or `*_array`, as A is."""
+    return getattr(A, f"_{format}_container")
+
+
 def theirs(kind: Any, result: Csr, index: np.dtype, *operands: Any) -> Any:
-    """A matrix of CuPy's CSR or CSC class with these arrays, which shares none with an operand."""
+    """A matrix of CuPy's CSR or CSC class, which takes over the arrays that are no operand's."""
     _, data, pattern = result
     index = np.promote_types(index, pattern.indices.dtype)
     taken = [a.data.mem for A in operands for a in vars(A).values() if hasattr(a, "strides")]
 
     def own(array: Array, dtype: np.dtype) -> Array:
-        return array.astype(dtype, copy=any(array.data.mem is memory for memory in taken))
+        copy = any(array.data.mem is memory for memory in taken)
+        taken.append(array.data.mem)
+        return array.astype(dtype, copy=copy)
 
-    indices, indptr = (
-        a.astype(index) if pattern.is_claimed else own(a, index) for a in pattern.arrays
-    )
+    arrays = own(data, data.dtype), *(own(array, index) for array in pattern.arrays)
     shape = pattern.shape[:: 1 if kind.format == "csr" else -1]
-    matrix = kind._from_parts(
-        own(data, data.dtype), indices, indptr, shape, pattern.canonical or None
-    )
-    remember(matrix, pattern)
-    return matrix
+    return kind._from_parts(*arrays, shape, pattern.canonical or None)

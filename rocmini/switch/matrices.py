@@ -1,33 +1,21 @@
-"""The methods of CuPy's sparse classes that would call the vendor's library, or that ROCm lacks."""
+"""The methods of CuPy's sparse classes that make or tidy a pattern."""
 
 import functools
 from typing import Any
 
 import numpy as np
 
-from rocmini.runtime.dispatch import gpu_module, is_cupy, locate
+from rocmini.runtime.dispatch import gpu_module
 from rocmini.runtime.executor import Array
 from rocmini.runtime.replacing import Replacement, unpatched
 from rocmini.sparse._algorithms.merging import combined
 from rocmini.sparse._algorithms.selection import chosen_columns, chosen_rows
-from rocmini.sparse._algorithms.sparse_product import product
-from rocmini.sparse._matrix.assembly import is_cupy_sparse
 from rocmini.sparse._primitives.pattern import expanded
-from rocmini.sparse._primitives.tallies import any_true
-from rocmini.sparse._storage.entries import Coo, Csr
+from rocmini.sparse._storage.entries import Csr
 from rocmini.sparse.building import diags_array
 from rocmini.sparse.coo import coo_array
 
-from .bridge import (
-    forget,
-    in_fortran_order,
-    index_type,
-    known_pattern,
-    ours,
-    remember,
-    stored,
-    theirs,
-)
+from .bridge import borrowed, class_like, index_type, stored, theirs, triplets
 
 _MOST_DIAGONALS = 32  # that are worth a copy each
 
@@ -44,12 +32,8 @@ def replacements() -> list[Replacement]:
     }
     # These also take CuPy's own body, for the cases that need no library.
     around: list[Replacement] = [
-        *((kind._matmul_dispatch, _multiply) for kind in (csr, csc)),
         (peer.dia_matrix.tocsr, _from_diagonals),
-        (csr._with_data, _with_data),
         (csr._minor_index_fancy, _minor_lines),
-        (csr.has_canonical_format.fset, _setting_a_flag),
-        (csr.has_sorted_indices.fset, _setting_a_flag),
     ]
     return [
         *((getattr(kind, name), body) for kind in (csr, csc) for name, body in by_name.items()),
@@ -58,6 +42,8 @@ def replacements() -> list[Replacement]:
         (csc.tocsr, _other_orientation),
         (csr.eliminate_zeros, _eliminate_zeros),
         (csr.sum_duplicates, _sum_duplicates),
+        (csr.has_canonical_format.fget, _is_canonical),
+        (csr.has_sorted_indices.fget, _is_sorted),
         (csr._major_index_fancy, _major_lines),
         (coo.tocsr, functools.partial(_compressed, "csr")),
         (coo.tocsc, functools.partial(_compressed, "csc")),
@@ -65,37 +51,40 @@ def replacements() -> list[Replacement]:
     ]
 
 
-def _class(A: Any, format: str) -> Any:
-    """`*_matrix` or `*_array`, as A is."""
-    return getattr(A, f"_{format}_container")
-
-
 def _rebind(A: Any, result: Csr) -> None:
-    new = theirs(_class(A, A.format), result, index_type(A), A)
+    new = theirs(class_like(A, A.format), result, index_type(A), A)
     A.data, A.indices, A.indptr = new.data, new.indices, new.indptr
 
 
-def _sum_duplicates(A: Any) -> None:
-    if not (getattr(A, "_has_canonical_format", False) and getattr(A, "_has_sorted_indices", True)):
-        if (summed := (before := stored(A)).summed()) is not before:
-            _rebind(A, summed)
-        A._has_canonical_format = A._has_sorted_indices = True
+def _is_canonical(A: Any) -> bool:
+    A._has_canonical_format = stored(A).pattern.canonical
+    return A._has_canonical_format
 
 
-def _canonical(A: Any) -> Csr:
+def _is_sorted(A: Any) -> bool:
+    place, _, pattern = stored(A)
+    A._has_sorted_indices = pattern.is_sorted(place)
+    return A._has_sorted_indices
+
+
+def canonical(A: Any) -> Csr:
     """CuPy's arithmetic leaves its operands so."""
-    _sum_duplicates(A)
-    return stored(A)
+    if (summed := (before := stored(A)).summed()) is not before:
+        _rebind(A, summed)
+    A._has_canonical_format = A._has_sorted_indices = True
+    return summed
+
+
+def _sum_duplicates(A: Any) -> None:
+    canonical(A)
 
 
 def _sort_indices(A: Any) -> None:
-    if not getattr(A, "_has_sorted_indices", False):
-        if (ordered := (before := stored(A)).sorted()) is not before:
-            forget(A)
-            count = ordered.data.size
-            A.data[:count], A.indices[:count] = ordered.data, ordered.pattern.indices
-            vars(A).pop("_has_canonical_format", None)
-        A._has_sorted_indices = True
+    if (ordered := (before := stored(A)).sorted()) is not before:
+        count = ordered.data.size
+        A.data[:count], A.indices[:count] = ordered.data, ordered.pattern.indices
+        vars(A).pop("_has_canonical_format", None)
+    A._has_sorted_indices = True
 
 
 def _eliminate_zeros(A: Any) -> None:
@@ -103,40 +92,14 @@ def _eliminate_zeros(A: Any) -> None:
         _rebind(A, kept)
 
 
-def _setting_a_flag(original: Any, A: Any, value: bool) -> None:
-    if not value:  # which is how a program says that it has edited the indices
-        forget(A)
-    original(A, value)
-
-
-def _with_data(original: Any, A: Any, data: Array, copy: bool = True) -> Any:
-    result = original(A, data, copy)
-    if copy and (pattern := known_pattern(A)) is not None:
-        remember(result, pattern)
-    return result
-
-
-def _multiply(original: Any, A: Any, other: Any) -> Any:
-    if A.ndim == 2 and is_cupy(other) and other.ndim in (1, 2):
-        _sum_duplicates(A)
-        return in_fortran_order(ours(A) @ other)
-    if not (is_cupy_sparse(other) and A.ndim == other.ndim == 2):
-        return original(A, other)
-    if A.shape[1] != other.shape[0]:
-        raise ValueError(f"dimension mismatch: cannot multiply {A.shape} by {other.shape}")
-    left, right = A.tocsr(), other.tocsr()
-    result = product(_canonical(left), _canonical(right))
-    return theirs(_class(A, "csr"), result, index_type(left, right), left, right)
-
-
 def _add(A: Any, other: Any, alpha: int, beta: int) -> Any:
     if A.shape != other.shape:
         raise ValueError(f"inconsistent shapes: {A.shape} and {other.shape}")
     other = other.asformat(A.format)
-    left, right = (_canonical(M) for M in (A, other))
+    left, right = (canonical(M) for M in (A, other))
     left = left if alpha == 1 else left._replace(data=alpha * left.data)
     result = combined(left, right, "add" if beta == 1 else "subtract", keeps_zeros=True)
-    return theirs(_class(A, A.format), result, index_type(A, other), A, other)
+    return theirs(class_like(A, A.format), result, index_type(A, other), A, other)
 
 
 def _from_dense(A: Any, dense: Array) -> tuple[Array, ...]:
@@ -146,10 +109,12 @@ def _from_dense(A: Any, dense: Array) -> tuple[Array, ...]:
 
 
 def _toarray(A: Any, order: str | None = None, out: Array | None = None) -> Array:
-    """As in CuPy, `out` is ignored."""
     if (order := (order or "C").upper()) not in ("C", "F"):
         raise ValueError(f"order must be 'C' or 'F'; got {order!r}")
-    return ours(A).toarray(order).reshape(A.shape, order=order)
+    if out is None:
+        return borrowed(A).toarray(order).reshape(A.shape, order=order)
+    borrowed(A).toarray(out=out[None] if A.ndim == 1 else out)  # which CuPy leaves unwritten
+    return out
 
 
 def _tocoo(A: Any, copy: bool = False) -> Any:
@@ -157,13 +122,13 @@ def _tocoo(A: Any, copy: bool = False) -> Any:
     major = expanded(place, pattern.indptr, data.size).astype(A.indices.dtype, copy=False)
     data, minor = (array.copy() if copy else array for array in (data, A.indices[: data.size]))
     is_canonical = A.format == "csr" and bool(getattr(A, "_has_canonical_format", False))
-    return _class(A, "coo")._from_parts(data, *A._swap(major, minor), A.shape, is_canonical)
+    return class_like(A, "coo")._from_parts(data, *A._swap(major, minor), A.shape, is_canonical)
 
 
 def _other_orientation(A: Any, copy: bool = False) -> Any:
     if A.ndim == 1:
         raise ValueError("Cannot convert a 1-D sparse array to csc format")
-    kind = _class(A, "csc" if A.format == "csr" else "csr")
+    kind = class_like(A, "csc" if A.format == "csr" else "csr")
     result = theirs(kind, stored(A).transposed(), index_type(A), A)
     result._has_sorted_indices = True
     if getattr(A, "_has_canonical_format", False):
@@ -179,11 +144,11 @@ def _from_diagonals(original: Any, A: Any, copy: bool = False) -> Any:
         return original(A, copy)
     runs = [line[max(offset, 0) :] for line, offset in zip(A.data, offsets)]
     result = diags_array(runs, offsets=offsets, shape=A.shape, dtype=A.dtype)._stored()
-    return theirs(_class(A, "csr"), result, result.pattern.indices.dtype, A)
+    return theirs(class_like(A, "csr"), result, result.pattern.indices.dtype, A)
 
 
 def _major_lines(A: Any, idx: Array) -> Any:
-    result = theirs(_class(A, A.format), chosen_rows(stored(A), idx.ravel()), index_type(A), A)
+    result = theirs(class_like(A, A.format), chosen_rows(stored(A), idx.ravel()), index_type(A), A)
     for flag in vars(A).keys() & {"_has_canonical_format", "_has_sorted_indices"}:
         setattr(result, flag, getattr(A, flag))
     return result
@@ -194,31 +159,21 @@ def _minor_lines(original: Any, A: Any, idx: Array) -> Any:
         return original(A, idx)
     result = chosen_columns(matrix := stored(A), idx.ravel())
     result = result.sorted() if matrix.shape[1] >= 2**31 else result  # as CuPy's is there
-    return theirs(_class(A, A.format), result, index_type(A), A)
-
-
-def _triplets(A: Any) -> Coo:
-    """CuPy has checked the indices."""
-    place = locate("data", A.data)[0]
-    return Coo(place, A.data, A.row, A.col, A._shape_as_2d, bool(A.has_canonical_format))
+    return theirs(class_like(A, A.format), result, index_type(A), A)
 
 
 def _compressed(format: str, A: Any, copy: bool = False) -> Any:
     if A.ndim == 1 and format == "csc":
         raise ValueError("Cannot convert a 1-D sparse array to csc format")
-    place, _, row, col, _, canonical = triplets = _triplets(A).transposed(format == "csc")
-    if canonical:  # CuPy leaves the flag set when a program edits `row` or `col`
-        falls = (row[1:] < row[:-1]) | ((row[1:] == row[:-1]) & (col[1:] <= col[:-1]))
-        triplets = triplets._replace(canonical=not any_true(place, falls))
-    result = triplets.compressed()
-    matrix = theirs(_class(A, format), result, index_type(A), A)
+    result = triplets(A).transposed(format == "csc").compressed()
+    matrix = theirs(class_like(A, format), result, index_type(A), A)
     matrix._shape = A.shape
     return matrix
 
 
 def _sum_triplets(A: Any) -> None:
-    if not A.has_canonical_format:
-        _, data, row, col, _, _ = _triplets(A).summed()
+    if not (given := triplets(A)).canonical:
+        _, data, row, col, _, _ = given.summed()
         index: np.dtype = A.row.dtype
         A.data, A.row, A.col = data, row.astype(index, copy=False), col.astype(index, copy=False)
-        A.has_canonical_format = True
+    A.has_canonical_format = True

@@ -6,7 +6,7 @@ from rocmini.fft import patching as transforms
 from rocmini.runtime.dispatch import gpu_module, why_no_gpu
 from rocmini.runtime.replacing import Patch
 
-from . import matrices, signals, solvers
+from . import corrections, matrices, products, signals, solvers
 
 _CHECKED_WITH = "14.2"
 
@@ -50,6 +50,8 @@ def patched(fft: bool = True, sparse: bool = True, signal: bool = True) -> Patch
     groups = [
         (transforms.replacements, fft),
         (matrices.replacements, sparse),
+        (products.replacements, sparse),
+        (corrections.replacements, sparse),
         (solvers.replacements, sparse),
         (signals.replacements, signal),
     ]

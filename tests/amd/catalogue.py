@@ -28,6 +28,7 @@ from rocmini.sparse._algorithms.hashed_product import plan_hashing
 from rocmini.sparse._algorithms.merging import plan_merge_rows
 from rocmini.sparse._algorithms.selection import plan_keeping
 from rocmini.sparse._algorithms.sparse_product import plan_merge
+from rocmini.sparse._primitives.comparison import plan_comparison
 from rocmini.sparse._primitives.ell_tables import plan_csr2ell
 from rocmini.sparse._primitives.level1_kernels import plan_dot
 from rocmini.sparse._primitives.pattern import plan_expansion, plan_offsets
@@ -35,8 +36,10 @@ from rocmini.sparse._primitives.row_lengths import plan_row_survey
 from rocmini.sparse._primitives.segments import plan_segments
 from rocmini.sparse._primitives.sorting import plan_counting, plan_dealing
 from rocmini.sparse._primitives.tallies import plan_tally
-from rocmini.sparse._spmv import csr_products, ell_products
+from rocmini.sparse._spmv import csr_products, ell_products, live_products
+from rocmini.sparse._spmv.diagonal_products import plan_diagonals
 from rocmini.sparse._spmv.layouts import plan_slice_entries
+from rocmini.sparse._spmv.live_products import Format as Scattered
 from rocmini.sparse._spmv.narrowing import plan_spans
 from rocmini.sparse._spmv.transposed_products import plan_staging
 from rocmini.sparse._spmv.update import Variant
@@ -258,6 +261,22 @@ def _products(variant, index):
     return plan
 
 
+def _live_products(variant, index):
+    block = variant._replace(plain=False, pack=2 if variant.sum == F64 else 1)
+    ell = ell_products.Storage(index, 5, live=True)
+    return lambda target: [
+        live_products.plan_preparing(variant.sum, index),
+        live_products.plan_windows(variant, index, target),
+        live_products.plan_pieces(block, index, 2, 4, target),
+        live_products.plan_scatter(variant, index, Scattered.CSR, 1, target.wave),
+        live_products.plan_scatter(variant, index, Scattered.ELL, 1, target.wave),
+        live_products.plan_scatter(block, index, Scattered.COO, 16, target.wave),
+        ell_products.plan_ell(variant, ell, 1, target),
+        plan_diagonals(variant.value, variant.sum, index),
+        plan_comparison(index, target.wave),
+    ]
+
+
 def _snippet(snippet):
     """In the widest types that it may be given."""
     widest = {"T": C128, "S": C128, "R": F64, "I": I64, "J": I64, "W": I64}
@@ -353,6 +372,8 @@ CATALOGUE = {
     "chosen columns": lambda target: [
         plan_keeping(*types, target.wave) for types in ((C128, I64), (BOOL, I32))
     ],
+    "live indices": _live_products(Variant(F64, F64, plain=True), I32),
+    "live indices, wide": _live_products(Variant(C128, C128, conjugated=True), I64),
     "sparse times sparse": lambda target: [
         plan_merge(*types, target.wave) for types in ((C128, I64), (F64, I32), (BOOL, I32))
     ],

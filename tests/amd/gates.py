@@ -17,6 +17,7 @@ from rocmini.fft._planning.geometry import Access, line_geometry
 from rocmini.fft._problem.request import Kind, along_axes
 from rocmini.runtime.spec import Kernel
 from rocmini.sparse._spmv.csr_products import Storage, plan_vector
+from rocmini.sparse._spmv.live_products import plan_windows
 from rocmini.sparse._spmv.update import Variant
 
 from .catalogue import C64, C128, CATALOGUE, F64, I32
@@ -140,6 +141,7 @@ def product_waves(target, fault):
         plan_vector(Variant(F64, F64, plain=True, dots=dots), storage, target)
         for dots in (False, True)
     ]
+    kernels.append(plan_windows(Variant(F64, F64, plain=True), I32, fault.in_target(target)))
     return min(
         resident_blocks(kernel, target) * kernel.threads // target.wave for kernel in kernels
     )

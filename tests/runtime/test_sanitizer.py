@@ -30,6 +30,7 @@ FAMILIES = {
     "triangles": "sparse/linalg/test_direct.py",
     "multigrid": "sparse/linalg/test_multigrid.py",
     "products": "sparse/test_products.py",
+    "shared indices": "sparse/test_shared_indices.py",
     "sparse structure": "sparse/test_kernels.py",
     "sorts and tallies": "sparse/test_whole_arrays.py",
 }

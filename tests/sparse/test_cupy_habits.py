@@ -12,6 +12,8 @@ D = np.array([[1.0, 0, 2], [0, 0, 3], [4, 5, 0]])
 FORMATS = ["csr", "csc", "coo", "ell"]
 pytestmark = pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWarning")
 
+OPERATIONS = {"m": np.multiply}
+
 
 def made(where, dense=D, format="csr", kind="matrix"):
     return getattr(sparse, f"{format}_{kind}")(dense, device=where.device)
@@ -20,11 +22,11 @@ def made(where, dense=D, format="csr", kind="matrix"):
 @pytest.mark.parametrize("format", FORMATS)
 def test_assigning_stored_entries_keeps_the_arrays(where, format):
     A, expected = made(where, format=format), D.copy()
-    data, structure, view = A.data, A._structure, A.T
+    data, structure, view = A.data, A._checked(), A.T
     for key, value in [((0, 2), 7), (([2, 1], [0, 2]), [8, 9]), ((slice(None), [0]), 0)]:
         A[key] = expected[key] = value
     view[1, 2] = expected[2, 1] = -1
-    assert A.data is data and A._structure is structure
+    assert A.data is data and A._checked() is structure
     np.testing.assert_array_equal(where.get(A.toarray()), expected)
 
 
@@ -81,9 +83,16 @@ def test_unary_ufuncs_and_short_names(where, kind):
 
 def test_star_stays_the_matrix_product(where):
     M, dense = made(where), where.put(D)
-    for product in (dense * M, operator.mul(dense, M), M * dense):
+    for product in (dense * M, M * dense):
         np.testing.assert_array_equal(where.get(product), D @ D)
-    for attempt in (lambda: np.multiply(D, M), lambda: np.multiply(M, D), lambda: np.power(M, 2)):
+    np.testing.assert_array_equal(where.get(operator.mul(np.float64(2), M).toarray()), 2 * D)
+    for attempt in (
+        lambda: np.multiply(D, M),
+        lambda: np.multiply(M, D),
+        lambda: np.power(M, 2),
+        lambda: OPERATIONS["m"](D, M),
+        lambda: list(map(OPERATIONS["m"], [D], [M])),
+    ):
         with pytest.raises(TypeError, match="ambiguous"):
             attempt()
 

@@ -72,7 +72,8 @@ def test_beside_cupy_the_left_operand_decides(cupy, left, right):
 def test_a_dense_left_operand(where, kind):
     A = ours(kind, E, device=where.device)
     for name in [name for name in OPERATORS if name[0] != "i" and name != "truediv"]:
-        found = getattr(operator, name)(where.put(D), A)
+        apply = (lambda a, b: a * b) if name == "mul" else getattr(operator, name)
+        found = apply(where.put(D), A)
         assert np.array_equal(dense_of(found), meaning(name, kind)(D, E)), name
     for scalar in (np.float32(2), np.array(2.0), where.put(np.array(2.0))):
         assert np.array_equal(dense_of(scalar * A), 2 * E)

@@ -68,11 +68,9 @@ def test_a_repeated_product_is_one_kernel(cupy, switched, rng):
 def test_products_follow_every_edit(cupy, switched, rng):
     def reassign(A):
         A.indices = (A.indices + 1) % 12
-        A.has_sorted_indices = A.has_canonical_format = False
 
     def edit_in_place(A):
-        A.indices[:] = 11 - A.indices
-        A.has_sorted_indices = False
+        A.indices[:] = (11 - A.indices) // 2
 
     A, x = switched.csr_matrix(example(rng)), random(rng, 12, "d")
     for edit in (
@@ -87,6 +85,76 @@ def test_products_follow_every_edit(cupy, switched, rng):
         dense = scipy.sparse.csr_array((A.data.get(), A.indices.get(), A.indptr.get()), A.shape)
         assert_close((A @ cupy.asarray(x)).get(), dense @ x, 8)
         assert_close((A.T @ cupy.asarray(x)).get(), dense.T @ x, 8)
+        assert_close((2 * A.T @ cupy.asarray(x)).get(), 2 * dense.T @ x, 8)
+        assert A.has_canonical_format == dense.has_canonical_format
+        assert_close(A.diagonal().get(), dense.diagonal(), 8)
+
+
+@pytest.mark.parametrize("format", ["csr", "csc"])
+def test_a_new_matrix_on_refilled_buffers(cupy, switched, rng, format):
+    kind, x = getattr(switched, f"{format}_matrix"), random(rng, 300, "d")
+    buffers = cupy.empty(3000), cupy.empty(3000, "int32"), cupy.empty(301, "int32")
+    for lengths in np.full(300, 10), np.bincount(np.arange(3000) // 250 * 7, minlength=300):
+        indices = np.concatenate([np.sort(rng.permutation(300)[:n]) for n in lengths])
+        arrays = random(rng, 3000, "d"), indices, np.r_[0, np.cumsum(lengths)]
+        for buffer, array in zip(buffers, arrays):
+            buffer[:] = cupy.asarray(array)
+        A, expected = (
+            kind(buffers, (300, 300)),
+            getattr(scipy.sparse, kind.__name__)(arrays, (300, 300)),
+        )
+        assert_close((A @ cupy.asarray(x)).get(), expected @ x, 8)
+        assert_close((A.T @ cupy.asarray(x)).get(), expected.T @ x, 8)
+
+
+def test_a_sort_by_cupy_between_two_patches(cupy):
+    import cupyx.scipy.sparse as peer
+
+    A = peer.csr_matrix(scipy.sparse.csr_matrix(np.triu(np.arange(1.0, 10).reshape(3, 3))))
+    with rocmini.patch_cupy():
+        assert (A.T @ cupy.ones(3)).tolist() == [1, 7, 18]
+        peer.linalg.spsolve_triangular(A, cupy.ones(3), lower=False)
+    A.indices[:3], A.data[:3] = A.indices[2::-1].copy(), A.data[2::-1].copy()  # as a sort would
+    with rocmini.patch_cupy():
+        x = peer.linalg.spsolve_triangular(A, A @ cupy.ones(3), lower=False)
+        assert (A.T @ cupy.ones(3)).tolist() == [1, 7, 18] and x.tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize("name", ["indices", "indptr"])
+def test_bad_indices_crash_nothing(cupy, switched, rng, name):
+    A, x = switched.csr_matrix(example(rng)), cupy.ones(12)
+    A @ x
+    getattr(A, name)[5] = 2**31 - 1
+    assert np.isnan((A @ x).get()).any() and np.isnan((x @ (2 * A)).get()).any()
+    for use in (A.toarray, A.diagonal, A.tocsc, lambda: A + A, lambda: A[[1, 4], [2, 3]]):
+        with pytest.raises(ValueError, match=name):
+            use()
+
+
+def test_derived_matrices_build_no_table(cupy, switched, rng):
+    A, x = switched.csc_matrix(example(rng)), cupy.ones(12)
+    triplets, diagonal = A.tocoo(copy=True), switched.diags(x)
+    A @ x
+    with rocmini.profile() as seen:
+        0.1 * A @ x, triplets @ x, diagonal @ x, x @ diagonal
+    names = [launch.name.removesuffix("_float64") for launch in seen.launches]
+    assert names == ["live_prepare", "scatter_csr", "live_prepare", "scatter_coo"] + 2 * [
+        "dia_product"
+    ]
+
+
+@pytest.mark.parametrize(("size", "density"), [(2, 1), (40, 0.1), (600, 0.02), (3, 0.7)])
+def test_products_keep_their_zeros(cupy, switched, rng, size, density):
+    inner = {600: 600, 3: 3000}.get(size, size)  # rows too long to hash, and a narrow result
+    B = scipy.sparse.random(size, inner, density, "csr", rng=rng).tolil()
+    B[0] = 1
+    B = B.tocsr()
+    B.data = np.array([1.0, 1, 1, -1]) if size == 2 else rng.integers(-1, 2, B.nnz) * 1.0
+    marks = scipy.sparse.csr_matrix((np.ones(B.nnz), B.indices, B.indptr), B.shape)
+    C = (switched.csr_matrix(B) @ switched.csr_matrix(B).T).get()
+    assert (C != B @ B.T).nnz == 0
+    C.data[:] = 1
+    np.testing.assert_array_equal(C.toarray(), (marks @ marks.T).toarray() > 0)
 
 
 def test_edited_triplets_are_sorted_again(cupy, switched):
@@ -111,10 +179,10 @@ def test_a_result_shares_nothing_with_its_operands(cupy, switched, rng):
     assert (A.get() != before).nnz == 0
 
 
-def test_a_pattern_goes_with_its_matrix(cupy, switched, rng):
+def test_a_solvers_pattern_goes_with_its_matrix(cupy, switched):
     gc.collect()
-    before, A = len(bridge._known), switched.csr_matrix(example(rng))
-    A @ cupy.ones(12)
+    before, A = len(bridge._known), switched.csr_matrix(cupy.eye(3))
+    switched.linalg.spsolve_triangular(A, cupy.ones(3))
     assert len(bridge._known) == before + 1
     del A
     assert len(bridge._known) == before

@@ -149,7 +149,7 @@ def _launch(
     for name, factor in factors.items():
         key += name, factor.dtype, factor.shape, factor.strides
     prepared = cache.get(key)
-    if prepared and prepared.usage and prepared.usage.is_hot and executor.may_compile():
+    if prepared and prepared.usage and prepared.usage.is_hot and not executor.is_capturing():
         cache.discard(key)
         prepared = None
     if prepared is None:

@@ -120,7 +120,7 @@ class Tape:
         return sum(map(sizes.__getitem__, alone)) > max(_NEGLIGIBLE, *sizes.values())
 
     def start_checking(self) -> None:
-        self.checks = self.place.may_compile() and self.stream is self.library.current_stream()
+        self.checks = not self.place.is_capturing() and self.stream is self.library.current_stream()
         for node in self._arrays.values() if self.checks else ():
             if (slot := node.detail.slot) not in self._prints:
                 self._prints[slot] = fingerprint(self.place, self.slots[slot])

@@ -177,8 +177,11 @@ class Gpu(Executor):
         is_aligned = memory.ptr % dtype.itemsize == 0
         return is_here and is_contiguous and is_aligned and not is_capturing(self.device)
 
-    def may_compile(self) -> bool:
-        return not is_capturing(self.device)
+    def is_held(self, thing: Any) -> bool:
+        return graphs.is_held(thing)
+
+    def is_capturing(self) -> bool:
+        return is_capturing(self.device)
 
     def empty(self, shape: int | tuple[int, ...], dtype: Any) -> Array:
         return ndarray(shape, dtype)

@@ -40,6 +40,10 @@ def hold(*things: Any) -> None:
     held.update({id(thing): thing for thing in (stream, *things)})
 
 
+def is_held(thing: Any) -> bool:
+    return any(id(thing) in held for held in list(_held.values()))
+
+
 @contextlib.contextmanager
 def capturing(device: int, operands: tuple[Any, ...]) -> Iterator[None]:
     """Holds all that is allocated, by CuPy's own operations too."""

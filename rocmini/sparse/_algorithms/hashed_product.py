@@ -41,7 +41,7 @@ def plan_hashing(value: np.dtype | None, index: np.dtype, wave: int) -> Kernel:
     )
 
 
-def hashed_product(executor: Executor, left: Csr, right: Csr) -> Csr | None:
+def hashed_product(executor: Executor, left: Csr, right: Csr, keeps_zeros: bool) -> Csr | None:
     """None if some row is too long, or far longer than most.
 
     The operands are canonical, of one dtype, and not empty.
@@ -89,4 +89,4 @@ def hashed_product(executor: Executor, left: Csr, right: Csr) -> Csr | None:
     launch(longest, indptr, data, indices)
     result = Csr.of(executor, data, indices, indptr, columns, True)
     result.pattern.longest_row = longest
-    return result.without_zeros() if int(trouble[0]) else result
+    return result.without_zeros() if not keeps_zeros and int(trouble[0]) else result

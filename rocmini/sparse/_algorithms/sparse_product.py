@@ -97,8 +97,8 @@ class _Products(NamedTuple):
     b_indices: Array
 
 
-def product(left: Csr, right: Csr) -> Csr:
-    """`left @ right` in canonical form, with no stored zeros."""
+def product(left: Csr, right: Csr, keeps_zeros: bool = False) -> Csr:
+    """`left @ right` in canonical form. Only kernels can keep the sums that come to zero."""
     place, dtype = left.place, np.promote_types(left.data.dtype, right.data.dtype)
     if not left.data.size or not right.data.size:
         return Csr.empty(place, (left.shape[0], right.shape[1]), dtype)
@@ -107,11 +107,13 @@ def product(left: Csr, right: Csr) -> Csr:
         return _product_on_host(left, right)
     if left.pattern.is_diagonal(place):
         row = expanded(place, right.pattern.indptr, right.data.size)
-        return right._replace(data=left.data.take(row) * right.data).without_zeros()
-    if right.pattern.is_diagonal(place):
-        factors = right.data.take(left.pattern.indices)
-        return left._replace(data=left.data * factors).without_zeros()
-    return hashed_product(place, left, right) or _product_in_chunks(place, left, right)
+        result = right._replace(data=left.data.take(row) * right.data)
+    elif right.pattern.is_diagonal(place):
+        result = left._replace(data=left.data * right.data.take(left.pattern.indices))
+    else:
+        given = place, left, right, keeps_zeros
+        return hashed_product(*given) or _product_in_chunks(*given)
+    return result if keeps_zeros else result.without_zeros()
 
 
 def _product_on_host(left: Csr, right: Csr) -> Csr:
@@ -125,7 +127,7 @@ def _product_on_host(left: Csr, right: Csr) -> Csr:
     return Csr.of(place, result.data, used[indices], indptr, pattern.columns, True)
 
 
-def _product_in_chunks(executor: Executor, left: Csr, right: Csr) -> Csr:
+def _product_in_chunks(executor: Executor, left: Csr, right: Csr, keeps_zeros: bool) -> Csr:
     xp, (rows, columns) = executor.xp, (left.shape[0], right.shape[1])
     index = index_dtype(0, left.pattern.indices, right.pattern.indices)
     a_indices, a_indptr, b_indices, b_indptr = (
@@ -145,7 +147,12 @@ def _product_in_chunks(executor: Executor, left: Csr, right: Csr) -> Csr:
     budget = max(CHUNK_PRODUCTS, per_entry * (a_data.size + b_data.size))
     terms = Terms(b_data, b_indices, b_firsts, starts, a_data, a_indptr)
     if (dense := dense_sums(executor, terms, columns, total, longest, budget)) is not None:
-        return _nonzeros(executor, dense, columns)
+        marks = dense
+        if keeps_zeros:
+            a_marks, b_marks = (xp.ones(data.size, bool) for data in (a_data, b_data))
+            terms = Terms(b_marks, b_indices, b_firsts, starts, a_marks, a_indptr)
+            marks = dense_sums(executor, terms, columns, total, longest, budget)
+        return _in_full(executor, dense, columns).where(marks != 0)
 
     a_rows = expanded(executor, a_indptr, a_indices.size)
     products = _Products(a_data, a_indptr, a_rows, b_firsts, starts, b_data, b_indices)
@@ -157,27 +164,28 @@ def _product_in_chunks(executor: Executor, left: Csr, right: Csr) -> Csr:
     finished: list[Csr] = []
     pending: list[Csr] = []
     for (first, start), (end, stop) in itertools.pairwise(edges):
-        chunk = row_starts[first : end + 1], stop - start, longest if whole else 0
+        chunk = row_starts[first : end + 1], stop - start, longest if whole else 0, keeps_zeros
         pending.append(Csr.of(executor, *_merged_tiles(executor, products, *chunk), columns, whole))
         # Partial rows are often far fewer than their products, so several chunks finish together.
         if not whole and (end == rows or sum(part.data.size for part in pending) > budget // 4):
-            finished.append(_completed(executor, Csr.stacked(pending)))
+            finished.append(_completed(executor, Csr.stacked(pending), keeps_zeros))
             pending = []
     return Csr.stacked(finished + pending)
 
 
-def _nonzeros(executor: Executor, dense: Array, columns: int) -> Csr:
+def _in_full(executor: Executor, dense: Array, columns: int) -> Csr:
     steps = executor.xp.arange(dense.size + 1, dtype=index_dtype(dense.size))
     indptr = steps[::columns].copy()
-    return Csr.of(executor, dense, steps[:-1] % columns, indptr, columns, True).without_zeros()
+    return Csr.of(executor, dense, steps[:-1] % columns, indptr, columns, True)
 
 
-def _completed(executor: Executor, partial: Csr) -> Csr:
+def _completed(executor: Executor, partial: Csr, keeps_zeros: bool) -> Csr:
     """Sums rows that are made of sorted runs, one from each tile that the row was in."""
     xp, data, (indices, indptr) = executor.xp, partial.data, partial.pattern.arrays
     count, longest = checked_rows(executor, indptr, data.size)
     if not 0 < longest <= _LONGEST_WHOLE_ROW:
-        return partial.triplets().compressed().without_zeros()
+        result = partial.triplets().compressed()
+        return result if keeps_zeros else result.without_zeros()
     # The rows now fit in tiles, and are the product of a matrix of ones with their runs.
     is_start = xp.ones(count + 1, bool)
     xp.less_equal(indices[1:], indices[:-1], out=is_start[1:-1])
@@ -189,12 +197,17 @@ def _completed(executor: Executor, partial: Csr) -> Csr:
         expanded(executor, first_runs, starts.size - 1),
     )
     runs = _Products(ones, first_runs, rows, starts.astype(indices.dtype), starts, data, indices)
-    arrays = _merged_tiles(executor, runs, row_starts, count, longest)
+    arrays = _merged_tiles(executor, runs, row_starts, count, longest, keeps_zeros)
     return Csr.of(executor, *arrays, partial.shape[1], True)
 
 
 def _merged_tiles(
-    executor: Executor, products: _Products, row_starts: Array, count: int, slack: int
+    executor: Executor,
+    products: _Products,
+    row_starts: Array,
+    count: int,
+    slack: int,
+    keeps_zeros: bool,
 ) -> tuple[Array, Array, Array]:
     """Given `slack`, each tile is cut up to that many products early, at the start of a row."""
     value, index, step = products.a_data.dtype, products.b_indices.dtype, _TILE - slack
@@ -206,7 +219,9 @@ def _merged_tiles(
     staged = executor.empty(count, value), executor.empty(count, index)
     ranks, counts = executor.empty(count, np.uint16), executor.empty(tiles, INT32)
     kernel = plan_merge(value, index, executor.target.wave)
-    executor.launch(kernel, tiles, *products, cuts, entries, *staged, ranks, counts)
+    executor.launch(
+        kernel, tiles, *products, cuts, entries, *staged, ranks, counts, int(keeps_zeros)
+    )
     data, indices, before = joined_runs(executor, *staged, shifts, counts)
     indptr = executor.empty(rows + 1, before.dtype)
     executor.elementwise(POINT_AT_ROWS, row_starts, cuts, np.int64(tiles), before, ranks, indptr)

@@ -16,7 +16,7 @@ def on_used_rows(compute: Callable[..., Csr], *matrices: Coo) -> Csr:
     for matrix in matrices:
         row = numbers[start : (start := start + matrix.row.size)]
         shape = used.size, matrix.shape[1]
-        short.append(matrix._replace(row=row, col=matrix.col.copy(), shape=shape).compressed())
+        short.append(matrix._replace(row=row, shape=shape).compressed())
     _, data, row, col, (_, columns), canonical = compute(*short).triplets()
     indptr = row_pointers(place, used.take(row), rows)
     return Csr.of(place, data, col, indptr, columns, canonical or None)
@@ -45,9 +45,7 @@ def with_short_inner_axis(left: Coo, right: Coo) -> tuple[Coo, Coo]:
     )
     return (
         left._replace(col=inner[: left.col.size], shape=(left.shape[0], used.size)),
-        right._replace(
-            row=inner[left.col.size :], col=right.col.copy(), shape=(used.size, right.shape[1])
-        ),
+        right._replace(row=inner[left.col.size :], shape=(used.size, right.shape[1])),
     )
 
 

@@ -7,10 +7,18 @@ import numpy as np
 import scipy.sparse
 
 from rocmini.runtime.arrays import is_aligned, readable
-from rocmini.runtime.dispatch import default_place, is_borrowed, is_gpu_array, locate, with_numbers
+from rocmini.runtime.dispatch import (
+    default_place,
+    is_borrowed,
+    is_cupy,
+    is_gpu_array,
+    locate,
+    with_numbers,
+)
 from rocmini.runtime.executor import Array, Place
 from rocmini.runtime.integers import as_integers
 from rocmini.sparse._primitives.arguments import (
+    INT32,
     INT64,
     check_values,
     index_array,
@@ -190,7 +198,11 @@ def _is_table(data: Any) -> bool:
 
 
 def _is_private(place: Place, request: Request, *given: Any) -> bool:
-    return request.copy or (place.on_gpu and not any(map(is_gpu_array, given)))
+    def may_be_kept(value: Any) -> bool:
+        is_here = is_cupy(value) if place.on_gpu else isinstance(value, np.ndarray)
+        return is_here and value.dtype in (INT32, INT64)
+
+    return request.copy or not any(map(may_be_kept, given))
 
 
 def _indices_in(place: Place, name: str, value: Any, copy: bool, dimensions: int = 1) -> Array:

@@ -13,6 +13,7 @@ from rocmini.runtime.executor import Array, ArrayLike
 from rocmini.runtime.integers import Integers, as_integers
 from rocmini.sparse._primitives.arguments import INT64, index_dtype
 from rocmini.sparse._storage.entries import Coo
+from rocmini.sparse._storage.ownership import ONE_CALL
 
 from . import lacking
 from .assembly import Request, SparseLike, as_2d, assemble, checked_shape, destination, stored_dtype
@@ -52,8 +53,8 @@ class Conversions(SparseMatrix):
             if isinstance(parts, Coo):
                 source = from_coo(parts, False)
             else:
-                source = class_for(parts.format, False)._adopting(parts)
-        with source._place().scope(), np.errstate(all="ignore"):
+                source = class_for(parts.format, False)._adopting(parts, self.format)
+        with source._place().scope(), np.errstate(all="ignore"), ONE_CALL:
             self._become(source._in_format(self.format))
             self._live_data = (
                 self._live_data if dtype is None else self._live_data.astype(dtype, copy=False)
@@ -138,7 +139,10 @@ class Conversions(SparseMatrix):
 
     @capturable
     def copy(self) -> Self:
-        """A matrix that no change to this one reaches. It does not wait for the GPU."""
+        """A matrix that no change to this one reaches, and that alone holds its indices.
+
+        It waits for the GPU only if this one's indices are shared.
+        """
         return self._with_data(self._values().copy())
 
     @in_its_place
@@ -307,17 +311,18 @@ class Conversions(SparseMatrix):
         coords = arrays[::-1] if self._flipped else arrays
         return kind((data, coords[self._is_vector :]), shape=self.shape, **options)
 
+    @in_its_place
     def _on_host(self) -> Any:
         return self._as_peer(scipy.sparse, False)
 
     @in_its_place
-    def get(self, stream: None = None) -> Any:
+    def get(self, stream: Any = None) -> Any:
         """A copy on the host.
 
         Parameters
         ----------
-        stream : None
-            Ignored; it is in CuPy's signature.
+        stream : cupy.cuda.Stream, optional
+            The copy follows the work on this stream, and on the current one.
 
         Returns
         -------
@@ -328,6 +333,8 @@ class Conversions(SparseMatrix):
         -----
         Waits for the GPU.
         """
+        if stream is not None:
+            stream.synchronize()
         if self.format == "ell":
             return self.tocsr().get()
         on_host = self._in_place(default_place("cpu"))
@@ -351,15 +358,15 @@ class Conversions(SparseMatrix):
         place = destination("gpu", self._live_data)
         if not place.on_gpu:
             raise RuntimeError("to_cupy() is not available inside emulate()")
-        with place.scope():
+        with place.scope(), ONE_CALL:
             matrix = self._in_place(place)
             matrix = matrix.tocsr() if self.format == "ell" else matrix
             peer = gpu_module().peer("sparse")
-            # CuPy sorts in place, which would change shared structure behind our back.
+            # CuPy sorts in place, which would reorder the values of others that share them.
             if self.format == "coo" or not matrix._checked().is_canonical(place):
                 return matrix._as_peer(peer, self._is_matrix, copy=True)
             kind = getattr(peer, f"{matrix.format}_{'matrix' if self._is_matrix else 'array'}")
-            indices, indptr = matrix._index_arrays()
+            indices, indptr = matrix._indices.shared(place)
             data = place.xp.ascontiguousarray(matrix._values())
             return kind((data, indices[: data.size], indptr), shape=self.shape)
 
@@ -367,7 +374,7 @@ class Conversions(SparseMatrix):
 def _taken_from(matrix: SparseMatrix, request: Request) -> Any:
     """A 2-D matrix where a constructor wants it, whose index arrays no edit of `matrix` reaches."""
     place = destination(request.device, matrix._live_data)
-    with place.scope():
+    with place.scope(), ONE_CALL:
         moved = matrix._in_place(place)
         data = moved._values().copy() if request.copy and moved is matrix else moved._values()
         return type(matrix)._of(place, data, moved._checked(), moved._flipped)

@@ -40,9 +40,7 @@ class Editing(Conversions):
 
     @has_canonical_format.setter
     def has_canonical_format(self, value: bool) -> None:
-        # Kernels rely on the answer, so a caller can only have it found again.
-        if not value:
-            self._handed, self._structure = list(self._index_arrays()), None
+        """The answer always comes from the arrays, so there is nothing to set."""
 
     @property
     @in_its_place
@@ -63,7 +61,7 @@ class Editing(Conversions):
         A change binds new arrays, so a view keeps the old ones. Waits for the GPU.
         """
         data, structure, flipped = self._summed()
-        if structure is not self._structure:
+        if structure is not self._checked():
             self._become(self._of(self._place(), data, structure, flipped))
 
     @in_its_place
@@ -95,7 +93,7 @@ class Editing(Conversions):
             self._store_triplets(kept)
 
     def check_format(self, full_check: bool = True) -> None:
-        """Check the arrays again, as after an assignment. Bad ones are a ValueError.
+        """Check the arrays. Bad ones are a ValueError.
 
         Parameters
         ----------
@@ -106,13 +104,13 @@ class Editing(Conversions):
         -----
         Waits for the GPU.
         """
-        self.has_canonical_format = False
         self.prune()
 
     def prune(self) -> None:
         """Drop any items of ``data`` and ``indices`` past the end of ``indptr``."""
-        if self.format != "ell" and self.nnz < self._live_data.size:
-            self._live_data, self._handed = self._live_data[: self.nnz], []
+        pattern = self._checked()
+        if self.format != "ell" and pattern.entries < self._live_data.size:
+            self._become(self._with_data(self._live_data[: pattern.entries]))
 
     @in_its_place
     def resize(self, *shape: Integers) -> None:

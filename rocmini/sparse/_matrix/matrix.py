@@ -14,19 +14,21 @@ from rocmini.runtime.executor import Array, Executor, Place
 from rocmini.runtime.versions import PICKLE_VERSION, check_version
 from rocmini.sparse._algorithms.squeezing import on_used_rows
 from rocmini.sparse._primitives.arguments import check_values
+from rocmini.sparse._primitives.comparison import start_with
 from rocmini.sparse._primitives.ell_tables import to_ell
 from rocmini.sparse._primitives.pattern import is_mostly_empty
 from rocmini.sparse._primitives.tallies import any_true
 from rocmini.sparse._spmv.operator import NativeOperator
 from rocmini.sparse._spmv.update import OneLaunch, Update
 from rocmini.sparse._storage.entries import Coo, Csr
+from rocmini.sparse._storage.ownership import ONE_CALL, Indices
 from rocmini.sparse._storage.structures import CooPattern, EllPattern
 
 from . import lacking
 from .assembly import Unchecked, as_2d, located_to_keep, moved
 
 FORMATS = ("csr", "csc", "coo", "ell")
-_STORAGE = {"_live_data", "_structure", "_handed", "_flipped", "_shape", "_is_vector"}
+_STORAGE = {"_live_data", "_indices", "_flipped", "_shape", "_is_vector"}
 _CLASSES: dict[tuple[str, bool], Any] = {}
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
@@ -48,32 +50,37 @@ def capturable(method: _Method) -> _Method:
 def _scoped(method: _Method, scope: Callable[[Any], Any]) -> _Method:
     @functools.wraps(method)
     def scoped(self: "SparseMatrix", *arguments: Any, **options: Any) -> Any:
-        with scope(self), np.errstate(all="ignore"):
+        with scope(self), np.errstate(all="ignore"), ONE_CALL:
             return method(self, *arguments, **options)
 
     return cast(_Method, scoped)
 
 
 def index_property(name: str, position: int) -> Any:
+    """In COO, a transposed view has its two arrays the other way round."""
+
+    def at(self: "SparseMatrix") -> int:
+        return position ^ (self._flipped and self.format == "coo")
+
     def read(self: "SparseMatrix") -> Array:
-        return self._index_arrays()[position]
+        indices = self._indices
+        return (indices.live if indices.is_shared else indices.shared(self._place()))[at(self)]
 
     def assign(self: "SparseMatrix", value: Any) -> None:
-        self._assign_indices(name, position, value)
+        self._assign_indices(name, at(self), value)
 
-    return property(read, assign, doc="Live storage. After editing it in place, assign it.")
+    return property(read, assign, doc="Live storage. Edit it in place, or assign another array.")
 
 
 class SparseMatrix(NativeOperator):
-    """A format whose arrays are live. Values are never cached; structure is checked when set."""
+    """A format whose arrays are live. Values are never cached, and `Indices` guards the tables."""
 
     format: ClassVar[str]
     _is_matrix: ClassVar[bool] = False  # a `*_matrix`, for which `*` is the matrix product
     _is_vector = False  # a 1-D array, stored as one row
     _live_data: Array  # not `_data`, which numpy.ma would take for the whole matrix
-    _structure: Any  # None until the arrays have been checked
+    _indices: Indices  # views have the same one
     _flipped: bool  # the arrays describe the transpose
-    _handed: list[Array]  # the index arrays that the caller sees, if any yet; views share the list
 
     def __init_subclass__(cls) -> None:
         if cls.__name__[:3] in FORMATS:
@@ -83,8 +90,16 @@ class SparseMatrix(NativeOperator):
         return GenericAlias(cls, parameters)
 
     @abstractmethod
-    def _check(self, place: Place, *index_arrays: Array) -> Any:
-        """The structure of these arrays, or an error that says what is wrong with them."""
+    def _conformed(self, place: Place, *index_arrays: Array) -> list[Array]:
+        """The arrays as kernels take them, or an error about their types or sizes."""
+
+    @abstractmethod
+    def _pattern_of(self, place: Place, *conformed: Array) -> Any:
+        """The pattern on these very arrays, or an error about their items. It waits."""
+
+    @abstractmethod
+    def _launch_live(self, executor: Executor, data: Array, update: Update) -> None:
+        """A product that reads the shared arrays. No array is empty, and the sums are floating."""
 
     @abstractmethod
     def _stored(self) -> Any:
@@ -141,49 +156,66 @@ class SparseMatrix(NativeOperator):
         return self._flipped
 
     @classmethod
-    def _of(cls, place: Place, data: Array, structure: Any, flipped: bool) -> Self:
-        """From parts that are known to be sound."""
-        if data.dtype == np.float16:  # which NumPy makes of small integers
-            data = data.astype(np.float32)
-        check_values("the result", data.dtype)
+    def _on(cls, data: Array, indices: Indices, shape: tuple[int, int], flipped: bool) -> Self:
         new = object.__new__(cls)
-        new._live_data, new._structure, new._handed = data, structure.claimed(place), []
-        new._flipped, new._shape = flipped, structure.shape[::-1] if flipped else structure.shape
+        new._live_data, new._indices, new._shape, new._flipped = data, indices, shape, flipped
         return new
 
     @classmethod
-    def _adopting(cls, source: Unchecked) -> Self:
-        new = object.__new__(cls)
-        new._live_data, new._structure, new._handed = source.data, None, list(source.index_arrays)
-        new._flipped, new._shape = source.format == "csc", as_2d(source.shape)
-        structure = new._checked()
-        if source.format != "ell" and structure.entries < source.data.size:
-            new._live_data, new._handed = source.data[: structure.entries], list(structure.arrays)
-        if source.private:
-            structure.exposed, new._handed = False, []
-        return new
+    def _of(cls, place: Place, data: Array, structure: Any, flipped: bool) -> Self:
+        """From parts that are known to be sound."""
+        shape = structure.shape[::-1] if flipped else structure.shape
+        return cls._on(_storable(data), Indices(structure), shape, flipped)
+
+    @classmethod
+    def _adopting(cls, source: Unchecked, format: str) -> Any:
+        """In that format. It keeps the caller's index arrays only if that is their own."""
+        indices, flipped = Indices(None, source.index_arrays), source.format == "csc"
+        new = cls._on(source.data, indices, as_2d(source.shape), flipped)
+        place = new._place()
+        with place.scope(), np.errstate(all="ignore"):
+            pattern = new._pattern_of(place, *new._conformed_arrays(place))
+            if source.format != "ell" and pattern.entries < source.data.size:
+                new._live_data = source.data[: pattern.entries]
+            is_kept = format == source.format and not source.private
+            new._indices = Indices.conformed(pattern.arrays) if is_kept else Indices(pattern)
+            result = new._in_format(format)
+            if not (is_kept or source.private):
+                found, given = result._checked(), pattern.arrays
+                if any(overlap(place, a, b) for a in found.arrays for b in given):
+                    result._indices = Indices(found._with_arrays(*map(place.copied, found.arrays)))
+        return result
 
     def _become(self, other: "SparseMatrix") -> None:
-        self._live_data, self._structure, self._handed = (
-            other._live_data,
-            other._structure,
-            other._handed,
-        )
+        self._live_data, self._indices = other._live_data, other._indices
         self._flipped, self._shape = other._flipped, other._shape
 
     def _view(self, kind: Any, transposed: bool = False) -> Any:
         """Another matrix on the same live arrays. It is 2-D."""
-        new = object.__new__(kind)
-        new._live_data, new._structure, new._handed = self._live_data, self._checked(), self._handed
-        new._flipped = self._flipped != transposed
-        new._shape = self._shape[::-1] if transposed else self._shape
-        return new
+        shape = self._shape[::-1] if transposed else self._shape
+        return kind._on(self._live_data, self._indices, shape, self._flipped != transposed)
+
+    def _fixed(self) -> Self:
+        """With the same live values, and the indices as they are now."""
+        if not self._indices.is_shared:
+            return self
+        with ONE_CALL:
+            return self._with_data(self._live_data)
 
     def _with_data(self, data: Array, structure: Any = None, flipped: bool = False) -> Self:
         """The same class, and unless another is given the same structure."""
+        place = self._place()
+        if structure is None and self._is_read_by_graph():
+            indices = Indices.conformed([*map(place.copied, self._indices.live)])
+            return self._ranked(self._on(_storable(data), indices, self._shape, self._flipped))
         if structure is None:
             structure, flipped = self._checked(), self._flipped
-        return self._ranked(self._of(self._place(), data, structure, flipped))
+        return self._ranked(self._of(place, data, structure, flipped))
+
+    def _is_read_by_graph(self) -> bool:
+        """Whether a graph is being captured, whose replays may each find other indices."""
+        indices = self._indices
+        return indices.is_shared and indices.are_conformed and self._place().is_capturing()
 
     def _ranked(self, result: Any) -> Any:
         """A result of this matrix's shape, made 1-D if this is."""
@@ -194,22 +226,24 @@ class SparseMatrix(NativeOperator):
         if self.format == "coo" and self._shape[0] == 1:
             vector = self._view(class_for("coo", False))
         else:
-            triplets = self._coo().transposed(self._shape[0] != 1)
-            vector = from_coo(triplets._replace(col=triplets.col.copy()), False)
+            vector = from_coo(self._coo().transposed(self._shape[0] != 1), False)
         vector._is_vector = True
         return vector
 
     def _apart(self, array: Array) -> Array:
-        """The array, or a copy if it is part of this matrix."""
-        for own in (self._live_data, *self._checked().held_arrays):
-            if array is own or (array.base is not None and overlap(self._place(), array, own)):
-                return self._place().copied(array)
+        """The array, or a copy if it is this matrix's values, or would keep more of it alive."""
+        place = self._place()
+        if array is self._live_data or (
+            array.base is not None
+            and any(overlap(place, array, a) for a in (self._live_data, *self._checked().arrays))
+        ):
+            return place.copied(array)
         return array
 
     def _from_csr(self, result: Csr, flipped: bool) -> Any:
         """A new CSR matrix, or if `flipped` a CSC one, that no edit of this one can reach."""
         place, data, pattern = result
-        if not pattern.is_claimed:
+        if pattern is not self._indices.pattern:
             arrays = [self._apart(array) for array in pattern.arrays]
             if any(new is not old for new, old in zip(arrays, pattern.arrays)):
                 pattern = pattern._with_arrays(*arrays)
@@ -245,29 +279,38 @@ class SparseMatrix(NativeOperator):
         data, *arrays = (moved(place, "data", a) for a in (self._values(), *structure.arrays))
         return self._ranked(self._of(place, data, structure._with_arrays(*arrays), self._flipped))
 
-    def _checked(self) -> Any:
-        if self._structure is None:
-            place = self._place()
+    def _conformed_arrays(self, place: Place) -> tuple[Array, ...]:
+        indices = self._indices
+        if not indices.are_conformed:
             check_values("data", self.dtype)
-            with place.scope():
-                structure = self._check(place, *self._handed).claimed(place)
-            structure.exposed = True
-            self._structure = structure
-        return self._structure
+            indices.live = tuple(self._conformed(place, *indices.live))
+        return indices.live
 
-    def _index_arrays(self) -> list[Array]:
-        if not self._handed:
-            with self._place().scope():
-                self._handed[:] = self._structure.handed_out()
-        return self._handed
+    def _checked(self) -> Any:
+        """The pattern as it is now. With live index arrays this waits, and may raise an error."""
+        indices = self._indices
+        if not indices.live or indices in ONE_CALL.compared:
+            return indices.pattern
+        place, pattern = self._place(), indices.pattern
+        with place.scope():
+            live = self._conformed_arrays(place)
+            if pattern is None or not start_with(place, live, pattern.arrays):
+                # The copies are checked, so not even a write from another stream gets past.
+                pattern = self._pattern_of(place, *map(place.copied, live))
+                indices.pattern, indices.are_conformed = pattern, True
+                indices.settle()
+        if ONE_CALL.depth:
+            ONE_CALL.compared.append(indices)
+        return pattern
 
     def _assign_indices(self, name: str, position: int, value: Any) -> None:
-        arrays, place = list(self._index_arrays()), self._place()
-        found, arrays[position] = located_to_keep(name, value)
+        place, (found, array) = self._place(), located_to_keep(name, value)
         if place.on_gpu and not found.on_gpu:
             with place.scope():
-                arrays[position] = moved(place, name, arrays[position])
-        self._handed, self._structure = arrays, None
+                array = moved(place, name, array)
+        arrays = list(self._indices.apart(place))
+        arrays[position] = array
+        self._indices = Indices(None, arrays, True)
 
     @property
     def data(self) -> Array:
@@ -282,7 +325,7 @@ class SparseMatrix(NativeOperator):
                 found, array = place, moved(place, "data", array)
         check_values("data", array.dtype)
         if found is not place or array.shape != self._live_data.shape:
-            self._handed, self._structure = list(self._index_arrays()), None
+            self._indices = Indices(None, self._indices.apart(place), self._indices.is_shared)
         self._live_data = array
 
     @property
@@ -298,7 +341,13 @@ class SparseMatrix(NativeOperator):
     @property
     def nnz(self) -> int:
         """Stored entries, explicit zeros included."""
-        return self._checked().entries
+        indices = self._indices
+        if not (indices.is_shared and indices.are_conformed) or indices in ONE_CALL.compared:
+            return self._checked().entries
+        if self.format == "coo":
+            return self._live_data.size
+        with self._place().scope():
+            return int(indices.live[1][-1])
 
     def _place(self) -> Place:
         return locate("data", self._live_data)[0]
@@ -310,7 +359,8 @@ class SparseMatrix(NativeOperator):
 
     def _values(self) -> Array:
         """`.data` as a kernel can read it, without any spare items at its end."""
-        data, entries = self._readable_data(), self._checked().entries
+        data = self._readable_data()
+        entries = data.size if self._is_read_by_graph() else self._checked().entries
         return data if data.size == entries else data[:entries]
 
     def _contiguous_data(self) -> Array:
@@ -320,8 +370,15 @@ class SparseMatrix(NativeOperator):
 
     def _launch(self, executor: Executor, update: Update) -> OneLaunch:
         update = update.transposed() if self._flipped else update
-        made = self._checked().multiply(executor, data := self._contiguous_data(), update)
-        return made if data is self._live_data else None
+        indices, data = self._indices, self._contiguous_data()
+        if indices.is_shared and data.size and update.x.size and update.x.dtype.kind in "fc":
+            if not indices.are_conformed:  # what was assigned gets an error, and not just NaN
+                with executor.scope():
+                    self._pattern_of(executor, *self._conformed_arrays(executor))
+                indices.are_conformed = True
+            return self._launch_live(executor, data, update)
+        made = self._checked().multiply(executor, data, update)
+        return made if data is self._live_data and not indices.is_shared else None
 
     def _replaceable(self) -> tuple[Any, Any]:
         return self._checked(), self._live_data
@@ -336,7 +393,12 @@ class SparseMatrix(NativeOperator):
 
     def _storage(self) -> dict[str, Array]:
         names = ("A.row", "A.col") if self.format == "coo" else ("A.indices", "A.indptr")
-        return {"A.data": self._live_data, **dict(zip(names, self._checked().arrays))}
+        return {"A.data": self._live_data, **dict(zip(names, self._indices.arrays))}
+
+    def __copy__(self) -> Self:
+        new = object.__new__(type(self))
+        vars(new).update(vars(self))
+        return new
 
     @in_its_place
     def __getstate__(self) -> dict[str, Any]:
@@ -344,7 +406,7 @@ class SparseMatrix(NativeOperator):
             "version": PICKLE_VERSION,
             "shape": self.shape,
             "data": self._live_data,
-            "index_arrays": tuple(self._index_arrays()),
+            "index_arrays": self._indices.arrays,
             "transposed": self._flipped,
         }
         own = {name: value for name, value in vars(self).items() if name not in _STORAGE}
@@ -354,11 +416,9 @@ class SparseMatrix(NativeOperator):
         state = _from_version_0(state) if "_data" in state else state
         check_version(state, self)
         vars(self).update(state.get("attributes", {}))
-        self._live_data, self._handed, self._structure = (
-            state["data"],
-            [*state["index_arrays"]],
-            None,
-        )
+        self._live_data = state["data"]
+        # The same pickle may hold those arrays for others too, or lend them a buffer.
+        self._indices = Indices(None, [array.copy() for array in state["index_arrays"]])
         self._shape, self._flipped = as_2d(state["shape"]), state["transposed"]
         self._is_vector = len(state["shape"]) == 1
 
@@ -369,15 +429,23 @@ class SparseMatrix(NativeOperator):
         )
 
 
+def _storable(data: Array) -> Array:
+    if data.dtype == np.float16:  # which NumPy makes of small integers
+        data = data.astype(np.float32)
+    check_values("the result", data.dtype)
+    return data
+
+
 def _from_version_0(members: dict[str, Any]) -> dict[str, Any]:
     """The first release pickled a matrix's `__dict__`."""
+    own = {"_data", "_structure", "_handed"}
     return {
         "version": 0,
         "shape": members["_shape"][members.get("_is_vector", False) :],
         "data": members["_data"],
         "index_arrays": members["_handed"],
         "transposed": members["_flipped"],
-        "attributes": {name: members[name] for name in members.keys() - _STORAGE - {"_data"}},
+        "attributes": {name: members[name] for name in members.keys() - _STORAGE - own},
     }
 
 

@@ -32,14 +32,14 @@ def is_scalar(value: Any) -> bool:
 
 
 def as_matrix(place: Place, value: Any) -> Any:
-    """A matrix of any library, or a dense array, as rocmini's in `place`. It may share memory."""
+    """A matrix of any library, or a dense array, as rocmini's in `place`. It may share values."""
     if isinstance(value, SparseMatrix):
-        return value._in_place(place)
+        return value._fixed()._in_place(place)
     if not is_any_sparse(value):
         dense = locate("a block", value)[1]
         return class_for("coo", dense.ndim == 0)(dense, device=device_of(place))
     format = "coo" if value.ndim == 1 else value.format if value.format in ("csc", "coo") else "csr"
-    return class_for(format, not is_array_class(value))(value, device=device_of(place))
+    return class_for(format, not is_array_class(value))(value, device=device_of(place))._fixed()
 
 
 def for_products(value: Any, device: str) -> Any:

@@ -13,6 +13,7 @@ from rocmini.sparse._primitives.arguments import index_dtype
 from rocmini.sparse._spmv.layouts import CsrArrays, chosen_layout
 from rocmini.sparse._spmv.operator import NativeOperator
 from rocmini.sparse._spmv.update import OneLaunch, Update
+from rocmini.sparse._storage.entries import Csr
 
 if TYPE_CHECKING:
     from rocmini.sparse.csr import csr_array, csr_matrix
@@ -30,6 +31,7 @@ class Snapshot(NativeOperator):
     """
 
     def __init__(self, csr: Any) -> None:
+        csr = csr._fixed()
         self._shape, self._dtype, self._kind, self.nnz = csr.shape, csr.dtype, type(csr), csr.nnz
         self._relatives: dict[str, Callable[[], Snapshot | None]] = {}
         self._kept: list[Snapshot] = []
@@ -71,7 +73,9 @@ class Snapshot(NativeOperator):
         if not isinstance(place, Executor):
             return self._layout.copy()
         with place.scope():
-            return self._kind(tuple(self._layout.csr(place)), self._shape, device=self.device)
+            return self._kind._of(
+                *Csr.of(place, *self._layout.csr(place), self._shape[1], None), False
+            )
 
     def get(self) -> Any:
         """A copy as SciPy's CSR matrix. Waits for the GPU."""

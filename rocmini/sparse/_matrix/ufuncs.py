@@ -9,6 +9,7 @@ import numpy as np
 from rocmini.sparse._primitives.protocols import refusal
 
 from .matrix import SparseMatrix
+from .operands import is_scalar
 
 ZERO_PRESERVING = (
     "arcsin", "arcsinh", "arctan", "arctanh", "ceil", "deg2rad", "expm1", "floor", "log1p",
@@ -35,14 +36,17 @@ _METHODS: dict[str, tuple[str, ...]] = {
 }
 
 
-def _is_called_by_name() -> bool:
-    """NumPy sends `dense * M`, a matrix product, exactly as it sends `np.multiply(dense, M)`."""
+_STAR = compile("a * b", "", "eval").co_code
+_STAR = _STAR[_STAR.index(dis.opmap["BINARY_OP"]) :][:2]  # the instruction and its argument
+
+
+def _is_a_star(left: Any) -> bool:
+    """NumPy sends `dense * M`, a matrix product, exactly as it sends `np.multiply(dense, M)`.
+
+    So that is refused, unless the caller is seen to be at a `*`, or the two would agree.
+    """
     caller = sys._getframe(3)
-    if dis.opname[caller.f_code.co_code[caller.f_lasti]] == "BINARY_OP":
-        return False
-    # A call may be of `operator.mul` too, unless the caller names or holds the ufunc.
-    holds_it = any(value is np.multiply for value in caller.f_locals.values())
-    return holds_it or "multiply" in caller.f_code.co_names
+    return is_scalar(left) or caller.f_code.co_code[caller.f_lasti :][:2] == _STAR
 
 
 def apply_ufunc(matrix: Any, ufunc: np.ufunc, method: str, inputs: Any, options: Any) -> Any:
@@ -53,7 +57,7 @@ def apply_ufunc(matrix: Any, ufunc: np.ufunc, method: str, inputs: Any, options:
     if not (is_plain and sides and sides[0] < len(methods)):
         raise refusal(name if method == "__call__" else f"{name}.{method}", matrix)
     if name in ("multiply", "power") and inputs[sides[0]]._is_matrix:
-        if name == "power" or not sides[0] or out is not None or _is_called_by_name():
+        if name == "power" or not sides[0] or out is not None or not _is_a_star(inputs[0]):
             raise TypeError(
                 f"numpy.{name} is ambiguous for a {type(matrix).__name__}: use A.{name}(other) "
                 "to work entry by entry, or @ for the matrix product"

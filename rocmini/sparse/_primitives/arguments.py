@@ -25,6 +25,16 @@ SURVEY = Elementwise(
     if (i > 0 && index <= indices[i - 1] && !flags[1]) flags[1] = 1
     """,
 )
+SURVEY_PAIRS = Elementwise(
+    "survey_pairs",
+    "I row, I column, raw I rows, raw I columns, int64 height, int64 width",
+    "raw int32 flags",
+    """
+    if (row < 0 || row >= height || column < 0 || column >= width) flags[0] = 1;
+    if (i > 0 && (row == rows[i - 1] ? column <= columns[i - 1] : row < rows[i - 1]) && !flags[1])
+        flags[1] = 1
+    """,
+)
 
 
 def checked_base(name: str, base: Any) -> int:
@@ -86,6 +96,19 @@ def survey(place: Place, indices: Array, low: int, high: int) -> Survey:
         return Survey(None, not unordered)
     wide = indices.astype(INT64)
     return Survey(first_true(place, (wide < low) | (wide >= high)), not unordered)
+
+
+def surveyed_pairs(place: Place, row: Array, col: Array, shape: tuple[int, int]) -> list[bool]:
+    """Whether they all lie inside `shape`, and whether they rise in row-major order. It waits."""
+    if not row.size:
+        return [True, True]
+    if isinstance(place, Executor):
+        flags = place.xp.zeros(2, INT32)
+        place.elementwise(SURVEY_PAIRS, row, col, row, col, *map(np.int64, shape), flags)
+        return [not flag for flag in flags.tolist()]
+    is_inside = all(a.min() >= 0 and int(a.max()) < n for a, n in zip((row, col), shape))
+    rises = np.where(row[1:] == row[:-1], col[1:] > col[:-1], row[1:] > row[:-1])
+    return [is_inside, bool(rises.all())]
 
 
 def scalar(place: Place, owner: str, name: str, value: Any, *written: Array) -> Any:

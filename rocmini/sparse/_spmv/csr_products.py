@@ -22,8 +22,8 @@ from .update import DENSE, OneLaunch, Update, Variant
 _CARRY_THREADS = 256
 _SCATTERED_THREADS = 512  # entries that use the same lines of x then find them in one L1 cache
 
-_BLOCK_THREADS = 128
-_PIECE = 128  # the most entries of a row that one group of lanes multiplies with a block
+BLOCK_THREADS = 128
+PIECE = 128  # the most entries of a row that one group of lanes multiplies with a block
 _SORTED_PIECES = 1024
 
 
@@ -38,6 +38,7 @@ class Storage(NamedTuple):
     gathered: bool = False
 
     @classmethod
+    @functools.cache
     def plain(cls, target: Target, index: np.dtype, gathered: bool = False) -> "Storage":
         """With the longest chunks that leave LDS for a unit's threads, in double precision."""
         tuning = target.tuning
@@ -80,7 +81,7 @@ def _pieces_struct(index: np.dtype) -> Struct:
     )
 
 
-def _window_lds(storage: Storage, dtype: np.dtype) -> Struct:
+def window_lds(storage: Storage, dtype: np.dtype) -> Struct:
     return Struct.of(
         "SumsFields",
         aligned_to=16,
@@ -90,25 +91,54 @@ def _window_lds(storage: Storage, dtype: np.dtype) -> Struct:
     )
 
 
+def window_constants(variant: Variant, storage: Storage, target: Target) -> dict[str, Any]:
+    is_light = variant.value.itemsize + variant.sum.itemsize <= 16
+    return {
+        "WAVE": target.wave,
+        "CHUNK": storage.chunk,
+        "RESIDENT": ceil_div(target.tuning.unit_threads // (1 if is_light else 2), storage.threads),
+        "Index": storage.wide,
+        **variant.constants(),
+    }
+
+
 @functools.cache
 def plan_vector(variant: Variant, storage: Storage, target: Target) -> Kernel:
-    is_light = variant.value.itemsize + variant.sum.itemsize <= 16
     return Kernel.of(
         f"csr_product_{variant.sum.name}",
         "sparse/_spmv/kernels/csr_product.cu",
         threads=storage.threads,
         declares=(DENSE, _windows_struct(storage)),
-        lds=_window_lds(storage, variant.sum),
-        WAVE=target.wave,
-        CHUNK=storage.chunk,
-        RESIDENT=ceil_div(target.tuning.unit_threads // (1 if is_light else 2), storage.threads),
-        Index=storage.wide,
+        lds=window_lds(storage, variant.sum),
         Column=storage.columns,
         Pointer=storage.indptr,
         GATHERED=storage.gathered,
         NARROW=storage.columns != storage.wide,
-        **variant.constants(),
+        **window_constants(variant, storage, target),
     )
+
+
+def block_constants(
+    variant: Variant, index: np.dtype, across: int, behind: int, target: Target
+) -> dict[str, Any]:
+    return {
+        "ACROSS": across,
+        "BEHIND": behind,
+        "WAVE": target.wave,
+        "IN_FLIGHT": target.tuning.piece_loads,
+        "RESIDENT": 12 if variant.value.itemsize + index.itemsize <= 12 else 8,
+        "Index": index,
+        **variant.constants(),
+    }
+
+
+def block_grid(target: Target, packs: int, groups: int, mean: int) -> tuple[int, int, int, int]:
+    """ACROSS, BEHIND, the blocks and the tiles of X, for pieces with `mean` entries."""
+    across = min(ceil_power_of_two(packs), target.wave)
+    # A narrow block leaves lanes free, and together they load the entries in fewer pieces.
+    behind = floor_power_of_two(min(8 // across, mean // 4))
+    tiles = ceil_div(packs, across)
+    return across, behind, ceil_div(groups * across * behind, BLOCK_THREADS) * tiles, tiles
 
 
 @functools.cache
@@ -118,16 +148,10 @@ def plan_block(
     return Kernel.of(
         f"csr_block_product_{variant.sum.name}",
         "sparse/_spmv/kernels/csr_block_product.cu",
-        threads=_BLOCK_THREADS,
+        threads=BLOCK_THREADS,
         declares=(DENSE, _pieces_struct(storage.wide)),
-        ACROSS=across,
-        BEHIND=behind,
-        WAVE=target.wave,
-        IN_FLIGHT=target.tuning.piece_loads,
-        RESIDENT=12 if variant.value.itemsize + storage.wide.itemsize <= 12 else 8,
-        Index=storage.wide,
         GATHERED=storage.gathered,
-        **variant.constants(),
+        **block_constants(variant, storage.wide, across, behind, target),
     )
 
 
@@ -141,6 +165,22 @@ def plan_carries(dtype: np.dtype) -> Kernel:
         declares=(DENSE, CUT_ROW),
         Sum=dtype,
     )
+
+
+def add_carries(
+    executor: Executor,
+    carries: Array,
+    y: Array,
+    arguments: tuple[Any, ...],
+    cut_rows: Array,
+    width: int,
+    lanes: int,
+) -> None:
+    """Each sum gets more than this many lanes, up to a wave."""
+    lane_bits = min(lanes, executor.target.wave - 1).bit_length()
+    blocks = ceil_div(len(cut_rows) * width << lane_bits, _CARRY_THREADS)
+    rest = *arguments[:3], cut_rows, len(cut_rows), lane_bits
+    executor.launch(plan_carries(y.dtype), blocks, carries, y, *rest)
 
 
 class _Sharing(NamedTuple):
@@ -179,7 +219,7 @@ class CsrRows:
     def make_private(self, executor: Executor, dtype: np.dtype) -> None:
         """Before any product: copy the columns, in 16 bits if most of them fit."""
         large = self._storage._replace(threads=_SCATTERED_THREADS)
-        largest = _window_lds(large, np.dtype(complex))  # whatever x turns out to be
+        largest = window_lds(large, np.dtype(complex))  # whatever x turns out to be
         has_room = largest.dtype.itemsize <= executor.target.lds_bytes
         if has_room and dtype.itemsize <= 8 and self._is_scattered(executor, dtype, large.window):
             self._storage = large
@@ -243,19 +283,12 @@ class CsrRows:
             if not carry_count:
                 return kernel, groups, given
         else:
-            packs = width // variant.pack
-            across = min(ceil_power_of_two(packs), executor.target.wave)
-            # A narrow block leaves lanes free, and together they load the entries in fewer pieces.
-            behind = floor_power_of_two(min(8 // across, self._entries // groups // 4))
+            packs, mean = width // variant.pack, self._entries // groups
+            across, behind, blocks, tiles = block_grid(executor.target, packs, groups, mean)
             kernel = plan_block(variant, self._storage, across, behind, executor.target)
-            tiles = ceil_div(packs, across)
-            blocks = ceil_div(groups * across * behind, _BLOCK_THREADS) * tiles
             executor.launch(kernel, blocks, data, x, y, carries, *arguments, matrix, tiles)
         if carry_count:
-            lane_bits = min(most_carries // 8, executor.target.wave - 1).bit_length()
-            blocks = ceil_div(len(cut_rows) * width << lane_bits, _CARRY_THREADS)
-            rest = *arguments[:3], cut_rows, len(cut_rows), lane_bits
-            executor.launch(plan_carries(x.dtype), blocks, carries, y, *rest)
+            add_carries(executor, carries, y, arguments, cut_rows, width, most_carries // 8)
         return None
 
     def _sharing(self, executor: Executor, rank: int) -> _Sharing:
@@ -293,9 +326,9 @@ class CsrRows:
 
     def _by_pieces(self, executor: Executor) -> _Sharing:
         columns = self.wide_columns(executor)
-        table, counts, cut_rows = pieces(executor, self.indptr, _PIECE, _SORTED_PIECES)
+        table, counts, cut_rows = pieces(executor, self.indptr, PIECE, _SORTED_PIECES)
         arrays = {"columns": columns, "order": self._order, "pieces": table, "counts": counts}
         matrix = executor.packed(_pieces_struct(self._storage.wide), **arrays, groups=len(table))
         carries = len(table) - (len(self.indptr) - 1)
         tables = tuple(arrays.values())
-        return _Sharing(matrix, tables, len(table), carries, cut_rows, self._longest // _PIECE)
+        return _Sharing(matrix, tables, len(table), carries, cut_rows, self._longest // PIECE)

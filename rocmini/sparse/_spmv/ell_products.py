@@ -31,7 +31,7 @@ SLICE = Struct.of(
 
 @functools.cache
 def matrix_struct(column: np.dtype) -> Struct:
-    """Plain ELL has only `columns`, `rows` and `width`."""
+    """Plain ELL has only `columns`, `rows`, `width` and, if it is live, the `limit` of a column."""
     return Struct.of(
         "Matrix",
         columns=Pointer(column),
@@ -42,6 +42,7 @@ def matrix_struct(column: np.dtype) -> Struct:
         rows=I64,
         width=I64,
         window_mask=I64,
+        limit=I64,
     )
 
 
@@ -50,6 +51,7 @@ class Storage(NamedTuple):
     in_flight: int  # slots of a row that are loaded at once
     sliced: bool = False
     far: bool = False  # some columns have high bits
+    live: bool = False  # the columns are unchecked
 
 
 def slots_in_flight(width: int) -> int:
@@ -75,6 +77,7 @@ def plan_ell(variant: Variant, storage: Storage, across: int, target: Target) ->
         RESIDENT=unit_threads // threads,
         SLICED=storage.sliced,
         FAR=storage.far,
+        LIVE=storage.live,
         ACROSS=across,
         IN_FLIGHT=in_flight if across == 1 else 2 if across == _MOST_ACROSS else 4,
         Index=storage.indices,
@@ -102,3 +105,17 @@ def multiply_ell(
     given = values, x, y, long_sums, shares, *arguments, matrix, tiles
     executor.launch(kernel, blocks, *given)
     return (kernel, blocks, given) if blocks and x.ndim == 1 else None
+
+
+@functools.lru_cache(64)
+def _plain_matrix(index: np.dtype, address: int, width: int, rows: int, limit: int) -> np.void:
+    return matrix_struct(index).pack(columns=address, rows=rows, width=width, limit=limit)
+
+
+def multiply_plain_ell(
+    executor: Executor, values: Array, indices: Array, update: Update, is_live: bool
+) -> OneLaunch:
+    executor.hold(indices)
+    matrix = _plain_matrix(indices.dtype, executor.address(indices), *indices.shape, len(update.x))
+    storage = Storage(indices.dtype, slots_in_flight(len(indices)), live=is_live)
+    return multiply_ell(executor, values, update, storage, matrix)

@@ -1,6 +1,4 @@
-"""The checked structure of a live matrix, which keeps whatever its products need but values."""
-
-import numpy as np
+"""Checked index arrays that nobody can write, with all that their products need but values."""
 
 from rocmini.runtime.executor import Array, Executor
 from rocmini.runtime.waiting import FIRST_CALL, before_waiting
@@ -8,7 +6,7 @@ from rocmini.sparse._primitives.pattern import expanded
 from rocmini.sparse._primitives.row_lengths import checked_rows
 
 from .csr_products import CsrRows
-from .ell_products import Storage, matrix_struct, multiply_ell, slots_in_flight
+from .ell_products import multiply_plain_ell
 from .transposed_products import Columns
 from .update import OneLaunch, Update
 
@@ -50,16 +48,11 @@ class EllStructure:
     def __init__(self, indices: Array, columns: int) -> None:
         self.indices, self.columns = indices, columns
         self._built: dict[bool, Columns] = {}  # as in CsrStructure
-        self._matrix: np.void | None = None
 
     def multiply(self, executor: Executor, data: Array, update: Update) -> OneLaunch:
-        indices, (width, rows) = self.indices, self.indices.shape
+        indices, rows = self.indices, self.indices.shape[1]
         if not update.view.transposed:
-            if self._matrix is None:
-                struct = matrix_struct(indices.dtype)
-                self._matrix = executor.packed(struct, columns=indices, rows=rows, width=width)
-            storage = Storage(indices.dtype, slots_in_flight(width))
-            return multiply_ell(executor, data, update, storage, self._matrix)
+            return multiply_plain_ell(executor, data, indices, update, False)
         if True not in self._built:
             before_waiting(FIRST_CALL)
             row, slot = executor.xp.nonzero(indices.T >= 0)

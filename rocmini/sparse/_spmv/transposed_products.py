@@ -1,4 +1,4 @@
-"""Products with the transpose of live CSR or ELL: repeatable, so by columns and not by atomics."""
+"""Products with the transpose of a CSR or ELL pattern: repeatable, so by columns."""
 
 import functools
 from typing import NamedTuple

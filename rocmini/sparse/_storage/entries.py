@@ -160,7 +160,7 @@ class Csr(NamedTuple):
         """With all that is known of its pattern, so that no later call waits to find out."""
         check_size("the row pointers", (data.size + 1,))
         steps = place.xp.arange(data.size + 1, dtype=index_dtype(data.size))
-        pattern = CsrPattern(place.copied(steps[:-1]), steps, data.size, True, min(1, data.size))
+        pattern = CsrPattern(steps[:-1], steps, data.size, True, min(1, data.size))
         pattern._diagonal = True
         return cls(place, data, pattern)
 
@@ -221,7 +221,7 @@ class Csr(NamedTuple):
         if pattern.summed is None:
             summing, row, col = self.triplets().summing()
             indptr = row_pointers(place, row, self.shape[0])
-            canonical = CsrPattern(col, indptr, pattern.columns, True).claimed(place)
+            canonical = CsrPattern(col, indptr, pattern.columns, True)
             place.synchronize()  # other streams may use it at once
             pattern.summed = summing, canonical
         summing, canonical = pattern.summed

@@ -1,9 +1,9 @@
 """The checked index arrays of each format, with what is known about them.
 
-Matrices with the same pattern share one of these, and so share its tables for products.
+Nothing writes those arrays, and no caller can reach them. So matrices with the same pattern share
+one of these, and its tables for products.
 """
 
-from abc import abstractmethod
 from typing import Any, Self
 
 from rocmini.runtime.executor import Array, Executor, Place
@@ -19,54 +19,7 @@ from rocmini.sparse._spmv.products import CsrStructure, EllStructure
 from rocmini.sparse._spmv.update import OneLaunch, Update
 
 
-class Shareable:
-    """Keeps an edit of one matrix's index arrays from reaching others with the same pattern.
-
-    The arrays are either `exposed` to the caller or used by several matrices, never both.
-    """
-
-    exposed = False
-    _users = 0
-    _twin: Self | None = None
-
-    @property
-    @abstractmethod
-    def arrays(self) -> tuple[Array, ...]: ...
-
-    @abstractmethod
-    def _with_arrays(self, *arrays: Array) -> Self: ...
-
-    @property
-    def is_claimed(self) -> bool:
-        return self._users > 0
-
-    @property
-    def held_arrays(self) -> tuple[Array, ...]:
-        """Those that an operation may pass on to its result."""
-        return self.arrays
-
-    def claimed(self, place: Place) -> Self:
-        """The structure for one more matrix: this one, or its one private copy."""
-        if not self.exposed:
-            self._users += 1
-            return self
-        if self._twin is None:
-            before_waiting(FIRST_CALL)
-            twin = self._with_arrays(*(array.copy() for array in self.arrays))
-            twin._users = 2
-            place.synchronize()  # other streams may use it at once
-            self._twin = twin
-        return self._twin
-
-    def handed_out(self) -> list[Array]:
-        """Index arrays that the caller may edit."""
-        if self._users > 1:
-            return [array.copy() for array in self.arrays]
-        self.exposed = True
-        return list(self.arrays)
-
-
-class CsrPattern(Shareable, CsrStructure):
+class CsrPattern(CsrStructure):
     """`canonical` is None until someone asks."""
 
     def __init__(
@@ -130,7 +83,7 @@ class CsrPattern(Shareable, CsrStructure):
         return self._column_sums
 
 
-class CooPattern(Shareable):
+class CooPattern:
     """`canonical` is true if the entries are known to be unique and in row-major order."""
 
     def __init__(self, row: Array, col: Array, shape: tuple[int, int], canonical: bool) -> None:
@@ -163,7 +116,7 @@ class CooPattern(Shareable):
         return made if order is None else None
 
 
-class EllPattern(Shareable, EllStructure):
+class EllPattern(EllStructure):
     _as_csr: tuple[Array, CsrPattern] | None = None
 
     @property
@@ -177,17 +130,13 @@ class EllPattern(Shareable, EllStructure):
     def _with_arrays(self, *arrays: Array) -> Self:
         return type(self)(arrays[0], self.columns)
 
-    @property
-    def held_arrays(self) -> tuple[Array, ...]:
-        return self.arrays + (self._as_csr[1].arrays if self._as_csr else ())
-
     def as_csr(self, place: Place) -> tuple[Array, CsrPattern]:
         """Each entry's slot in the flattened table, row by row, and the pattern of that order."""
         if self._as_csr is None:
             table = self.indices
             slots = place.xp.arange(table.size, dtype=index_dtype(table.size)).reshape(table.shape)
             slots, indices, indptr = to_csr(place, slots, table)
-            pattern = CsrPattern(indices, indptr, self.columns).claimed(place)
+            pattern = CsrPattern(indices, indptr, self.columns)
             place.synchronize()  # other streams may use it at once
             self._as_csr = slots, pattern
         return self._as_csr

@@ -68,7 +68,11 @@ inline unsigned long long __ballot(int vote) {
 
 inline void __threadfence() {}
 
-inline int atomicAdd(int* to, int more) { return (*to += more) - more; }
+template <class T> T atomicAdd(T* to, decltype(T()) more) {
+  const T found = *to;
+  *to += more;
+  return found;
+}
 
 inline unsigned atomicCAS(unsigned* to, unsigned expected, unsigned value) {
   const unsigned found = *to;

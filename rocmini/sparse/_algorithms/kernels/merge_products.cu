@@ -2,7 +2,7 @@
 //
 // Each entry of A gives a run of products whose columns rise. The runs of a row are merged in
 // pairs, each product finding its new place by a search of the other run in LDS. The merges are
-// stable, so equal columns are then added in the order of k. Sums that are zero are dropped.
+// stable, so equal columns are then added in the order of k. Zero sums may be dropped.
 #include "sparse/_primitives/kernels/scan.cuh"
 
 using Count = Word<sizeof(Index)>;
@@ -58,7 +58,7 @@ KERNEL(const Value* __restrict__ a_data, const Index* __restrict__ a_indptr,
        const i64* __restrict__ starts, const Value* __restrict__ b_data,
        const Index* __restrict__ b_indices, const i64* __restrict__ tile_products,
        const i64* __restrict__ tile_entries, Value* __restrict__ data, Index* __restrict__ indices,
-       u16* __restrict__ ranks, i32* __restrict__ counts) {
+       u16* __restrict__ ranks, i32* __restrict__ counts, i64 keeps_zeros) {
   auto& lds = lds_as<Shared>();
   const i64 base = tile_products[blockIdx.x], first = tile_entries[blockIdx.x];
   const Count last = tile_entries[blockIdx.x + 1] - first;
@@ -99,7 +99,7 @@ KERNEL(const Value* __restrict__ a_data, const Index* __restrict__ a_indptr,
         p.value = p.value + lds.value[at];
       lds.value[p.place] = p.value;
     }
-    lds.kept[p.place] = leads && !(p.value == Value(0));
+    lds.kept[p.place] = leads && (keeps_zeros || !(p.value == Value(0)));
   }
   __syncthreads();
 

@@ -13,5 +13,6 @@ KERNEL(const Sum* __restrict__ carries, Sum* __restrict__ y, Dense dense, const 
     sum = sum + carries[(cut.first_carry + i) * dense.width + column];
   sum = sum_lanes(sum, lanes);
   Sum& result = y[cut.row * dense.y_stride + column * dense.y_column_stride];
-  if (lane == 0 && index < count) update(result, scalar(alpha_pointer, alpha_value), sum, Sum(1));
+  if (lane == 0 && index < count && cut.carries)
+    update(result, scalar(alpha_pointer, alpha_value), sum, Sum(1));
 }

@@ -1,24 +1,10 @@
 // y = alpha * A x + beta * y. A block takes a window of consecutive entries, whatever rows they
 // are in, so its work does not depend on the row lengths, and neither does the order of any sum.
-//
-// The products go to LDS. Each thread turns its CHUNK of them into running sums that restart with
-// each row; a scan over the wave carries sums from chunk to chunk; rows then pick up their totals.
 #include "sparse/_primitives/kernels/block_sum.cuh"
 #include "sparse/_spmv/kernels/entries.cuh"
+#include "sparse/_spmv/kernels/window_sums.cuh"
 
-constexpr int WINDOW = THREADS * CHUNK;  // CHUNK is odd, so that chunks start in different banks
-constexpr int EARLY_ROWS = 2;            // rows whose extents a thread loads before the barriers
-
-struct Sums : SumsFields {
-  DEVICE Sum of_entries(u32 from, u32 to) const {
-    const u32 last = from < to ? to - 1 : 0;
-    Sum sum = from < to ? within_chunk[last] : Sum(0);
-    u32 chunk = last / CHUNK;
-    NO_UNROLL for (; from < chunk * CHUNK; chunk = (chunk - 1) / WAVE * WAVE)
-      sum = sum + within_wave[chunk - 1];
-    return sum;
-  }
-};
+constexpr int EARLY_ROWS = 2;  // rows whose extents a thread loads before the barriers
 
 DEVICE void multiply_entries(Sum (&products)[WINDOW], const Value* __restrict__ data,
                              const Sum* __restrict__ x, i64 x_stride, const Matrix& matrix,
@@ -51,22 +37,6 @@ DEVICE void multiply_entries(Sum (&products)[WINDOW], const Value* __restrict__ 
   UNROLL for (int i = 0; i < CHUNK; i++) factor[i] = x[column[i] * x_stride];
   UNROLL for (int i = 0; i < CHUNK; i++)
     products[threadIdx.x + i * THREADS] = coefficient(value[i]) * factor[i];
-}
-
-// Bit i of `row_starts` is set if entry i of this thread's chunk is the first of a row.
-DEVICE void accumulate(Sums& sums, u32 row_starts) {
-  Sum sum = sums.within_chunk[threadIdx.x * CHUNK];
-  UNROLL for (int i = 1; i < CHUNK; i++) {
-    Sum& product = sums.within_chunk[threadIdx.x * CHUNK + i];
-    product = sum = row_starts >> i & 1 ? product : Sum(sum + product);
-  }
-  const int lane = threadIdx.x % WAVE;
-  const int reach = leading_zeros((wave_ballot(row_starts != 0) | 1) << (63 - lane));
-  UNROLL for (int step = 1; step < WAVE; step *= 2) {
-    const Sum earlier = shuffle_up(sum, step);
-    if (step <= reach) sum = earlier + sum;
-  }
-  sums.within_wave[threadIdx.x] = sum;
 }
 
 KERNEL_WITH_RESIDENT(RESIDENT)(

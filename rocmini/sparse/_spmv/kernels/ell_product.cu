@@ -1,6 +1,6 @@
 // Y = alpha * A X + beta * Y for ELL, plain or SLICED. Each lane loads the entries of one row. For
 // a block X, groups of ACROSS lanes then share their rows, and each takes some of X's columns.
-// The padding of plain ELL never reads X.
+// The padding of plain ELL never reads X. If its indices are LIVE, a bad one makes its row NaN.
 #include "sparse/_primitives/kernels/block_sum.cuh"
 #include "sparse/_spmv/kernels/entries.cuh"
 #include "sparse/_spmv/kernels/slices.cuh"
@@ -20,6 +20,7 @@ struct Row {
   u32 length, next;
   i32 shift;        // from the first row of a shifted slice
   i32 long_number;  // in the remainder, or -1
+  bool is_sound = true;
 
   DEVICE Row(const Matrix& matrix, i64 seat) : matrix(matrix), number(seat) {
     if constexpr (SLICED) {
@@ -57,6 +58,7 @@ struct Row {
       const i64 at = smaller<i64>(slot, matrix.width - 1) * matrix.rows + row;
       const Index stored = load_once(matrix.columns + at);
       column = slot < matrix.width ? stored : -1;
+      if (LIVE && (column < -1 || column >= Index(matrix.limit))) column = -1, is_sound = false;
       value = load_once(values + at);
     }
   }
@@ -112,6 +114,9 @@ KERNEL_WITH_RESIDENT(RESIDENT)(
     const Sum beta = PLAIN ? Sum(0) : scalar(beta_pointer, beta_value);
     UNROLL for (int r = 0; r < ACROSS; r++) {
       const i64 row = of_member(own.number, r);
+      if constexpr (LIVE)
+        if (!of_member(u32(own.is_sound), r))
+          UNROLL for (Sum& sum : sums[r]) sum = not_a_number<Sum>();
       if (row >= matrix.rows || first != wanted) continue;
       update_items(y + row * dense.y_stride + first * dense.y_column_stride, dense.y_column_stride,
                    alpha, sums[r], beta);

@@ -5,6 +5,15 @@ DEVICE Coefficient coefficient(Value value) {
   return CONJUGATED ? conjugate(Coefficient(value)) : Coefficient(value);
 }
 
+template <class T> DEVICE T not_a_number() { return T(same_bits<float>(0x7fc00000u)); }
+
+// A live index may be anything. One that is out of range becomes 0, and its factor NaN.
+template <class T, class I> DEVICE T if_in_range(T factor, I& index, i64 limit) {
+  const bool is_inside = Word<sizeof(I)>(index) < Word<sizeof(I)>(limit);
+  index = is_inside ? index : 0;
+  return is_inside ? factor : not_a_number<T>();
+}
+
 // A NARROW column is stored as its low 16 bits. Each range of entries has a base: its least column
 // if the others lie within 2^16 of that, or else ~(where the high bits of the range are).
 DEVICE i32 near_base(i32 base, u16 low) { return base + u16(low - base); }

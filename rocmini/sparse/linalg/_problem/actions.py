@@ -170,5 +170,6 @@ class Setting(NamedTuple):
         check_place(name, operator, self.lead, self.home.on_gpu)
         if scipy.sparse.issparse(operator) and isinstance(place, Executor):
             operator = for_products(operator, device_of(place))
+        operator = operator._fixed() if hasattr(operator, "_fixed") else operator
         is_native = isinstance(operator, NativeOperator) and operator._place() is place
         return Action(name, operator, place, self.to_caller, is_native, {})

@@ -1,0 +1,126 @@
+// y = alpha * A x + beta * y for CSR with live indices, which are read afresh and never trusted.
+// A bad index or row pointer makes its row NaN.
+//
+// A block takes a window of entries and the rows that start in it. Rows also form groups of
+// 2^group_bits. If a window spans more than two, a further block takes each of the others.
+// What a row has past its window is left in `carries`. Without those, its own block adds it up.
+#include "sparse/_primitives/kernels/block_sum.cuh"
+#include "sparse/_spmv/kernels/entries.cuh"
+#include "sparse/_spmv/kernels/live_rows.cuh"
+#include "sparse/_spmv/kernels/window_sums.cuh"
+
+// A thread's `row_starts` lie where its running sum will go.
+DEVICE i32& row_starts(Sums& sums, u32 thread) {
+  return *reinterpret_cast<i32*>(sums.within_wave + thread);
+}
+
+KERNEL_WITH_RESIDENT(RESIDENT)(
+    const Value* __restrict__ data, const Sum* __restrict__ x, Sum* __restrict__ y, Dense dense,
+    const Sum* alpha_pointer, Sum alpha_value, const Sum* beta_pointer, Sum beta_value,
+    const Index* __restrict__ columns, const Index* __restrict__ indptr,
+    const Index* __restrict__ firsts, Sum* __restrict__ carries, CutRow* __restrict__ cut_rows,
+    Sizes sizes) {
+  auto& sums = lds_as<Sums>();
+  const i64 x_stride = PLAIN ? 1 : dense.x_stride, y_stride = PLAIN ? 1 : dense.y_stride;
+  const Index entries = sizes.entries;
+  const u32 windows = entries / WINDOW + 1, bits = sizes.group_bits;
+  const bool helps = blockIdx.x >= windows;
+  const i64 group_start = helps ? i64(blockIdx.x - windows + 2) << bits : 0;
+  u32 window = blockIdx.x;
+  if (helps) {
+    const Index here = indptr[group_start], earlier = indptr[group_start - (1ll << bits) - 1];
+    if (here < 0 || here > entries || here / WINDOW != earlier / WINDOW) return;
+    window = here / WINDOW;
+  }
+  const Index start = Index(window) * WINDOW, size = smaller<Index>(entries - start, WINDOW);
+  Index first, end;
+  if (firsts) first = firsts[window], end = firsts[window + 1];
+  row_starts(sums, threadIdx.x) = 0;
+  __syncthreads();
+
+  const auto term = [&](Index at) {
+    Index column = columns[at];
+    const Coefficient a = if_in_range(coefficient(data[at]), column, sizes.inputs);
+    return Sum(a * x[column * x_stride]);
+  };
+  if (size < WINDOW) {
+    NO_UNROLL for (int at = threadIdx.x; at < WINDOW; at += THREADS)
+      sums.within_chunk[at] = at < size ? term(start + at) : Sum(0);
+  } else {
+    const Index* own_columns = columns + start + threadIdx.x;
+    const Value* own_values = data + start + threadIdx.x;
+    Index column[CHUNK];
+    Value value[CHUNK];
+    Sum factor[CHUNK];
+    UNROLL for (int i = 0; i < CHUNK; i++) column[i] = load_once(own_columns + i * THREADS);
+    UNROLL for (int i = 0; i < CHUNK; i++) value[i] = load_once(own_values + i * THREADS);
+    Word<sizeof(Index)> largest = 0, last = sizes.inputs - 1;
+    UNROLL for (int i = 0; i < CHUNK; i++) {
+      largest = larger<decltype(last)>(largest, column[i]);
+      factor[i] = x[smaller<decltype(last)>(column[i], last) * x_stride];
+    }
+    if (PREFETCH && firsts && first + threadIdx.x * 8 <= end) prefetch(indptr + first + threadIdx.x * 8);
+    UNROLL for (int i = 0; i < CHUNK; i++)
+      sums.within_chunk[threadIdx.x + i * THREADS] = coefficient(value[i]) * factor[i];
+    if (largest > last)
+      NO_UNROLL for (int at = threadIdx.x; at < WINDOW; at += THREADS)
+        sums.within_chunk[at] = term(start + at);
+  }
+
+  if (!firsts) {
+    first = first_row_from(indptr, sizes.rows, entries, start);
+    end = first_row_from(indptr, sizes.rows, entries, i64(start) + WINDOW);
+  }
+  const Index low = larger<i64>(first, group_start);
+  const Index high = smaller<i64>(end, (i64(low >> bits) + 2 - helps) << bits);
+  const u32 rows = larger(low, high) - low;
+  const Index* own = indptr + low;
+  Index early[EARLY_ROWS][2];
+  UNROLL for (int i = 0; i < EARLY_ROWS; i++) {
+    const u32 row = threadIdx.x + i * THREADS;
+    early[i][0] = own[smaller(row, rows)], early[i][1] = own[smaller(row + 1, rows)];
+  }
+  const Index head_stop = indptr[first], tail_stop = smaller(indptr[end], entries);
+  const auto for_each_row = [&](auto visit) {
+    UNROLL for (int i = 0; i < EARLY_ROWS; i++)
+      if (const u32 row = threadIdx.x + i * THREADS; row < rows)
+        visit(row, early[i][0], early[i][1]);
+    _Pragma("unroll 2")
+    for (u32 row = threadIdx.x + EARLY_ROWS * THREADS; row < rows; row += THREADS)
+      visit(row, own[row], own[row + 1]);
+  };
+  const auto is_inside = [&](Index at) { return Word<sizeof(Index)>(at) - start < WINDOW; };
+  for_each_row([&](u32, Index from, Index to) {
+    const u32 at = u32(from) - u32(start);
+    if (from < to && at < WINDOW) atomicAdd(&row_starts(sums, at / CHUNK), 1 << at % CHUNK);
+  });
+  __syncthreads();
+  accumulate(sums, row_starts(sums, threadIdx.x));
+  __syncthreads();
+
+  const Sum alpha = PLAIN ? Sum(1) : scalar(alpha_pointer, alpha_value);
+  const Sum beta = PLAIN ? Sum(0) : scalar(beta_pointer, beta_value);
+  for_each_row([&](u32 row, Index from, Index to) {
+    const Index number = low + row;
+    const bool is_sound = is_row(number, from, to, entries) && is_inside(from) &&
+                          (number == end - 1 || is_inside(to));
+    const Sum sum = is_sound ? sums.of_entries(from - start, smaller<Index>(to - start, WINDOW))
+                             : not_a_number<Sum>();
+    update(y[number * y_stride], alpha, sum, beta);
+  });
+
+  const bool is_cut = first < end && i64(tail_stop) - start > WINDOW;
+  if (carries && !helps && threadIdx.x == 0) {
+    carries[window] = sums.of_entries(0, smaller(larger(head_stop, start) - start, size));
+    cut_rows[window] = {is_cut ? end - 1 : 0, window + 1,
+                        is_cut ? i64(tail_stop - 1) / WINDOW - window : 0};
+  } else if (!carries && is_cut && rows && high == end) {
+    Sum sum = 0;
+    _Pragma("unroll 4")
+    for (i64 at = i64(start) + WINDOW + threadIdx.x; at < tail_stop; at += THREADS)
+      sum = sum + term(at);
+    __syncthreads();
+    sum = sum_over_block(sum, lds_as<Sum[THREADS / WAVE]>());
+    if (threadIdx.x == 0) update(y[(end - 1) * y_stride], alpha, sum, Sum(1));
+  }
+}

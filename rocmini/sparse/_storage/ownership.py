@@ -1,0 +1,88 @@
+"""Who can write a matrix's index arrays, and so whether what is known about them still holds.
+
+Tables belong to a pattern, and a pattern has arrays that no caller can reach. The arrays that a
+caller gives or is given are other ones, and stay shared for good: nobody can tell when the last
+view, tensor or bare address of them has gone. Products read those afresh. All other work first
+compares them with the pattern's.
+"""
+
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+from rocmini.runtime.executor import Array, Place
+
+_handing_out = threading.Lock()
+
+
+class Indices:
+    """The index arrays of a matrix and of its views."""
+
+    def __init__(self, pattern: Any, live: Sequence[Array] = (), is_shared: bool = False) -> None:
+        self.pattern = pattern  # if there are live arrays, as they last were; else the only ones
+        self.live = tuple(live)
+        self.is_shared = is_shared  # if not, any live arrays are only waiting for their check
+        self.are_conformed = False  # contiguous, of one index type, and as long as they should be
+
+    @classmethod
+    def conformed(cls, live: Sequence[Array]) -> "Indices":
+        indices = cls(None, live, True)
+        indices.are_conformed = True
+        return indices
+
+    @property
+    def arrays(self) -> tuple[Array, ...]:
+        """Unchecked, and only for reading."""
+        return self.live or self.pattern.arrays
+
+    def settle(self) -> None:
+        """Once they are checked, the pattern takes the place of arrays that nobody else holds."""
+        with _handing_out:
+            if (
+                not self.is_shared
+                and self.live
+                and self.live[0].size == self.pattern.arrays[0].size
+            ):
+                self.live = ()
+
+    def apart(self, place: Place) -> tuple[Array, ...]:
+        """Arrays that a caller may have: the shared ones, or else copies."""
+        if self.is_shared:
+            return self.live
+        with place.scope():
+            copies = tuple(map(place.copied, self.arrays))
+            place.synchronize()  # other streams may use them at once
+        return copies
+
+    def shared(self, place: Place) -> tuple[Array, ...]:
+        with _handing_out:
+            if not self.is_shared:
+                if place.is_held(self):
+                    raise RuntimeError(
+                        "a graph has captured this matrix with its tables, and would miss an edit "
+                        "of its index arrays. Take them before the capture, read those of "
+                        "A.copy(), or call rocmini.release_captures() first"
+                    )
+                self.live, self.are_conformed = self.apart(place), not self.live
+                self.is_shared = True
+        return self.live
+
+
+class _OneCall(threading.local):
+    """Inside this `with`, which runs none of the caller's code, shared arrays are compared once."""
+
+    depth = 0
+
+    def __init__(self) -> None:
+        self.compared: list[Indices] = []
+
+    def __enter__(self) -> None:
+        self.depth += 1
+
+    def __exit__(self, *exception: object) -> None:
+        self.depth -= 1
+        if not self.depth:
+            self.compared.clear()
+
+
+ONE_CALL = _OneCall()

@@ -1,0 +1,134 @@
+"""Sparse methods that CuPy runs on kernels of its own, and gets wrong for some matrices."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rocmini.runtime.dispatch import gpu_module, is_cupy, locate
+from rocmini.runtime.replacing import Replacement, unpatched
+from rocmini.sparse._matrix.assembly import is_cupy_sparse
+from rocmini.sparse._matrix.ufuncs import ZERO_PRESERVING
+from rocmini.sparse._primitives.pattern import expanded
+from rocmini.sparse._primitives.tallies import any_true
+
+from .bridge import borrowed, class_like, index_type, stored, theirs, triplets
+from .matrices import canonical
+
+
+def replacements() -> list[Replacement]:
+    peer = gpu_module().peer("sparse")
+    csr, coo = peer.csr_array, peer.coo_array
+    nonlinear = *ZERO_PRESERVING, "__abs__", "__round__", "power"
+    around: list[Replacement] = [
+        *((getattr(csr, name), _of_sums) for name in (*nonlinear, "_bool_reduction_carrier")),
+        *((method, _with_a_true_flag) for method in (coo.diagonal, coo.nonzero)),
+        *((method, _in_place_of_sums) for method in (csr._set_many, csr._zero_many)),
+        (csr._get_arrayXarray, _once_checked),
+        (csr.astype, _astype),
+        (csr.setdiag, _setdiag),
+        (csr._comparison, _comparison),
+        (csr._maximum_minimum, _maximum_minimum),
+        (csr._arg_min_or_max, _position),
+    ]
+    return [
+        *((method, functools.partial(body, unpatched(method))) for method, body in around),
+        (csr._get_arrayXslice, _rows_and_slice),
+    ]
+
+
+def _without_repeats(A: Any) -> Any:
+    """A itself, in its own order, unless it stores an entry twice."""
+    if A.format == "dia" or (triplets(A) if A.format == "coo" else stored(A).pattern).canonical:
+        return A
+    summed = A.copy()
+    summed.sum_duplicates()
+    return summed if summed.nnz < A.nnz else A
+
+
+def _of_sums(original: Any, A: Any, *arguments: Any, **options: Any) -> Any:
+    """CuPy applies a function to each part of a repeated entry."""
+    return original(_without_repeats(A), *arguments, **options)
+
+
+def _astype(original: Any, A: Any, dtype: Any, copy: bool = True) -> Any:
+    """The sum of flags is their union."""
+    changes_sums = (np.dtype(dtype) == bool) != (A.dtype == bool)
+    return original(_without_repeats(A) if changes_sums else A, dtype, copy)
+
+
+def _in_place_of_sums(original: Any, A: Any, *arguments: Any) -> None:
+    """CuPy would write at the sum of a repeated entry's positions."""
+    if _without_repeats(A) is not A:
+        A.sum_duplicates()
+    original(A, *arguments)
+
+
+def _with_a_true_flag(original: Any, A: Any, *arguments: Any, **options: Any) -> Any:
+    if A.format == "coo" and not triplets(A).canonical:
+        A.has_canonical_format = False
+    elif A.format == "csr":
+        A.has_canonical_format  # noqa: B018, since asking sets it
+    return original(A, *arguments, **options)
+
+
+def _once_checked(original: Any, A: Any, *arguments: Any, **options: Any) -> Any:
+    """Its kernel would follow a bad row pointer."""
+    stored(A)
+    return original(A, *arguments, **options)
+
+
+def _rows_and_slice(A: Any, row: Any, col: slice) -> Any:
+    """With a step, CuPy pairs each row with one column."""
+    return A._major_index_fancy(row)._minor_slice(col)
+
+
+def _setdiag(original: Any, A: Any, values: Any, k: int = 0) -> None:
+    """CuPy adds the difference, which loses a small value beside a large old one."""
+    A._require_2d("setdiag")
+    place, data, pattern = canonical(A)
+    row, given = expanded(place, pattern.indptr, data.size), place.xp.asarray(values)
+    is_set = pattern.indices - row == max(-A.shape[0], min(k, A.shape[1]))
+    if given.ndim:
+        is_set &= place.xp.minimum(row, pattern.indices) < given.size
+    cleared = A._with_data(place.xp.where(is_set, data.dtype.type(0), data), False)
+    original(cleared, given, k)
+    A.data, A.indices, A.indptr = cleared.data, cleared.indices, cleared.indptr
+
+
+def _holds_nan(*matrices: Any) -> bool:
+    return any(any_true(locate("data", A.data)[0], A.data != A.data) for A in matrices)
+
+
+def _comparison(original: Any, A: Any, other: Any, op: Callable[..., Any], name: str) -> Any:
+    """CuPy rounds a scalar to A's type, and takes `<=` for the opposite of `>`, even at NaN."""
+    if np.isscalar(other) or (is_cupy(other) and not other.ndim):
+        dtype = np.result_type(A.dtype, other.dtype if is_cupy(other) else other)
+        A = A.astype(dtype if dtype.char in "?fdFD" else float, copy=False)
+    elif is_cupy_sparse(other) and name in ("_le_", "_ge_") and _holds_nan(A, other):
+        return type(A)(op(A.toarray(), other.toarray()))
+    return original(A, other, op, name)
+
+
+def _maximum_minimum(original: Any, A: Any, other: Any, op: Any, *arguments: Any) -> Any:
+    """CuPy drops NaN."""
+    if not (is_cupy_sparse(other) and A.ndim == other.ndim == 2 and _holds_nan(A, other)):
+        return original(A, other, op, *arguments)
+    other = other.tocsr()
+    result = getattr(borrowed(A), op.name.removeprefix("cupy_"))(borrowed(other))
+    return theirs(class_like(A, "csr"), result._stored(), index_type(A, other), A, other)
+
+
+def _position(original: Any, A: Any, axis: Any, out: Any, op: Any, compare: Any) -> Any:
+    """CuPy misplaces stored zeros and NaN. It still refuses what it should."""
+    axes = (None, 0, 1, -1, -2)[: 1 if A.ndim == 1 else None]
+    is_axis = np.ndim(axis) == 0 and not isinstance(axis, float) and axis in axes
+    if A.ndim == 1 and axis in (0, -1):
+        axis, is_axis = None, True
+    if out is not None or not is_axis or 0 in A.shape or (axis is None and not A.nnz):
+        return original(A, axis, out, op, compare)
+    matrix = borrowed(A)
+    found = matrix._place().xp.asarray(getattr(matrix, op.__name__)(axis))
+    is_2d = axis is not None and not isinstance(A, gpu_module().peer("sparse").sparray)
+    return (found[:, None] if axis % 2 else found[None]) if is_2d else found

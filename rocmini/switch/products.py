@@ -1,0 +1,123 @@
+"""`@` and `*` of CuPy's sparse classes."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from rocmini.runtime.arrays import readable
+from rocmini.runtime.dispatch import beside, gpu_module, is_cupy, locate
+from rocmini.runtime.executor import Array
+from rocmini.runtime.replacing import Replacement, unpatched
+from rocmini.sparse._algorithms.sparse_product import product
+from rocmini.sparse._matrix.assembly import is_cupy_sparse
+from rocmini.sparse._spmv.diagonal_products import multiply_diagonals
+
+from .bridge import class_like, in_fortran_order, index_type, live, theirs
+from .matrices import canonical
+
+
+def replacements() -> list[Replacement]:
+    peer = gpu_module().peer("sparse")
+    around: list[Replacement] = [
+        *((kind._matmul_dispatch, _compressed_times) for kind in (peer.csr_array, peer.csc_array)),
+        (peer.coo_array._matmul_dispatch, _others_times),  # which is DIA's too
+        (peer.dia_array._rmatmul_dispatch, _times_any),
+        (peer.csr_array._with_data, _with_data),
+        (peer.diags, _diags),
+    ]
+    return [(method, functools.partial(body, unpatched(method))) for method, body in around]
+
+
+def _is_dense(other: Any) -> bool:
+    return is_cupy(other) and other.ndim in (1, 2)
+
+
+def _times_dense(A: Any, x: Array) -> Array:
+    return in_fortran_order(live(A) @ x)
+
+
+def _compressed_times(original: Any, A: Any, other: Any) -> Any:
+    is_dense = A.ndim == 2 and _is_dense(other)
+    if is_dense or np.isscalar(other) or (is_cupy(other) and not other.ndim):
+        # CuPy tidies its operand. These results do not depend on that, so an old flag will do.
+        if not getattr(A, "_has_canonical_format", False):
+            canonical(A)
+        return _times_dense(A, other) if is_dense else A._with_data(A.data * other)
+    if not (is_cupy_sparse(other) and A.ndim == other.ndim == 2):
+        return original(A, other)
+    if A.shape[1] != other.shape[0]:
+        raise ValueError(f"dimension mismatch: cannot multiply {A.shape} by {other.shape}")
+    left, right = A.tocsr(), other.tocsr()
+    result = product(canonical(left), canonical(right), keeps_zeros=True)
+    return theirs(class_like(A, "csr"), result, index_type(left, right), left, right)
+
+
+def _others_times(original: Any, A: Any, other: Any) -> Any:
+    """CuPy converts COO and DIA for every product."""
+    if A.ndim != 2 or not _is_dense(other) or A.dtype.char not in "fdFD":
+        return original(A, other)
+    if A.format == "coo":
+        return _times_dense(A, other)
+    return (
+        _diagonals_times(A, other, False) if _suits_diagonals(A, other, 1) else original(A, other)
+    )
+
+
+def _times_any(original: Any, A: Any, other: Any) -> Any:
+    if _is_dense(other) and _suits_diagonals(A, other.T, 0):
+        return _diagonals_times(A, other.T, True).T
+    return original(A, other)
+
+
+def _suits_diagonals(A: Any, x: Array, axis: int) -> bool:
+    """What does not is converted, and may then be refused."""
+    return (
+        A.format == "dia"
+        and A.dtype.char in "fdFD"
+        and A.data.shape[:-1] == A.offsets.shape == (A.offsets.size,)
+        and len(x) == A.shape[axis]
+        and 0 not in (A.data.size, x.size, *A.shape)
+    )
+
+
+def _diagonals_times(A: Any, x: Array, is_transposed: bool) -> Array:
+    place: Any = locate("A", A.data)[0]
+    with place.capturable(A):
+        x = readable(place, beside(place, "A", "x", x))
+        x = x.astype(np.promote_types(A.dtype, x.dtype), copy=False)
+        data, offsets = (place.xp.ascontiguousarray(array) for array in (A.data, A.offsets))
+        return multiply_diagonals(place, data, offsets, x, A.shape[is_transposed], is_transposed)
+
+
+def _with_data(original: Any, A: Any, data: Array, copy: bool = True) -> Any:
+    """A plain copy of memory is quicker than the kernel that CuPy copies with."""
+    result = original(A, data, False)
+    if copy:
+        result.indices, result.indptr = map(locate("data", data)[0].copied, (A.indices, A.indptr))
+    return result
+
+
+def _diags(
+    original: Any,
+    diagonals: Any,
+    offsets: Any = 0,
+    shape: Any = None,
+    format: str | None = None,
+    dtype: Any = None,
+) -> Any:
+    """For `diags(d) @ x`, CuPy would sort the one offset, and wait for the GPU."""
+    is_plain = type(offsets) is int and (offsets, shape is None, dtype is None) == (0, True, True)
+    if not (is_plain and is_cupy(diagonals) and diagonals.dtype.char in "fdFD"):
+        return original(diagonals, offsets, shape, format, dtype)
+    if diagonals.ndim != 1 or not 0 < diagonals.size < 2**31:
+        return original(diagonals, offsets, shape, format, dtype)
+    place, A = locate("diagonals", diagonals)[0], object.__new__(_dia_matrix())
+    A.maxprint, A._shape = A.maxprint, diagonals.shape * 2
+    A.data, A.offsets = place.copied(diagonals[None]), place.xp.zeros(1, np.int32)
+    return A.asformat(format)
+
+
+@functools.cache
+def _dia_matrix() -> Any:
+    return gpu_module().peer("sparse").dia_matrix
