@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from rocmini.runtime.dispatch import locate
 from rocmini.runtime.executor import Array
 from rocmini.sparse._matrix.matrix import class_for, from_csr
 from rocmini.sparse._storage.entries import Coo, Csr
@@ -65,6 +66,11 @@ def borrowed(A: Any) -> Any:
     """The same for any format, as a `csr_array` or `csc_array`."""
     A = A if A.format in ("csr", "csc") else A.tocsr()
     return from_csr(stored(A), A.format == "csc", False)
+
+
+def is_captured(A: Any) -> bool:
+    """A graph cannot wait for a check, so CuPy's own kernels then run as they would unswitched."""
+    return locate("data", A.data)[0].is_capturing()
 
 
 def _twin(array: Array) -> Array:

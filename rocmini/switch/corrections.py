@@ -13,7 +13,7 @@ from rocmini.sparse._matrix.ufuncs import ZERO_PRESERVING
 from rocmini.sparse._primitives.pattern import expanded
 from rocmini.sparse._primitives.tallies import any_true
 
-from .bridge import borrowed, class_like, index_type, stored, theirs, triplets
+from .bridge import borrowed, class_like, index_type, is_captured, stored, theirs, triplets
 from .matrices import canonical
 
 
@@ -40,7 +40,9 @@ def replacements() -> list[Replacement]:
 
 def _without_repeats(A: Any) -> Any:
     """A itself, in its own order, unless it stores an entry twice."""
-    if A.format == "dia" or (triplets(A) if A.format == "coo" else stored(A).pattern).canonical:
+    if A.format == "dia" or is_captured(A):
+        return A
+    if (triplets(A) if A.format == "coo" else stored(A).pattern).canonical:
         return A
     summed = A.copy()
     summed.sum_duplicates()

@@ -15,7 +15,7 @@ from rocmini.sparse._storage.entries import Csr
 from rocmini.sparse.building import diags_array
 from rocmini.sparse.coo import coo_array
 
-from .bridge import borrowed, class_like, index_type, stored, theirs, triplets
+from .bridge import borrowed, class_like, index_type, is_captured, stored, theirs, triplets
 
 _MOST_DIAGONALS = 32  # that are worth a copy each
 
@@ -76,7 +76,8 @@ def canonical(A: Any) -> Csr:
 
 
 def _sum_duplicates(A: Any) -> None:
-    canonical(A)
+    if not (is_captured(A) and getattr(A, "_has_canonical_format", False)):
+        canonical(A)
 
 
 def _sort_indices(A: Any) -> None:

@@ -16,6 +16,8 @@ from rocmini.sparse._spmv.diagonal_products import multiply_diagonals
 from .bridge import class_like, in_fortran_order, index_type, live, theirs
 from .matrices import canonical
 
+_MEMBERS = "indices", "indptr", "_descr", "_shape", "_has_canonical_format", "_has_sorted_indices"
+
 
 def replacements() -> list[Replacement]:
     peer = gpu_module().peer("sparse")
@@ -91,8 +93,11 @@ def _diagonals_times(A: Any, x: Array, is_transposed: bool) -> Array:
 
 
 def _with_data(original: Any, A: Any, data: Array, copy: bool = True) -> Any:
-    """A plain copy of memory is quicker than the kernel that CuPy copies with."""
-    result = original(A, data, False)
+    """CuPy checks the whole matrix again, and copies with a kernel that is slower than memory."""
+    if data.shape != A.indices.shape:
+        return original(A, data, copy)
+    result, members = object.__new__(type(A)), vars(A)
+    vars(result).update({name: members[name] for name in _MEMBERS if name in members}, data=data)
     if copy:
         result.indices, result.indptr = map(locate("data", data)[0].copied, (A.indices, A.indptr))
     return result

@@ -21,6 +21,14 @@ FORMATS = ["csr", "csc", "coo", "ell"]
 every_format = pytest.mark.parametrize("format", FORMATS)
 
 
+@pytest.fixture(autouse=True)
+def fresh_plans():
+    """Some tests move the bounds that plans follow."""
+    live_products._plan_by_rows.cache_clear()
+    yield
+    live_products._plan_by_rows.cache_clear()
+
+
 def whole(rng, shape, dtype="d"):
     """Small whole numbers, whose sums are exact in any order."""
     parts = rng.integers(-3, 4, (2, *np.atleast_1d(shape)))
@@ -93,6 +101,12 @@ def test_strides_and_factors(kernels, rng, format, dtype, index):
             y = np.asfortranarray(y) if width else y
             result = sparse.spmv(operator, kernels.put(x), kernels.put(y), alpha=2, beta=-1)
             np.testing.assert_array_equal(kernels.get(result), 2 * (expected @ x) - y)
+
+
+def test_hubs(kernels, rng):
+    matrix = example(rng, rng.integers(0, 9, 900), columns=3000)
+    matrix.indices[::3] = rng.choice([7, 7 + 512, 2999], matrix.indices[::3].size)
+    assert_products(kernels, rng, shared(kernels, matrix), matrix, [()])
 
 
 def test_a_long_sum_in_single_precision(kernels):

@@ -1,4 +1,4 @@
-"""Under the switch, CuPy's sparse methods agree with dense NumPy, even where plain CuPy's do not."""
+"""Switched, CuPy's sparse methods agree with dense NumPy, even where plain CuPy's do not."""
 
 import numpy as np
 import pytest

@@ -104,24 +104,29 @@ def plan_row_survey(index: np.dtype, wave: int) -> Kernel:
     )
 
 
-def _findings(executor: Executor, indptr: Array, indices: Array | None) -> np.ndarray:
-    """With one launch and one wait, which is quicker than `ell_width`."""
+def _findings(executor: Executor, indptr: Array, indices: Array | None) -> list[list[int]]:
+    """The ends of `indptr`, and the `Findings`. One launch is quicker than `ell_width`."""
     size, target = 0 if indices is None else indices.size, executor.target
     blocks = min(ceil_div(max(indptr.size, size), 8 * _THREADS), 8 * target.compute_units)
     report = executor.empty((1 + blocks) * _FINDINGS.dtype.itemsize, U8)
     given = indptr, *item_strides(indptr), indptr.size - 1, indices if size else None, size
     executor.launch(plan_row_survey(indptr.dtype, target.wave), blocks, *given, report)
-    return executor.download(report).view(_FINDINGS.dtype)
+    found = executor.download(report).view(I64).reshape(-1, 4)
+    if blocks > 1:
+        fields = found[1:].T.copy()
+        found[1, :2], found[1, 2:] = fields[:2].view(U64).max(1).view(I64), fields[2:].sum(1)
+    return found[:2].tolist()
 
 
 def _checked(place: Place, indptr: Array, available: int, base: int, found: Any) -> Rows:
     if found is None:
-        first, last, lengths = int(indptr[0]), int(indptr[-1]), _lengths_on_host(indptr)
+        first, last = int(indptr[0]), int(indptr[-1])
+        longest = int(_lengths_on_host(indptr).max(initial=0).view(INT64))
     else:
-        (*_, first, last), lengths = found.item(0), found["longest"][1:]
+        (*_, first, last), (longest, *_) = found
     if first != base:
         raise ValueError(f"indptr must start at the index base, {base}; got {first}")
-    longest = checked_width(place, int(lengths.max(initial=0).view(INT64)), indptr)
+    longest = checked_width(place, longest, indptr)
     if last - base > available:
         raise ValueError(f"indptr ends at {last}, but indices has only {available} items")
     return Rows(last - base, longest)
@@ -140,8 +145,7 @@ def surveyed(place: Place, indices: Array, indptr: Array) -> tuple[Rows, Columns
         index = np.promote_types(indices.dtype, indptr.dtype)
         found = _findings(place, *(place.xp.ascontiguousarray(a, index) for a in (indptr, indices)))
         rows = _checked(place, indptr, indices.size, 0, found)
-        found = found[1:]
-        largest, falls, ties = found["largest"].max(), found["falls"].sum(), found["ties"].sum()
+        _, largest, falls, ties = found[1]
     else:
         rows = checked_rows(place, indptr, indices.size)
         used, steps = indices[: rows.entries], np.ones(rows.entries + 1, indices.dtype)
@@ -149,4 +153,4 @@ def surveyed(place: Place, indices: Array, indptr: Array) -> tuple[Rows, Columns
         steps[indptr] = 1
         largest = 2**63 if used.min(initial=0) < 0 else used.max(initial=0)
         falls, ties = steps.min() < 0, not steps.all()
-    return rows, Columns(int(largest), not falls, not (falls or ties))
+    return rows, Columns(int(largest) % 2**64, not falls, not (falls or ties))

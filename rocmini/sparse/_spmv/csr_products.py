@@ -38,7 +38,6 @@ class Storage(NamedTuple):
     gathered: bool = False
 
     @classmethod
-    @functools.cache
     def plain(cls, target: Target, index: np.dtype, gathered: bool = False) -> "Storage":
         """With the longest chunks that leave LDS for a unit's threads, in double precision."""
         tuning = target.tuning
@@ -173,13 +172,13 @@ def add_carries(
     y: Array,
     arguments: tuple[Any, ...],
     cut_rows: Array,
-    width: int,
+    count: int,
     lanes: int,
 ) -> None:
     """Each sum gets more than this many lanes, up to a wave."""
     lane_bits = min(lanes, executor.target.wave - 1).bit_length()
-    blocks = ceil_div(len(cut_rows) * width << lane_bits, _CARRY_THREADS)
-    rest = *arguments[:3], cut_rows, len(cut_rows), lane_bits
+    blocks = ceil_div(count * (y.size // len(y)) << lane_bits, _CARRY_THREADS)
+    rest = *arguments[:3], cut_rows, count, lane_bits
     executor.launch(plan_carries(y.dtype), blocks, carries, y, *rest)
 
 
@@ -288,7 +287,7 @@ class CsrRows:
             kernel = plan_block(variant, self._storage, across, behind, executor.target)
             executor.launch(kernel, blocks, data, x, y, carries, *arguments, matrix, tiles)
         if carry_count:
-            add_carries(executor, carries, y, arguments, cut_rows, width, most_carries // 8)
+            add_carries(executor, carries, y, arguments, cut_rows, len(cut_rows), most_carries // 8)
         return None
 
     def _sharing(self, executor: Executor, rank: int) -> _Sharing:

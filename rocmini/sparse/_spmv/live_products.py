@@ -6,11 +6,12 @@ They stay inside the arrays and put NaN in the result. The sums must therefore b
 
 import functools
 from enum import IntEnum
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from rocmini.runtime.cards.target import Target
-from rocmini.runtime.declarations import I64, Struct
+from rocmini.runtime.declarations import I64, U8, Repeated, Struct, word
 from rocmini.runtime.executor import Array, Executor
 from rocmini.runtime.integers import ceil_div, ceil_power_of_two
 from rocmini.runtime.spec import Kernel
@@ -30,10 +31,12 @@ from .update import DENSE, Update, Variant, one_and_zero, wide_dtype
 
 _FAN = 4  # the parts into which each step of a search cuts the rows
 _EARLY_ROWS = 3  # whose extents a thread keeps in registers
-_PREFETCH = True
+_LONGEST_CHUNK = 13  # in double precision, which then still has the registers for all its loads
+_CACHES = True
 _PREPARE_THREADS = 128
-_SCATTER_THREADS = 256
-_ROUNDS = 8
+_SCATTER_THREADS = 128
+_ROUNDS = 6
+_SLOTS = 512
 _MOST_ACROSS = 16
 _RESIDENT_BLOCKS = 4  # about as many as a unit runs at once
 _LEAST_GROUP_BITS = 11
@@ -49,18 +52,6 @@ class Format(IntEnum):
     CSR = 0
     COO = 1
     ELL = 2
-
-
-@functools.lru_cache(256)
-def _sizes(entries: int, rows: int, inputs: int, outputs: int, bits: int, group: int) -> np.void:
-    return _SIZES.pack(
-        entries=entries,
-        rows=rows,
-        inputs=inputs,
-        outputs=outputs,
-        group_bits=bits,
-        group_rows=group,
-    )
 
 
 @functools.cache
@@ -79,6 +70,10 @@ def plan_preparing(dtype: np.dtype, index: np.dtype) -> Kernel:
 @functools.cache
 def plan_windows(variant: Variant, index: np.dtype, target: Target) -> Kernel:
     storage = Storage.plain(target, index)
+    is_single = variant.value.itemsize + variant.sum.itemsize <= 8
+    storage = storage if is_single else storage._replace(chunk=min(storage.chunk, _LONGEST_CHUNK))
+    constants = window_constants(variant, storage, target)
+    constants["RESIDENT"] += constants["RESIDENT"] // 3 * is_single
     return Kernel.of(
         f"live_csr_product_{variant.sum.name}",
         "sparse/_spmv/kernels/live_csr_product.cu",
@@ -87,8 +82,7 @@ def plan_windows(variant: Variant, index: np.dtype, target: Target) -> Kernel:
         lds=window_lds(storage, variant.sum),
         FAN=_FAN,
         EARLY_ROWS=_EARLY_ROWS,
-        PREFETCH=_PREFETCH,
-        **window_constants(variant, storage, target),
+        **constants,
     )
 
 
@@ -117,8 +111,15 @@ def plan_scatter(
         threads=_SCATTER_THREADS,
         declares=(DENSE, _SIZES, Format),
         FAN=_FAN,
+        lds=Struct.of(
+            "Shared",
+            sum=Repeated(variant.sum, _SLOTS),
+            target=Repeated(word(4), _SLOTS),
+            indptr=Repeated(index, _SLOTS),
+        ),
+        SLOTS=_SLOTS,
+        CACHES=_CACHES,
         FORMAT=format,
-        PREFETCH=_PREFETCH,
         ROUNDS=_rounds(across),
         ACROSS=across,
         WAVE=wave,
@@ -129,7 +130,7 @@ def plan_scatter(
 
 def _rounds(across: int) -> int:
     """The entries of a thread."""
-    return _ROUNDS if across == 1 else 2
+    return _ROUNDS if across == 1 else 3
 
 
 def _is_small(blocks: int, resident: int) -> bool:
@@ -137,77 +138,133 @@ def _is_small(blocks: int, resident: int) -> bool:
     return blocks <= resident
 
 
-def _prepare(
-    executor: Executor,
-    index: np.dtype,
-    indptr: Array | None,
-    entries: int,
-    span: int,
-    y: Array,
-    outputs: int,
-    arguments: tuple,
-) -> Array | None:
-    """The first row of each span, if there are rows. Also scales `outputs` rows of y by beta."""
-    firsts = None if indptr is None else executor.empty(entries // span + 2, index)
-    items = min(y.size // 4, 2048 * executor.target.compute_units) if outputs else 0
-    blocks = ceil_div(max(entries // span + 2, items), _PREPARE_THREADS)
-    rows = 0 if indptr is None else indptr.size - 1
-    given = indptr, firsts, rows, entries, span, y, outputs, arguments[0], *arguments[3:]
-    executor.launch(plan_preparing(y.dtype, index), blocks, *given)
-    return firsts
+class _Preparing(NamedTuple):
+    kernel: Kernel
+    blocks: int
+    sizes: tuple[int, int, int]  # the rows, the entries, and the entries of a span
+
+    @classmethod
+    def of(
+        cls, target: Target, dtype: np.dtype, index: np.dtype, items: int, *sizes: Any
+    ) -> "_Preparing":
+        """With this many items of y to scale."""
+        threads = max(sizes[1] // sizes[2] + 2, min(items // 4, 2048 * target.compute_units))
+        return cls(plan_preparing(dtype, index), ceil_div(threads, _PREPARE_THREADS), sizes)
+
+    def launch(
+        self, executor: Executor, indptr: Any, firsts: Any, y: Any, outputs: int, arguments: Any
+    ) -> None:
+        given = indptr, firsts, *self.sizes, y, outputs, arguments[0], *arguments[3:]
+        executor.launch(self.kernel, self.blocks, *given)
+
+
+class _ByRows(NamedTuple):
+    preparing: _Preparing | None
+    kernel: Kernel
+    blocks: int
+    sizes: tuple[Any, ...]  # the kernel's last arguments
+    scratch: tuple[int, int, int]  # where the carries and the cut rows start, and its bytes
+    cut_rows: int
+    lanes: int
+
+
+@functools.lru_cache(256)
+def _plan_by_rows(
+    executor: Executor, variant: Variant, index: np.dtype, entries: int, rows: int, shape: Any
+) -> _ByRows:
+    """`shape` is x's."""
+    target, inputs = executor.target, shape[0]
+    resident, bits = _RESIDENT_BLOCKS * target.compute_units, 0
+    if len(shape) == 1:
+        kernel = plan_windows(variant, index, target)
+        span, width, rest = kernel.threads * cast(int, dict(kernel.constants)["CHUNK"]), 1, []
+        bits = max(_LEAST_GROUP_BITS, (rows // resident).bit_length())
+        blocks = entries // span + 1 + max(0, (rows - 1 >> bits) - 1)
+        searches, cuts = not _is_small(blocks, resident), min(entries, inputs) > _LONGEST_TAIL
+    else:
+        span, width = PIECE, shape[1]
+        searches = cuts = min(entries, inputs) > 2 * span
+        groups = rows + (entries // span + 1) * cuts
+        packs, mean = width // variant.pack, min(entries // rows, span)
+        across, behind, blocks, *rest = block_grid(target, packs, groups, mean)
+        kernel = plan_pieces(variant, index, across, behind, target)
+    spans = entries // span + 1
+    carries = ceil_div((spans + 1) * index.itemsize * searches, 16) * 16
+    cut_rows = carries + ceil_div(spans * width * variant.sum.itemsize * cuts, 16) * 16
+    return _ByRows(
+        _Preparing.of(target, variant.sum, index, 0, rows, entries, span) if searches else None,
+        kernel,
+        blocks,
+        (_SIZES.pack(entries=entries, rows=rows, inputs=inputs, group_bits=bits), *rest),
+        (carries, cut_rows, cut_rows + spans * CUT_ROW.dtype.itemsize * cuts),
+        spans * cuts,
+        # Any row may be long, so each gets the lanes that the device has to spare.
+        max(resident * 256 // (spans * width), entries // (rows * span * 16)),
+    )
 
 
 def multiply_rows(
     executor: Executor, data: Array, columns: Array, indptr: Array, update: Update
 ) -> None:
     """By CSR's rows. The order of each sum follows from `indptr`, so the bits repeat."""
-    x, y, target, index = update.x, update.y, executor.target, indptr.dtype
+    x, y = update.x, update.y
     variant, arguments = update.prepared(executor, data)
-    entries, rows, inputs = data.size, len(y), len(x)
-    resident, bits = _RESIDENT_BLOCKS * target.compute_units, 0
-    if x.ndim == 1:
-        kernel = plan_windows(variant, index, target)
-        span, width, rest = Storage.plain(target, index).window, 1, ()
-        bits = max(_LEAST_GROUP_BITS, (rows // resident).bit_length())
-        blocks = entries // span + 1 + max(0, (rows - 1 >> bits) - 1)
-        searches, cuts = not _is_small(blocks, resident), min(entries, inputs) > _LONGEST_TAIL
-    else:
-        span, width = PIECE, x.shape[1]
-        searches = cuts = min(entries, inputs) > 2 * span
-        groups = rows + (entries // span + 1) * cuts
-        packs, mean = width // variant.pack, min(entries // rows, span)
-        across, behind, blocks, *rest = block_grid(target, packs, groups, mean)
-        kernel = plan_pieces(variant, index, across, behind, target)
-    spans, firsts, carries, cut_rows = entries // span + 1, None, None, None
-    if searches:
-        firsts = _prepare(executor, index, indptr, entries, span, y, 0, arguments)
-    if cuts:
-        carries, cut_rows = executor.empty(spans * width, x.dtype), executor.empty((spans, 3), I64)
-    tables = firsts, carries, cut_rows, _sizes(entries, rows, inputs, rows, bits, 0)
-    executor.launch(kernel, blocks, data, x, y, *arguments, columns, indptr, *tables, *rest)
-    if cuts:
-        # Any row may be long, so each gets the lanes that the device has to spare.
-        lanes = max(resident * 512 // (spans * width), entries // (rows * span * 8))
-        add_carries(executor, carries, y, arguments, cut_rows, width, lanes // 2)
+    preparing, kernel, blocks, sizes, (first, second, size), count, lanes = _plan_by_rows(
+        executor, variant, indptr.dtype, data.size, len(y), x.shape
+    )
+    firsts = carries = cut_rows = None
+    if size:
+        scratch = executor.empty(size, U8)
+    if count:
+        carries, cut_rows = (address := executor.address(scratch)) + first, address + second
+    if preparing:
+        preparing.launch(executor, indptr, firsts := scratch, None, 0, arguments)
+    tables = firsts, carries, cut_rows
+    executor.launch(kernel, blocks, data, x, y, *arguments, columns, indptr, *tables, *sizes)
+    if count:
+        add_carries(executor, carries, y, arguments, cut_rows, count, lanes)
+
+
+@functools.lru_cache(256)
+def _plan_scattering(
+    executor: Executor,
+    variant: Variant,
+    index: np.dtype,
+    format: Format,
+    entries: int,
+    inputs: int,
+    shape: Any,
+) -> tuple[_Preparing, int, Kernel, int, np.void]:
+    """`shape` is y's. The second item is the length of the table of first rows."""
+    target, width = executor.target, shape[1] if len(shape) == 2 else 1
+    across = min(ceil_power_of_two(width), _MOST_ACROSS)
+    span, rows = _SCATTER_THREADS * _rounds(across), inputs * (format is Format.CSR)
+    blocks = max(ceil_div(entries, span), ceil_div(rows, 2 * span))
+    sizes = {"entries": entries, "rows": rows, "inputs": inputs, "outputs": shape[0]}
+    return (
+        _Preparing.of(target, variant.sum, index, shape[0] * width, rows, entries, span),
+        entries // span + 2 if rows else 0,
+        plan_scatter(variant, index, format, across, target.wave),
+        blocks,
+        _SIZES.pack(**sizes, group_rows=ceil_div(rows, blocks)),
+    )
 
 
 def scatter(
     executor: Executor, format: Format, data: Array, targets: Array, sources: Array, update: Update
 ) -> None:
     """Adds each entry's term into y, in any order. `sources` is `indptr`, COO's array or None."""
-    x, y, entries = update.x, update.y, data.size
-    if x.dtype.char in "fF" and entries >= _MANY_TERMS * len(y):
+    x, y, index = update.x, update.y, targets.dtype
+    if data.size >= _MANY_TERMS * len(y) and x.dtype.char in "fF":
         wide = wide_dtype(x.dtype)
         sums = executor.empty(y.shape, wide)
         widened = Update(x.astype(wide, order="C"), sums, *one_and_zero(wide), update.view)
         scatter(executor, format, data, targets, sources, widened)
         return update.finish(executor, sums)
     variant, arguments = update.prepared(executor, data)
-    across = 1 if x.ndim == 1 else min(ceil_power_of_two(x.shape[1]), _MOST_ACROSS)
-    kernel = plan_scatter(variant, targets.dtype, format, across, executor.target.wave)
-    span, indptr = _SCATTER_THREADS * _rounds(across), sources if format is Format.CSR else None
-    firsts = _prepare(executor, targets.dtype, indptr, entries, span, y, len(y), arguments)
-    rows = 0 if indptr is None else len(x)
-    blocks = max(ceil_div(entries, span), ceil_div(rows, 2 * span))
-    sizes = _sizes(entries, rows, len(x), len(y), 0, ceil_div(rows, blocks))
+    preparing, spans, kernel, blocks, sizes = _plan_scattering(
+        executor, variant, index, format, data.size, len(x), y.shape
+    )
+    firsts = executor.empty(spans, index) if spans else None
+    preparing.launch(executor, sources, firsts, y, len(y), arguments)
     executor.launch(kernel, blocks, data, x, y, *arguments[:3], targets, sources, firsts, sizes)

@@ -35,44 +35,24 @@ KERNEL_WITH_RESIDENT(RESIDENT)(
   const Index start = Index(window) * WINDOW, size = smaller<Index>(entries - start, WINDOW);
   Index first, end;
   if (firsts) first = firsts[window], end = firsts[window + 1];
+  Index column[CHUNK];
+  Value value[CHUNK];
+  if (size == WINDOW) {
+    const Index* own_columns = columns + start + threadIdx.x;
+    const Value* own_values = data + start + threadIdx.x;
+    UNROLL for (int i = 0; i < CHUNK; i++) column[i] = load_once(own_columns + i * THREADS);
+    UNROLL for (int i = 0; i < CHUNK; i++) value[i] = load_once(own_values + i * THREADS);
+  }
   row_starts(sums, threadIdx.x) = 0;
   __syncthreads();
 
-  const auto term = [&](Index at) {
-    Index column = columns[at];
-    const Coefficient a = if_in_range(coefficient(data[at]), column, sizes.inputs);
-    return Sum(a * x[column * x_stride]);
-  };
-  if (size < WINDOW) {
-    NO_UNROLL for (int at = threadIdx.x; at < WINDOW; at += THREADS)
-      sums.within_chunk[at] = at < size ? term(start + at) : Sum(0);
-  } else {
-    const Index* own_columns = columns + start + threadIdx.x;
-    const Value* own_values = data + start + threadIdx.x;
-    Index column[CHUNK];
-    Value value[CHUNK];
-    Sum factor[CHUNK];
-    UNROLL for (int i = 0; i < CHUNK; i++) column[i] = load_once(own_columns + i * THREADS);
-    UNROLL for (int i = 0; i < CHUNK; i++) value[i] = load_once(own_values + i * THREADS);
-    Word<sizeof(Index)> largest = 0, last = sizes.inputs - 1;
-    UNROLL for (int i = 0; i < CHUNK; i++) {
-      largest = larger<decltype(last)>(largest, column[i]);
-      factor[i] = x[smaller<decltype(last)>(column[i], last) * x_stride];
-    }
-    if (PREFETCH && firsts && first + threadIdx.x * 8 <= end) prefetch(indptr + first + threadIdx.x * 8);
-    UNROLL for (int i = 0; i < CHUNK; i++)
-      sums.within_chunk[threadIdx.x + i * THREADS] = coefficient(value[i]) * factor[i];
-    if (largest > last)
-      NO_UNROLL for (int at = threadIdx.x; at < WINDOW; at += THREADS)
-        sums.within_chunk[at] = term(start + at);
-  }
-
+  // The rows are found and loaded while the entries are on their way.
   if (!firsts) {
     first = first_row_from(indptr, sizes.rows, entries, start);
     end = first_row_from(indptr, sizes.rows, entries, i64(start) + WINDOW);
   }
-  const Index low = larger<i64>(first, group_start);
-  const Index high = smaller<i64>(end, (i64(low >> bits) + 2 - helps) << bits);
+  const Index low = larger<Index>(first, group_start);
+  const Index high = smaller<Place>(end, (Place(low >> bits) + 2 - helps) << bits);
   const u32 rows = larger(low, high) - low;
   const Index* own = indptr + low;
   Index early[EARLY_ROWS][2];
@@ -80,41 +60,68 @@ KERNEL_WITH_RESIDENT(RESIDENT)(
     const u32 row = threadIdx.x + i * THREADS;
     early[i][0] = own[smaller(row, rows)], early[i][1] = own[smaller(row + 1, rows)];
   }
-  const Index head_stop = indptr[first], tail_stop = smaller(indptr[end], entries);
   const auto for_each_row = [&](auto visit) {
     UNROLL for (int i = 0; i < EARLY_ROWS; i++)
       if (const u32 row = threadIdx.x + i * THREADS; row < rows)
         visit(row, early[i][0], early[i][1]);
-    _Pragma("unroll 2")
-    for (u32 row = threadIdx.x + EARLY_ROWS * THREADS; row < rows; row += THREADS)
+    NO_UNROLL for (u32 row = threadIdx.x + EARLY_ROWS * THREADS; row < rows; row += THREADS)
       visit(row, own[row], own[row + 1]);
   };
-  const auto is_inside = [&](Index at) { return Word<sizeof(Index)>(at) - start < WINDOW; };
+  const auto term = [&](Index at) {
+    Index column = columns[at];
+    const Coefficient a = if_in_range(coefficient(data[at]), column, sizes.inputs);
+    return Sum(a * x[column * x_stride]);
+  };
+  const Place last = sizes.inputs - 1;
+  Place largest = 0;
+  Sum factor[CHUNK];
+  if (size == WINDOW)
+    UNROLL for (int i = 0; i < CHUNK; i++) {
+      largest = larger<Place>(largest, column[i]);
+      factor[i] = x[smaller<Place>(column[i], last) * x_stride];
+    }
+  // Between the loads of x and their use, this also keeps them all in flight at once.
   for_each_row([&](u32, Index from, Index to) {
     const u32 at = u32(from) - u32(start);
     if (from < to && at < WINDOW) atomicAdd(&row_starts(sums, at / CHUNK), 1 << at % CHUNK);
   });
+  if (size == WINDOW && largest <= last) {
+    UNROLL for (int i = 0; i < CHUNK; i++)
+      sums.within_chunk[threadIdx.x + i * THREADS] = coefficient(value[i]) * factor[i];
+  } else {
+    NO_UNROLL for (int at = threadIdx.x; at < WINDOW; at += THREADS)
+      sums.within_chunk[at] = at < size ? term(start + at) : Sum(0);
+  }
   __syncthreads();
   accumulate(sums, row_starts(sums, threadIdx.x));
   __syncthreads();
 
   const Sum alpha = PLAIN ? Sum(1) : scalar(alpha_pointer, alpha_value);
   const Sum beta = PLAIN ? Sum(0) : scalar(beta_pointer, beta_value);
+  const auto note_cut = [&](Index stop) {
+    const Index later = first < end ? larger<Index>(smaller(stop, entries), 1) - 1 - start : 0;
+    cut_rows[window] = {larger<Index>(end - 1, 0), window + 1, larger<Index>(later, 0) / WINDOW};
+  };
+  const bool has_last_row = rows && high == end;
   for_each_row([&](u32 row, Index from, Index to) {
     const Index number = low + row;
-    const bool is_sound = is_row(number, from, to, entries) && is_inside(from) &&
-                          (number == end - 1 || is_inside(to));
-    const Sum sum = is_sound ? sums.of_entries(from - start, smaller<Index>(to - start, WINDOW))
-                             : not_a_number<Sum>();
+    const Place at = Place(from) - start, stop = Place(to) - start;
+    const Place limit = number == end - 1 ? entries - start : smaller<Index>(size, WINDOW - 1);
+    const bool is_sound = at < WINDOW && at <= stop && stop <= limit && (number || !from);
+    const Sum sum =
+        is_sound ? sums.of_entries(at, smaller<Place>(stop, WINDOW)) : not_a_number<Sum>();
     update(y[number * y_stride], alpha, sum, beta);
+    if (carries && !helps && number == end - 1) note_cut(to);
   });
 
-  const bool is_cut = first < end && i64(tail_stop) - start > WINDOW;
-  if (carries && !helps && threadIdx.x == 0) {
-    carries[window] = sums.of_entries(0, smaller(larger(head_stop, start) - start, size));
-    cut_rows[window] = {is_cut ? end - 1 : 0, window + 1,
-                        is_cut ? i64(tail_stop - 1) / WINDOW - window : 0};
-  } else if (!carries && is_cut && rows && high == end) {
+  if (carries) {
+    if (helps || threadIdx.x > 0) return;
+    carries[window] = sums.of_entries(0, smaller(larger(early[0][0], start) - start, size));
+    if (!has_last_row) note_cut(first < end ? indptr[end] : 0);
+    return;
+  }
+  const Index tail_stop = smaller(indptr[end], entries);
+  if (has_last_row && i64(tail_stop) - start > WINDOW) {
     Sum sum = 0;
     _Pragma("unroll 4")
     for (i64 at = i64(start) + WINDOW + threadIdx.x; at < tail_stop; at += THREADS)

@@ -1,8 +1,9 @@
 // Finds rows in a live `indptr`, which may hold anything. No result lies outside it.
 
+using Place = Word<sizeof(Index)>;  // unsigned, so that a negative index counts as huge
+
 // The first row that starts at or after `entry`, or `rows`. Each step makes FAN - 1 loads at once.
 DEVICE Index first_row_from(const Index* __restrict__ indptr, i64 rows, i64 entries, i64 entry) {
-  using Place = Word<sizeof(Index)>;
   if (entry == 0 || entry > entries) return entry ? rows : 0;
   Place low = 0, high = rows;
   while (low < high) {

@@ -1,8 +1,9 @@
 // Y += alpha * A X by atomic additions, for live indices that come in no order of Y's rows: COO, and
 // the transposes of CSR and ELL. A bad index or row pointer puts NaN in Y.
 //
-// Entry k adds row source(k) of X into row targets[k] of Y. Neighbours with one target are added up
-// first. For a block, groups of ACROSS lanes share their entries, and each takes some of X's columns.
+// Entry k adds row source(k) of X into row targets[k] of Y. Atomics set the speed, so neighbours with
+// one target are added up first. For a block X, groups of ACROSS lanes share their entries, and
+// each lane takes some of X's columns.
 #include "sparse/_primitives/kernels/scan.cuh"
 #include "sparse/_spmv/kernels/entries.cuh"
 #include "sparse/_spmv/kernels/live_rows.cuh"
@@ -23,14 +24,77 @@ DEVICE void check_rows(const Index* __restrict__ indptr, Sizes sizes, Sum* y) {
   if (!is_sound) add_atomically(y, not_a_number<Sum>());
 }
 
-// The row of each entry, from `low` to `high`.
-DEVICE void find_rows(Index (&row)[ROUNDS], const Index* __restrict__ indptr, Index low, Index high,
-                      i64 own) {
-  UNROLL for (Index& found : row) found = low;
-  for (Index untried = high - low; untried > 0; untried /= 2) {
+// The row of each of a thread's entries, from 0 to `last`.
+DEVICE void bisect(Index (&row)[ROUNDS], const Index* __restrict__ indptr, Index last, i64 own) {
+  UNROLL for (Index& found : row) found = 0;
+  for (Index untried = last; untried > 0; untried /= 2) {
     const Index step = (untried + 1) / 2;
     UNROLL for (int i = 0; i < ROUNDS; i++)
       row[i] += indptr[row[i] + step] <= Index(own + i * THREADS) ? step : 0;
+  }
+}
+
+DEVICE void find_rows(Index (&row)[ROUNDS], const Index* __restrict__ indptr,
+                      const Index* __restrict__ firsts, i64 own) {
+  const Index first = larger<Index>(firsts[blockIdx.x], 1) - 1;
+  const Index last = firsts[blockIdx.x + 1] - 1 - first;
+  if (last < SLOTS) {
+    auto& staged = lds_as<Shared>().indptr;
+    NO_UNROLL for (int i = threadIdx.x; i <= last; i += THREADS) staged[i] = indptr[first + i];
+    __syncthreads();
+    bisect(row, staged, last, own);
+  } else {
+    bisect(row, indptr + first, last, own);
+  }
+  UNROLL for (Index& found : row) found += first;
+}
+
+// A target that lies far from its neighbours' may be a hub. The first term for it takes a slot in
+// LDS, where the block's later terms for it are added up.
+DEVICE void add_terms(Sum (&term)[ROUNDS], const Index (&target)[ROUNDS], Sum alpha, Sum* y,
+                      i64 y_stride) {
+  auto& lds = lds_as<Shared>();
+  if (CACHES) {
+  UNROLL for (int slot = threadIdx.x; slot < SLOTS; slot += THREADS)
+    lds.target[slot] = ~0u, lds.sum[slot] = 0;
+  __syncthreads();
+  }
+  const int lane = threadIdx.x % WAVE;
+  UNROLL for (int i = 0; i < ROUNDS; i++) {
+    const Place step = Place(target[i]) - shuffle_up(target[i], 1);
+    const u64 joined = wave_ballot(lane > 0 && step == 0), near = wave_ballot(lane > 0 && step < 4);
+    if (joined) term[i] = total_in_run(term[i], ~joined);
+    if (target[i] < 0 || joined >> lane & 2) continue;
+    const u32 slot = target[i] % SLOTS;
+    const bool is_far = CACHES && !(near >> lane & 3) && Place(target[i]) < ~0u;
+    if (is_far && atomicCAS(lds.target + slot, ~0u, u32(target[i])) == target[i])
+      add_atomically(lds.sum + slot, term[i]);
+    else
+      add_atomically(y + target[i] * y_stride, scaled(alpha, term[i]));
+  }
+  if (!CACHES) return;
+  __syncthreads();
+  NO_UNROLL for (int slot = threadIdx.x; slot < SLOTS; slot += THREADS)
+    if (const Sum sum = lds.sum[slot]; !(sum == Sum(0)))
+      add_atomically(y + lds.target[slot] * y_stride, scaled(alpha, sum));
+}
+
+DEVICE void add_rows(Coefficient a, Index source, Index target, Sum alpha,
+                     const Sum* __restrict__ x, Sum* y, Dense dense) {
+  const int leader = threadIdx.x % WAVE / ACROSS * ACROSS;
+  for (i64 tile = 0; tile < dense.width; tile += ACROSS) {
+    const i64 wanted = tile + threadIdx.x % ACROSS, column = smaller(wanted, dense.width - 1);
+    Sum sum = 0;
+    _Pragma("unroll 4") for (int member = leader; member < leader + ACROSS; member++) {
+      const Index row = shuffle_from(target, member);
+      const Index next = shuffle_from(target, (member + 1) % WAVE);
+      const Sum factor = x[shuffle_from(source, member) * dense.x_stride + column];
+      sum = sum + shuffle_from(a, member) * factor;
+      if (next == row && member + 1 < leader + ACROSS) continue;
+      if (row >= 0 && wanted == column)
+        add_atomically(y + row * dense.y_stride + column * dense.y_column_stride, scaled(alpha, sum));
+      sum = 0;
+    }
   }
 }
 
@@ -39,7 +103,7 @@ KERNEL(const Value* __restrict__ data, const Sum* __restrict__ x, Sum* __restric
        const Index* __restrict__ sources, const Index* __restrict__ firsts, Sizes sizes) {
   if (PLAIN) dense = {1, 1, 1, 1};
   const i64 start = i64(blockIdx.x) * THREADS * ROUNDS, own = start + threadIdx.x;
-  if (start >= sizes.entries) return check_rows(sources, sizes, y);
+  if (FORMAT == CSR && start >= sizes.entries) return check_rows(sources, sizes, y);
   Index target[ROUNDS], source[ROUNDS];
   Value value[ROUNDS];
   UNROLL for (int i = 0; i < ROUNDS; i++) {
@@ -50,12 +114,9 @@ KERNEL(const Value* __restrict__ data, const Sum* __restrict__ x, Sum* __restric
   }
   i64 stored = sizes.entries;
   if (FORMAT == CSR) {
-    const Index low = larger<Index>(firsts[blockIdx.x], 1) - 1, high = firsts[blockIdx.x + 1] - 1;
     stored = smaller<i64>(stored, sources[sizes.rows]);
-    if (PREFETCH && i64(low) + threadIdx.x * 4 <= high)
-      prefetch(sources + low + threadIdx.x * 4), prefetch(x + (low + threadIdx.x * 4) * dense.x_stride);
     check_rows(sources, sizes, y);
-    find_rows(source, sources, low, high, own);
+    find_rows(source, sources, firsts, own);
   }
 
   Coefficient a[ROUNDS];
@@ -66,35 +127,11 @@ KERNEL(const Value* __restrict__ data, const Sum* __restrict__ x, Sum* __restric
     if (!exists) target[i] = -1;
   }
   const Sum alpha = PLAIN ? Sum(1) : scalar(alpha_pointer, alpha_value);
-  const int lane = threadIdx.x % WAVE;
   if constexpr (ACROSS == 1) {
     Sum term[ROUNDS];
     UNROLL for (int i = 0; i < ROUNDS; i++) term[i] = a[i] * x[source[i] * dense.x_stride];
-    UNROLL for (int i = 0; i < ROUNDS; i++) {
-      const bool follows = shuffle_up(target[i], 1) == target[i];
-      const u64 joined = wave_ballot(follows && lane > 0);
-      if (joined) term[i] = total_in_run(term[i], ~joined);
-      if (target[i] >= 0 && !(joined >> lane & 2))
-        add_atomically(y + target[i] * dense.y_stride, scaled(alpha, term[i]));
-    }
+    add_terms(term, target, alpha, y, dense.y_stride);
   } else {
-    const int leader = lane / ACROSS * ACROSS;
-    for (i64 tile = 0; tile < dense.width; tile += ACROSS) {
-      const i64 wanted = tile + lane % ACROSS, column = smaller(wanted, dense.width - 1);
-      UNROLL for (int i = 0; i < ROUNDS; i++) {
-        Sum sum = 0;
-        _Pragma("unroll 4") for (int member = leader; member < leader + ACROSS; member++) {
-          const Index row = shuffle_from(target[i], member);
-          const Index next = shuffle_from(target[i], (member + 1) % WAVE);
-          const Sum factor = x[shuffle_from(source[i], member) * dense.x_stride + column];
-          sum = sum + shuffle_from(a[i], member) * factor;
-          if (next == row && member + 1 < leader + ACROSS) continue;
-          if (row >= 0 && wanted == column)
-            add_atomically(y + row * dense.y_stride + column * dense.y_column_stride,
-                           scaled(alpha, sum));
-          sum = 0;
-        }
-      }
-    }
+    UNROLL for (int i = 0; i < ROUNDS; i++) add_rows(a[i], source[i], target[i], alpha, x, y, dense);
   }
 }
