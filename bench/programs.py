@@ -41,11 +41,28 @@ def _sense(mri):
     return lambda: mri.app.SenseRecon(samples, coils, lamda=0.1, **options).run()
 
 
+def _wakefield(wakis):
+    """Each step multiplies two CSC matrices by a number, and then by a vector."""
+    grid, walls = wakis.GridFIT3D(0, 1, 0, 1, 0, 1, 80, 80, 80, verbose=0), ["pec"] * 3
+    solver = wakis.SolverFIT3D(grid, bc_low=walls, bc_high=walls, use_gpu=True, verbose=0)
+
+    def run():
+        for field in (solver.E, solver.H):
+            field.fromarray(field.toarray() * 0)
+        solver.E[40, 40, 40, "z"] = 1.0
+        for _ in range(100):
+            solver.one_step()
+        return solver.E.toarray().copy()
+
+    return run
+
+
 # The module to import, what makes the job from it, and how closely its results should agree.
 PROGRAMS = {
     "cuCIM's random walker": ("cucim.skimage.segmentation", _random_walker, 0.01),
     "PyLops' cgls": ("pylops", _cgls, 1e-8),
     "sigpy's SENSE": ("sigpy.mri", _sense, 1e-4),
+    "wakis' wakefield": ("wakis", _wakefield, 1e-10),
 }
 
 if __name__ == "__main__":

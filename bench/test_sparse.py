@@ -23,10 +23,18 @@ products = pytest.mark.parametrize(
         ("A @ X, 16 columns", "float64"),
     ],
 )
+on_shared_indices = pytest.mark.parametrize(
+    ("product", "dtype"),
+    [
+        *itertools.product(["A @ x", "A.T @ x"], ["float64", "float32"]),
+        ("A @ X, 16 columns", "float64"),
+    ],
+)
 
 
 def compare_products(compare, family, case, product, arrays, shape, calls=10):
-    ours, theirs = sparse.csr_array(arrays, shape), peer_sparse.csr_matrix(arrays, shape)
+    ours = sparse.csr_array(arrays, shape, copy=not family.startswith("shared"))
+    theirs = peer_sparse.csr_matrix(arrays, shape)
     if product == "A.T @ x":
         ours, theirs = ours.T, theirs.T
     elif product == "A.optimize() @ x":
@@ -64,6 +72,21 @@ def test_public_matrix(compare, matrix_file, product, dtype):
     compare_products(compare, f"{product}, {dtype}", case, product, *matrix)
 
 
+@on_shared_indices
+@pytest.mark.parametrize("name", GENERATED)
+def test_shared_indices_of_generated(compare, name, product, dtype):
+    compare_products(compare, f"shared: {product}, {dtype}", name, product, *GENERATED[name](dtype))
+
+
+@on_shared_indices
+def test_shared_indices_of_public(compare, matrix_file, product, dtype):
+    case, matrix = (
+        matrix_file.name.partition(".")[0],
+        matrices.along_the_diagonal(matrix_file, dtype),
+    )
+    compare_products(compare, f"shared: {product}, {dtype}", case, product, *matrix)
+
+
 @pytest.mark.crowded
 @pytest.mark.parametrize("name", GENERATED)
 def test_plain_product_of_generated(compare, name):
@@ -79,7 +102,7 @@ def test_plain_product_of_public(compare, matrix_file):
 @pytest.mark.parametrize(("width", "order"), [(4, "C"), (64, "C"), (16, "F")])
 def test_other_blocks(compare, name, width, order):
     arrays, shape = GENERATED[name]("float64")
-    ours, theirs = sparse.csr_array(arrays, shape), peer_sparse.csr_matrix(arrays, shape)
+    ours, theirs = sparse.csr_array(arrays, shape, copy=True), peer_sparse.csr_matrix(arrays, shape)
     X = xp.asarray(random((shape[1], width), "float64"), order=order)
     case = f"{name}, {width} columns, {order} order"
     compare(
@@ -90,7 +113,7 @@ def test_other_blocks(compare, name, width, order):
 @pytest.mark.no_cub
 @pytest.mark.parametrize("name", GENERATED)
 def test_cost_of_optimize(compare, name):
-    A = sparse.csr_array(*GENERATED[name]("float64"))
+    A = sparse.csr_array(*GENERATED[name]("float64"), copy=True)
     x = random(A.shape[1:], "float64")
 
     def fifty_products():

@@ -47,11 +47,17 @@ def triplets(pattern, entries, seed=0):
     return random(keys.shape, "float64"), (keys // n).astype("int32"), (keys % n).astype("int32"), n
 
 
+def peer_copy(A):
+    """From a copy, so that A still holds its indices alone."""
+    A = A.copy()
+    return peer_sparse.csr_matrix((A.data, A.indices, A.indptr), A.shape)
+
+
 def pair(pattern, entries, seed=0):
     """The same matrix in rocmini and in the peer."""
     data, row, col, n = triplets(pattern, entries, seed)
     ours = sparse.csr_matrix((data, (row, col)), (n, n))
-    return ours, peer_sparse.csr_matrix((ours.data, ours.indices, ours.indptr), (n, n), copy=True)
+    return ours, peer_copy(ours)
 
 
 def fingerprint(result):
@@ -113,7 +119,7 @@ def test_whole_matrix(race, call):
     data, row, col, n = triplets("5-point", 2 * max(SIZES.values()))
     given = xp.where(row == col, 5.0, -1.0), (row, col)
     ours = sparse.csr_matrix(given, (n, n))
-    theirs = peer_sparse.csr_matrix((ours.data, ours.indices, ours.indptr), (n, n))
+    theirs = peer_copy(ours)
     race("whole matrix", f"{call}, {n} rows", WHOLE[call], (ours, theirs), (data[:n],) * 2)
 
 
@@ -193,7 +199,9 @@ def counts():
     indices = steps + (rng.random(entries, dtype="float32") * 19.9).astype("int32")
     indptr = xp.arange(rows + 1, dtype="int32") * (columns // 20)
     arrays = (rng.random(entries, dtype="float32") * 4 + 1).round(), indices, indptr
-    return tuple(side.csr_matrix(arrays, (rows, columns)) for side in (sparse, peer_sparse))
+    return tuple(
+        side.csr_matrix(arrays, (rows, columns), copy=True) for side in (sparse, peer_sparse)
+    )
 
 
 EVERYDAY = {

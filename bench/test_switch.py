@@ -31,6 +31,28 @@ def test_product(switch, side):
     switch(f"A @ x, {side}²", lambda: A @ x, 1e-14, 200)
 
 
+DERIVED = {
+    "(2 * csc) @ x": lambda o: (2 * o["csc"]) @ o["x"],
+    "csr.conj().T @ x": lambda o: o["csr"].conj().T @ o["x"],
+    "(2 * csr) @ x": lambda o: (2 * o["csr"]) @ o["x"],
+    "coo @ x": lambda o: o["coo"] @ o["x"],
+    "dia @ x": lambda o: o["dia"] @ o["x"],
+    "diags(d) @ x": lambda o: peer_sparse.diags(o["x"]) @ o["x"],
+    "csr + csr": lambda o: (o["csr"] + o["csr"]).data,
+    "csr.diagonal()": lambda o: o["csr"].diagonal(),
+    "abs(csr)": lambda o: abs(o["csr"]).data,
+}
+
+
+@pytest.mark.parametrize("name", DERIVED)
+def test_derived_matrix(switch, name):
+    A, x = poisson(1024)
+    A, host = A.copy(), A.get()
+    operands = {"x": x, "csr": A, "dia": peer_sparse.diags(x)}
+    operands |= {"csc": peer_sparse.csc_matrix(host), "coo": peer_sparse.coo_matrix(host)}
+    switch(f"{name}, 1024²", lambda: DERIVED[name](operands), 1e-14, 50)
+
+
 @pytest.mark.parametrize("side", [32, 1024])
 def test_jacobi_cg(switch, side):
     A, b = poisson(side)

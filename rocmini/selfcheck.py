@@ -22,6 +22,7 @@ _STENCIL_JOBS = (
     "ELL @ x",
     "A @ x",
     "A @ X",
+    "shared A.T @ A @ x",
     "optimize() @ x",
     "tocsc",
     "A @ A + A",
@@ -199,6 +200,14 @@ def _stencil(place: Place, matrix: Any, job: str) -> Check:
             ours,
             lambda: solve(gpu_module().peer("sparse.linalg"), theirs()),
         )
+    if job == "shared A.T @ A @ x":
+        on_arrays = sparse.csr_array((csr.data, csr.indices, csr.indptr), device=csr.device)
+
+        def twice(A: Any) -> Array:
+            return A.T @ (A @ given)
+
+        ours = functools.partial(twice, on_arrays)
+        return Check(label, ours(), matrix.T @ (matrix @ x), ours, lambda: twice(theirs()))
     if job == "A @ X":
         x = _random(x.size, 4)
         given = place.upload(x)

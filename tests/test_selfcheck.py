@@ -8,7 +8,7 @@ import scipy
 import rocmini
 from rocmini import bug_report, selfcheck
 
-CHECKS = 19
+CHECKS = 20
 
 
 def test_every_check_passes(where, capsys, monkeypatch):

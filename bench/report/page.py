@@ -73,8 +73,8 @@ def _loops(results, families):
     return _table(header, list(map(row, results.cases(*families))))
 
 
-def _by_matrix(results):
-    columns = [f"{p}, {dtype}" for dtype in ("float64", "float32") for p in PRODUCTS]
+def _by_matrix(results, prefix=""):
+    columns = [f"{prefix}{p}, {dtype}" for dtype in ("float64", "float32") for p in PRODUCTS]
     columns = [name for name in columns if results.cases(name)]
     rows = {}
     for name in columns:
@@ -85,7 +85,8 @@ def _by_matrix(results):
             ratio = f" ({speed_up(case):.2f})" if "peer" in case else ""
             rows.setdefault(case["case"], {})[name] = f"{1e6 * case['rocmini']:.0f}{ratio}"
     return _table(
-        ["matrix", *columns], [[name, *map(row.get, columns)] for name, row in rows.items()]
+        ["matrix", *(name.removeprefix(prefix) for name in columns)],
+        [[name, *map(row.get, columns)] for name, row in rows.items()],
     )
 
 
@@ -138,6 +139,7 @@ def write_page(results, folder):
                 "FFT over length": ["FFT over length:"],
                 **plain("FFT of random shapes", *loops, *fused, *signals, *transposes),
                 **plain(*(f"{p}, {dtype}" for dtype in ("float64", "float32") for p in PRODUCTS)),
+                **plain(*results.named("shared:")),
                 **_each(results, "structure:"),
                 **plain("solvers", "spectra", "multigrid"),
                 "non-uniform FFTs, over sigpy": ["nufft"],
@@ -184,6 +186,7 @@ def write_page(results, folder):
         twiddle=cases("transpose_twiddle"),
         product_plot=picture("products", plots.by_case, {p: [f"{p}, float64"] for p in PRODUCTS}),
         products=_by_matrix(results),
+        shared=_by_matrix(results, "shared: "),
         blocks=cases("A @ X, other blocks"),
         ell=cases("ELL A @ x"),
         optimizing=cases("cost of optimize()", peer="50 products"),

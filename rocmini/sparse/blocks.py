@@ -18,6 +18,7 @@ from ._matrix.matrix import class_for, from_coo, from_csr
 from ._matrix.operands import as_matrix, common_place, is_any_sparse, is_array_class
 from ._primitives.arguments import index_dtype
 from ._storage.entries import Coo, Csr
+from ._storage.ownership import ONE_CALL
 from .base import Sparse, sparray
 from .building import eye_array, finished
 
@@ -78,7 +79,7 @@ def _grid(blocks: Any, format: FormatName, dtype: Any, device: Any, is_matrix: b
         raise ValueError("blocks must hold at least one block")
     is_matrix = _all_matrices(given.values()) if is_matrix is None else is_matrix
     place = common_place(device, {f"blocks[{i}][{j}]": block for (i, j), block in given.items()})
-    with place.scope():
+    with place.scope(), ONE_CALL:
         grid = {at: as_matrix(place, block) for at, block in given.items()}
         tops, lefts = _edges(grid, 0, height), _edges(grid, 1, width)
         placed = ((block._coo(), tops[i], lefts[j]) for (i, j), block in grid.items())

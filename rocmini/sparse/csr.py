@@ -69,7 +69,8 @@ class csr_array(Compressed, sparray):
     dtype : dtype, optional
         bool, an integer type, float32, float64, complex64 or complex128.
     copy : bool
-        If false, NumPy or CuPy arrays that need no conversion are shared.
+        If false, NumPy or CuPy arrays that need no conversion are shared. A matrix multiplies
+        fastest if it alone holds its indices.
     device : {"cpu", "gpu"}, optional
         The default is the GPU, if there is one.
     maxprint : int, optional

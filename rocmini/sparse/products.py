@@ -13,7 +13,7 @@ def spmv(
     alpha: complex | Array = 1,
     beta: complex | Array = 0,
 ) -> Array:
-    """``y = alpha * A @ x + beta * y``, with the same bits every time.
+    """``y = alpha * A @ x + beta * y``.
 
     Parameters
     ----------
@@ -34,7 +34,8 @@ def spmv(
     Notes
     -----
     Waits for the GPU only at a matrix's first product of each kind, which builds tables, or if x
-    is on the host.
+    is on the host. The bits are the same every time, unless A's indices are shared and it is COO,
+    CSC or a transposed view of ELL.
 
     Examples
     --------

@@ -59,7 +59,7 @@ def stored(A: Any) -> Csr:
 def triplets(A: Any) -> Coo:
     """The same for COO."""
     place, data, pattern = _checked(A)
-    return Coo(place, data, *pattern.arrays, pattern.shape, pattern.canonical)
+    return Coo(place, data, pattern.row, pattern.col, pattern.shape, pattern.canonical)
 
 
 def borrowed(A: Any) -> Any:

@@ -201,6 +201,33 @@ def test_a_refused_call_leaves_no_launch_on_freed_memory(cupy, rng, pretending):
         job(operands)
 
 
+def test_a_captured_matrix_keeps_its_indices_to_itself(cupy, pretending):
+    A, x = sparse.csr_array(np.eye(4)), cupy.ones(4)
+    A @ x
+    pretending(lambda: A @ x, [])
+    with pytest.raises(RuntimeError, match="would miss an edit"):
+        A.T.indices.fill(0)
+    assert A.copy().indices.tolist() == [0, 1, 2, 3]
+    rocmini.release_captures()
+    assert A.indices.tolist() == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("format", ["csr", "csc", "coo", "ell"])
+def test_a_replay_reads_shared_indices(cupy, released, format):
+    if cupy.cuda.runtime.is_hip:
+        pytest.skip("captures are tested on NVIDIA only")
+    A, x = getattr(sparse, f"{format}_array")(np.eye(3)), cupy.arange(3.0)
+    indices = A.col if format == "coo" else A.indices
+    with cupy.cuda.Stream() as stream:
+        A @ x, -A
+        stream.begin_capture()
+        results = A @ x, -A @ x
+        graph = stream.end_capture()
+        indices[...] = 2 - indices
+        graph.launch()
+        assert [y.tolist() for y in results] == [[2, 1, 0], [-2, -1, 0]]
+
+
 def test_releasing_returns_the_memory(cupy, pretending):
     pool, x = cupy.get_default_memory_pool(), cupy.ones(2**15, "complex64")
     fft.fft(x)

@@ -42,8 +42,8 @@ def count_products(place: Place, left: CsrPattern, right: CsrPattern) -> int:
 
 def product_pattern(place: Place, left: CsrPattern, right: CsrPattern) -> CsrPattern:
     """Every place that a product reaches, whatever the values."""
-    marks = (Csr(place, place.xp.ones(p.entries, bool), p) for p in (left, right))
-    return product(*marks).pattern
+    a, b = (Csr(place, place.xp.ones(p.entries, bool), p) for p in (left, right))
+    return product(a, b).pattern
 
 
 def product_on(pattern: CsrPattern, left: Csr, right: Csr) -> Csr:

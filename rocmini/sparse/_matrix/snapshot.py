@@ -73,8 +73,9 @@ class Snapshot(NativeOperator):
         if not isinstance(place, Executor):
             return self._layout.copy()
         with place.scope():
+            data, indices, indptr = self._layout.csr(place)
             return self._kind._of(
-                *Csr.of(place, *self._layout.csr(place), self._shape[1], None), False
+                *Csr.of(place, data, indices, indptr, self._shape[1], None), False
             )
 
     def get(self) -> Any:

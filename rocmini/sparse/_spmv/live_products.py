@@ -175,9 +175,10 @@ def _plan_by_rows(
     """`shape` is x's."""
     target, inputs = executor.target, shape[0]
     resident, bits = _RESIDENT_BLOCKS * target.compute_units, 0
+    rest: list[int] = []
     if len(shape) == 1:
         kernel = plan_windows(variant, index, target)
-        span, width, rest = kernel.threads * cast(int, dict(kernel.constants)["CHUNK"]), 1, []
+        span, width = kernel.threads * cast(int, dict(kernel.constants)["CHUNK"]), 1
         bits = max(_LEAST_GROUP_BITS, (rows // resident).bit_length())
         blocks = entries // span + 1 + max(0, (rows - 1 >> bits) - 1)
         searches, cuts = not _is_small(blocks, resident), min(entries, inputs) > _LONGEST_TAIL
