@@ -1,18 +1,29 @@
-"""Sends CuPy's arrays between Dask's workers where Dask cannot.
+"""Sends CuPy's arrays between Dask's workers by pickle, so that only the sender has to know.
 
-Dask's own serializer needs Numba or RMM, which AMD machines lack. The error is then raised inside
-a worker's transfer, which is tried again for ever. Here such arrays go by pickle instead, so only
-the sender has to know.
+Dask's own serializer receives them through RMM or Numba. Neither can drive an AMD card, and a Numba
+that imports may still be unable to reach an NVIDIA one. The error is then raised inside a worker's
+transfer, which is tried again for ever.
 """
 
 import contextlib
 import importlib
 import weakref
+from typing import Any
 
 import dask.config
+from dask.utils import Dispatch
 from distributed import Client, WorkerPlugin
 from distributed.protocol.cuda import cuda_deserialize, cuda_serialize
 from distributed.protocol.serialize import dask_deserialize, dask_serialize
+
+_PACKAGES = "cupy", "cupyx"
+
+
+def _serializer_for(kind: type) -> Any:
+    """Dask pickles a type that has none. A registration would not last: its own may come later."""
+    if any(str(base.__module__).partition(".")[0] in _PACKAGES for base in kind.__mro__):
+        raise TypeError(f"{kind.__name__} goes by pickle")
+    return Dispatch.dispatch(dask_serialize, kind)
 
 
 def _load_dasks_serializer_if_possible() -> None:
@@ -28,8 +39,9 @@ class _Importing(WorkerPlugin):
 
 def register() -> None:
     """In this process, and in the workers of each cluster that it starts later."""
-    for lookup in (cuda_serialize, cuda_deserialize, dask_serialize, dask_deserialize):
-        for package in ("cupy", "cupyx"):
+    dask_serialize.dispatch = _serializer_for
+    for lookup in (cuda_serialize, cuda_deserialize, dask_deserialize):  # UCX needs the first two
+        for package in _PACKAGES:
             lookup.register_lazy(package, _load_dasks_serializer_if_possible)
     if __name__ not in (preloaded := dask.config.get("distributed.worker.preload")):
         dask.config.set({"distributed.worker.preload": [*preloaded, __name__]})

@@ -1,4 +1,4 @@
-"""rocmini's matrices as Dask's chunks, and CuPy's chunks on a cluster that lacks Numba and RMM."""
+"""rocmini's matrices as Dask's chunks, and CuPy's chunks on a cluster with no working Numba."""
 
 import os
 import subprocess
@@ -87,4 +87,28 @@ def test_cupy_chunks_without_numba_or_rmm(cupy, tmp_path, early):
     (script := tmp_path / "script.py").write_text(CLUSTER.format(early=early))
     assert (
         run(script, PYTHONPATH=os.pathsep.join([str(tmp_path), *sys.path])) == "cupy 256.0 False\n"
+    )
+
+
+BROKEN_NUMBA = """
+import types
+class DeviceNDArray: ...
+devicearray = types.SimpleNamespace(DeviceNDArray=DeviceNDArray)
+def to_device(array):
+    raise RuntimeError("no CUDA driver")
+"""
+
+
+@pytest.mark.parametrize("early", [True, False], ids=["import first", "cluster first"])
+def test_cupy_chunks_with_a_numba_that_cannot_reach_the_gpu(cupy, tmp_path, early):
+    """Every process has loaded Dask's own serializer, as it then can."""
+    pytest.importorskip("distributed")
+    (tmp_path / "rmm.py").write_text("raise ImportError('not installed')")
+    (tmp_path / "numba").mkdir()
+    (tmp_path / "numba" / "__init__.py").touch()
+    (tmp_path / "numba" / "cuda.py").write_text(BROKEN_NUMBA)
+    text = "import distributed.protocol.cupy" + CLUSTER.format(early=early)
+    (script := tmp_path / "script.py").write_text(text)
+    assert (
+        run(script, PYTHONPATH=os.pathsep.join([str(tmp_path), *sys.path])) == "cupy 256.0 True\n"
     )
