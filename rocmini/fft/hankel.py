@@ -106,7 +106,8 @@ def _hankel(name: str, given: Any, out: Array | None, inverse: bool, **numbers: 
             warnings.warn(f"singular {direction}; consider changing the bias", stacklevel=3)
         spectrum *= kept_table(place, _kernel_spectrum, grid)
         result = irfft(spectrum, grid.n)[..., ::-1]
-        result = result * kept_table(place, _weights, grid, False) if grid.bias else result
+        if grid.bias:
+            result *= kept_table(place, _weights, grid, False)
         if out is None:
             return result
         checked_out(place, name, out, result.shape, result.dtype, **{name: given})[...] = result

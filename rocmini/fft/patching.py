@@ -1,19 +1,26 @@
 """Routes CuPy's own FFT functions to rocmini, for libraries that call `xp.fft.…`."""
 
+import inspect
+import sys
 import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from rocmini.runtime.deferring import Pending
-from rocmini.runtime.dispatch import gpu_module, is_cupy, why_no_gpu
+from rocmini.runtime.deferring import current
+from rocmini.runtime.dispatch import gpu_module, is_cupy, locate, why_no_gpu
 from rocmini.runtime.executor import Array
-from rocmini.runtime.replacing import Patch, Replacement
+from rocmini.runtime.integers import as_integer
+from rocmini.runtime.replacing import Patch, Replacement, unpatched
 
-from . import hankel, transforms
+from . import hankel
 from ._execution.cache import SHARED
-from .plan import Plan, get_fft_plan
+from ._execution.orders import cupys_order
+from ._execution.running import NO_FACTORS, can_overwrite, execute
+from ._problem.forms import Form
+from ._problem.request import Kind, Request, along_axes, along_one_axis, integers
+from .plan import Plan, cache_for, entered, get_fft_plan
 
 Transform = Callable[..., Array]
 
@@ -43,15 +50,43 @@ def patch_cupy() -> Patch:
 def replacements() -> list[Replacement]:
     like_numpy, peer = gpu_module().cupy.fft, gpu_module().peer
     like_scipy, packed = peer("fft"), peer("fftpack")
-    return [
+    bodies = [
         *((getattr(like_numpy, n), _as_numpy(n)) for n in _FOURIER if hasattr(like_numpy, n)),
         *((getattr(like_scipy, n), _as_scipy(n)) for n in _FOURIER),
-        *((getattr(like_scipy, n), getattr(transforms, n)) for n in _TRIGONOMETRIC),
+        *((getattr(like_scipy, n), _as_trigonometric(n)) for n in _TRIGONOMETRIC),
         *((getattr(like_scipy, n), getattr(hankel, n)) for n in ("fht", "ifht")),
         *((getattr(packed, n), _as_fftpack(n)) for n in ("fft2", "ifft2", "fftn", "ifftn")),
         (like_numpy._fft._fft, _for_fftpack),
         (like_scipy.get_fft_plan, _plan),
     ]
+    return [(function, _or_the_vendors(function, body)) for function, body in bodies]
+
+
+def needs_vendor(plan: Any = None) -> bool:
+    """Whether a transform of CuPy's may have callbacks. A vendor's plan does not say if it has."""
+    if gpu_module().cupy.fft.config.get_current_callback_manager() is not None:
+        if isinstance(plan, Plan) or any(other._cache is SHARED for other in entered.plans):
+            raise RuntimeError(
+                "plan is rocmini's, which cannot be used inside set_cufft_callbacks; "
+                "call get_fft_plan there, or use no plan"
+            )
+        return True
+    if plan is not None and hasattr(plan, "fft"):
+        return True
+    # Importing it would load the vendor's library. One thread may be importing it now.
+    current_plan = getattr(sys.modules.get("cupy.cuda.cufft"), "get_current_plan", None)
+    return current_plan is not None and current_plan() is not None
+
+
+def _or_the_vendors(function: Any, body: Callable[..., Any]) -> Callable[..., Any]:
+    original, names = unpatched(function), [*inspect.signature(function).parameters, "plan"]
+    position = names.index("plan")
+
+    def either(*arguments: Any, **options: Any) -> Any:
+        plan = arguments[position] if len(arguments) > position else options.get("plan")
+        return (original if needs_vendor(plan) else body)(*arguments, **options)
+
+    return either
 
 
 def _plan(a: Array, shape: Any = None, axes: Any = None, value_type: str = "C2C") -> Plan:
@@ -62,7 +97,7 @@ def _plan(a: Array, shape: Any = None, axes: Any = None, value_type: str = "C2C"
 
 
 def _as_numpy(name: str) -> Transform:
-    default_axes = _axes(name)
+    kind, default_axes = _kind(name), _axes(name)
 
     def in_dtype(result: Array, a: Array, axes: Any) -> Array:
         # CuPy narrows a real result along one axis to the input's precision.
@@ -70,18 +105,18 @@ def _as_numpy(name: str) -> Transform:
         return result.astype(a.dtype) if is_half and axes is not None and len(axes) == 1 else result
 
     def along_one(a: Array, n: Any = None, axis: int = -1, norm: str | None = None) -> Array:
-        return in_dtype(_along(name, _input(name, a), n, axis, norm), a, [axis])
+        return in_dtype(_along(kind, a, n, axis, norm), a, [axis])
 
     def along_many(a: Array, s: Any = None, axes: Any = default_axes, norm: Any = None) -> Array:
         if "rfft" in name and axes is not None and not np.size(axes):
             raise IndexError(f"{name} needs at least 1 axis; axes is empty")  # as NumPy's is
-        return in_dtype(_over_axes(name, _input(name, a), s, axes, norm), a, axes)
+        return in_dtype(_over_axes(kind, a, s, axes, norm), a, axes)
 
     return along_many if name[-1] in "2n" else along_one
 
 
 def _as_scipy(name: str) -> Transform:
-    default_axes = _axes(name)
+    kind, default_axes = _kind(name), _axes(name)
 
     def along_one(
         x: Array,
@@ -92,7 +127,7 @@ def _as_scipy(name: str) -> Transform:
         *,
         plan: Any = None,
     ) -> Array:
-        return _along(name, _input(name, x), n, axis, norm, overwrite_x, plan)
+        return _along(kind, x, n, axis, norm, overwrite_x, plan)
 
     def along_many(
         x: Array,
@@ -103,13 +138,40 @@ def _as_scipy(name: str) -> Transform:
         *,
         plan: Any = None,
     ) -> Array:
-        return _over_axes(name, _input(name, x), s, axes, norm, overwrite_x, plan)
+        return _over_axes(kind, x, s, axes, norm, overwrite_x, plan)
 
     return along_many if name[-1] in "2n" else along_one
 
 
+def _as_trigonometric(name: str) -> Transform:
+    """CuPy never overwrites their input."""
+    family = _kind(name).name
+
+    def along_one(
+        x: Array,
+        type: int = 2,
+        n: Any = None,
+        axis: int = -1,
+        norm: str | None = None,
+        overwrite_x: bool = False,
+    ) -> Array:
+        return _along(Kind(family, as_integer("type", type)), x, n, axis, norm)
+
+    def along_many(
+        x: Array,
+        type: int = 2,
+        s: Any = None,
+        axes: Any = None,
+        norm: str | None = None,
+        overwrite_x: bool = False,
+    ) -> Array:
+        return _over_axes(Kind(family, as_integer("type", type)), x, s, axes, norm)
+
+    return along_many if name[-1] == "n" else along_one
+
+
 def _as_fftpack(name: str) -> Transform:
-    default_axes = _axes(name)
+    kind, default_axes = _kind(name), _axes(name)
 
     def along_many(
         x: Array,
@@ -118,7 +180,7 @@ def _as_fftpack(name: str) -> Transform:
         overwrite_x: bool = False,
         plan: Any = None,
     ) -> Array:
-        return _over_axes(name, _input(name, x), shape, axes, None, overwrite_x, plan)
+        return _over_axes(kind, x, shape, axes, None, overwrite_x, plan)
 
     return along_many
 
@@ -135,70 +197,65 @@ def _for_fftpack(
 ) -> Array:
     """What fftpack's 1-D functions call, around their own packing of real spectra."""
     name = {"R2C": "rfftn", "C2R": "irfftn"}.get(value_type, "fftn" if direction < 0 else "ifftn")
-    return _over_axes(name, _input(name, a), s, axes, norm, overwrite_x, plan)
+    return _over_axes(Kind(name), a, s, axes, norm, overwrite_x, plan)
+
+
+def _kind(name: str) -> Kind:
+    return Kind(f"{name.rstrip('2n')}n")
 
 
 def _axes(name: str) -> tuple[int, int] | None:
     return (-2, -1) if name.endswith("2") else None
 
 
-def _input(name: str, x: Any) -> Array:
+def _input(kind: Kind, x: Any) -> Array:
     if not is_cupy(x):
-        raise TypeError(f"the input of {name} must be a cupy.ndarray; got {type(x).__name__}")
-    if x.dtype.kind == "c" and name.startswith(("rfft", "ihfft")):
-        message = f"{name} discards the imaginary part of complex input"
-        warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=4)
+        raise TypeError(f"the input array must be a cupy.ndarray; got {type(x).__name__}")
+    if x.dtype.kind == "c" and kind.last_form == Form.FROM_REAL:
+        message = "a real transform discards the imaginary part of complex input"
+        warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=6)
         return x.real
     return x
 
 
-def _ours(plan: Any) -> Plan | None:
-    return plan if isinstance(plan, Plan) else None  # a vendor's plan changes no result
-
-
-def _is_fortran(x: Array) -> bool:
-    return not isinstance(x, Pending) and x.flags.f_contiguous and not x.flags.c_contiguous
-
-
 def _along(
-    name: str, x: Array, n: Any, axis: int, norm: Any, overwrite_x: bool = False, plan: Any = None
+    kind: Kind, x: Array, n: Any, axis: int, norm: Any, overwrite_x: bool = False, plan: Any = None
 ) -> Array:
-    transform = getattr(transforms, name)
-    if _is_fortran(x) and axis in (0, -x.ndim):
-        return transform(x.T, n, -1, norm, overwrite_x).T
-    return transform(x, n, axis, norm, overwrite_x, plan=_ours(plan))
-
-
-def _mirrored_axes(family: str, x: Array, s: Any, axes: Any) -> list[int] | None:
-    """Those of `x.T`, if x is in Fortran order and CuPy's result would be too."""
-    if not _is_fortran(x) or not isinstance(axes, tuple | list | None):
-        return None
-    axes = range(x.ndim - (x.ndim if s is None else np.size(s)), x.ndim) if axes is None else axes
-    if not (axes and all(axis in range(-x.ndim, x.ndim) for axis in axes)):
-        return None  # for the transform to refuse
-    axes = [axis % x.ndim for axis in axes]
-    is_one_plan = family in ("fft", "ifft") and len(axes) > 1
-    last = axes[-2] if family in ("rfft", "ihfft") and len(axes) > 1 else axes[-1]
-    return [x.ndim - 1 - axis for axis in axes] if is_one_plan or last == 0 else None
+    array, n = _input(kind, x), None if n is None else as_integer("n", n)
+    request = along_one_axis(kind, x.shape, array.dtype, n, as_integer("axis", axis), norm)
+    return _transformed(request, x, array, overwrite_x, plan)
 
 
 def _over_axes(
-    name: str, x: Array, s: Any, axes: Any, norm: Any, overwrite_x: bool = False, plan: Any = None
+    kind: Kind, x: Array, s: Any, axes: Any, norm: Any, overwrite_x: bool = False, plan: Any = None
 ) -> Array:
     """Unlike SciPy, CuPy takes None in `s`, and transforms a repeated axis twice."""
-    transform, family = getattr(transforms, name), name[:-1]
+    array = _input(kind, x)
     if isinstance(s, tuple | list) and None in s:
-        if s[-1] is None and family in ("irfft", "hfft"):
+        if s[-1] is None and kind.last_form == Form.TO_REAL:
             s = (*s[:-1], 2 * (x.shape[-1 if axes is None else axes[-1]] - 1))
         s = [-1 if n is None else n for n in s]
-    if family in ("fft", "ifft") and isinstance(axes, tuple | list) and len(axes) > 1:
-        distinct = {axis + x.ndim if axis < 0 else axis for axis in axes}
-        if len(distinct) < len(axes):
-            for axis, n in reversed(
-                [*zip(axes, [-1] * len(axes) if s is None else s, strict=True)]
-            ):
-                x = transform(x, n, axis, norm)
-            return x
-    if mirrored := _mirrored_axes(family, x, s, axes):
-        return transform(x.T, s, mirrored, norm, overwrite_x).T
-    return transform(x, s, axes, norm, overwrite_x, plan=_ours(plan))
+    s, axes = integers("shape", s), integers("axes", axes)
+    is_repeated = axes and len({axis + x.ndim * (axis < 0) for axis in axes}) < len(axes)
+    if is_repeated and kind.name in ("fftn", "ifftn"):
+        if s is not None:  # every length is applied before the first transform
+            lengths = [None if n == -1 else n for n, _ in zip(s, axes, strict=True)]
+            x = gpu_module().cupy.fft._fft._cook_shape(x, lengths, axes, "C2C")
+        for axis in axes:
+            x = _along(kind, x, None, axis, norm)
+        return x
+    request = along_axes(kind, x.shape, array.dtype, s, axes, norm)
+    return _transformed(request, x, array, overwrite_x, plan)
+
+
+def _transformed(request: Request, given: Array, x: Array, overwrite_x: bool, plan: Any) -> Array:
+    """In the memory order that CuPy's result has, which a kernel that reads it may rely on."""
+    plan = plan if isinstance(plan, Plan) else None
+    cache, order, (place, x) = cache_for(request, plan), None, locate("x", x, True)
+    if not request.lines:
+        return x
+    if current.tape is None:
+        order, stays = cupys_order(request, given, bool(plan or entered.plans))
+        overwrite_x = overwrite_x and stays
+    in_place = overwrite_x and can_overwrite(place, request, x)
+    return execute(place, request, x, None, cache, in_place, "x", NO_FACTORS, order)

@@ -32,7 +32,7 @@ class _Entered(threading.local):
     plans: tuple["Plan", ...] = ()
 
 
-_entered = _Entered()
+entered = _Entered()
 
 
 class Plan:
@@ -204,11 +204,11 @@ class Plan:
 
     def __enter__(self) -> Self:
         """In this thread, functions whose transform is this one use the plan's tables."""
-        _entered.plans += (self,)
+        entered.plans += (self,)
         return self
 
     def __exit__(self, *exception: object) -> None:
-        _entered.plans = _entered.plans[:-1]
+        entered.plans = entered.plans[:-1]
 
     def __getstate__(self) -> dict[str, Any]:
         arguments = {"shape": self.shape, "dtype": self.dtype.name, "axes": self.axes}
@@ -228,9 +228,9 @@ class Plan:
 def cache_for(request: Request, plan: Plan | None) -> Cache:
     """Where a call keeps its tables: in the plan that it was given or is inside, if any."""
     if plan is None:
-        for entered in _entered.plans:
-            if entered._serves(request):
-                return entered._cache
+        for other in entered.plans:
+            if other._serves(request):
+                return other._cache
         return SHARED
     if not isinstance(plan, Plan):
         raise TypeError(f"plan must be a rocmini.fft.Plan, as from get_fft_plan; got {plan!r}")

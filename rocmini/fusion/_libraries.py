@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from rocmini.fft._problem.request import Kind, Request, along_axes, along_one_axis
+from rocmini.fft.patching import needs_vendor
 from rocmini.runtime.deferring import Pending, current
 from rocmini.runtime.dispatch import gpu_module
 
@@ -167,6 +168,8 @@ def _cupys_transform(
     overwrite_x: bool = False,
     plan: Any = None,
 ) -> Any:
+    if needs_vendor(plan):
+        return None
     name = "rfftn" if value_type == "R2C" else "irfftn" if value_type == "C2R" else None
     result = _transformed(tape, name or ("fftn" if direction < 0 else "ifftn"), a, s, axes, norm)
     if overwrite_x and result is not None and (a.shape, a.dtype) == (result.shape, result.dtype):
@@ -178,6 +181,8 @@ def _cupys_cosines(type_: int) -> Callable[..., Any]:
     def record(
         tape: Any, x: Any, *, n: Any, axis: int, norm: Any, forward: bool, dst: bool = False
     ) -> Any:
+        if needs_vendor():
+            return None
         name = "dstn" if dst else "dctn"
         kind = Kind(name, type_) if forward else Kind(f"i{name}", 5 - type_)
         return tape.transformed(along_one_axis(kind, x.shape, x.dtype, n, axis, norm), x)

@@ -30,6 +30,7 @@ from rocmini.runtime.layout import c_strides
 from rocmini.twiddle.tables import MAX_LENGTH
 
 from .cache import SHARED, Cache, Prepared
+from .orders import MemoryOrder
 from .usage import calls_in, usage_of
 
 MAX_OTHER_LENGTH = 2**28  # for lengths with a large prime factor, and for DCTs and DSTs
@@ -55,8 +56,12 @@ def execute(
     in_place: bool = False,
     name: str = "x",
     factors: Factors = NO_FACTORS,
+    order: MemoryOrder | None = None,
 ) -> Array:
-    """`in_place` puts the result in x, which `can_overwrite` must have allowed."""
+    """`in_place` puts the result in x, which `can_overwrite` must have allowed.
+
+    `order` is that of a new result, outside a fused call.
+    """
     if current.tape is not None:
         result = current.tape.transformed(request, x, factors, in_place) if out is None else None
         if result is not None:
@@ -73,6 +78,9 @@ def execute(
             checked_out(place, name, out, request.out_shape, request.out_dtype, **inputs)
         elif in_place and factors:
             factors = {k: f.copy() if overlap(place, f, x) else f for k, f in factors.items()}
+        elif order and not in_place:
+            check_size("the result", request.out_shape)
+            out = order.empty(place, request.out_shape, request.out_dtype)
         if isinstance(place, Executor) and request.lines:
             if not in_place:
                 return _launch(place, request, x, out, cache, factors)
