@@ -2,6 +2,7 @@
 
 from rocmini.runtime.executor import RECENTLY_BOUND
 from rocmini.runtime.integers import as_integer
+from rocmini.transposes.api import bound_transpose
 
 from ._execution.cache import SHARED, CacheInfo
 from ._execution.usage import Usage, forget_usage
@@ -23,7 +24,9 @@ def cache_info() -> CacheInfo:
 
 
 def cache_clear() -> None:
-    """Drop every cached transform, and each table and kernel that no plan or captured call holds.
+    """Drop every cached transform, transpose and window.
+
+    Their tables and kernels go too, unless a plan or a captured call holds them.
 
     Notes
     -----
@@ -31,6 +34,7 @@ def cache_clear() -> None:
     """
     SHARED.clear()
     forget_usage()
+    bound_transpose.cache_clear()
     RECENTLY_BOUND.clear()
 
 

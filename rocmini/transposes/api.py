@@ -137,9 +137,9 @@ def _run(
         (executor.address(source) % VECTOR_BYTES, executor.address(out) % VECTOR_BYTES),
         n,
     )
-    _program(executor, problem)({"source": source, "out": out, "inverse": int(inverse)})
+    bound_transpose(executor, problem)({"source": source, "out": out, "inverse": int(inverse)})
 
 
 @functools.lru_cache(256)
-def _program(executor: Executor, problem: Problem) -> Program:
+def bound_transpose(executor: Executor, problem: Problem) -> Program:
     return executor.bind([plan_transpose(problem, executor.target)])

@@ -50,7 +50,7 @@ class Cache:
             return found
 
     def add(self, key: Hashable, prepared: Any) -> None:
-        """A `Prepared` transform, a `Program`, or a lone table."""
+        """A `Prepared` transform, a `Program`, or whatever else has `nbytes`."""
         with self._lock:
             if key not in self._entries and prepared.nbytes <= self._limit:
                 self._entries[key] = prepared
@@ -73,8 +73,8 @@ class Cache:
 
     def clear(self) -> None:
         with self._lock:
-            self._shrink_to(0)
-            self._hits = self._misses = 0
+            self._entries.clear()
+            self._bytes = self._hits = self._misses = 0
 
     def info(self) -> CacheInfo:
         with self._lock:
