@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike
 
 from rocmini import fft
 from rocmini.fft._execution.cache import Cache
+from rocmini.fft._execution.launching import check_room
 from rocmini.fft._execution.running import execute
 from rocmini.fft._planning.factoring import padded_length
 from rocmini.fft._problem import variants
@@ -85,6 +86,8 @@ class Plan:
         xp, real, count = place.xp, np.dtype(self.dtype.char.lower()), len(given)
         gridding = gridding_for(self.shape, count, self.eps, self.dtype)
         self._cells, self._axes = gridding.cells, tuple(range(-len(self.shape), 0))
+        if not place.on_gpu:  # whose allocator would refuse at once
+            check_room(place, cells := math.prod(self._cells), cells * self.dtype.itemsize)
         with place.scope():
             wide = np.float32 if given.dtype.char == "f" else np.float64
             self._points = readable(place, given).astype(wide).reshape(count, len(self.shape))

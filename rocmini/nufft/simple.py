@@ -1,5 +1,7 @@
 """One transform in one call, with FINUFFT's signatures and conventions."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,14 +11,20 @@ from rocmini.fft._execution.cache import SHARED
 from rocmini.runtime.arrays import readable
 from rocmini.runtime.deferring import current
 from rocmini.runtime.dispatch import beside, locate
-from rocmini.runtime.executor import Array, ArrayLike
+from rocmini.runtime.executor import Array, ArrayLike, Place
 from rocmini.runtime.integers import Integers, as_integers, as_real
 
 from .plan import BadPoint, Plan
 
-# FINUFFT's options that change only its speed, or what it prints.
-_IGNORED = {"debug", "fftw", "maxbatchsize", "nthreads", "showwarn", "upsampfac"}
-_IGNORED_PREFIXES = "spread_", "gpu_"
+# The options of FINUFFT and cuFINUFFT that change only their speed, or what they print.
+_TUNING = (
+    "debug fftw maxbatchsize nthreads showwarn upsampfac spread_debug spread_kerevalmeth "
+    "spread_kerformula spread_kerpad spread_max_sp_size spread_nthr_atomic spread_sort "
+    "spread_thread gpu_binsizex gpu_binsizey gpu_binsizez gpu_device_id gpu_kerevalmeth "
+    "gpu_maxbatchsize gpu_maxsubprobsize gpu_method gpu_np gpu_nstreams gpu_obinsizex "
+    "gpu_obinsizey gpu_obinsizez gpu_sort"
+)
+_SPREADING_ONLY = "spreadinterponly", "gpu_spreadinterponly"
 
 
 def nufft1d1(
@@ -45,7 +53,8 @@ def nufft1d1(
     isign : int
         The exponent is negative if this is.
     **options
-        ``modeord=1`` puts mode 0 first, as an FFT does. FINUFFT's tuning options are ignored.
+        ``modeord=1`` puts mode 0 first, as an FFT does. With ``gpu_stream``, the call is ordered
+        against every stream. FINUFFT's tuning options are ignored, and any other is refused.
 
     Returns
     -------
@@ -150,7 +159,8 @@ def nufft1d2(
     isign : int
         The exponent is negative if this is.
     **options
-        ``modeord=1`` puts mode 0 first, as an FFT does. FINUFFT's tuning options are ignored.
+        ``modeord=1`` puts mode 0 first, as an FFT does. With ``gpu_stream``, the call is ordered
+        against every stream. FINUFFT's tuning options are ignored, and any other is refused.
 
     Returns
     -------
@@ -258,7 +268,7 @@ def _once(
         blamed = "f" if kind == 2 else "out" if n_modes is None else "n_modes"
         raise ValueError(f"{blamed} must have {rank} axes, none of them empty; got {shape}")
 
-    with place.scope():
+    with place.scope(), _between_waits(place, options):
         points = place.xp.stack([readable(place, column) for column in columns], axis=1)
         is_reversed = (as_real("isign", isign) < 0) == (kind == 1)
         dtype = np.complex64 if x.dtype.char == "f" else np.complex128
@@ -277,10 +287,23 @@ def _once(
         return modes
 
 
+@contextlib.contextmanager
+def _between_waits(place: Place, options: dict[str, Any]) -> Iterator[None]:
+    """The caller's stream may still be writing the inputs, and may read the result at once."""
+    is_ordered = place.on_gpu and "gpu_stream" in options
+    if is_ordered:
+        place.xp.cuda.Device().synchronize()
+    yield
+    if is_ordered:
+        place.synchronize()
+
+
 def _mode_order(options: dict[str, Any]) -> bool:
-    for name in options.keys() - _IGNORED - {"modeord"}:
-        if not name.startswith(_IGNORED_PREFIXES):
+    for name in options.keys() - {*_TUNING.split(), "modeord", "gpu_stream"}:
+        if name not in _SPREADING_ONLY:
             raise TypeError(f"{name} is not an option that rocmini knows")
+        if options[name]:
+            raise TypeError(f"{name} must be 0: rocmini cannot spread or interpolate alone")
     if (order := options.get("modeord", 0)) not in (0, 1):
         raise ValueError(f"modeord must be 0 or 1; got {order!r}")
     return bool(order)

@@ -7,6 +7,7 @@ import rocmini
 from rocmini import nufft
 from rocmini.fft._execution.cache import SHARED
 from rocmini.nufft import _stored, _tiled
+from rocmini.runtime.executor import Place
 from tests.support import Where, assert_close, assert_same_bits, random, random_view, relative_error
 
 pytestmark = pytest.mark.usefixtures("cold")
@@ -150,6 +151,19 @@ def test_as_finufft(where, rng, rank):
             assert found.dtype == "F" and relative_error(found, expected) <= 3e-5
 
 
+def test_options_that_change_no_result(where, rng, cold):
+    x, c = where.put(rng.uniform(-3, 3, 40).astype("f")), where.put(random(rng, 40, "F"))
+    options = {"gpu_method": 2, "gpu_stream": 0, "spread_sort": 1, "gpu_spreadinterponly": 0}
+    found, expected = (nufft.nufft1d1(x, c, 6, eps=1e-5, **given) for given in (options, {}))
+    assert np.array_equal(where.get(found), where.get(expected))
+
+
+def test_a_grid_too_large_for_the_host_is_refused(monkeypatch):
+    monkeypatch.setattr(Place, "has_room_for", lambda _, size: size < 2**30)
+    with pytest.raises(MemoryError, match="host's memory"):
+        nufft.Plan(np.ones((5, 2)), (2**13, 2**13))
+
+
 def test_bad_arguments(where):
     points = where.put(np.ones((5, 2)))
     plan, x = nufft.Plan(points, (4, 4)), points[:, 0]
@@ -172,6 +186,9 @@ def test_bad_arguments(where):
         (lambda: nufft.Plan(x[:0], 5).normal(x, x), "weights"),
         (lambda: nufft.nufft2d2(x, x[1:], points), "one length"),
         (lambda: nufft.nufft1d2(x, x, spreadinterponly=1), "spreadinterponly"),
+        (lambda: nufft.nufft2d1(x, x, x, 4, gpu_spreadinterponly=1), "gpu_spreadinterponly"),
+        (lambda: nufft.nufft1d2(x, x, gpu_modeord=1), "gpu_modeord"),
+        (lambda: nufft.nufft1d2(x, x, spread_only=1), "spread_only"),
     ]:
         with pytest.raises((TypeError, ValueError), match=message):
             call()
