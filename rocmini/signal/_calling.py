@@ -1,8 +1,10 @@
 """What every function of `rocmini.signal` does first: it finds its arrays, and who computes."""
 
+import contextlib
+import contextvars
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import scipy.fft
@@ -14,12 +16,17 @@ from rocmini.runtime.executor import Array, Executor
 from rocmini.runtime.integers import as_integer
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+# Set by the switch: kernels then store a large result as CuPy's lies, which spares it a copy.
+IN_CUPYS_ORDER = contextvars.ContextVar("in_cupys_order", default=False)
 
 
-def on_arrays(*names: str) -> Callable[[_Function], _Function]:
-    """For a function whose first arguments have these names. Its body then only meets an executor.
+def on_arrays(
+    *names: str, host: Literal["scipy", "scipy in range", "body"] = "scipy"
+) -> Callable[[_Function], _Function]:
+    """For a function whose first arguments have these names.
 
-    The host calls SciPy's namesake.
+    The host calls SciPy's namesake, or the body where SciPy can be wrong. With "scipy in range",
+    that is when a number overflows or vanishes in SciPy.
     """
 
     def decorate(function: Any) -> Any:
@@ -38,33 +45,34 @@ def on_arrays(*names: str) -> Callable[[_Function], _Function]:
             ]
             for name, array in zip(names, arrays):
                 check_numbers(name, array)
-            if not isinstance(place, Executor):
-                return _in_scipy(function.__name__, *arrays, *arguments[len(names) :], **options)
+            is_host, rest = not isinstance(place, Executor), arguments[len(names) :]
+            if is_host and host == "scipy":
+                return in_scipy(function.__name__, *arrays, *rest, **options)
+            if is_host and host == "scipy in range":
+                with contextlib.suppress(FloatingPointError), np.errstate(all="raise"):
+                    return in_scipy(function.__name__, *arrays, *rest, **options)
             for name, array in zip(names, arrays):
-                if array.dtype.char in "gG":
+                if array.dtype.char in "gG" and not is_host:
                     raise TypeError(f"{name} is {array.dtype}, but GPUs have no long double")
             with place.capturable(*arrays):
                 clean = {id(array): readable(place, array) for array in arrays}
-                return function(
-                    *(clean[id(a)] for a in arrays), *arguments[len(names) :], **options
-                )
+                return function(*(clean[id(a)] for a in arrays), *rest, **options)
 
         return call
 
     return decorate
 
 
-def _in_scipy(name: str, /, *arguments: Any, **options: Any) -> Any:
+def in_scipy(name: str, /, *arguments: Any, **options: Any) -> Any:
     from scipy import signal  # slow to import
 
     with scipy.fft.set_backend("scipy", only=True):  # rocmini may itself be the backend
         return getattr(signal, name)(*arguments, **options)
 
 
-def placed(array: Any) -> tuple[Executor, Array]:
+def placed(array: Any) -> tuple[Any, Array]:
     """In the body of a function that is `on_arrays`."""
-    place: Any = locate("x", array)[0]
-    return place, array
+    return locate("x", array)[0], array
 
 
 def axis_of(x: Array, axis: Any, name: str = "axis") -> int:

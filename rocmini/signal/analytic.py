@@ -1,13 +1,15 @@
 """Analytic signals, which have no negative frequencies."""
 
+import math
+
 import numpy as np
 
 from rocmini.fft._execution.cache import SHARED
-from rocmini.fft._execution.launching import kept_table
+from rocmini.fft._execution.launching import check_room, kept_table
 from rocmini.fft._execution.running import check_limits, execute
 from rocmini.fft._problem import variants
 from rocmini.fft._problem.request import Kind, along_axes
-from rocmini.runtime.executor import Array, ArrayLike, Executor
+from rocmini.runtime.executor import Array, ArrayLike, Executor, Place
 from rocmini.runtime.integers import Integers, as_integer, as_integers
 from rocmini.runtime.snippet import Elementwise
 
@@ -16,9 +18,9 @@ from ._calling import along, axis_of, on_arrays, placed
 _LONGEST_IN_FLOATS = 2**20  # longer gains are bytes: slower to convert, but they fit in the cache
 _GAINS = Elementwise(
     "analytic_gains",
-    "int64 n, int64 nyquist",
+    "int64 n",
     "R gain",
-    "gain = i == 0 ? 1 : 2 * (long long)i < n ? 2 : 2 * (long long)i == n ? nyquist : 0",
+    "gain = i == 0 ? 1 : 2 * (long long)i < n ? 2 : 2 * (long long)i == n",
 )
 
 
@@ -55,10 +57,10 @@ def hilbert(x: ArrayLike, N: int | None = None, axis: int = -1) -> Array:
     length = signal.shape[axis] if N is None else as_integer("N", N)
     if length <= 0:
         raise ValueError(f"N must be positive; got {length}")
-    return one_sided(place, signal, length, axis, True)
+    return _one_sided(place, signal, length, axis)
 
 
-@on_arrays("x")
+@on_arrays("x", host="body")
 def hilbert2(x: ArrayLike, N: Integers | None = None, axes: Integers = (-2, -1)) -> Array:
     """The analytic signal with one quadrant of frequencies, as ``scipy.signal.hilbert2``.
 
@@ -74,7 +76,7 @@ def hilbert2(x: ArrayLike, N: Integers | None = None, axes: Integers = (-2, -1))
     Returns
     -------
     array
-        Complex. The Nyquist frequency of an even length is dropped.
+        Complex: the transform of `hilbert` along each axis, which keeps a Nyquist frequency.
 
     Notes
     -----
@@ -102,7 +104,7 @@ def hilbert2(x: ArrayLike, N: Integers | None = None, axes: Integers = (-2, -1))
             f"When given as a tuple, N must hold exactly two positive integers; got {lengths}"
         )
     for axis, length in sorted(zip(pair, lengths), reverse=True):
-        signal = one_sided(place, signal, length, axis, False)
+        signal = _one_sided(place, signal, length, axis)
     return signal
 
 
@@ -111,16 +113,21 @@ def _check_real(x: Array) -> None:
         raise ValueError(f"x must be real; got {x.dtype}")
 
 
-def one_sided(place: Executor, x: Array, length: int, axis: int, keeps_nyquist: bool) -> Array:
+def _one_sided(place: Place, x: Array, length: int, axis: int) -> Array:
     request = along_axes(Kind("fftn"), x.shape, x.dtype, (length,), (axis,), None)
-    check_limits(request)
+    if isinstance(place, Executor):
+        check_limits(request)
+    else:
+        check_room(place, length, math.prod(request.out_shape) * request.out_dtype.itemsize)
     char = "b" if length > _LONGEST_IN_FLOATS else request.dtype.char.lower()
-    gains = kept_table(place, _gains, length, keeps_nyquist, char, on_device=True)
+    gains = kept_table(place, _gains, length, char, on_device=True)
     factors = {"h": along(gains, axis, x.ndim)}
     return execute(place, variants.filtered(request), x, None, SHARED, factors=factors)
 
 
-def _gains(place: Executor, length: int, keeps_nyquist: bool, char: str) -> Array:
+def _gains(place: Place, length: int, char: str) -> Array:
+    if not isinstance(place, Executor):
+        return np.append(1, 1 + np.sign(length - 2 * np.arange(1, length))).astype(char)
     gains = place.empty(length, char)
-    place.elementwise(_GAINS, np.int64(length), np.int64(keeps_nyquist), gains)
+    place.elementwise(_GAINS, np.int64(length), gains)
     return gains

@@ -1,5 +1,11 @@
-"""The chirp z-transform, as Bluestein's convolution between two chirps."""
+"""The chirp z-transform, as Bluestein's convolution between two chirps.
 
+Off the unit circle a chirp grows as the exponential of a square, and its rounding would swamp the
+sums. The signal and the points are then cut into pieces over which it stays small, and Horner's
+rule joins the pieces of the signal.
+"""
+
+import math
 import numbers
 from typing import Any, NamedTuple
 
@@ -7,16 +13,38 @@ import numpy as np
 
 from rocmini import fft
 from rocmini.fft._execution.cache import SHARED
-from rocmini.fft._execution.launching import kept_table
+from rocmini.fft._execution.launching import check_room, kept_table
 from rocmini.fft._execution.running import check_limits, execute
 from rocmini.fft._planning.factoring import padded_length
 from rocmini.fft._problem import variants
 from rocmini.fft._problem.request import Kind, along_axes
-from rocmini.runtime.executor import Array, ArrayLike, Executor
-from rocmini.runtime.integers import as_real
+from rocmini.runtime.arrays import check_size
+from rocmini.runtime.executor import Array, ArrayLike, Executor, Place
+from rocmini.runtime.integers import as_real, ceil_div
+from rocmini.runtime.snippet import Elementwise
 
 from ._calling import along, axis_of, on_arrays, placed
 from ._engines.vectors import on_host
+
+# The largest logarithms within a piece: of the chirp, which magnifies rounding, and of any power.
+_CHIRP_RANGE, _POWER_RANGE = 2, 300
+_SHORTEST_PIECE = 16  # Horner's rule alone is quicker than the transforms of shorter ones
+_SLAB = 2**22  # sums of pieces that are held at once
+_HORNER = Elementwise(
+    "horner",
+    "raw T terms, raw T ratios, int64 points, int64 count, int64 pitch",
+    "T total",
+    """
+    const long long point = i % points, first = i / points * count * pitch + point % pitch;
+    const T ratio = ratios[point];
+    T sum = total;
+    for (long long j = count - 1; j >= 0; j--) {
+      if (!(sum == T(0.0))) sum = sum * ratio;  // the ratio may have overflowed
+      sum = sum + terms[first + j * pitch];
+    }
+    total = sum
+    """,
+)
 
 
 class _Spiral(NamedTuple):
@@ -28,7 +56,7 @@ class _Spiral(NamedTuple):
     log_a: complex
 
 
-@on_arrays("x")
+@on_arrays("x", host="body")
 def czt(
     x: ArrayLike,
     m: int | None = None,
@@ -57,7 +85,8 @@ def czt(
 
     Notes
     -----
-    Waits for the GPU at a spiral's first use.
+    Each value is accurate against the sizes of its own terms. Far off the unit circle that takes
+    time in proportion to m times the length. Waits for the GPU at a spiral's first use.
 
     Examples
     --------
@@ -70,7 +99,7 @@ def czt(
     return _along_spiral(place, signal, spiral, axis)
 
 
-@on_arrays("x")
+@on_arrays("x", host="body")
 def zoom_fft(
     x: ArrayLike,
     fn: Any,
@@ -118,6 +147,8 @@ def zoom_fft(
         raise ValueError(f"fn must be a scalar or 2-length sequence; got {len(band)} items")
     if fs == 0:
         raise ValueError("fs must not be 0")
+    if not all(math.isfinite(f / fs) for f in band):
+        raise ValueError(f"fn / fs must be finite; got fn={band} and fs={fs}")
     first, last = [0.0, *band][-2:]
     step = (last - first) / max(1, m - bool(endpoint))
     spiral = _Spiral(n, m, -2j * np.pi * step / fs, 2j * np.pi * first / fs)
@@ -137,36 +168,112 @@ def _sizes(n: int, m: Any) -> tuple[int, int]:
 
 def _logarithm(name: str, value: Any) -> complex:
     number = on_host(name, value)
-    if number.size != 1 or number.dtype.kind not in "iufc" or number == 0:
-        raise ValueError(f"{name} must be a number other than 0; got {value!r}")
+    if number.size != 1 or number.dtype.kind not in "iufc" or not 0 < abs(number) < np.inf:
+        raise ValueError(f"{name} must be a finite number other than 0; got {value!r}")
     return complex(np.log(complex(number.item())))
 
 
-def _along_spiral(place: Executor, x: Array, spiral: _Spiral, axis: int) -> Array:
+def _along_spiral(place: Place, x: Array, spiral: _Spiral, axis: int) -> Array:
+    (n, m, *_), xp, piece = spiral, place.xp, _piece_of(spiral)
+    check_size("the result", shape := (*x.shape[:axis], *x.shape[axis + 1 :], m))
+    if piece == spiral or not x.size:
+        return _convolved(place, x, spiral if x.size else _Spiral(n, m, None, 0), axis)
+    rows, width, dtype = x.size // n, piece.n, np.promote_types(x.dtype, complex)
+    check_room(place, m, 16 * (rows + 1) * m)
+    total, ratios = xp.zeros((rows, m), dtype), kept_table(place, _ratios, spiral, width)
+    x = xp.moveaxis(x, axis, -1).reshape(rows, n)
+    if width == 1:
+        _add_by_horner(place, xp.ascontiguousarray(x, dtype)[..., None], ratios, total)
+    else:
+        x, arcs = (
+            xp.pad(x, [(0, 0), (0, -n % width)]).reshape(rows, -1, 1, width),
+            ceil_div(m, piece.m),
+        )
+        step = max(1, _SLAB // total.size)
+        for first in reversed(range(0, x.shape[1], step)):
+            part = x[:, first : first + step]
+            part = xp.broadcast_to(part, (*part.shape[:2], arcs, width))
+            sums = xp.ascontiguousarray(_convolved(place, part, piece, 3, arcs))
+            _add_by_horner(place, sums.reshape(*part.shape[:2], -1), ratios, total)
+    return xp.moveaxis(total.reshape(shape), -1, axis)
+
+
+def _piece_of(spiral: _Spiral) -> _Spiral:
+    """Its start, with as many items and points as one convolution can take."""
+    n, m, log_w, log_a = spiral
+    bend = 0 if log_w is None else log_w.real
+    slope = max(abs(log_a.real), abs(log_a.real - (m - 1) * bend))
+    points = math.sqrt(2 * _CHIRP_RANGE / abs(bend)) if bend else math.inf
+    items = min(points, _POWER_RANGE / slope if slope else math.inf)
+    if n <= items and m <= points:
+        return spiral
+    if min(n, items) < _SHORTEST_PIECE:
+        return spiral._replace(n=1, m=0)
+
+    def cut(length: int, most: float) -> int:
+        """To a power of two, so that many spirals share a kernel."""
+        return length if length <= most else 1 << int(math.log2(most))
+
+    return spiral._replace(n=cut(n, items), m=cut(m, points))
+
+
+def _add_by_horner(place: Place, terms: Array, ratios: Array, total: Array) -> None:
+    """`total = total * ratios + terms[:, j]`, from the last j. A term may be one number."""
+    (_, count, pitch), points = terms.shape, len(ratios)
+    if isinstance(place, Executor):
+        sizes = map(np.int64, (points, count, pitch))
+        place.elementwise(_HORNER, terms.reshape(-1), ratios, *sizes, total.reshape(-1))
+        return
+    for j in reversed(range(count)):
+        np.multiply(total, ratios, out=total, where=total != 0)
+        total += terms[:, j, :points]
+
+
+def _convolved(place: Place, x: Array, spiral: _Spiral, axis: int, arcs: int = 1) -> Array:
+    """With several arcs, the axis before `axis` counts them: each begins where the last ends."""
     length, dtype = padded_length(spiral.n + spiral.m - 1), np.promote_types(x.dtype, np.float64)
     request = along_axes(Kind("fftn"), x.shape, dtype, (length,), (axis,), None)
-    check_limits(request)
-    tables = {
-        "pre": kept_table(place, _before, spiral),
-        "h": kept_table(place, _spectrum, spiral, length, on_device=True),
-        "post": kept_table(place, _chirp, spiral, spiral.m),
-    }
-    factors = {name: along(table, axis, x.ndim) for name, table in tables.items()}
-    return execute(place, variants.filtered(request, (spiral.m,)), x, None, SHARED, factors=factors)
+    if is_on_kernels := isinstance(place, Executor):
+        check_limits(request)
+    check_room(place, length, 16 * (length + max(length, x.size // spiral.n * spiral.m)))
+    pre = kept_table(place, _before, spiral, arcs)
+    h = along(kept_table(place, _spectrum, spiral, length, on_device=True), axis, x.ndim)
+    post = along(kept_table(place, _chirp, spiral, spiral.m), axis, x.ndim)
+    factors = {"pre": pre if arcs > 1 else along(pre, axis, x.ndim), "h": h}
+    if not is_on_kernels:
+        whole = execute(place, variants.filtered(request), x, None, SHARED, factors=factors)
+        return whole[(*[slice(None)] * axis, slice(spiral.m))] * post
+    request = variants.filtered(request, (spiral.m,))
+    return execute(place, request, x, None, SHARED, factors=factors | {"post": post})
 
 
 def _chirp(spiral: _Spiral, count: int) -> np.ndarray:
-    squares = np.arange(count) ** 2
-    if spiral.log_w is None:  # whole turns are taken out exactly
+    """Whole turns are taken out exactly, since the rounding of a long phase would not cancel."""
+    squares = np.arange(count, dtype=np.uint64) ** 2
+    if spiral.log_w is None:
         return np.exp(-1j * np.pi * (squares % (2 * spiral.m)) / spiral.m)
-    return np.exp(spiral.log_w * (squares / 2))
+    rest, fixed = math.modf(math.ldexp(math.fmod(spiral.log_w.imag / (4 * np.pi), 1), 64))
+    turns = (squares * np.uint64(int(fixed) % 2**64)).view(np.int64) + rest * squares
+    return np.exp(spiral.log_w.real / 2 * squares + 2j * np.pi * 2.0**-64 * turns)
 
 
-def _before(spiral: _Spiral) -> np.ndarray:
-    return np.exp(-spiral.log_a * np.arange(spiral.n)) * _chirp(spiral, spiral.n)
+def _log_ratios(spiral: _Spiral, points: np.ndarray) -> np.ndarray:
+    """Of each term's weight to the one before."""
+    log_w = -2j * np.pi / spiral.m if spiral.log_w is None else spiral.log_w
+    return points * log_w - spiral.log_a
 
 
-def _spectrum(place: Executor, spiral: _Spiral, length: int) -> Array:
+def _ratios(spiral: _Spiral, items: int) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        return np.exp(items * _log_ratios(spiral, np.arange(spiral.m)))
+
+
+def _before(spiral: _Spiral, arcs: int) -> np.ndarray:
+    starts = _log_ratios(spiral, spiral.m * np.arange(arcs))
+    return np.exp(np.outer(starts, np.arange(spiral.n))) * _chirp(spiral, spiral.n)
+
+
+def _spectrum(place: Place, spiral: _Spiral, length: int) -> Array:
     """The negative lags wrap round, so that the outputs to keep come first."""
     n, m, taps = spiral.n, spiral.m, np.zeros(length, complex)
     inverse = 1 / _chirp(spiral, max(n, m))

@@ -7,12 +7,13 @@ import numpy as np
 from rocmini.fft import fftconvolve
 from rocmini.fft.convolution import check_pair
 from rocmini.runtime.arrays import check_size
-from rocmini.runtime.executor import Array, ArrayLike, Executor
+from rocmini.runtime.executor import Array, ArrayLike, Executor, Place
 from rocmini.runtime.integers import Integers
+from rocmini.sparse._primitives.tallies import any_true
 from rocmini.sparse.linalg._problem.tolerances import norm_of
 
-from ._calling import on_arrays, placed
-from ._engines.direct import MAX_RANK, directly_convolved
+from ._calling import in_scipy, on_arrays, placed
+from ._engines.direct import MAX_RANK, MOST_TAPS, directly_convolved
 
 # Fitted on an H100: transforms cost about as much as this many taps an item, along
 # one axis and along several, and their launches as much as this many products.
@@ -48,7 +49,7 @@ def oaconvolve(
     return fftconvolve(in1, in2, mode, axes)
 
 
-@on_arrays("in1", "in2")
+@on_arrays("in1", "in2", host="body")
 def convolve(in1: ArrayLike, in2: ArrayLike, mode: str = "full", method: str = "auto") -> Array:
     """The linear convolution of two arrays along every axis, as ``scipy.signal.convolve``.
 
@@ -59,8 +60,8 @@ def convolve(in1: ArrayLike, in2: ArrayLike, mode: str = "full", method: str = "
     mode : {"full", "same", "valid"}
         The whole result, its middle in the shape of `in1`, or the part that needs no padding.
     method : {"auto", "direct", "fft"}
-        With "direct", a NaN reaches only the sums that it is a term of. "auto" takes the faster
-        one, and is exact for integers.
+        "auto" takes the faster one. As with "direct", integers are exact, and a NaN or an infinity
+        reaches only the sums that it is a term of.
 
     Returns
     -------
@@ -69,7 +70,8 @@ def convolve(in1: ArrayLike, in2: ArrayLike, mode: str = "full", method: str = "
 
     Notes
     -----
-    For integers with many taps, "auto" waits for the GPU, to see how large they are.
+    For integers with many taps, "auto" waits for the GPU, to see how large they are. Where its
+    transform meets a NaN or an infinity, it takes as long as "direct".
 
     Examples
     --------
@@ -79,7 +81,7 @@ def convolve(in1: ArrayLike, in2: ArrayLike, mode: str = "full", method: str = "
     return _convolved(*placed(in1), in2, mode, method)
 
 
-@on_arrays("in1", "in2")
+@on_arrays("in1", "in2", host="body")
 def correlate(in1: ArrayLike, in2: ArrayLike, mode: str = "full", method: str = "auto") -> Array:
     """The cross-correlation of two arrays, as ``scipy.signal.correlate``.
 
@@ -109,7 +111,7 @@ def correlate(in1: ArrayLike, in2: ArrayLike, mode: str = "full", method: str = 
     return _convolved(place, in1, second, mode, method)
 
 
-def _convolved(place: Executor, in1: Array, in2: Array, mode: str, method: str) -> Array:
+def _convolved(place: Place, in1: Array, in2: Array, mode: str, method: str) -> Array:
     check_pair(in1, in2, mode)
     if method not in ("auto", "direct", "fft"):
         raise ValueError(
@@ -130,19 +132,54 @@ def _convolved(place: Executor, in1: Array, in2: Array, mode: str, method: str) 
     dtype = np.promote_types(in1.dtype, in2.dtype)
     is_whole, working = dtype.kind in "biu", np.dtype("f") if dtype.char == "e" else dtype
     method = "direct" if min(in1.size, in2.size) == 1 else method
-    if method == "fft" or (method == "auto" and not prefers_sums(in1, in2, mode)):
+    starts = tuple((n + m - 1 - kept) // 2 for (n, m), kept in zip(pairs, shape))
+    is_host, draft = not isinstance(place, Executor), None
+    if is_host and method != "fft" and not (np.isfinite(in1).all() and np.isfinite(in2).all()):
+        full = _around_gaps(place, in1.astype(working), in2.astype(working), method)
+        return full[tuple(slice(i, i + n) for i, n in zip(starts, shape))].astype(dtype)
+    if method == "fft" or (method == "auto" and not _prefers_sums(place, in1, in2, mode)):
         inputs = [x.astype(float if is_whole else working, copy=False) for x in (in1, in2)]
         if not is_whole:
-            return fftconvolve(inputs[0], inputs[1], mode).astype(dtype, copy=False)
-        if method == "fft" or math.prod(map(norm_of, inputs)) < _EXACT_PRODUCT:
+            in1, in2 = inputs
+            draft = fftconvolve(in1, in2, mode)
+            if method == "fft" or _is_known_finite(place, draft, in1, in2):
+                return draft.astype(dtype, copy=False)
+        elif method == "fft" or math.prod(map(norm_of, inputs)) < _EXACT_PRODUCT:
             rounded = place.xp.rint(fftconvolve(inputs[0], inputs[1], mode))
             return rounded.astype(np.uint64 if dtype == np.uint64 else np.int64).astype(dtype)
-    taps, signal = sorted((x.astype(working, copy=False) for x in (in2, in1)), key=lambda x: x.size)
-    starts = tuple((n + m - 1 - kept) // 2 for (n, m), kept in zip(pairs, shape))
-    return directly_convolved(place, signal, taps, starts, shape).astype(dtype, copy=False)
+    in1, in2 = (x.astype(working, copy=False) for x in (in1, in2))
+    if not isinstance(place, Executor):
+        return in_scipy("convolve", in1, in2, mode, "direct").astype(dtype, copy=False)
+    taps, signal = sorted((in2, in1), key=lambda x: x.size)
+    draft = None if draft is None else place.xp.ascontiguousarray(draft)
+    return directly_convolved(place, signal, taps, starts, shape, draft).astype(dtype, copy=False)
 
 
-def prefers_sums(in1: Array, in2: Array, mode: str) -> bool:
+def _is_known_finite(place: Place, draft: Array, in1: Array, in2: Array) -> bool:
+    """Looking would wait for the GPU, so that is left to the direct kernel, within its limits."""
+    if (
+        isinstance(place, Executor)
+        and in1.ndim <= MAX_RANK
+        and min(in1.size, in2.size) <= MOST_TAPS
+    ):
+        return False
+    return not any_true(place, ~place.xp.isfinite(draft))
+
+
+def _around_gaps(place: Place, in1: np.ndarray, in2: np.ndarray, method: str) -> np.ndarray:
+    """The full convolution. SciPy's direct one would multiply a NaN by its own padding."""
+    finite = [np.where(np.isfinite(x), x, 0) for x in (in1, in2)]
+    total = _convolved(place, finite[0], finite[1], "full", method)
+    for x, other in (in1, in2), (in2, in1):
+        for index in np.argwhere(~np.isfinite(x)):
+            with np.errstate(invalid="ignore"):
+                total[tuple(map(slice, index, index + other.shape))] += x[tuple(index)] * other
+    return total
+
+
+def _prefers_sums(place: Place, in1: Array, in2: Array, mode: str) -> bool:
+    if not isinstance(place, Executor):
+        return in_scipy("choose_conv_method", in1, in2, mode) == "direct"
     overlaps, outputs = list(map(min, in1.shape, in2.shape)), math.prod(_kept(in1, in2, mode))
     terms, axes = math.prod(overlaps), sum(n > 1 for n in overlaps)
     as_many = _TAPS_ALONG_ONE if axes < 2 else _TAPS_ALONG_SEVERAL

@@ -1,17 +1,21 @@
 """Spectral densities by Welch's method: means of the periodograms of frames."""
 
+import functools
 import math
 from typing import Any
 
 import numpy as np
 
 from rocmini.fft._codegen.short_time import Spectra
-from rocmini.runtime.executor import Array, ArrayLike, Executor
+from rocmini.fft._execution.orders import MemoryOrder
+from rocmini.runtime.executor import Array, ArrayLike, Place
+from rocmini.runtime.integers import as_integer
+from rocmini.sparse._primitives.segments import reduced
 
-from ._calling import axis_of, on_arrays, placed
+from ._calling import IN_CUPYS_ORDER, axis_of, on_arrays, placed
 from ._engines.framing import Analysis
 from ._engines.medians import median_row
-from ._engines.windows import Window, window_sums
+from ._engines.windows import Window
 from ._segments import (
     check_scaling,
     sampling_rate,
@@ -22,8 +26,10 @@ from ._segments import (
     working_dtype,
 )
 
+_UNSCALED: Any = object()  # a density's scaling, but for a sampling rate of 1
 
-@on_arrays("x")
+
+@on_arrays("x", host="scipy in range")
 def periodogram(
     x: ArrayLike,
     fs: float = 1.0,
@@ -75,7 +81,7 @@ def periodogram(
     return _averaged(signal, signal, fs, *frames, detrend, return_onesided, scaling, axis, "mean")
 
 
-@on_arrays("x")
+@on_arrays("x", host="scipy in range")
 def welch(
     x: ArrayLike,
     fs: float = 1.0,
@@ -119,7 +125,7 @@ def welch(
     return _averaged(x, x, fs, *frames, detrend, return_onesided, scaling, axis, average)
 
 
-@on_arrays("x", "y")
+@on_arrays("x", "y", host="scipy in range")
 def csd(
     x: ArrayLike,
     y: ArrayLike,
@@ -163,7 +169,7 @@ def csd(
     return _averaged(x, y, fs, *frames, detrend, return_onesided, scaling, axis, average)
 
 
-@on_arrays("x", "y")
+@on_arrays("x", "y", host="scipy in range")
 def coherence(
     x: ArrayLike,
     y: ArrayLike,
@@ -189,6 +195,7 @@ def coherence(
 
     Notes
     -----
+    It does not depend on the scale of either signal, which is divided out first.
     Waits for the GPU only as `stft` does.
 
     Examples
@@ -197,13 +204,36 @@ def coherence(
     >>> print(rocmini.signal.coherence(x, -3 * x)[1].min().round(6))
     1.0
     """
-    is_real = working_dtype(x, y).kind == "f"
-    options = fs, window, nperseg, noverlap, nfft, detrend, is_real, "density", axis, "mean"
-    f, crossed = _averaged(x, y, *options)
-    ratio = abs(crossed) ** 2 / _averaged(x, x, *options)[1] / _averaged(y, y, *options)[1]
+    place, dtype, axis = placed(x)[0], working_dtype(x, y), as_integer("axis", axis)
+    first = _balanced(place, x, dtype, axis, detrend)
+    second = first if y is x else _balanced(place, y, dtype, axis, detrend)
+
+    def averaged(a: tuple[Array, Any], b: tuple[Array, Any]) -> tuple[Array, Array]:
+        options = window, nperseg, noverlap, nfft, a[1], dtype.kind == "f", _UNSCALED, axis, "mean"
+        return _averaged(a[0], b[0], fs, *options, other_detrend=b[1])
+
+    f, crossed = averaged(first, second)
+    magnitude = abs(crossed)
+    ratio = (magnitude / averaged(first, first)[1]) * (magnitude / averaged(second, second)[1])
     # Each sum rounds in its own way, and detrending can leave a bin nothing else.
-    lengths = {a.shape[axis_of(a, axis)] for _, a in map(placed, (x, y))}
-    return f, np.minimum(ratio, 1) if len(lengths) == 1 else ratio
+    return f, np.minimum(ratio, 1) if first[0].shape[axis] == second[0].shape[axis] else ratio
+
+
+def _balanced(place: Place, x: Any, dtype: np.dtype, axis: int, detrend: Any) -> tuple[Array, Any]:
+    """A signal and its `detrend`, with each row scaled exactly, so that squares are in range."""
+    xp, limits, x = place.xp, np.finfo(dtype), x.astype(dtype, copy=False)
+    rows = xp.moveaxis(x, axis_of(x, axis), -1)
+    if not x.size:
+        return x, detrend
+    edges = xp.arange(0, x.size + 1, length := rows.shape[-1])
+    peaks = reduced(place, abs(rows).ravel(), edges, np.fmax, longest=length)
+    # Not by `frexp`, which CuPy computes in single precision on ROCm.
+    wanted = limits.maxexp // 3
+    exponents = xp.floor(xp.log2(peaks.clip(np.ldexp(limits.tiny, wanted), limits.max)))
+    gains = xp.exp2(wanted - exponents).reshape(*rows.shape[:-1], 1)
+    if callable(detrend):  # which must see the signal as it is
+        return x, lambda frames: detrend(frames) * gains[..., None]
+    return xp.moveaxis(rows * gains, -1, axis), detrend
 
 
 def _averaged(
@@ -219,10 +249,12 @@ def _averaged(
     scaling: str,
     axis: int,
     average: str,
+    other_detrend: Any = None,
 ) -> tuple[Array, Array]:
     place, is_same = placed(x)[0], y is x
     xp, dtype = place.xp, working_dtype(x, y)
-    check_scaling(scaling, "density", "spectrum")
+    if scaling is not _UNSCALED:
+        check_scaling(scaling, "density", "spectrum")
     if average not in ("mean", "median"):
         raise ValueError(f"Parameter average={average!r} must be 'median' or 'mean'!")
     if is_same and x.size == 0:
@@ -242,15 +274,20 @@ def _averaged(
     weights = window_for(window, nperseg, length, "signal length max(len(x), len(y))")
     weights = Window.given(weights.values().conj()) if weights.is_complex else weights  # as SciPy
     segments, fs = segments_of(weights, noverlap, nfft), sampling_rate(fs)
-    (terms, own), (total, _, energy) = trend_of(detrend), window_sums(segments.window)
-    scale = 1 / np.sqrt(fs * energy) if scaling == "density" else 1 / abs(total)
+    segments.check_room(place, math.prod(batch), dtype)
+    (terms, own), (total, _, energy) = trend_of(detrend), segments.window.sums()
+    scale = 1 / abs(total) if scaling == "spectrum" else 1 / np.sqrt(energy)
+    scale = scale / fs**0.5 if scaling == "density" else scale
     is_real = dtype.kind == "f" and not segments.window.is_complex
     is_onesided = bool(return_onesided) and is_real
     spectra = Spectra(segments.framing(length), segments.nfft, is_onesided, terms, float(scale))
-    analysis = Analysis(place, spectra, segments.window, own)
+    analysis = Analysis(place, spectra, segments.window, own, own and other_detrend)
     signals = [_stretched(xp, a.astype(dtype, copy=False), (*batch, length)) for a in signals]
     if average == "mean" or spectra.framing.frames == 1:
-        powers = analysis.mean_power(signals[0], signals[-1])
+        empty = None
+        if IN_CUPYS_ORDER.get():  # whose lone frame is the real parts of a spectrum
+            empty = functools.partial(MemoryOrder.moving(-1, len(batch) + 2, 2).empty, place)
+        powers = analysis.mean_power(signals[0], signals[-1], empty)
     else:
         powers = _median(place, analysis.powers(signals[0], signals[-1]))
     return segments.frequencies(place, fs, is_onesided), xp.moveaxis(powers, -1, axis)
@@ -262,7 +299,7 @@ def _stretched(xp: Any, x: Array, shape: tuple[int, ...]) -> Array:
     return x if x.shape == shape else xp.broadcast_to(x, shape)
 
 
-def _median(place: Executor, powers: Array) -> Array:
+def _median(place: Place, powers: Array) -> Array:
     """Over the frames, scaled so that it estimates the mean for Gaussian noise."""
     if powers.dtype.kind == "c":
         return _median(place, powers.real) + 1j * _median(place, powers.imag)

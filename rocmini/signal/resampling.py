@@ -6,7 +6,7 @@ import numpy as np
 
 from rocmini import fft
 from rocmini.fft._codegen.resizing import plan_resizing
-from rocmini.fft._execution.launching import kept_table, program_for, rows_of
+from rocmini.fft._execution.launching import check_room, kept_table, program_for, rows_of
 from rocmini.fft._execution.usage import is_worth_compiling
 from rocmini.fft._problem.request import floating_dtype
 from rocmini.runtime.arrays import brought, check_size
@@ -68,10 +68,11 @@ def resample(
         raise ValueError(f"num and the length of x must be positive; got {num} and {length}")
     check_size("the result", shape := (*signal.shape[:axis], num, *signal.shape[axis + 1 :]))
     dtype = np.dtype(dtype.char.upper()) if domain == "freq" else dtype
+    out = place.empty(shape, dtype)  # before the host spends time on a window
     gains = None if window is None else _gains(place, window, length, dtype)
     times = None if t is None else _times(place, t, length, num)
 
-    signal, out = signal.astype(dtype, copy=False), place.empty(shape, dtype)
+    signal = signal.astype(dtype, copy=False)
     views = place.xp.moveaxis(signal, axis, -1), place.xp.moveaxis(out, axis, -1)
     if out.size and (domain == "freq" or not _in_one_kernel(place, *views, gains)):
         _through_spectrum(place, *views, gains, domain == "freq")
@@ -90,7 +91,9 @@ def _gains(place: Executor, window: Any, length: int, dtype: np.dtype) -> Array:
     if callable(window):
         window = window(ramp(place, length, 0, 1 / length, 1, (length + 1) // 2))
     elif not hasattr(window, "shape"):
-        window = kept_table(place, _shifted, Window.named(window, length))
+        check_room(place, length, length * dtype.itemsize)
+        named = Window.named(window, length)
+        window = kept_table(place, _shifted, named, key_bytes=len(named.data))
     gains = brought(place, "window", window)
     if gains.shape != (length,):
         raise ValueError(

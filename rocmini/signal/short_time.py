@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from rocmini.fft._codegen.short_time import Spectra
-from rocmini.runtime.executor import Array, ArrayLike, Executor
+from rocmini.fft._execution.orders import MemoryOrder
+from rocmini.runtime.executor import Array, ArrayLike, Place
 
-from ._calling import axis_of, on_arrays, placed
+from ._calling import IN_CUPYS_ORDER, axis_of, on_arrays, placed
 from ._engines.framing import Analysis
 from ._engines.overlap_add import covers_everything, overlap_added
 from ._engines.vectors import ramp
-from ._engines.windows import Window, is_name, window_sums
+from ._engines.windows import Window, is_name
 from ._segments import (
     Segments,
     check_scaling,
@@ -33,7 +34,7 @@ _ENDINGS = {
 }
 
 
-@on_arrays("x")
+@on_arrays("x", host="scipy in range")
 def stft(
     x: ArrayLike,
     fs: float = 1.0,
@@ -99,7 +100,7 @@ def stft(
     return _analysed(signal, fs, segments_of(weights, noverlap, nfft), *options, boundary, padded)
 
 
-@on_arrays("x")
+@on_arrays("x", host="scipy in range")
 def spectrogram(
     x: ArrayLike,
     fs: float = 1.0,
@@ -154,7 +155,7 @@ def spectrogram(
     return f, t, place.xp.unwrap(bins, axis=axis_of(signal, axis)) if mode == "phase" else bins
 
 
-def _nothing(place: Executor, x: Array) -> tuple[Array, Array, Array]:
+def _nothing(place: Place, x: Array) -> tuple[Array, Array, Array]:
     return place.empty(x.shape, float), place.empty(x.shape, float), place.empty(x.shape, float)
 
 
@@ -180,18 +181,32 @@ def _analysed(
     def detrended(frames: Array) -> Array:
         return xp.moveaxis(detrend(xp.moveaxis(frames, -1, axis)), axis, -1)
 
+    def empty(shape: tuple[int, ...], dtype: np.dtype) -> Array:
+        """CuPy's powers are the real parts of its spectra, and other endings are in C order."""
+        fastest, step = (time_axis, 2) if ending == "power" else (-1, 1)
+        order = MemoryOrder.moving(fastest, len(shape), step)
+        *others, bins = shape
+        others.insert(time_axis, bins)
+        return xp.moveaxis(order.empty(place, tuple(others), dtype), time_axis, -1)
+
+    dtype = working_dtype(x)
+    segments.check_room(place, x.size // x.shape[time_axis] * framing.frames, dtype)
     # SciPy scales by the squares of a complex window, and not by their magnitudes.
-    total, squares, _ = window_sums(segments.window)
-    factor = 1 / (fs * squares) if is_density else 1 / total**2
+    total, squares, _ = segments.window.sums()
+    factor = 1 / squares if is_density else 1 / total**2
     scale = np.sqrt(factor if ending != "power" or factor.imag == 0 else abs(factor.real)).item()
+    scale = scale / fs**0.5 if is_density else scale
     spectra = Spectra(framing, segments.nfft, is_onesided, terms, scale)
-    signal = xp.moveaxis(x, time_axis, -1).astype(working_dtype(x), copy=False)
-    bins = Analysis(place, spectra, segments.window, own and detrended).of_frames(signal, ending)
+    signal = xp.moveaxis(x, time_axis, -1).astype(dtype, copy=False)
+    analysis = Analysis(place, spectra, segments.window, own and detrended)
+    bins = analysis.of_frames(
+        signal, ending, empty if IN_CUPYS_ORDER.get() and ending != "complex" else None
+    )
     t = ramp(place, framing.frames, 0 if boundary else framing.width / 2, framing.hop, fs)
     return segments.frequencies(place, fs, is_onesided), t, xp.moveaxis(bins, -1, time_axis)
 
 
-@on_arrays("Zxx")
+@on_arrays("Zxx", host="body")
 def istft(
     Zxx: ArrayLike,
     fs: float = 1.0,
@@ -223,12 +238,12 @@ def istft(
     Returns
     -------
     t, x : array
-        The times, which count along the first axis of x as SciPy's do, and the signal.
+        The time of each sample, and the signal.
 
     Notes
     -----
-    Overlaps are added in a fixed order, so every run gives the same bits. The window must be real.
-    Waits for the GPU only as `stft` does.
+    Overlaps are added in a fixed order, so every run gives the same bits. The window must be real,
+    and its scale does not matter. Waits for the GPU only as `stft` does.
 
     Examples
     --------
@@ -255,12 +270,12 @@ def istft(
         raise ValueError(f"window must have length of {width}, and be real")
     _, hop, nfft = segments_of(weights, noverlap, nfft)
 
-    margin, (total, squares, _) = width // 2 if boundary else 0, window_sums(weights)
-    scale = total if scaling == "spectrum" else np.sqrt(fs * squares)
+    margin, frames = width // 2 if boundary else 0, bins.shape[-2]
     bins = bins.astype(np.result_type(bins.dtype, 0j), copy=False)
-    x = overlap_added(place, bins, weights, hop, nfft, bool(input_onesided), margin, scale)
-    if bins.shape[-2] and not covers_everything(weights, hop, bins.shape[-2], margin):
+    options = bool(input_onesided), margin, fs if scaling == "psd" else None, IN_CUPYS_ORDER.get()
+    x = overlap_added(place, bins, weights, hop, nfft, *options)
+    if x.size and frames and not covers_everything(weights, hop, frames, margin, x.dtype):
         hint = "" if boundary else " Possibly due to missing boundary"
         warnings.warn(f"NOLA condition failed, STFT may not be invertible.{hint}", stacklevel=3)
-    x = place.xp.moveaxis(x, -1, axes[0] - (axes[1] < axes[0]))
-    return ramp(place, len(x), 0, 1, fs), x
+    t = ramp(place, x.shape[-1], 0, 1, fs)
+    return t, place.xp.moveaxis(x, -1, axes[0] - (axes[1] < axes[0]))

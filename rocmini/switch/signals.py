@@ -8,76 +8,172 @@ from typing import Any
 import numpy as np
 
 from rocmini import signal
-from rocmini.runtime.dispatch import gpu_module, is_cupy
+from rocmini.fft._execution.orders import MemoryOrder
+from rocmini.fft.patching import needs_vendor
+from rocmini.runtime.deferring import current
+from rocmini.runtime.dispatch import gpu_module, is_cupy, locate
+from rocmini.runtime.executor import Array
 from rocmini.runtime.replacing import Replacement, unpatched
-from rocmini.signal._calling import on_arrays, placed
-from rocmini.signal.analytic import one_sided
-from rocmini.signal.convolution import prefers_sums
-from rocmini.sparse.linalg._problem.tolerances import norm_of
+from rocmini.signal._calling import IN_CUPYS_ORDER
 
 _SIGNALS = "x", "y", "in1", "in2", "Zxx"
+_DENSITIES = "periodogram", "welch", "csd", "coherence"
+# CuPy converts whatever these are given, and their dtypes follow SciPy's.
+_CONVERTING = *_DENSITIES, "stft", "spectrogram", "istft", "czt", "zoom_fft"
 _Given = dict[str, Any]
 
 
 def replacements() -> list[Replacement]:
     with warnings.catch_warnings(action="ignore", category=FutureWarning):  # of CuPy's own JIT
         theirs = gpu_module().peer("signal")
-    return [(f := getattr(theirs, name), _body(unpatched(f))) for name in signal.__all__]
+    return [
+        *((f := getattr(theirs, name), _body(unpatched(f))) for name in signal.__all__),
+        (theirs.CZT.__call__, _planned_czt(unpatched(theirs.CZT.__call__))),
+    ]
 
 
 def _body(original: Any) -> Callable[..., Any]:
     name, signature = original.__name__, inspect.signature(original)
-    ours = _hilbert2 if name == "hilbert2" else getattr(signal, name)
 
     def body(*arguments: Any, **options: Any) -> Any:
         try:
             given = signature.bind(*arguments, **options).arguments
         except TypeError:
             return original(*arguments, **options)
+        if name in _CONVERTING:
+            given |= _converted(given)
         signals = [given[key] for key in _SIGNALS if key in given]
-        kinds = "fdFD" + np.typecodes["AllInteger"] * (given.get("method") == "direct")
-        is_plain = all(is_cupy(x) and x.dtype.char in kinds and x.size > 1 for x in signals)
-        if not is_plain or _differs(name, given):
+        if needs_vendor() or not _are_taken(name, signals, given) or _differs(name, given):
             return original(*arguments, **options)
-        if name in ("convolve", "correlate") and _would_spread_nan(given):
-            given["method"] = "direct"
-        is_complex = any(x.dtype.kind == "c" for x in signals)
-        is_density = name in ("periodogram", "welch", "csd", "coherence")
-        if is_density and is_complex and given.get("return_onesided", True):
+        is_complex = any(map(_is_complex, signals))
+        if name == "istft" and _is_complex(given.get("window")):
+            return _istft_of_cupy(original, given)
+        if name in _DENSITIES and is_complex and given.get("return_onesided", True):
             warnings.warn("Input data is complex, switching to return_onesided=False", stacklevel=3)
-        return ours(**given)
+        given |= _as_for_scipy(name, given, is_complex)
+        if current.tape is not None:  # a fused call orders its own results
+            return getattr(signal, name)(**given)
+        token = IN_CUPYS_ORDER.set(True)
+        try:
+            return _in_cupys_order(name, given)
+        finally:
+            IN_CUPYS_ORDER.reset(token)
 
     return body
 
 
+def _planned_czt(original: Any) -> Callable[..., Any]:
+    """Its own tables serve only on the unit circle."""
+
+    def call(self: Any, x: Any, *, axis: int = -1) -> Any:
+        x = gpu_module().cupy.asarray(x)
+        is_on_circle = all(abs(abs(z) - 1) < 1e-15 for z in (self.w, self.a))
+        if is_on_circle or x.shape[axis] != self.n or needs_vendor():
+            return original(self, x, axis=axis)
+        return gpu_module().peer("signal").czt(x, self.m, self.w, self.a, axis=axis)
+
+    return call
+
+
+def _converted(given: _Given) -> _Given:
+    signals = {key: given[key] for key in _SIGNALS if key in given and not is_cupy(given[key])}
+    arrays = {id(x): gpu_module().cupy.asarray(x) for x in signals.values()}
+    return {key: arrays[id(x)] for key, x in signals.items()}
+
+
+def _are_taken(name: str, signals: list[Any], given: _Given) -> bool:
+    if name in _CONVERTING:
+        return all(x.size and x.ndim for x in signals)
+    kinds, method = "fdFD", given.get("method", "auto")
+    if name in ("convolve", "correlate"):
+        kinds += np.typecodes["AllInteger"] * (method == "direct") + "e" * (method == "auto")
+    return all(is_cupy(x) and x.dtype.char in kinds and x.size > 1 for x in signals)
+
+
 def _differs(name: str, given: _Given) -> bool:
     """From SciPy's present behaviour, which is rocmini's."""
-    window, x = given.get("window"), given.get("x")
     if name == "hilbert2":
-        return given["x"].ndim != 2 or given["x"].dtype.kind == "c" or given.get("N") is not None
-    if name == "resample":  # a named window is shifted the other way
-        is_named = window is not None and not callable(window) and not is_cupy(window)
+        return given["x"].ndim != 2 or _is_complex(given["x"])
+    if name == "resample" and given.get("domain", "time") != "time":
+        return not _is_complex(given["x"])
+    return _is_complex(given.get("window")) and name not in ("istft", "coherence")
+
+
+def _as_for_scipy(name: str, given: _Given, is_complex: bool) -> _Given:
+    """The arguments that CuPy reads in its own way."""
+    window, detrend = given.get("window"), given.get("detrend")
+    changes: _Given = {}
+    if name in _DENSITIES and callable(detrend):
+        axis = given.get("axis", -1)
+        changes["detrend"] = lambda x: np.moveaxis(detrend(np.moveaxis(x, -1, axis)), axis, -1)
+    if name == "coherence" and _is_complex(window):
+        changes["window"] = given["window"].conj() if is_complex else given["window"].real
+    if name == "resample" and not (window is None or callable(window) or is_cupy(window)):
         length = given["x"].shape[given.get("axis", 0)]
-        return given.get("domain", "time") != "time" or (is_named and length % 2 == 1)
-    is_crossed_median = given.get("y", x) is not x and given.get("average") == "median"
-    has_complex_window = is_cupy(window) and given["window"].dtype.kind == "c"
-    return is_crossed_median or has_complex_window or callable(given.get("detrend"))
+        if length % 2:  # CuPy shifts it the other way
+            gains = gpu_module().peer("signal").get_window(window, length)
+            changes["window"] = gpu_module().cupy.fft.ifftshift(gains)
+    return changes
 
 
-def _would_spread_nan(given: _Given) -> bool:
-    """Where CuPy's "auto" adds up products, and rocmini's would transform."""
-    pair, mode = (given["in1"], given["in2"]), given.get("mode", "full")
-    if given.get("method", "auto") != "auto" or {x.ndim for x in pair} != {1}:
-        return False
-    theirs = gpu_module().peer("signal").choose_conv_method
-    if mode not in ("full", "same", "valid") or prefers_sums(*pair, mode):
-        return False
-    return theirs(*pair, mode) == "direct" and not all(norm_of(x) < float("inf") for x in pair)
+def _is_complex(x: Any) -> bool:
+    return is_cupy(x) and x.dtype.kind == "c"
 
 
-@on_arrays("x")
-def _hilbert2(x: Any, N: None = None) -> Any:
-    """CuPy keeps the Nyquist frequencies."""
-    for axis in (1, 0):
-        x = one_sided(*placed(x), x.shape[axis], axis, True)
-    return x
+def _istft_of_cupy(original: Any, given: _Given) -> tuple[Array, Array]:
+    """Its floor assumes a window of size 1, and its times count along the first axis."""
+    _, x = original(**given | {"window": given["window"] / abs(given["window"]).max()})
+    time, frequency = (
+        given.get(name, axis) % (x.ndim + 1)
+        for name, axis in [("time_axis", -1), ("freq_axis", -2)]
+    )
+    count = x.shape[time - (frequency < time)]
+    return gpu_module().cupy.arange(count) / float(given.get("fs", 1)), x
+
+
+def _in_cupys_order(name: str, given: _Given) -> Any:
+    """The kernels store large results so at once. Any other is copied."""
+    ours, x = getattr(signal, name), given.get("x")
+    if name == "istft":
+        return ours(**given)
+    if x is None or name == "hilbert2":
+        return _ordered(ours(**given), None)
+    axis = given.get("axis", 0 if name == "resample" else -1)
+    axis = np.lib.array_utils.normalize_axis_index(axis, x.ndim, "axis")
+    if name in ("hilbert", "czt", "zoom_fft", "resample"):
+        result = ours(**given | {"x": x.swapaxes(axis, -1), "axis": -1})
+        signals, *times = result if isinstance(result, tuple) else (result,)
+        signals = _ordered(signals, None).swapaxes(axis, -1)
+        return (signals, *times) if times else signals
+    if name in ("stft", "spectrogram"):
+        mode, order = given.get("mode", "complex" if name == "stft" else "psd"), None
+        if mode in ("psd", "complex"):
+            order = MemoryOrder.moving(axis, x.ndim + 1, 2 if mode == "psd" else 1)
+        f, t, bins = ours(**given)
+        return f, t, _ordered(bins, order)
+    f, powers = ours(**given)
+    if name == "coherence" or not _is_one_frame(name, given):
+        return f, _ordered(powers, None)
+    step = 2 if powers.dtype.kind == "f" else 1
+    return f, _ordered(powers, MemoryOrder.moving(given.get("axis", -1), powers.ndim, step))
+
+
+def _is_one_frame(name: str, given: _Given) -> bool:
+    """CuPy then returns a view of that frame's spectrum."""
+    if name == "periodogram":
+        return True
+    length = max(given[key].shape[given.get("axis", -1)] for key in "xy" if key in given)
+    window, overlap = given.get("window", ""), given.get("noverlap")
+    width = int(given.get("nperseg") or (256 if isinstance(window, str | tuple) else len(window)))
+    return length < 2 * width - (width // 2 if overlap is None else int(overlap)) or length <= width
+
+
+def _ordered(result: Array, order: MemoryOrder | None) -> Array:
+    """None is C order."""
+    if result.flags.c_contiguous if order is None else order.describes(result):
+        return result
+    place, order = locate("x", result)[0], order or MemoryOrder(tuple(range(result.ndim)))
+    with place.capturable(result):
+        copy = order.empty(place, result.shape, result.dtype)
+        copy[...] = result
+        return copy

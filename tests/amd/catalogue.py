@@ -204,6 +204,8 @@ SIGNALS = {
         direct_kernel(F32, 2, Share(0, 1, 5), False),
         direct_kernel(C128, 3, Share(1, 1, 7), False),
         direct_kernel(BOOL, 1, Share(0, 64, 1), True),
+        direct_kernel(F32, 1, Share(0, 64, 1), True, mends=True),
+        direct_kernel(C128, 3, Share(1, 1, 7), False, mends=True),
     ],
 }
 

@@ -7,7 +7,8 @@ import scipy.signal
 import rocmini
 from rocmini import signal
 from rocmini.fft._execution import convolving
-from rocmini.signal import analytic
+from rocmini.signal import analytic, chirp_z
+from rocmini.signal._engines.windows import Window
 from tests.support import assert_close, assert_same_bits, random, random_view
 
 from .support import check, launches, results
@@ -82,11 +83,64 @@ def test_truth_values_and_nan(kernels):
     assert np.flatnonzero(np.isnan(found)).tolist() == [4, 5]
 
 
+def sums_of_products(x, h, mode):
+    total = np.zeros(np.add(x.shape, h.shape) - 1, np.result_type(x, h, float))
+    with np.errstate(invalid="ignore"):
+        for index in np.ndindex(h.shape):
+            total[tuple(map(slice, index, np.add(index, x.shape)))] += h[index] * x
+    kept = {"full": total.shape, "same": x.shape, "valid": np.subtract(x.shape, h.shape) + 1}[mode]
+    starts = np.subtract(total.shape, kept) // 2
+    return total[tuple(map(slice, starts, starts + kept))]
+
+
+@pytest.mark.parametrize(
+    ("shape", "taps", "dtype"),
+    [
+        ((5000,), (600,), "f"),
+        ((40, 45), (23, 25), "d"),
+        pytest.param((12, 13, 14), (9, 8, 9), "F", marks=pytest.mark.slow),
+        pytest.param((3, *[2] * 9), (2,) * 10, "f", marks=pytest.mark.slow),
+    ],
+    ids=str,
+)
+def test_auto_keeps_nan_and_infinity_local(where, rng, cold, shape, taps, dtype):
+    for spoiled, value, mode in zip([0, 1, 0], [np.nan, np.inf, -np.inf], MODES):
+        pair = [random(rng, shape, dtype), random(rng, taps, dtype)]
+        pair[spoiled].flat[pair[spoiled].size // 7] = value
+        expected = sums_of_products(*pair, mode)
+        found = results(where, "convolve", *pair, mode=mode)[0]
+        crossed = results(where, "correlate", pair[0], np.flip(pair[1]).conj(), mode=mode)[0]
+        for result in found, crossed:
+            assert result.dtype == dtype
+            np.testing.assert_allclose(result, expected, rtol=0, atol=999 * np.finfo(dtype).eps)
+
+
+def test_auto_survives_an_overflow_in_the_transform(where, cold):
+    x, h = np.full(5000, 1e36, "f"), np.full(600, 1e-3, "f")
+    with np.errstate(all="ignore"):
+        assert_close(results(where, "convolve", x, h)[0] / 1e30, np.convolve(x, h) / 1e30, 99)
+
+
+def test_the_host_s_integers_are_exact(rng):
+    for largest, dtype in (2**20, "int64"), (2**14, "int32"):
+        pair = rng.integers(largest // 2, largest, (2, 4000)).astype(dtype)
+        assert_same_bits(signal.convolve(*pair), np.convolve(*pair))
+
+
 def test_analytic_signals(kernels, rng, cold):
     x = random_view(rng, (6, 21), "f")
     for options in ({}, {"axis": 0}, {"N": 32}, {"N": 1}):
         check(kernels, "hilbert", x, **options)
-    check(kernels, "hilbert2", random(rng, (6, 3, 9), "d"), N=(8, 7), axes=(2, 0))
+    check(kernels, "hilbert2", random(rng, (6, 3, 9), "d"), N=(5, 7), axes=(2, 0))
+
+
+def test_hilbert2_keeps_the_nyquist_frequencies(where, rng, cold):
+    x = np.outer([1.0, -1, 1, -1], np.ones(3))
+    assert_close(results(where, "hilbert2", x)[0], x, 4)
+    for N in (4, 6), (8, 7), (1, 2):
+        a, b = random(rng, 6, "d"), random(rng, 5, "d")
+        expected = np.outer(*map(scipy.signal.hilbert, (a, b), N))
+        assert_close(results(where, "hilbert2", np.outer(a, b), N=N)[0], expected, 8)
 
 
 def test_a_long_line_s_gains_are_bytes(kernels, rng, monkeypatch):
@@ -99,6 +153,74 @@ def test_chirp_z(kernels, rng, cold):
     check(kernels, "czt", x, axis=0)
     check(kernels, "czt", x, m=9, w=0.99 * np.exp(-0.2j), a=1.1j, eps=32)
     check(kernels, "zoom_fft", x * 1j, fn=[0.2, 0.7], m=41, endpoint=True, axis=0, eps=64)
+
+
+def check_spiral(where, x, m, w, a):
+    """Against the sum itself, and the sizes of its terms. Rounding w turns each by up to n * k."""
+    logs = np.arange(m) * np.log(np.clongdouble(w)) - np.log(np.clongdouble(a))
+    powers = np.exp(np.outer(np.arange(len(x)), logs))
+    found = results(where, "czt", x, m=m, w=w, a=a, axis=0)[0]
+    bound = (200 + 4 * len(x) * abs(logs).max()) * np.finfo(float).eps * (abs(powers).T @ abs(x))
+    assert found.dtype == complex and (abs(found - powers.T @ x) <= bound).all()
+
+
+def test_spirals_off_the_unit_circle(where, rng, cold):
+    assert abs(results(where, "czt", np.ones(100), w=0.99)[0][0] - 100) < 1e-12
+    for n, m, w, a in [
+        (100, 100, 0.99, 1),
+        (100, 100, 1.01, 1),
+        (300, 7, 0.999 * np.exp(-0.1j), 0.9j),
+        (3, 300, 1.01j, 2),
+        (40, 30, 0.5, 1.5),
+        (1, 90, 0.9, 1),
+        (500, 500, 0.9999 * np.exp(-0.01j), 1),
+    ]:
+        check_spiral(where, random(rng, (n, 2), "d"), m, w, a)
+    check_spiral(where, 0.4 ** np.arange(1500.0), 9, np.exp(-0.3j), 0.5)  # a**-n overflows
+
+
+def test_random_spirals(where, rng, cold, monkeypatch):
+    monkeypatch.setattr(chirp_z, "_SLAB", 500)
+    for _ in range(10):
+        n, m = rng.integers(1, 200, 2).tolist()
+        sizes = rng.uniform(-1, 1, 2) * [min(0.1, 200 / (n * m)), 0.5] * 10 ** rng.uniform(-2, 0)
+        w, a = np.exp(sizes + 1j * rng.uniform(-3, 3, 2))
+        check_spiral(where, random_view(rng, (n, 3), rng.choice(["f", "D"])), m, w, a)
+
+
+def test_a_long_chirp_keeps_its_phase(rng):
+    x = random(rng, 2**18, "d")
+    assert_close(signal.zoom_fft(x, [0, 2], 4), np.fft.fft(x.reshape(-1, 4).sum(0)), 2**20)
+
+
+def test_an_impossible_size_is_refused_before_the_host_works(where, monkeypatch):
+    monkeypatch.setattr(chirp_z, "_chirp", lambda *_: pytest.fail("a chirp was computed"))
+    monkeypatch.setattr(Window, "values", lambda *_: pytest.fail("a window was computed"))
+    x = where.put(np.ones((2, 3)))
+    many = np.broadcast_to(x[0, :1], (2**12, 2**26))
+    for call in [
+        lambda: signal.czt(many[:, :9], 2**27),
+        lambda: signal.czt(many[:, :9], 2**27, 0.5),
+        lambda: signal.zoom_fft(many[:, :9], 0.1, 2**27),
+        lambda: signal.istft(many[:, :6].reshape(-1, 3, 2), nperseg=2**26, nfft=2**26),
+        *[lambda: signal.periodogram(many, window="hann")] * (where.name != "host"),
+        *[lambda: signal.stft(many, nperseg=2**26)] * (where.name != "host"),
+    ]:
+        with pytest.raises(MemoryError):
+            call()
+
+
+def test_the_pool_s_limit_is_met_at_once(cupy, monkeypatch):
+    monkeypatch.setattr(chirp_z, "_chirp", lambda *_: pytest.fail("a chirp was computed"))
+    pool = cupy.get_default_memory_pool()
+    pool.free_all_blocks()
+    before = pool.get_limit()
+    pool.set_limit(pool.used_bytes() + 2**30)
+    try:
+        with pytest.raises(cupy.cuda.memory.OutOfMemoryError):
+            signal.czt(cupy.ones(9), 2**27)
+    finally:
+        pool.set_limit(before)
 
 
 def test_numbers_that_are_items_of_an_array(kernels, rng, cold):
@@ -163,6 +285,8 @@ def test_bad_arguments(kernels):
         (lambda: signal.resample(x, 3, window=x[0]), "window"),
         (lambda: signal.czt(x, 2.5), "m must"),
         (lambda: signal.czt(x, w=0), "w must"),
+        (lambda: signal.czt(x, a=np.inf), "a must"),
+        (lambda: signal.zoom_fft(x, np.nan), "fn"),
         (lambda: signal.zoom_fft(x, [1, 2, 3]), "fn"),
     ]:
         with pytest.raises(ValueError, match=message):

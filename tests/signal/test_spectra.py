@@ -1,3 +1,6 @@
+import gc
+import tracemalloc
+
 import numpy as np
 import pytest
 import scipy.signal
@@ -107,6 +110,62 @@ def test_coherence_is_at_most_1(kernels, rng):
     assert results(kernels, "coherence", x, 3 * x, nperseg=64)[1].max() == 1
 
 
+@pytest.mark.parametrize("dtype", ["f", "d"])
+def test_coherence_at_any_scale(where, rng, dtype):
+    x, noise = random(rng, (2, 3, 1500), dtype)
+    far = np.finfo(dtype).max ** 0.85
+    for y in noise, x + noise:
+        expected = scipy.signal.coherence(x.astype("d"), y.astype("d"), nperseg=64)[1]
+        for a, b in [(3e10, 3e10), (1e-10, 1e-10), (far, 1 / far), ([[far], [1], [1 / far]], far)]:
+            pair = (x * a).astype(dtype), (y * b).astype(dtype)
+            found = results(where, "coherence", *pair, fs=1e30, nperseg=64)[1]
+            assert found.dtype == dtype
+            assert_close(found, expected, 32)
+
+
+def test_a_detrend_function_sees_the_signal_s_own_scale(where, rng, cold):
+    x, y = random(rng, (2, 1500), "d")
+    expected = scipy.signal.coherence(x - 1, y - 1, nperseg=64, detrend=False)[1]
+    options = {"nperseg": 64, "detrend": lambda frames: frames - 1e200}
+    assert_close(results(where, "coherence", x * 1e200, y * 1e200, **options)[1], expected, 99)
+
+
+@pytest.mark.parametrize("dtype", ["f", "d"])
+def test_powers_wherever_they_can_be_held(where, rng, dtype):
+    """Powers of two change no digit, so the results at scale 1 are the reference."""
+    x, y = random(rng, (2, 3, 1500), dtype)
+    edge, window = np.finfo(dtype).maxexp // 2, np.hamming(64)
+    for name, signals, options in [
+        ("welch", [x], {}),
+        ("welch", [x], {"average": "median"}),
+        ("csd", [x, y], {}),
+        ("spectrogram", [x], {}),
+    ]:
+        expected = results(where, name, *signals, window=window, **options)[-1]
+        # The exponents of the signal, the sampling rate, and the window.
+        for size, rate, weight in [
+            (edge - 3, 0, 0),
+            (14 - edge, 0, 0),
+            (edge + 20, 50, 0),
+            (-edge - 20, -80, 0),
+            (0, 0, 900),
+            (0, 0, -900),
+        ]:
+            scaled = [np.ldexp(a, size) for a in signals]
+            more = {"fs": 2.0**rate, "window": window * 2.0**weight}
+            found = results(where, name, *scaled, **more, **options)[-1]
+            assert found.dtype == expected.dtype
+            assert_close(
+                found * 2.0 ** (rate // 2 - size) * 2.0 ** (rate // 2 - size), expected, 16
+            )
+
+
+def test_small_powers_of_many_frames(kernels, rng):
+    x = random(rng, (2, 300_000), "f")
+    expected = results(kernels, "welch", x, nperseg=512)[1]
+    assert_close(results(kernels, "welch", x * 2.0**-54, nperseg=512)[1] * 2.0**108, expected, 16)
+
+
 @pytest.mark.parametrize("detrend", ["constant", "linear"])
 def test_a_large_offset(kernels, rng, detrend):
     x = (random(rng, (2, 9000), "d") + 1e5).astype("f")
@@ -143,6 +202,60 @@ def test_istft(kernels, rng, cold, monkeypatch, dtype):
     check(kernels, "istft", Z.transpose(0, 2, 1), time_axis=1, scaling="psd", fs=3, **options)
     monkeypatch.setattr(overlap_add, "_SMALLEST_SLAB", 0)
     assert_same_bits(results(kernels, "istft", Z, **options)[1], whole)
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1e-60, 1e60, -1])
+def test_istft_at_any_scale_of_the_window(where, rng, cold, scale):
+    window = scale * scipy.signal.get_window("hann", 32)
+    for dtype, scaling in ("f", "spectrum"), ("f", "psd"):
+        x, options = random(rng, 64, dtype), {"window": window, "nperseg": 32, "scaling": scaling}
+        Z = results(where, "stft", x, detrend=lambda frames: frames, **options)[2]
+        assert_close(results(where, "istft", Z, **options)[1], x, 8)
+
+
+def test_istft_divides_by_all_that_double_precision_holds(where, rng, cold):
+    x, options = random(rng, 64, "D"), {"window": ("gaussian", 2.9), "nperseg": 32, "noverlap": 0}
+    Z = scipy.signal.stft(x, return_onesided=False, **options)[2]
+    assert_close(results(where, "istft", Z, input_onesided=False, **options)[1], x, 2**24)
+
+
+def test_the_times_of_istft(where, rng, cold):
+    for shape, axis in ((2, 64), -1), ((64, 2), 0), ((2, 64, 3), 1), ((3, 2, 64), 2):
+        x = random(rng, shape, "f")
+        Z = scipy.signal.stft(x, nperseg=16, axis=axis)[2]
+        for moved in range(Z.ndim):  # where the frames are
+            order = [*range(Z.ndim - 1)]
+            order.insert(moved, Z.ndim - 1)
+            axes = {"time_axis": moved - Z.ndim, "freq_axis": order.index(axis % x.ndim)}
+            t, found = results(where, "istft", Z.transpose(order), fs=4, **axes)
+            assert t.tolist() == [i / 4 for i in range(64)]
+            assert_close(np.moveaxis(found, found.shape.index(64), axis), x, 8)
+
+
+def test_windows_count_towards_the_cache_and_go_with_it(kernels, rng, cold):
+    x, limit = kernels.put(random(rng, 2**13, "f")), rocmini.fft.cache_info().limit
+
+    def use_windows(count):
+        for _ in range(count):
+            window = rng.random(2**13) + 1
+            Z = signal.stft(x, window=window, nperseg=2**13, detrend=lambda frames: frames)[2]
+            signal.istft(Z, window=window)
+
+    def held():
+        gc.collect()
+        return sum(t.size for t in tracemalloc.take_snapshot().traces if t.size >= 2**15)
+
+    use_windows(1)
+    tracemalloc.start()
+    try:
+        rocmini.fft.set_cache_limit(2**19)
+        use_windows(8)
+        assert 2**17 < held() <= 2**19
+        rocmini.fft.cache_clear()
+        assert rocmini.fft.cache_info().entries == 0 and held() < 2**16
+    finally:
+        tracemalloc.stop()
+        rocmini.fft.set_cache_limit(limit)
 
 
 def test_warnings(kernels, cold):

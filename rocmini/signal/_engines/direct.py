@@ -10,11 +10,11 @@ from rocmini.runtime.arrays import item_strides
 from rocmini.runtime.declarations import I32, I64, Repeated, Struct
 from rocmini.runtime.executor import Array, Executor
 from rocmini.runtime.integers import ceil_div
-from rocmini.runtime.layout import Axis, c_strides, layout_struct, pack_layout
+from rocmini.runtime.layout import MAX_AXES, Axis, c_strides, layout_struct, pack_layout
 from rocmini.runtime.spec import Kernel
 
-MAX_RANK = 8
-_THREADS, _MOST_TAPS = 256, 2**30
+MAX_RANK, MOST_TAPS = MAX_AXES, 2**30
+_THREADS = 256
 _CHUNKS = 1, 3, 5, 7  # few, since each is a kernel; and odd, as most filters are
 _SPACING = 64  # along the last axis, so that a wave's outputs are neighbours
 
@@ -55,13 +55,15 @@ def _shapes(rank: int) -> Struct:
 
 
 @functools.cache
-def direct_kernel(dtype: np.dtype, rank: int, share: Share, has_unit_stride: bool) -> Kernel:
+def direct_kernel(
+    dtype: np.dtype, rank: int, share: Share, has_unit_stride: bool, mends: bool = False
+) -> Kernel:
     """Integers are unsigned, whose sums and products wrap round as NumPy's signed ones do."""
     if dtype.kind in "iub":
         dtype = np.dtype(f"u{dtype.itemsize}") if dtype.kind != "b" else dtype
     total = np.dtype(f"u{max(4, dtype.itemsize)}") if dtype.kind in "ub" else dtype
     return Kernel.of(
-        f"direct_{dtype.name}_{rank}d",
+        f"{'mend' if mends else 'direct'}_{dtype.name}_{rank}d",
         "signal/_engines/kernels/direct.cu",
         threads=_THREADS,
         declares=(_shapes(rank), layout_struct(1, rank)),
@@ -71,21 +73,31 @@ def direct_kernel(dtype: np.dtype, rank: int, share: Share, has_unit_stride: boo
         SPACING=share.spacing,
         CHUNK=share.chunk,
         UNIT_STRIDE=has_unit_stride,
+        MENDS=mends,
         Value=dtype,
         Sum=total,
     )
 
 
 def directly_convolved(
-    place: Executor, signal: Array, taps: Array, starts: tuple[int, ...], shape: tuple[int, ...]
+    place: Executor,
+    signal: Array,
+    taps: Array,
+    starts: tuple[int, ...],
+    shape: tuple[int, ...],
+    draft: Array | None = None,
 ) -> Array:
-    """The part of the full convolution with this shape, from `starts` on. The dtypes are equal."""
+    """The part of the full convolution with this shape, from `starts` on. The dtypes are equal.
+
+    A `draft` of it, in C order, is mended in place wherever it is not finite.
+    """
     axes = [a for a, sizes in enumerate(zip(signal.shape, taps.shape)) if max(sizes) > 1] or [0]
     if (rank := len(axes)) > MAX_RANK:
         raise ValueError(f"in1 and in2 have {rank} axes; the direct method's limit is {MAX_RANK}")
-    if taps.size > _MOST_TAPS:
+    if taps.size > MOST_TAPS:
         raise ValueError("in1 and in2 both have over 2**30 items, the direct method's limit")
-    out, taps = place.empty(shape, signal.dtype), place.xp.ascontiguousarray(taps)
+    out = place.empty(shape, signal.dtype) if draft is None else draft
+    taps = place.xp.ascontiguousarray(taps)
     fields = {
         "length": signal.shape,
         "taps": taps.shape,
@@ -99,6 +111,8 @@ def directly_convolved(
     shapes, strides = _shapes(rank).pack(kept=counts[own], **picked), c_strides(counts)
     counts[own] = ceil_div(counts[own], items * spacing) * spacing
     layout, threads = pack_layout([*map(Axis, counts, zip(strides))], 1, rank), math.prod(counts)
-    kernel = direct_kernel(signal.dtype, rank, share, picked["signal_stride"][own] == 1)
+    kernel = direct_kernel(
+        signal.dtype, rank, share, picked["signal_stride"][own] == 1, out is draft
+    )
     place.launch(kernel, ceil_div(threads, _THREADS), signal, taps, out, threads, shapes, layout)
     return out

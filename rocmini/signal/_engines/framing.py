@@ -16,7 +16,7 @@ from rocmini.fft._execution.usage import is_worth_compiling
 from rocmini.fft._planning.sweeps import Rows
 from rocmini.fft._problem.frames import Framing
 from rocmini.runtime.arrays import check_size
-from rocmini.runtime.executor import Array, Executor
+from rocmini.runtime.executor import Array, Executor, Place
 from rocmini.runtime.integers import ceil_div
 from rocmini.sparse._primitives.segments import reduced
 
@@ -24,6 +24,7 @@ from .vectors import summed_rows
 from .windows import Window
 
 _SHORTEST_RUN, _LONGEST_RUN = 4, 64  # frames; the longest bounds the rounding of a line's sum
+_HEADROOM = 16  # how far a frame's power may pass the largest float, if the mean does not
 _LINES_A_UNIT = 64  # enough to fill it a few times over
 _PAD_MODES = {
     "zeros": {"mode": "constant"},
@@ -36,21 +37,23 @@ _PAD_MODES = {
 class Analysis(NamedTuple):
     """A short-time transform, for signals of the floating dtypes."""
 
-    place: Executor
+    place: Any
     spectra: Spectra
     window: Window
     detrend: Callable[[Array], Array] | None = None  # the caller's own, for a stack of frames
+    other_detrend: Callable[[Array], Array] | None = None  # for y, if it differs
 
-    def of_frames(self, x: Array, ending: str) -> Array:
-        """`ending` is that of `plan_spectra`."""
+    def of_frames(self, x: Array, ending: str, empty: Callable[..., Array] | None = None) -> Array:
+        """`ending` is that of `plan_spectra`. `empty` allocates a kernel's result."""
         place, spectra = self.place, self.spectra
         shape = (*x.shape[:-1], spectra.framing.frames, spectra.bins)
         check_size("the result", shape)
         if self._suits_a_kernel(x):
             dtype = np.dtype(x.dtype.char.upper() if ending == "complex" else x.dtype.char.lower())
-            rows = rows_of(place, x), Rows.dense(shape, dtype)
+            out = empty(shape, dtype) if empty else None
+            rows = rows_of(place, x), rows_of(place, out) if empty else Rows.dense(shape, dtype)
             if program := program_for(place, plan_spectra, *rows, spectra, ending):
-                out = place.empty(shape, dtype)
+                out = out if empty else place.empty(shape, dtype)
                 program({"source": x, "out": out, "window": self.window.table(place, dtype)})
                 return out
         bins = self._from_arrays(x)
@@ -62,35 +65,42 @@ class Analysis(NamedTuple):
         """`conj(X) * Y` for each frame; real if y is x."""
         if y is x:
             return self.of_frames(x, "power")
-        return self._folded(self.of_frames(x, "complex").conj() * self.of_frames(y, "complex"))
+        other = self._replace(detrend=self.other_detrend or self.detrend)
+        return self._folded(self.of_frames(x, "complex").conj() * other.of_frames(y, "complex"))
 
-    def mean_power(self, x: Array, y: Array) -> Array:
-        """x and y have one shape and dtype."""
-        frames = self.spectra.framing.frames
+    def mean_power(self, x: Array, y: Array, empty: Callable[..., Array] | None = None) -> Array:
+        """x and y have one shape and dtype. `empty` is for a lone frame."""
+        place, frames, sums = self.place, self.spectra.framing.frames, None
         if frames == 1 and y is x:
-            return self.of_frames(x, "power")[..., 0, :]
-        summing = self._replace(
-            spectra=self.spectra._replace(scale=self.spectra.scale / frames**0.5)
-        )
-        sums = summing._sums_of_runs(x, y) if self._suits_a_kernel(x) else None
+            return self.of_frames(x, "power", empty)[..., 0, :]
+        # Divided by all the frames, small powers would vanish. Undivided, large ones overflow.
+        divisor = min(frames, _HEADROOM)
+        if self._suits_a_kernel(x):
+            run = frames * math.prod(x.shape[:-1]) // (place.target.compute_units * _LINES_A_UNIT)
+            runs = ceil_div(frames, min(max(run, _SHORTEST_RUN), _LONGEST_RUN))
+            divisor = max(divisor, ceil_div(frames, runs))
+            sums = self._divided(divisor)._sums_of_runs(x, y, runs)
         if sums is None:
-            xp = self.place.xp
-            sums = xp.ascontiguousarray(xp.moveaxis(summing.powers(x, y), -2, 0))
-        return summed_rows(self.place, sums)
+            powers = self._divided(divisor).powers(x, y)
+            sums = place.xp.ascontiguousarray(place.xp.moveaxis(powers, -2, 0))
+        return summed_rows(place, sums, divisor / frames)
+
+    def _divided(self, divisor: int) -> "Analysis":
+        return self._replace(spectra=self.spectra._replace(scale=self.spectra.scale / divisor**0.5))
 
     def _suits_a_kernel(self, x: Array) -> bool:
         """A lone frame is as long as its signal, and each such length would need a kernel."""
         framing, nfft, *_ = self.spectra
         if self.detrend or self.window.is_complex or framing.hop >= 2**31:
             return False
+        if not isinstance(self.place, Executor):
+            return False
         return framing.frames > 1 or is_worth_compiling((Analysis, nfft, x.dtype), x.size)
 
-    def _sums_of_runs(self, x: Array, y: Array) -> Array | None:
+    def _sums_of_runs(self, x: Array, y: Array, runs: int) -> Array | None:
         """With the runs first."""
         place, spectra, frames = self.place, self.spectra, self.spectra.framing.frames
         batch, is_cross = x.shape[:-1], y is not x
-        run = frames * math.prod(batch) // (place.target.compute_units * _LINES_A_UNIT)
-        runs = ceil_div(frames, min(max(run, _SHORTEST_RUN), _LONGEST_RUN))
         check_size("the result", shape := (runs, *batch, spectra.bins))
         if x.strides[-1] != y.strides[-1]:
             x, y = map(place.xp.ascontiguousarray, (x, y))
@@ -137,7 +147,7 @@ def _frames(xp: Any, x: Array, framing: Framing) -> Array:
     )
 
 
-def _without_trend(place: Executor, frames: Array, terms: int) -> Array:
+def _without_trend(place: Place, frames: Array, terms: int) -> Array:
     xp, width = place.xp, frames.shape[-1]
 
     def totals(values: Array) -> Array:

@@ -1,12 +1,16 @@
 """Medians by rocmini's own sort, since CuPy's is missing on some Radeons."""
 
-from rocmini.runtime.executor import Array, Executor
+import numpy as np
+
+from rocmini.runtime.executor import Array, Executor, Place
 from rocmini.sparse._primitives.arguments import index_dtype
 from rocmini.sparse._primitives.sorting import grouped, sorted_with
 
 
-def median_row(place: Executor, values: Array) -> Array:
+def median_row(place: Place, values: Array) -> Array:
     """Of real values, over the last axis but one. A column with a NaN gives NaN."""
+    if not isinstance(place, Executor):
+        return 2 * np.median(values / 2, axis=-2)
     xp, (*batch, count, width), size = place.xp, values.shape, values.itemsize
     columns = values.size // count
     numbers = xp.arange(0, 2 * columns, 2, dtype=index_dtype(2 * columns))
@@ -20,5 +24,5 @@ def median_row(place: Executor, values: Array) -> Array:
     def ranked(rank: int) -> Array:
         return ordered.take(xp.where(first + rank < turn, turn - 1 - rank, first + rank))
 
-    middle, largest = (ranked((count - 1) // 2) + ranked(count // 2)) / 2, ranked(count - 1)
+    middle, largest = ranked((count - 1) // 2) / 2 + ranked(count // 2) / 2, ranked(count - 1)
     return xp.where(xp.isnan(largest), largest, middle).reshape(*batch, width)

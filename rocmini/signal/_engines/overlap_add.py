@@ -6,8 +6,9 @@ import math
 import numpy as np
 
 from rocmini import fft
+from rocmini.fft._execution.launching import check_room, kept_result
 from rocmini.runtime.arrays import check_size
-from rocmini.runtime.executor import Array, Executor
+from rocmini.runtime.executor import Array, Executor, Place
 from rocmini.runtime.integers import ceil_div
 from rocmini.runtime.spec import Kernel
 
@@ -30,29 +31,51 @@ def overlap_add_kernel(dtype: np.dtype) -> Kernel:
     )
 
 
-@functools.lru_cache(64)
-def covers_everything(window: Window, hop: int, frames: int, margin: int) -> bool:
+def _least_norm(dtype: np.dtype) -> float:
+    """Of the squares of a window whose peak is 1. Below it, a sample is lost in rounding."""
+    return 1e-10 if dtype.char in "fF" else 1e-20
+
+
+def covers_everything(window: Window, hop: int, frames: int, margin: int, dtype: np.dtype) -> bool:
     """SciPy's NOLA condition. Past a few frames, more of them only repeat the middle."""
-    frames, squares = min(frames, 2 * ceil_div(window.width, hop) + 1), window.values() ** 2
+    frames = min(frames, 2 * ceil_div(window.width, hop) + 1)
     if hop > window.width and frames > 1:
         return False
-    norm = np.zeros(window.width + (frames - 1) * hop)
-    for frame in range(frames):
-        norm[frame * hop : frame * hop + window.width] += squares
-    return bool((norm[margin : len(norm) - margin] > 1e-10).all())
+    lowest = kept_result(_lowest_norm, window, hop, frames, margin, key_bytes=len(window.data))
+    return bool(lowest > _least_norm(dtype))
+
+
+def _lowest_norm(window: Window, hop: int, frames: int, margin: int) -> float:
+    return _norms(window.unit_values(), hop, frames, margin).min(initial=np.inf)
+
+
+def _norms(weights: np.ndarray, hop: int, frames: int, margin: int) -> np.ndarray:
+    return _added_on_host(np.broadcast_to(weights**2, (frames, len(weights))), hop, margin)
+
+
+def _added_on_host(frames: np.ndarray, hop: int, margin: int) -> np.ndarray:
+    *batch, count, width = frames.shape
+    total = np.zeros((*batch, length := width + (count - 1) * hop), frames.dtype)
+    for frame in range(count):
+        total[..., frame * hop : frame * hop + width] += frames[..., frame, :]
+    return total[..., margin : length - margin]
 
 
 def overlap_added(
-    place: Executor,
+    place: Place,
     bins: Array,
     window: Window,
     hop: int,
     nfft: int,
     is_onesided: bool,
     margin: int,
-    scale: float,
+    fs: float | None,
+    keeps_pitch: bool,
 ) -> Array:
-    """`bins` is complex, and has its frames and then its bins last. `margin` is cut at each end."""
+    """`bins` is complex, and has its frames and then its bins last. `margin` is cut at each end.
+
+    With `fs` they are roots of a density. With `keeps_pitch`, rows lie as far apart as if uncut.
+    """
     (*batch, frames, _), width = bins.shape, window.width
     dtype = np.dtype(bins.dtype.char.lower()) if is_onesided else bins.dtype
     rows, length = math.prod(batch), max(0, width + (frames - 1) * hop - 2 * margin)
@@ -61,7 +84,16 @@ def overlap_added(
         raise ValueError(f"nperseg and the hop have a limit of 2**30; got {width} and {hop}")
     if not frames * rows:
         return place.xp.zeros((*batch, length), dtype)
-    out, table = place.empty((*batch, length), dtype), window.table(place, dtype)
+    check_room(place, width, rows * (length + nfft) * dtype.itemsize)
+    (total, squares, _), table = window.sums(), window.table(place, dtype)
+    scale = dtype.type(abs(total) if fs is None else math.sqrt(fs) * math.sqrt(squares))
+    inverse, least = fft.irfft if is_onesided else fft.ifft, table.dtype.type(_least_norm(dtype))
+    if not isinstance(place, Executor):
+        sums = _added_on_host(inverse(bins, nfft)[..., :width] * table[:width], hop, margin)
+        norms = _norms(table[:width], hop, frames, margin)
+        return sums * scale / np.where(norms > least, norms, 1)
+    pitch = length + 2 * margin * keeps_pitch
+    out = place.empty((*batch, pitch), dtype)[..., :length]
     # A slab's frames, and their transposed spectra, stay within the size of the result.
     fitting = max(out.nbytes // 2, _SMALLEST_SLAB) // (rows * nfft * dtype.itemsize)
     step = min(max(fitting, 4 * ceil_div(width, hop)) * hop, _LONGEST_SLAB)
@@ -70,9 +102,9 @@ def overlap_added(
         low = min(max(0, (start - width) // hop + 1), frames - 1)
         part = bins[..., low : max(low + 1, ceil_div(start + count, hop)), :]
         slab = place.empty((*part.shape[:-1], nfft), dtype)
-        (fft.irfft if is_onesided else fft.ifft)(part, nfft, out=slab)
-        sizes = part.shape[-2], nfft, width, hop, start - low * hop, count, length
+        inverse(part, nfft, out=slab)
+        sizes = part.shape[-2], nfft, width, hop, start - low * hop, count, pitch
         blocks = rows * ceil_div(count, _THREADS * _ITEMS)
         arrays = slab, table, out[..., first:]
-        place.launch(overlap_add_kernel(dtype), blocks, *arrays, *sizes, dtype.type(scale))
+        place.launch(overlap_add_kernel(dtype), blocks, *arrays, *sizes, scale, least)
     return out

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from rocmini.runtime.dispatch import locate
-from rocmini.runtime.executor import Array, Executor
+from rocmini.runtime.executor import Array, Executor, Place
 from rocmini.runtime.integers import ceil_div
 from rocmini.runtime.snippet import Elementwise
 
@@ -18,30 +18,40 @@ _RAMP = Elementwise(
 )
 _FOLD = Elementwise(
     "fold_rows",
-    "raw R parts, int64 size, int64 width",
+    "raw R parts, int64 size, int64 width, float64 factor",
     "R total",
-    "double sum = 0; for (long long at = i; at < size; at += width) sum += parts[at]; total = sum",
+    "double sum = 0; for (long long at = i; at < size; at += width) sum += factor * parts[at];"
+    "total = sum",
 )
 
 
 def ramp(
-    place: Executor, count: int, first: float, step: float, divisor: float, wrap: int | None = None
+    place: Place, count: int, first: float, step: float, divisor: float, wrap: int | None = None
 ) -> Array:
     """`(first + step * i) / divisor`. From `wrap` on, i counts back from the end."""
+    if not isinstance(place, Executor):
+        indices = np.arange(count)
+        return (
+            first + step * np.where(indices < (wrap or count), indices, indices - count)
+        ) / divisor
     values, numbers = place.empty(count, np.float64), map(np.float64, (first, step, divisor))
     if count:
         place.elementwise(_RAMP, *numbers, np.int64(wrap or count), np.int64(count), values)
     return values
 
 
-def summed_rows(place: Executor, rows: Array) -> Array:
-    """Of a C-ordered array of floats, over its first axis."""
+def summed_rows(place: Place, rows: Array, factor: float) -> Array:
+    """Of a C-ordered array of floats, over its first axis. `factor` is 1 for a lone row."""
+    if not isinstance(place, Executor):
+        return (np.float64(factor) * rows).sum(axis=0).astype(rows.dtype)
     count, parts = len(rows), rows.reshape(-1).view(np.finfo(rows.dtype).dtype)
     width = len(parts) // count
     while count > 1:
-        count = ceil_div(count, _FOLDED_ROWS)
-        totals = place.empty(count * width, parts.dtype)
-        place.elementwise(_FOLD, parts, np.int64(len(parts)), np.int64(len(totals)), totals)
+        count, before = ceil_div(count, _FOLDED_ROWS), count
+        share = count / before if count > 1 else factor  # means stay in range, where sums may not
+        totals, factor = place.empty(count * width, parts.dtype), factor / share
+        sizes = np.int64(len(parts)), np.int64(len(totals))
+        place.elementwise(_FOLD, parts, *sizes, np.float64(share), totals)
         parts = totals
     return parts.view(rows.dtype).reshape(rows.shape[1:])
 

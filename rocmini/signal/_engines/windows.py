@@ -1,14 +1,13 @@
 """Windows as keys, so that each is computed and uploaded once."""
 
-import functools
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from rocmini.fft._execution.launching import kept_table
+from rocmini.fft._execution.launching import kept_result, kept_table
 from rocmini.runtime.arrays import check_numbers, check_size
 from rocmini.runtime.dispatch import locate
-from rocmini.runtime.executor import Array, Executor
+from rocmini.runtime.executor import Array, Place
 
 from .vectors import on_host
 
@@ -51,10 +50,21 @@ class Window(NamedTuple):
 
         return get_window(self.name, self.width)
 
-    def table(self, place: Executor, dtype: np.dtype) -> Array:
-        """In the precision of `dtype`, and padded with a zero to an even length."""
+    def unit_values(self) -> np.ndarray:
+        """With a peak of 1. No spectrum depends on a window's size, and its squares might."""
+        values = self.values()
+        return values / peak if 0 < (peak := abs(values).max()) < np.inf else values
+
+    def table(self, place: Place, dtype: np.dtype) -> Array:
+        """`unit_values` in the precision of `dtype`, and padded with a zero to an even length."""
         char = dtype.char.upper() if self.is_complex else dtype.char.lower()
-        return kept_table(place, _padded, self, char)
+        return kept_table(place, _padded, self, char, key_bytes=len(self.data))
+
+    def sums(self) -> tuple[Any, Any, float]:
+        """Of `unit_values`, their squares, and their squared magnitudes."""
+        if self.is_flat:
+            return np.float64(self.width), np.float64(self.width), np.float64(self.width)
+        return kept_result(_sums, self, key_bytes=len(self.data))
 
 
 def is_name(window: Any) -> bool:
@@ -62,13 +72,9 @@ def is_name(window: Any) -> bool:
 
 
 def _padded(window: Window, char: str) -> np.ndarray:
-    return np.pad(window.values(), (0, window.width % 2)).astype(char)
+    return np.pad(window.unit_values(), (0, window.width % 2)).astype(char)
 
 
-@functools.lru_cache(64)
-def window_sums(window: Window) -> tuple[Any, Any, float]:
-    """Of its items, their squares, and their squared magnitudes."""
-    if window.is_flat:
-        return np.float64(window.width), np.float64(window.width), np.float64(window.width)
-    values = window.values()
+def _sums(window: Window) -> tuple[Any, Any, float]:
+    values = window.unit_values()
     return values.sum(), (values * values).sum(), (abs(values) ** 2).sum()

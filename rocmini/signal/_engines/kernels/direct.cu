@@ -3,6 +3,8 @@
 // A thread has ITEMS outputs, SPACING apart along the axis OWN. They share each tap, and with a CHUNK
 // of several taps they share most of their items too. The layout has the threads along each axis,
 // with the slowest axis first.
+//
+// With MENDS, `out` holds what a transform gave, and only threads that find a NaN or an infinity work.
 #include "runtime/kernels/layout.cuh"
 
 constexpr int RUN = 64;  // terms that are added up by themselves, which keeps long sums accurate
@@ -54,6 +56,13 @@ DEVICE void add_terms(Sums<COUNT>& sums, const Value* signal, const Value* taps,
   }
 }
 
+// By the exponent's bits, which no contraction can change.
+template <class T> DEVICE bool is_finite(T x) {
+  constexpr u64 EXPONENT = sizeof(T) == 4 ? 0xffull << 23 : 0x7ffull << 52;
+  return (same_bits<Word<sizeof(T)>>(x) & EXPONENT) != EXPONENT;
+}
+template <class R> DEVICE bool is_finite(Complex<R> z) { return is_finite(z.re) & is_finite(z.im); }
+
 KERNEL(const Value* __restrict__ signal, const Value* __restrict__ taps, Value* __restrict__ out,
        i64 threads, Shapes shapes, Layout layout) {
   u64 rest = grid_thread(THREADS);
@@ -74,6 +83,13 @@ KERNEL(const Value* __restrict__ signal, const Value* __restrict__ taps, Value* 
     bound(a, index + shapes.start[a]);
   }
   const i64 out_step = SPACING * layout.axis[OWN].stride[0], last = own + (ITEMS - 1) * SPACING;
+  if constexpr (MENDS) {
+    bool is_sound = true;
+    if (own < shapes.kept)
+      UNROLL for (int j = 0; j < ITEMS; j++)
+        is_sound &= is_finite(out[own + j * SPACING < shapes.kept ? j * out_step : 0]);
+    if (is_sound) return;
+  }
   if (high[OWN] == shapes.taps[OWN] && last < shapes.kept && last + shapes.start[OWN] < shapes.length[OWN]) {
     Sums<ITEMS> sums;
     add_terms<0, CHUNK>(sums, signal, taps, low, high, shapes);

@@ -1,10 +1,11 @@
 // Each item of the signal gathers the frames that cover it, from the first to the last, and is
 // divided by the sum of their squared weights. A block takes THREADS * ITEMS items of one row.
 
-// `start` is the position of the first item, counted from the first frame's beginning.
+// `start` is the position of the first item, counted from the first frame's beginning. An item
+// whose squared weights come to `least` or less is not divided.
 KERNEL(const Value* __restrict__ frames, const Weight* __restrict__ window, Value* __restrict__ out,
        i64 count, i64 pitch, i64 width_, i64 hop_, i64 start, i64 length, i64 out_pitch,
-       Value scale) {
+       Value scale, Weight least) {
   const u32 width = width_, hop = hop_, pieces = (length + THREADS * ITEMS - 1) / (THREADS * ITEMS);
   const u32 row = blockIdx.x / pieces, first = blockIdx.x % pieces * THREADS * ITEMS + threadIdx.x;
   frames += row * count * pitch;
@@ -27,7 +28,7 @@ KERNEL(const Value* __restrict__ frames, const Weight* __restrict__ window, Valu
     }
   }
   UNROLL for (int j = 0; j < ITEMS; j++) {
-    const Weight gain = norms[j] > Weight(1e-10) ? 1 / norms[j] : 1;
+    const Weight gain = norms[j] > least ? 1 / norms[j] : 1;
     if (first + j * THREADS < length) out[row * out_pitch + first + j * THREADS] = sums[j] * scale * gain;
   }
 }
