@@ -1,5 +1,6 @@
 """New bodies for `cupyx.scipy.signal`. Calls that CuPy has rules of its own for stay with it."""
 
+import functools
 import inspect
 import warnings
 from collections.abc import Callable
@@ -26,7 +27,9 @@ _Given = dict[str, Any]
 def replacements() -> list[Replacement]:
     with warnings.catch_warnings(action="ignore", category=FutureWarning):  # of CuPy's own JIT
         theirs = gpu_module().peer("signal")
+    like_numpy = gpu_module().cupy._math.misc._fft_convolve
     return [
+        (like_numpy, functools.partial(_numpy_convolve, unpatched(like_numpy))),
         *((f := getattr(theirs, name), _body(unpatched(f))) for name in signal.__all__),
         (theirs.CZT.__call__, _planned_czt(unpatched(theirs.CZT.__call__))),
     ]
@@ -60,6 +63,21 @@ def _body(original: Any) -> Callable[..., Any]:
             IN_CUPYS_ORDER.reset(token)
 
     return body
+
+
+def _numpy_convolve(original: Any, a: Array, v: Array, mode: str) -> Array:
+    """`cupy.convolve` and `correlate` always transform, which spreads a NaN over the result."""
+    is_taken = all(x.ndim == 1 and x.dtype.char in "fdFD" for x in (a, v))
+    if not is_taken or mode not in ("full", "same", "valid") or needs_vendor():
+        return original(a, v, mode)
+    short, long = sorted((a.size, v.size))
+    centre = short // 2 if a.size < v.size else (short - 1) // 2
+    part = {
+        "full": slice(None),
+        "same": slice(centre, centre + long),
+        "valid": slice(short - 1, long),
+    }
+    return signal.convolve(a, v)[part[mode]]
 
 
 def _planned_czt(original: Any) -> Callable[..., Any]:

@@ -1,5 +1,6 @@
 """Each function gives under the switch what CuPy's own body gives."""
 
+import itertools
 import warnings
 
 import numpy as np
@@ -175,3 +176,12 @@ def test_cupys_faults_are_not_kept(cupy, rng, cold):
             spotted.flat[900] = np.nan
             found = signal.convolve(cupy.asarray(spotted), cupy.ones(taps, dtype)).get()
             assert found.dtype == dtype and np.isnan(found).sum() == np.prod(taps)
+
+
+@pytest.mark.parametrize("name", ["convolve", "correlate"])
+def test_numpys_convolution_keeps_nan_local(cupy, switched, rng, name):
+    for sizes, mode in itertools.product([(40, 6), (6, 40), (5, 5)], ["full", "same", "valid"]):
+        a, v = (rng.standard_normal(size) for size in sizes)
+        (a if a.size > 6 else v)[-1] = np.nan
+        result = getattr(cupy, name)(cupy.asarray(a), cupy.asarray(v), mode)
+        np.testing.assert_allclose(result.get(), getattr(np, name)(a, v, mode), atol=1e-14)
