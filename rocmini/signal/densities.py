@@ -8,6 +8,7 @@ import numpy as np
 
 from rocmini.fft._codegen.short_time import Spectra
 from rocmini.fft._execution.orders import MemoryOrder
+from rocmini.fft._problem.frames import Framing
 from rocmini.runtime.executor import Array, ArrayLike, Place
 from rocmini.runtime.integers import as_integer
 from rocmini.sparse._primitives.segments import reduced
@@ -26,6 +27,7 @@ from ._segments import (
     working_dtype,
 )
 
+_LONGER_SIGNAL = "signal length max(len(x), len(y))"
 _UNSCALED: Any = object()  # a density's scaling, but for a sampling rate of 1
 
 
@@ -205,8 +207,13 @@ def coherence(
     1.0
     """
     place, dtype, axis = placed(x)[0], working_dtype(x, y), as_integer("axis", axis)
-    first = _balanced(place, x, dtype, axis, detrend)
-    second = first if y is x else _balanced(place, y, dtype, axis, detrend)
+    pair: list[Array] = [x, y]
+    length, framing = max(a.shape[axis_of(a, axis)] for a in pair), None
+    if all(a.size for a in pair):
+        weights = window_for(window, nperseg, length, _LONGER_SIGNAL)
+        framing = segments_of(weights, noverlap, nfft).framing(length)
+    first = _balanced(place, x, dtype, axis, detrend, framing)
+    second = first if y is x else _balanced(place, y, dtype, axis, detrend, framing)
 
     def averaged(a: tuple[Array, Any], b: tuple[Array, Any]) -> tuple[Array, Array]:
         options = window, nperseg, noverlap, nfft, a[1], dtype.kind == "f", _UNSCALED, axis, "mean"
@@ -215,25 +222,34 @@ def coherence(
     f, crossed = averaged(first, second)
     magnitude = abs(crossed)
     ratio = (magnitude / averaged(first, first)[1]) * (magnitude / averaged(second, second)[1])
+    if first[0].shape[axis] != second[0].shape[axis]:
+        return f, ratio
     # Each sum rounds in its own way, and detrending can leave a bin nothing else.
-    return f, np.minimum(ratio, 1) if first[0].shape[axis] == second[0].shape[axis] else ratio
+    return f, np.where(ratio == np.inf, np.nan, np.minimum(ratio, 1))
 
 
-def _balanced(place: Place, x: Any, dtype: np.dtype, axis: int, detrend: Any) -> tuple[Array, Any]:
+def _balanced(
+    place: Place, x: Any, dtype: np.dtype, axis: int, detrend: Any, framing: Framing | None
+) -> tuple[Array, Any]:
     """A signal and its `detrend`, with each row scaled exactly, so that squares are in range."""
     xp, limits, x = place.xp, np.finfo(dtype), x.astype(dtype, copy=False)
     rows = xp.moveaxis(x, axis_of(x, axis), -1)
-    if not x.size:
+    if framing is None:
         return x, detrend
     edges = xp.arange(0, x.size + 1, length := rows.shape[-1])
-    peaks = reduced(place, abs(rows).ravel(), edges, np.fmax, longest=length)
+    sizes, (width, hop, frames, *_) = abs(rows), framing
+    sizes[..., (frames - 1) * hop + width :] = 0  # what no frame holds has no say
+    if hop > width:
+        sizes = xp.where(xp.arange(length) % hop < width, sizes, 0)
+    peaks = reduced(place, sizes.ravel(), edges, np.fmax, longest=length)
     # Not by `frexp`, which CuPy computes in single precision on ROCm.
     wanted = limits.maxexp // 3
     exponents = xp.floor(xp.log2(peaks.clip(np.ldexp(limits.tiny, wanted), limits.max)))
     gains = xp.exp2(wanted - exponents).reshape(*rows.shape[:-1], 1)
     if callable(detrend):  # which must see the signal as it is
         return x, lambda frames: detrend(frames) * gains[..., None]
-    return xp.moveaxis(rows * gains, -1, axis), detrend
+    with np.errstate(over="ignore"):  # which only a sample outside the frames can do
+        return xp.moveaxis(rows * gains, -1, axis), detrend
 
 
 def _averaged(
@@ -271,7 +287,7 @@ def _averaged(
         return (xp.moveaxis(place.empty((*batch, min(lengths)), float), -1, axis),) * 2
 
     length = max(lengths)
-    weights = window_for(window, nperseg, length, "signal length max(len(x), len(y))")
+    weights = window_for(window, nperseg, length, _LONGER_SIGNAL)
     weights = Window.given(weights.values().conj()) if weights.is_complex else weights  # as SciPy
     segments, fs = segments_of(weights, noverlap, nfft), sampling_rate(fs)
     segments.check_room(place, math.prod(batch), dtype)

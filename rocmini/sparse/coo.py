@@ -55,8 +55,8 @@ class Coordinates(Format):
                 check_range(place, name, array, length, self._shape)
         return CooPattern(conformed[0], conformed[1], lengths, is_canonical)
 
-    def _launch_live(self, executor: Executor, data: Array, update: Update) -> None:
-        targets, sources = self._indices.live[:: -1 if update.view.transposed else 1]
+    def _launch_live(self, executor: Executor, update: Update, data: Array, *arrays: Array) -> None:
+        targets, sources = arrays[:: -1 if update.view.transposed else 1]
         scatter(executor, Scattered.COO, data, targets, sources, update)
 
     def _stored(self) -> Coo:

@@ -43,8 +43,8 @@ class Compressed(Format):
             check_range(place, "indices", used, length, self._shape)
         return CsrPattern(used, indptr, length, columns.are_canonical, longest)
 
-    def _launch_live(self, executor: Executor, data: Array, update: Update) -> None:
-        indices, indptr = self._indices.live
+    def _launch_live(self, executor: Executor, update: Update, data: Array, *arrays: Array) -> None:
+        indices, indptr = arrays
         if update.view.transposed:
             scatter(executor, Scattered.CSR, data, indices, indptr, update)
         else:

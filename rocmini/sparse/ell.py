@@ -42,8 +42,8 @@ class Padded(Format):
         check_range(place, "indices", conformed[0], columns, self._shape, low=-1)
         return EllPattern(conformed[0], columns)
 
-    def _launch_live(self, executor: Executor, data: Array, update: Update) -> None:
-        (indices,) = self._indices.live
+    def _launch_live(self, executor: Executor, update: Update, data: Array, *arrays: Array) -> None:
+        (indices,) = arrays
         if update.view.transposed:
             scatter(executor, Scattered.ELL, data, indices, None, update)
         else:
@@ -52,7 +52,7 @@ class Padded(Format):
     def _table(self) -> Array:
         """The indices, for work in which a bad one does no harm."""
         indices = self._indices
-        return indices.arrays[0] if indices.are_conformed else self._checked().indices
+        return indices.arrays[0] if indices.were_checked else self._checked().indices
 
     @property
     def width(self) -> int:

@@ -31,7 +31,7 @@ def live(A: Any) -> Any:
     format, data, shape = A.format, A.data, A._shape_as_2d
     first, second = arrays = _index_arrays(A)
     indices, flipped = Indices(None, arrays, True), format == "csc"
-    indices.are_conformed = (
+    indices.are_conformed = indices.were_checked = (
         first.dtype == second.dtype
         and max(data.size, *shape) < _INDEX_TYPES.get(first.dtype, 0)
         and first.shape == data.shape
@@ -66,6 +66,13 @@ def borrowed(A: Any) -> Any:
     """The same for any format, as a `csr_array` or `csc_array`."""
     A = A if A.format in ("csr", "csc") else A.tocsr()
     return from_csr(stored(A), A.format == "csc", False)
+
+
+def alias(A: Any) -> Any:
+    """Another matrix on the same arrays, which may be given new ones in A's place."""
+    other = object.__new__(type(A))
+    vars(other).update(vars(A))
+    return other
 
 
 def is_captured(A: Any) -> bool:

@@ -1,6 +1,7 @@
 """Sparse methods that CuPy runs on kernels of its own, and gets wrong for some matrices."""
 
 import functools
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -13,18 +14,25 @@ from rocmini.sparse._matrix.ufuncs import ZERO_PRESERVING
 from rocmini.sparse._primitives.pattern import expanded
 from rocmini.sparse._primitives.tallies import any_true
 
-from .bridge import borrowed, class_like, index_type, is_captured, stored, theirs, triplets
-from .matrices import canonical
+from .bridge import alias, borrowed, class_like, index_type, is_captured, stored, theirs, triplets
+from .matrices import canonical, tidied
 
 
 def replacements() -> list[Replacement]:
     peer = gpu_module().peer("sparse")
-    csr, coo = peer.csr_array, peer.coo_array
+    csr, csc, coo = peer.csr_array, peer.csc_array, peer.coo_array
     nonlinear = *ZERO_PRESERVING, "__abs__", "__round__", "power"
     around: list[Replacement] = [
         *((getattr(csr, name), _of_sums) for name in (*nonlinear, "_bool_reduction_carrier")),
         *((method, _with_a_true_flag) for method in (coo.diagonal, coo.nonzero)),
         *((method, _in_place_of_sums) for method in (csr._set_many, csr._zero_many)),
+        *((method, _on_tidied) for method in (csr.diagonal, csr.multiply, csr.count_nonzero)),
+        *((method, _line) for method in (csr._getrow, csr._getcol, csc._getrow, csc._getcol)),
+        (coo.count_nonzero, _with_a_true_flag),
+        (coo.dot, _of_flags),
+        (peer._csr.multiply_by_scalar, _of_flags),
+        (peer.dia_array.diagonal, _whole_diagonal),
+        (csr._min_or_max, _extreme),
         (csr._get_arrayXarray, _once_checked),
         (csr.astype, _astype),
         (csr.setdiag, _setdiag),
@@ -67,12 +75,57 @@ def _in_place_of_sums(original: Any, A: Any, *arguments: Any) -> None:
     original(A, *arguments)
 
 
+def _of_flags(original: Any, A: Any, *arguments: Any, **options: Any) -> Any:
+    return original(_without_repeats(A) if A.dtype == bool else A, *arguments, **options)
+
+
 def _with_a_true_flag(original: Any, A: Any, *arguments: Any, **options: Any) -> Any:
-    if A.format == "coo" and not triplets(A).canonical:
+    if A.format == "csr":
+        A = alias(A)
+        A._has_canonical_format = A.has_canonical_format
+    elif A.format == "coo" and A.has_canonical_format and not triplets(A).canonical:
+        A = alias(A)
         A.has_canonical_format = False
-    elif A.format == "csr":
-        A.has_canonical_format  # noqa: B018, since asking sets it
     return original(A, *arguments, **options)
+
+
+def _tidied(operand: Any) -> Any:
+    is_compressed = is_cupy_sparse(operand) and operand.format in ("csr", "csc")
+    return tidied(operand) if is_compressed and not hasattr(operand, "_is_tidied") else operand
+
+
+def _on_tidied(original: Any, A: Any, *arguments: Any, **options: Any) -> Any:
+    """Their kernels need sorted, unique and contiguous indices."""
+    if original.__name__ == "multiply" and arguments and np.isscalar(arguments[0]):
+        return original(A, *arguments)
+    options = {name: _tidied(value) for name, value in options.items()}
+    return original(_tidied(A), *map(_tidied, arguments), **options)
+
+
+def _line(original: Any, A: Any, i: Any) -> Any:
+    """CuPy gives an empty matrix for -1, and for a line that does not exist."""
+    count, i = A.shape[original.__name__ == "_getcol"], operator.index(i)
+    if not -count <= i < count:
+        raise IndexError(f"index {i} is out of range for a matrix of shape {A.shape}")
+    return original(A, i % count)
+
+
+def _whole_diagonal(original: Any, A: Any, k: int = 0) -> Any:
+    """CuPy stops where `data` does."""
+    found, length = original(A, k), min(A.shape[0] + min(k, 0), A.shape[1] - max(k, 0))
+    return np.pad(found, (0, length - found.size)) if found.size < length else found
+
+
+def _extreme(original: Any, A: Any, axis: Any, out: Any, fold: Any, explicit: bool) -> Any:
+    """Along an axis, CuPy drops the imaginary parts."""
+    if A.dtype.kind != "c" or A.ndim == 1 or axis is None or out is not None or 0 in A.shape:
+        return original(_tidied(A), axis, out, fold, explicit)
+    name = "max" if fold is gpu_module().cupy.max else "min"
+    _, data, row, col, _, _ = getattr(borrowed(A), name)(axis, explicit=explicit)._coo()
+    shape: tuple[int, ...] = (A.shape[1 - axis % 2],)
+    if not isinstance(A, gpu_module().peer("sparse").sparray):
+        row, col, shape = (col, row, (*shape, 1)) if axis % 2 else (row, col, (1, *shape))
+    return class_like(A, "coo")._from_parts(data, row, col, shape)
 
 
 def _once_checked(original: Any, A: Any, *arguments: Any, **options: Any) -> Any:
@@ -110,13 +163,15 @@ def _comparison(original: Any, A: Any, other: Any, op: Callable[..., Any], name:
         A = A.astype(dtype if dtype.char in "?fdFD" else float, copy=False)
     elif is_cupy_sparse(other) and name in ("_le_", "_ge_") and _holds_nan(A, other):
         return type(A)(op(A.toarray(), other.toarray()))
-    return original(A, other, op, name)
+    return _on_tidied(original, A, other, op, name)
 
 
 def _maximum_minimum(original: Any, A: Any, other: Any, op: Any, *arguments: Any) -> Any:
     """CuPy drops NaN."""
+    if (np.isscalar(other) or (is_cupy(other) and not other.ndim)) and other != other:
+        return type(A)(op(A.toarray(), other))
     if not (is_cupy_sparse(other) and A.ndim == other.ndim == 2 and _holds_nan(A, other)):
-        return original(A, other, op, *arguments)
+        return _on_tidied(original, A, other, op, *arguments)
     other = other.tocsr()
     result = getattr(borrowed(A), op.name.removeprefix("cupy_"))(borrowed(other))
     return theirs(class_like(A, "csr"), result._stored(), index_type(A, other), A, other)

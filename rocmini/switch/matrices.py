@@ -15,7 +15,7 @@ from rocmini.sparse._storage.entries import Csr
 from rocmini.sparse.building import diags_array
 from rocmini.sparse.coo import coo_array
 
-from .bridge import borrowed, class_like, index_type, is_captured, stored, theirs, triplets
+from .bridge import alias, borrowed, class_like, index_type, is_captured, stored, theirs, triplets
 
 _MOST_DIAGONALS = 32  # that are worth a copy each
 
@@ -57,34 +57,49 @@ def _rebind(A: Any, result: Csr) -> None:
 
 
 def _is_canonical(A: Any) -> bool:
-    A._has_canonical_format = stored(A).pattern.canonical
-    return A._has_canonical_format
+    answer = bool(stored(A).pattern.canonical)
+    vars(A).setdefault("_has_canonical_format", answer)
+    return answer
 
 
 def _is_sorted(A: Any) -> bool:
     place, _, pattern = stored(A)
-    A._has_sorted_indices = pattern.is_sorted(place)
-    return A._has_sorted_indices
+    return pattern.is_sorted(place)
 
 
-def canonical(A: Any) -> Csr:
-    """CuPy's arithmetic leaves its operands so."""
-    if (summed := (before := stored(A)).summed()) is not before:
+def canonical(A: Any, insists: bool = False) -> Csr:
+    """CuPy's arithmetic tidies an operand unless its flag is set. If that flag is out of date, A
+    still keeps its arrays, which the program may go on filling."""
+    is_flagged = getattr(A, "_has_canonical_format", False) and not insists
+    if (summed := (before := stored(A)).summed()) is not before and not is_flagged:
         _rebind(A, summed)
     A._has_canonical_format = A._has_sorted_indices = True
     return summed
 
 
+def tidied(A: Any) -> Any:
+    """A stand-in for a CSR or CSC operand, which CuPy's own kernels can trust for this one call."""
+    if is_captured(A):
+        return A
+    (place, data, pattern), other = canonical(A), alias(A)
+    other.data = place.xp.ascontiguousarray(data)
+    other.indices, other.indptr = (a.astype(A.indices.dtype, copy=False) for a in pattern.arrays)
+    other._is_tidied = True
+    return other
+
+
 def _sum_duplicates(A: Any) -> None:
-    if not (is_captured(A) and getattr(A, "_has_canonical_format", False)):
-        canonical(A)
+    is_flagged = getattr(A, "_has_canonical_format", False)
+    if not (hasattr(A, "_is_tidied") or (is_flagged and is_captured(A))):
+        canonical(A, insists=True)
 
 
 def _sort_indices(A: Any) -> None:
     if (ordered := (before := stored(A)).sorted()) is not before:
         count = ordered.data.size
+        if not A.data.flags.c_contiguous:  # as those of `B.real` are, which must stay in B's order
+            A.data = A.data.copy()
         A.data[:count], A.indices[:count] = ordered.data, ordered.pattern.indices
-        vars(A).pop("_has_canonical_format", None)
     A._has_sorted_indices = True
 
 

@@ -47,7 +47,7 @@ def _body(original: Any) -> Callable[..., Any]:
             given |= _converted(given)
         signals = [given[key] for key in _SIGNALS if key in given]
         if needs_vendor() or not _are_taken(name, signals, given) or _differs(name, given):
-            return original(*arguments, **options)
+            return original(**given | _as_for_cupy(name, given))
         is_complex = any(map(_is_complex, signals))
         if name == "istft" and _is_complex(given.get("window")):
             return _istft_of_cupy(original, given)
@@ -117,6 +117,19 @@ def _differs(name: str, given: _Given) -> bool:
     return _is_complex(given.get("window")) and name not in ("istft", "coherence")
 
 
+def _as_for_cupy(name: str, given: _Given) -> _Given:
+    """CuPy squares a window whose scale changes nothing, and multiplies a spectrum in place."""
+    window = given.get("window")
+    if name == "resample":
+        is_written = window is not None and given.get("domain", "time") != "time"
+        return {"x": given["x"].copy()} if is_written and is_cupy(given["x"]) else {}
+    return {"window": _of_unit_peak(window)} if _is_complex(window) else {}
+
+
+def _of_unit_peak(window: Any) -> Array:
+    return window / abs(window).max() if window.size else window
+
+
 def _as_for_scipy(name: str, given: _Given, is_complex: bool) -> _Given:
     """The arguments that CuPy reads in its own way."""
     window, detrend = given.get("window"), given.get("detrend")
@@ -140,7 +153,7 @@ def _is_complex(x: Any) -> bool:
 
 def _istft_of_cupy(original: Any, given: _Given) -> tuple[Array, Array]:
     """Its floor assumes a window of size 1, and its times count along the first axis."""
-    _, x = original(**given | {"window": given["window"] / abs(given["window"]).max()})
+    _, x = original(**given | {"window": _of_unit_peak(given["window"])})
     time, frequency = (
         given.get(name, axis) % (x.ndim + 1)
         for name, axis in [("time_axis", -1), ("freq_axis", -2)]

@@ -123,6 +123,15 @@ def test_coherence_at_any_scale(where, rng, dtype):
             assert_close(found, expected, 32)
 
 
+@pytest.mark.parametrize(("at", "noverlap"), [(-1, 32), (70, -10)])
+def test_coherence_ignores_what_no_frame_holds(where, rng, at, noverlap):
+    x, noise = random(rng, (2, 3, 1500), "f")
+    y, options = x + noise, {"nperseg": 64, "noverlap": noverlap}
+    expected = scipy.signal.coherence(x.astype("d"), y.astype("d"), **options)[1]
+    x[:, at] = np.inf, 9.97e36, np.nan
+    assert_close(results(where, "coherence", x, y, **options)[1], expected, 32)
+
+
 def test_a_detrend_function_sees_the_signal_s_own_scale(where, rng, cold):
     x, y = random(rng, (2, 1500), "d")
     expected = scipy.signal.coherence(x - 1, y - 1, nperseg=64, detrend=False)[1]

@@ -243,12 +243,28 @@ def test_what_leaves_a_matrix_its_tables(kernels, rng, format):
 
 
 @pytest.mark.parametrize("format", ["csr", "csc", "ell"])
-@pytest.mark.parametrize("count", [1, 2])
-def test_a_conversion_keeps_none_of_the_callers_indices(where, format, count):
-    data, row, col = (where.put(np.arange(count, dtype=dtype)) for dtype in ("d", "i", "i"))
-    A = getattr(sparse, f"{format}_array")((data + 1, (row, col)), (2, 2), device=where.device)
-    row[:], col[:] = 1, 1
-    assert where.get(A.toarray()).tolist() == [[1, 0], [0, 2 * count - 2]]
+@pytest.mark.parametrize("copies", [False, True])
+def test_a_conversion_keeps_none_of_the_callers_indices(where, format, copies):
+    for count in 1, 2:
+        data, row, col = (where.put(np.arange(count, dtype=t)).copy() for t in ("d", "i", "i"))
+        kind = getattr(sparse, f"{format}_array")
+        A = kind((data + 1, (row, col)), (2, 2), copy=copies, device=where.device)
+        row[:], col[:] = 1, 1
+        assert where.get(A.toarray()).tolist() == [[1, 0], [0, 2 * count - 2]]
+    theirs = scipy.sparse.coo_array(np.eye(2))
+    A = kind(theirs, device=where.device)
+    theirs.row[:], theirs.col[:] = 1, 1
+    assert where.get(A.toarray()).tolist() == [[1, 0], [0, 1]]
+
+
+def test_arrays_that_need_converting_stay_live(where):
+    A, x = sparse.csr_array(np.diag([1.0, 2, 3]), device=where.device), where.put(np.ones(3))
+    A.indices = indices = where.put(np.repeat(np.arange(3), 2)[::2])
+    indptr = A.indptr
+    assert where.get(A @ x).tolist() == where.get(A.sum(1)).tolist() == [1, 2, 3]
+    indptr[1], indices[2] = 2, 0
+    assert where.get(A @ x).tolist() == where.get(A.sum(1)).tolist() == [3, 0, 3]
+    assert where.get(x @ A).tolist() == [4, 2, 0]
 
 
 @pytest.mark.parametrize("is_transposed", [False, True])

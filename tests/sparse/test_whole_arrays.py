@@ -148,7 +148,7 @@ ALLOWED = {
         "sparse/_spmv/layouts.py:__init__",
         "sparse/_spmv/layouts.py:_seating",
     ],
-    "on a window": ["switch/signals.py:_istft_of_cupy"],
+    "on a window": ["switch/signals.py:_of_unit_peak"],
     "on a 1 × 1 matrix": [
         "sparse/_matrix/multiplication.py:by_dense",
         "sparse/_matrix/multiplication.py:by_sparse",

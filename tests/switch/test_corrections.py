@@ -20,6 +20,13 @@ EXPRESSIONS = {
     "to flags": lambda A, B: A.astype(bool),
     "from flags": lambda A, B: (A > 0).astype("f"),
     "flags over a half": lambda A, B: (A > 0) > 0.5,
+    "zeros": lambda A, B: A == 0,
+    "not one": lambda A, B: A != 1,
+    "flags by two": lambda A, B: A.astype(bool) / 2,
+    "or NaN": lambda A, B: (
+        np.maximum(A, np.nan) if isinstance(A, np.ndarray) else A.maximum(np.nan)
+    ),
+    "complex max of rows": lambda A, B: (A * (1 + 2j)).max(axis=1),
     "at most": lambda A, B: A <= B,
     "maximum": lambda A, B: np.maximum(A, B) if isinstance(A, np.ndarray) else A.maximum(B),
     "rows and a step": lambda A, B: A[[3, 0, 3], ::2],
@@ -84,3 +91,41 @@ def test_toarray_writes_out(cupy, switched, format):
     out = cupy.full((2, 2), 7.0)
     assert switched.eye(2, format=format).toarray(out=out) is out
     assert out.tolist() == [[1, 0], [0, 1]]
+
+
+def test_reading_leaves_a_matrix_on_its_buffers(cupy, switched):
+    indices, x = cupy.array([0, 2, 1, 2], "i4"), cupy.array([1.0, 10, 100])
+    A = switched.csr_matrix((cupy.arange(1.0, 5), indices, cupy.array([0, 2, 4], "i4")), (2, 3))
+    A @ x
+    indices[:] = cupy.array([2, 0, 1, 1])
+    assert (A.diagonal().tolist(), A.count_nonzero(), float(A.max())) == ([2, 7], 3, 7)
+    assert (A + A).nnz == A.multiply(A).nnz == (A > 0).nnz == A.nonzero()[0].size == 3
+    assert not A.has_canonical_format and (A @ x).tolist() == [102, 70]
+    indices[:] = cupy.array([0, 1, 0, 1])
+    assert (A @ x).tolist() == [21, 43]
+
+
+def test_strided_arrays(cupy, switched):
+    edges = cupy.array([[0, 0], [0, 2], [1, 1], [1, 2]], "i4")
+    A = switched.csr_matrix((cupy.arange(1.0, 5), edges[:, 1], cupy.array([0, 2, 4], "i4")), (2, 3))
+    assert A.diagonal().tolist() == [1, 3]
+    assert A.multiply(A).toarray().tolist() == [[1, 0, 4], [0, 9, 16]]
+    B = (A * (1 + 1j))[:, ::-1]
+    B.real.sort_indices()
+    assert B.toarray().real.tolist() == [[2, 0, 1], [4, 3, 0]]
+
+
+@pytest.mark.parametrize("format", ["csr", "csc"])
+def test_lines_count_from_the_end(cupy, switched, format):
+    A = getattr(switched, f"{format}_matrix")(cupy.array([[1.0, 2], [3, 4]]))
+    assert (as_dense(A.getrow(-1)).tolist(), as_dense(A.getcol(-1)).tolist()) == (
+        [[3, 4]],
+        [[2], [4]],
+    )
+    assert as_dense((1j * A).max(axis=1)).tolist() == [[2j], [4j]]
+    with pytest.raises(IndexError, match="index 2 is out of range"):
+        A.getrow(2)
+
+
+def test_a_diagonal_longer_than_its_data(cupy, switched):
+    assert switched.dia_matrix(([[1.0, 2]], [0]), shape=(3, 3)).diagonal().tolist() == [1, 2, 0]

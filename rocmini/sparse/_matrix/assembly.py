@@ -197,12 +197,12 @@ def _is_table(data: Any) -> bool:
     return getattr(data, "ndim", 0) == 2
 
 
-def _is_private(place: Place, request: Request, *given: Any) -> bool:
+def _is_private(place: Place, is_copied: bool, *given: Any) -> bool:
     def may_be_kept(value: Any) -> bool:
         is_here = is_cupy(value) if place.on_gpu else isinstance(value, np.ndarray)
         return is_here and value.dtype in (INT32, INT64)
 
-    return request.copy or not any(map(may_be_kept, given))
+    return is_copied or not any(map(may_be_kept, given))
 
 
 def _indices_in(place: Place, name: str, value: Any, copy: bool, dimensions: int = 1) -> Array:
@@ -224,7 +224,7 @@ def _from_compressed(format: str, parts: tuple[Any, ...], request: Request) -> U
         if shape is None:
             shape = max(0, indptr.size - 1), inferred_length("indices", indices)
             shape = shape[::-1] if format == "csc" else shape
-    private = _is_private(place, request, *parts[1:])
+    private = _is_private(place, request.copy, *parts[1:])
     return Unchecked(format, data, (indices, indptr), shape, private)
 
 
@@ -234,7 +234,7 @@ def _from_tables(parts: tuple[Any, ...], request: Request) -> Unchecked:
         data = values_in(place, parts[0], request.dtype, request.copy)
         indices = _indices_in(place, "indices", parts[1], request.copy, dimensions=2)
         shape = request.shape or (indices.shape[1], inferred_length("indices", indices))
-    return Unchecked("ell", data, (indices,), shape, _is_private(place, request, parts[1]))
+    return Unchecked("ell", data, (indices,), shape, _is_private(place, request.copy, parts[1]))
 
 
 def _from_triplets(data: Any, coords: Any, request: Request) -> Unchecked:
@@ -246,14 +246,14 @@ def _from_triplets(data: Any, coords: Any, request: Request) -> Unchecked:
         )
     coords, names = tuple(coords), ("row", "col")[-dimensions:]
     place = destination(request.device, data, *coords)
-    copy = request.copy and request.format == "coo"  # other formats get new arrays anyway
+    copy = request.copy and request.format == "coo"  # a conversion copies what it keeps
     with place.scope():
         data = values_in(place, data, request.dtype, copy)
         arrays = [_indices_in(place, name, array, copy) for name, array in zip(names, coords)]
         shape = request.shape or tuple(map(inferred_length, names, arrays))
         if dimensions == 1:
             arrays.insert(0, place.xp.zeros_like(arrays[0]))
-    return Unchecked("coo", data, tuple(arrays), shape, _is_private(place, request, *coords))
+    return Unchecked("coo", data, tuple(arrays), shape, _is_private(place, copy, *coords))
 
 
 def _from_dense(arg1: Any, request: Request) -> tuple[Coo, tuple[int, ...]]:

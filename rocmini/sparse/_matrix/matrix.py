@@ -1,6 +1,7 @@
 """What every sparse format shares: its live arrays, and results in any format."""
 
 import functools
+import operator
 from abc import abstractmethod
 from collections.abc import Callable
 from types import GenericAlias
@@ -98,8 +99,8 @@ class SparseMatrix(NativeOperator):
         """The pattern on these very arrays, or an error about their items. It waits."""
 
     @abstractmethod
-    def _launch_live(self, executor: Executor, data: Array, update: Update) -> None:
-        """A product that reads the shared arrays. No array is empty, and the sums are floating."""
+    def _launch_live(self, executor: Executor, update: Update, data: Array, *arrays: Array) -> None:
+        """A product that reads conformed arrays afresh. None is empty, and the sums are floats."""
 
     @abstractmethod
     def _stored(self) -> Any:
@@ -206,7 +207,7 @@ class SparseMatrix(NativeOperator):
         """The same class, and unless another is given the same structure."""
         place = self._place()
         if structure is None and self._is_read_by_graph():
-            indices = Indices.conformed([*map(place.copied, self._indices.live)])
+            indices = Indices.conformed([*map(place.copied, self._conformed_arrays(place))])
             return self._ranked(self._on(_storable(data), indices, self._shape, self._flipped))
         if structure is None:
             structure, flipped = self._checked(), self._flipped
@@ -215,7 +216,7 @@ class SparseMatrix(NativeOperator):
     def _is_read_by_graph(self) -> bool:
         """Whether a graph is being captured, whose replays may each find other indices."""
         indices = self._indices
-        return indices.is_shared and indices.are_conformed and self._place().is_capturing()
+        return indices.is_shared and indices.were_checked and self._place().is_capturing()
 
     def _ranked(self, result: Any) -> Any:
         """A result of this matrix's shape, made 1-D if this is."""
@@ -280,11 +281,14 @@ class SparseMatrix(NativeOperator):
         return self._ranked(self._of(place, data, structure._with_arrays(*arrays), self._flipped))
 
     def _conformed_arrays(self, place: Place) -> tuple[Array, ...]:
+        """Arrays that need converting stay the live ones, and are converted at each use."""
         indices = self._indices
-        if not indices.are_conformed:
-            check_values("data", self.dtype)
-            indices.live = tuple(self._conformed(place, *indices.live))
-        return indices.live
+        if indices.are_conformed:
+            return indices.live
+        check_values("data", self.dtype)
+        arrays = tuple(self._conformed(place, *indices.live))
+        indices.are_conformed = all(map(operator.is_, arrays, indices.live))
+        return arrays
 
     def _checked(self) -> Any:
         """The pattern as it is now. With live index arrays this waits, and may raise an error."""
@@ -297,7 +301,7 @@ class SparseMatrix(NativeOperator):
             if pattern is None or not start_with(place, live, pattern.arrays):
                 # The copies are checked, so not even a write from another stream gets past.
                 pattern = self._pattern_of(place, *map(place.copied, live))
-                indices.pattern, indices.are_conformed = pattern, True
+                indices.pattern, indices.were_checked = pattern, True
                 indices.settle()
         if ONE_CALL.depth:
             ONE_CALL.compared.append(indices)
@@ -342,7 +346,7 @@ class SparseMatrix(NativeOperator):
     def nnz(self) -> int:
         """Stored entries, explicit zeros included."""
         indices = self._indices
-        if not (indices.is_shared and indices.are_conformed) or indices in ONE_CALL.compared:
+        if not (indices.is_shared and indices.were_checked) or indices in ONE_CALL.compared:
             return self._checked().entries
         if self.format == "coo":
             return self._live_data.size
@@ -372,11 +376,12 @@ class SparseMatrix(NativeOperator):
         update = update.transposed() if self._flipped else update
         indices, data = self._indices, self._contiguous_data()
         if indices.is_shared and data.size and update.x.size and update.x.dtype.kind in "fc":
-            if not indices.are_conformed:  # what was assigned gets an error, and not just NaN
+            arrays = self._conformed_arrays(executor)
+            if not indices.were_checked:  # what was assigned gets an error, and not just NaN
                 with executor.scope():
-                    self._pattern_of(executor, *self._conformed_arrays(executor))
-                indices.are_conformed = True
-            return self._launch_live(executor, data, update)
+                    self._pattern_of(executor, *arrays)
+                indices.were_checked = True
+            return self._launch_live(executor, update, data, *arrays)
         made = self._checked().multiply(executor, data, update)
         return made if data is self._live_data and not indices.is_shared else None
 

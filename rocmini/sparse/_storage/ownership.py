@@ -23,11 +23,12 @@ class Indices:
         self.live = tuple(live)
         self.is_shared = is_shared  # if not, any live arrays are only waiting for their check
         self.are_conformed = False  # contiguous, of one index type, and as long as they should be
+        self.were_checked = False  # at some time, so that products need not wait for a check
 
     @classmethod
     def conformed(cls, live: Sequence[Array]) -> "Indices":
         indices = cls(None, live, True)
-        indices.are_conformed = True
+        indices.are_conformed = indices.were_checked = True
         return indices
 
     @property
@@ -63,7 +64,8 @@ class Indices:
                         "of its index arrays. Take them before the capture, read those of "
                         "A.copy(), or call rocmini.release_captures() first"
                     )
-                self.live, self.are_conformed = self.apart(place), not self.live
+                self.are_conformed = self.were_checked = not self.live
+                self.live = self.apart(place)
                 self.is_shared = True
         return self.live
 
