@@ -19,7 +19,8 @@ _patches: set["Patch"] = set()
 _replaced: dict[Group, list[tuple[Any, Any]]] = {}
 
 
-def _forward(*arguments: Any, _rocmini: Any, **options: Any) -> Any:
+def _forward(*arguments: Any, _rocmini: Any, _binds: Any, **options: Any) -> Any:
+    _binds(*arguments, **options)
     return _rocmini(*arguments, **options)
 
 
@@ -27,11 +28,31 @@ def _forward_in_closure() -> Any:
     """Python wants a closure's new code to enclose as many variables as the old."""
     unused = None
 
-    def forward(*arguments: Any, _rocmini: Any, **options: Any) -> Any:
+    def forward(*arguments: Any, _rocmini: Any, _binds: Any, **options: Any) -> Any:
         nonlocal unused
+        _binds(*arguments, **options)
         return _rocmini(*arguments, **options)
 
     return forward
+
+
+def _emptied(function: Any) -> Any:
+    """A copy that only binds its arguments, so that Python words a bad call's error as before."""
+    code = function.__code__
+    stars = code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)
+    names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + stars.bit_count()]
+    empty = (lambda: None).__code__
+    emptied = empty.replace(
+        co_argcount=code.co_argcount,
+        co_posonlyargcount=code.co_posonlyargcount,
+        co_kwonlyargcount=code.co_kwonlyargcount,
+        co_flags=empty.co_flags | stars,
+        co_varnames=names,
+        co_nlocals=len(names),
+    )
+    copy = types.FunctionType(emptied, {}, function.__name__, function.__defaults__)
+    copy.__qualname__, copy.__kwdefaults__ = function.__qualname__, function.__kwdefaults__
+    return copy
 
 
 def unpatched(function: Any) -> Any:
@@ -44,8 +65,9 @@ def unpatched(function: Any) -> Any:
 
 def _replace(function: Any, body: Callable[..., Any]) -> tuple[Any, Any]:
     original, function.__signature__ = unpatched(function), inspect.signature(function)
+    hidden = {"_rocmini": body, "_binds": _emptied(function)}
     # In this order, a call from another thread is sound at every point.
-    function.__kwdefaults__ = {**(function.__kwdefaults__ or {}), "_rocmini": body}
+    function.__kwdefaults__ = {**(function.__kwdefaults__ or {}), **hidden}
     function.__code__ = (_forward_in_closure() if function.__closure__ else _forward).__code__
     return function, original
 

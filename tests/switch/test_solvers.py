@@ -3,9 +3,11 @@
 import pickle
 
 import numpy as np
+import pytest
 import scipy.sparse
 
 import rocmini
+from rocmini.runtime.replacing import Patch
 from tests.support import assert_close
 
 MATRIX = scipy.sparse.diags([-1.0, np.linspace(3, 9, 20), -1], [-1, 0, 1], (20, 20), "csr")
@@ -64,3 +66,42 @@ def test_a_short_budget_gives_what_cupy_would(cupy, switched, rng):
         assert 1e-13 < abs(found.get() - values[-3:]).max() < 2e-3
     b = cupy.asarray(rng.random(100, "f"))
     assert switched.linalg.cg(A.astype("f"), b, maxiter=110)[1] == 0
+
+
+def refusal(function, *arguments, **options):
+    with pytest.raises(TypeError) as caught:
+        function(*arguments, **options)
+    return str(caught.value)
+
+
+def test_a_replaced_function_binds_as_before():
+    class Library:
+        def method(self, a, /, b=1, *, c):
+            return lambda: a
+
+        def starred(self, *rest, **options): ...
+
+    methods = Library.method, Library.starred
+    calls = [((), {}), ((0, 1, 2, 3), {"c": 1}), ((0,), {"a": 1, "c": 1}), ((0, 1), {"d": 1})]
+    expected = [refusal(Library.method, *given, **named) for given, named in calls]
+    with Patch(lambda: [(method, lambda *given, **named: len(given)) for method in methods]):
+        assert [refusal(Library.method, *given, **named) for given, named in calls] == expected
+        assert (Library().method(1, c=2), Library().starred(1, 2, d=3)) == (2, 3)
+
+
+def test_a_bad_call_gets_cupys_own_error(cupy):
+    import cupyx.scipy.fft
+    import cupyx.scipy.sparse.linalg as linalg
+
+    def refusals():
+        return [
+            refusal(linalg.cg, None, None, tol=1e-3),
+            refusal(linalg.spilu),
+            refusal(cupy.fft.fft, None, workers=2),
+            refusal(cupyx.scipy.fft.dct, None, workers=2),
+            refusal(cupyx.scipy.sparse.csr_matrix.tocsc, None, 1, 2),
+        ]
+
+    expected = refusals()
+    with rocmini.patch_cupy():
+        assert refusals() == expected
