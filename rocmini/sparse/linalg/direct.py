@@ -19,7 +19,9 @@ from rocmini.sparse._storage.entries import Csr
 
 from ._problem.actions import Setting
 from ._problem.operands import check_place, checked_matrix, checked_operator, on_host, solver_dtype
+from ._problem.tolerances import norm_of
 from ._triangular.incomplete import IncompleteLU, factor_in_place
+from ._triangular.singularity import warn_if_singular
 from ._triangular.superlu import SuperLU, right_sides
 from ._triangular.triangles import Substitutions, substitution
 
@@ -55,6 +57,11 @@ def splu(
     RuntimeError
         If A is exactly singular.
 
+    Warns
+    -----
+    scipy.sparse.linalg.MatrixRankWarning
+        If A is singular to its precision, so that a solution would have under two digits.
+
     Notes
     -----
     Waits for the GPU. No argument is written.
@@ -66,7 +73,7 @@ def splu(
     [1. 2.]
     """
     arguments = permc_spec, diag_pivot_thresh, relax, panel_size, options
-    return _factors(scipy.sparse.linalg.splu, checked_matrix("A", A), *arguments)
+    return _complete_factors(A, *arguments)
 
 
 def spilu(
@@ -103,12 +110,23 @@ def spilu(
     Waits for the GPU. No argument is written. `ilu0` factorises on the GPU.
     """
     arguments = drop_tol, fill_factor, drop_rule, permc_spec, diag_pivot_thresh, relax, panel_size
-    return _factors(scipy.sparse.linalg.spilu, checked_matrix("A", A), *arguments, options)
+    return _factors(scipy.sparse.linalg.spilu, checked_matrix("A", A), *arguments, options)[0]
 
 
-def _factors(routine: Callable[..., Any], A: Any, *arguments: Any, dtype: Any = None) -> SuperLU:
+def _factors(
+    routine: Callable[..., Any], A: Any, *arguments: Any, dtype: Any = None
+) -> tuple[SuperLU, Any]:
+    """With the host's copy of A."""
     matrix = on_host(A if dtype is None else A.astype(dtype))
-    return SuperLU(routine(matrix, *arguments), matrix.dtype, Setting.of(A, "A", None).place)
+    return SuperLU(
+        routine(matrix, *arguments), matrix.dtype, Setting.of(A, "A", None).place
+    ), matrix
+
+
+def _complete_factors(A: Any, *arguments: Any) -> SuperLU:
+    factors, matrix = _factors(scipy.sparse.linalg.splu, checked_matrix("A", A), *arguments)
+    warn_if_singular(matrix, factors._factors, stacklevel=3)
+    return factors
 
 
 def factorized(A: SparseLike | ArrayLike) -> Callable[[ArrayLike], Array]:
@@ -128,7 +146,7 @@ def factorized(A: SparseLike | ArrayLike) -> Callable[[ArrayLike], Array]:
     -----
     Waits for the GPU, and factorises on the host.
     """
-    return splu(A).solve
+    return _complete_factors(A).solve
 
 
 def spsolve(
@@ -159,7 +177,8 @@ def spsolve(
     -----
     scipy.sparse.linalg.MatrixRankWarning
         If A is exactly singular. x is then NaN. With a sparse block for b it is a
-        RuntimeError, as in SciPy.
+        RuntimeError, as in SciPy. It also warns if A is singular to its precision, and x leaves
+        a large residual.
 
     Notes
     -----
@@ -181,14 +200,18 @@ def spsolve(
     b = b[:, 0] if b.shape[1:] == (1,) else b
     dtype = _direct_dtype(A.dtype, b.dtype)
     try:
-        factors = _factors(scipy.sparse.linalg.splu, A, permc_spec, dtype=dtype)
+        factors, matrix = _factors(scipy.sparse.linalg.splu, A, permc_spec, dtype=dtype)
     except RuntimeError as error:
         if "singular" not in str(error):
             raise
         warnings.warn("Matrix is exactly singular", scipy.sparse.linalg.MatrixRankWarning, 2)
         with place.scope():
             return place.xp.full(b.shape, np.nan, dtype)
-    return factors._solved(place, b, "N", b.size >= _COLUMNS_FOR_ANALYSIS * len(b))
+    x = factors._solved(place, b, "N", b.size >= _COLUMNS_FOR_ANALYSIS * len(b))
+    with place.scope():
+        solved = place.download(b), place.download(x)
+    warn_if_singular(matrix, factors._factors, 2, solved)
+    return x
 
 
 def _direct_dtype(*dtypes: np.dtype) -> np.dtype:
@@ -201,7 +224,11 @@ def _sparse_solution(given: Any, A: Any, b: Any, permc_spec: Any) -> Any:
     place = Setting.of(b, "b", None).place
     format = "csr" if getattr(given, "format", None) == "csr" else "csc"
     kind = class_for(format, is_any_sparse(given) and not is_array_class(given))
-    x = scipy.sparse.linalg.spsolve(on_host(A), on_host(b), permc_spec, use_umfpack=False)
+    A, b = on_host(A), on_host(b)
+    x = scipy.sparse.linalg.spsolve(A, b, permc_spec, use_umfpack=False)
+    if x.nnz and norm_of((A @ x - b).data) > np.finfo(x.dtype).eps ** 0.5 * norm_of(b.data):
+        A = A.astype(x.dtype)
+        warn_if_singular(A, scipy.sparse.linalg.splu(A, permc_spec), stacklevel=3)
     with place.scope():
         return kind(x, device=device_of(place))
 

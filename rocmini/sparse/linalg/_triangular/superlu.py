@@ -35,8 +35,15 @@ def right_sides(name: str, b: Any, shape: tuple[int, int]) -> tuple[Place, Array
 
 def solved_on_host(factors: Any, dtype: np.dtype, b: np.ndarray, trans: str = "N") -> np.ndarray:
     """In the factors' precision, which is `dtype`."""
+    if not b.size:
+        return b.astype(solver_dtype(dtype, "F" if b.dtype.kind == "c" else None))
+    if b.dtype.kind in "fc" and np.finfo(b.dtype).bits > np.finfo(dtype).bits:
+        # Each column is brought into the range of that precision, and back.
+        scales = np.ldexp(1.0, np.frexp(abs(b).max(axis=0))[1].clip(-1000, 1000))
+        narrow = (b / scales).astype(solver_dtype(dtype, "F" if b.dtype.kind == "c" else None))
+        return solved_on_host(factors, dtype, narrow, trans) * scales
     if b.dtype.kind != "c" or dtype.kind == "c":
-        return factors.solve(b.astype(dtype, copy=False), trans) if b.size else b.astype(dtype)
+        return factors.solve(b.astype(dtype, copy=False), trans)
     x = np.empty(b.shape, solver_dtype(dtype, "F"))
     x.real, x.imag = (solved_on_host(factors, dtype, part, trans) for part in (b.real, b.imag))
     return x
@@ -110,14 +117,13 @@ class SuperLU:
         return self._solved(*right_sides("rhs", rhs, self.shape), trans, True)
 
     def _solved(self, place: Place, b: Array, trans: str, may_analyse: bool) -> Array:
-        working = solver_dtype(self._dtype, "F" if b.dtype.kind == "c" else None)
         result = solver_dtype(np.promote_types(self._dtype, b.dtype))
         with place.scope():
             b = readable(place, b)
             if may_analyse and isinstance(place, Executor) and b.size:
-                solver = self._faster_solver(place, trans, working, b.size // len(b))
+                solver = self._faster_solver(place, trans, result, b.size // len(b))
                 if solver is not None:
-                    return solver(place, b.astype(working, copy=False)).astype(result, copy=False)
+                    return solver(place, b.astype(result, copy=False))
             x = solved_on_host(self._factors, self._dtype, place.download(b), trans)
             return place.upload(x.astype(result, copy=False))
 
