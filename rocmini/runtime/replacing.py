@@ -63,6 +63,13 @@ def unpatched(function: Any) -> Any:
     return copy
 
 
+def original_of(function: Any) -> Any:
+    """With its library's own body, whether or not it is replaced now."""
+    with _lock:
+        pairs = (pair for replaced in _replaced.values() for pair in replaced)
+        return next((original for known, original in pairs if known is function), function)
+
+
 def _replace(function: Any, body: Callable[..., Any]) -> tuple[Any, Any]:
     original, function.__signature__ = unpatched(function), inspect.signature(function)
     hidden = {"_rocmini": body, "_binds": _emptied(function)}

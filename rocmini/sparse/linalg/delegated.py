@@ -1,13 +1,16 @@
 """`lobpcg`, which CuPy runs for GPU vectors and SciPy for host vectors."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
 from rocmini.runtime.arrays import readable
 from rocmini.runtime.dispatch import beside, locate
 from rocmini.runtime.executor import Array, ArrayLike
+from rocmini.runtime.replacing import original_of
 
 from ._problem.operands import OperatorLike, check_place, checked_operator, solver_dtype
+from ._spectra.blocks import Blocks, confirmed
 from .interface import handed_over, library
 from .krylov import gmres, minres
 from .least_squares import lsmr
@@ -63,10 +66,16 @@ def lobpcg(
     v : array
         Their vectors, as columns. Any histories follow.
 
+    Warns
+    -----
+    UserWarning
+        If the values have not converged, or better ones could not be ruled out.
+
     Notes
     -----
-    CuPy's routine runs it on the GPU, with the vendor's libraries, and SciPy's on the host. It
-    waits for the GPU at every step. No argument is written.
+    CuPy's routine runs it on the GPU, with the vendor's libraries, and SciPy's on the host. Once
+    it has converged, a random vector looks for values that X has no part in. It waits for the GPU
+    at every step. No argument is written.
     """
     place, X = locate("X", X)
     if place.on_gpu and restartControl != 20:
@@ -91,14 +100,22 @@ def lobpcg(
     with place.scope():
         for name, block in blocks.items():
             blocks[name] = readable(place, block).astype(dtype if place.on_gpu else block.dtype)
-        return library(place.on_gpu).lobpcg(
-            **{name: handed_over(given, place.on_gpu, dtype) for name, given in operators.items()},
-            **blocks,
-            tol=tol,
-            maxiter=maxiter,
-            largest=largest,
+        handed = {
+            name: handed_over(given, place.on_gpu, dtype) for name, given in operators.items()
+        }
+        routine = original_of(library(place.on_gpu).lobpcg)
+        result, doubt = confirmed(
+            Blocks(
+                routine, handed["A"], handed.get("B"), handed.get("M"), blocks.get("Y"), largest
+            ),
+            blocks["X"],
+            tol,
+            maxiter,
             verbosityLevel=verbosityLevel,
             retLambdaHistory=retLambdaHistory,
             retResidualNormsHistory=retResidualNormsHistory,
             **({} if place.on_gpu else {"restartControl": restartControl}),
         )
+    if doubt:
+        warnings.warn(doubt, UserWarning, 2)
+    return result
