@@ -1,6 +1,7 @@
 """`cupyx.scipy.sparse.linalg`'s solvers, with CuPy's arguments and results, on rocmini's."""
 
 import functools
+import warnings
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -13,10 +14,15 @@ from rocmini.runtime.integers import ceil_div
 from rocmini.runtime.replacing import Replacement, unpatched
 from rocmini.sparse import linalg
 from rocmini.sparse._matrix.assembly import is_cupy_sparse
-from rocmini.sparse.linalg._krylov.restarts import Drifted
-from rocmini.sparse.linalg._krylov.stages import Status
-from rocmini.sparse.linalg._problem.tolerances import norm_of
-from rocmini.sparse.linalg._spectra.search import Budget
+from rocmini.sparse.linalg._krylov.bicgstab import BICGSTAB
+from rocmini.sparse.linalg._krylov.cg import CG
+from rocmini.sparse.linalg._krylov.cgs import CGS
+from rocmini.sparse.linalg._krylov.methods import Method, Status
+from rocmini.sparse.linalg._krylov.minres import MINRES
+from rocmini.sparse.linalg._problem.tolerances import norm_of, tolerance
+from rocmini.sparse.linalg._spectra.blocks import Blocks, confirmed
+from rocmini.sparse.linalg._triangular.singularity import warn_if_singular
+from rocmini.sparse.linalg.krylov import solution
 
 from .bridge import in_fortran_order, ours, theirs
 
@@ -30,12 +36,12 @@ _factors: weakref.WeakKeyDictionary[Any, linalg.SuperLU] = weakref.WeakKeyDictio
 
 def replacements() -> list[Replacement]:
     peer = _peer()
-    around: list[Replacement] = [(peer.SuperLU.__init__, _keep_factors), (peer.spilu, _spilu)]
+    around: list[Replacement] = [
+        (peer.SuperLU.__init__, _keep_factors),
+        *((getattr(peer, f.__name__[1:]), f) for f in (_splu, _spilu, _lobpcg)),
+    ]
     return [
-        *(
-            (getattr(peer, f.__name__), _like_cg(f))
-            for f in (linalg.cg, linalg.cgs, linalg.bicgstab)
-        ),
+        *((getattr(peer, method.name), _like_cg(method)) for method in (CG, CGS, BICGSTAB)),
         *(
             (getattr(peer, f.__name__[1:]), f)
             for f in (_gmres, _minres, _lsmr, _lsqr, _eigsh, _svds, _spsolve, _spsolve_triangular)
@@ -81,14 +87,19 @@ def _limit(maxiter: Any, default: int) -> int:
     return default if maxiter is None else int(np.ceil(float(maxiter)))
 
 
-def _as_cupy_reports(x: Array, info: int, maxiter: int) -> tuple[Array, int]:
-    """It goes by the recurrence's residual, and programs ask for more than their precision has."""
+def _as_cupy_reports(
+    method: Method | None, maxiter: int, x: Array, info: int, is_at_floor: bool = False
+) -> tuple[Array, int]:
+    """Programs ask for more than their precision has, and look for failure with `info > 0`."""
+    if is_at_floor:
+        return x, 0
     if info == Status.NOT_FINITE:  # CuPy's x shows it, and few programs look at `info`
         x.fill(np.nan)
-    return x, 0 if isinstance(info, Drifted) or 0 < info < maxiter else info
+    is_cupys_too = info >= 0 or (method is BICGSTAB and info != Status.NOT_FINITE)
+    return x, info if is_cupys_too else max(1, maxiter)
 
 
-def _like_cg(solver: Callable[..., Any]) -> Callable[..., Any]:
+def _like_cg(method: Method) -> Callable[..., Any]:
     def solve(
         A: Any,
         b: Array,
@@ -102,8 +113,8 @@ def _like_cg(solver: Callable[..., Any]) -> Callable[..., Any]:
     ) -> tuple[Array, int]:
         system = _system(A, b, x0, M, callback)
         limit = _limit(maxiter, 10 * b.size)
-        x, info = solver(**system, rtol=rtol, atol=atol, maxiter=limit)
-        return _as_cupy_reports(x, info, limit)
+        found = solution(method, **system, rtol=tolerance("rtol", rtol), atol=atol, maxiter=limit)
+        return _as_cupy_reports(method, limit, *found)
 
     return solve
 
@@ -121,8 +132,9 @@ def _minres(
 ) -> tuple[Array, int]:
     system = _system(A, b, x0, M, callback)
     limit = _limit(maxiter, 5 * b.size)
-    x, info = linalg.minres(**system, rtol=tol, shift=shift, maxiter=limit, check=check)
-    return _as_cupy_reports(_widened(x) if x.dtype.kind == "f" else x, info, limit)
+    options: Any = {"rtol": tolerance("tol", tol), "atol": 0, "shift": shift, "check": check}
+    x, info = _as_cupy_reports(MINRES, limit, *solution(MINRES, **system, **options, maxiter=limit))
+    return _widened(x) if x.dtype.kind == "f" else x, info
 
 
 def _widened(x: Array) -> Array:
@@ -154,7 +166,7 @@ def _gmres(
     cycles = ceil_div(_limit(maxiter, 10 * b.size), steps)
     options = {"rtol": rtol, "atol": atol, "restart": steps, "maxiter": cycles}
     x, info = linalg.gmres(**system, callback_type="x", **options)  # type: ignore[arg-type]
-    return x, info * steps if info > 0 else info
+    return _as_cupy_reports(None, cycles * steps, x, info * steps if info > 0 else info)
 
 
 def _lsmr(
@@ -169,6 +181,8 @@ def _lsmr(
 ) -> tuple[Any, ...]:
     A = _operator("A", A)
     x, *rest = linalg.lsmr(A, b, damp, atol, btol, conlim, _limit(maxiter, min(A.shape)), x0=x0)
+    if rest[0] == Status.NOT_FINITE:
+        x.fill(np.nan)
     return _widened(x), *rest
 
 
@@ -229,6 +243,12 @@ def _solve_with_factors(self: Any, rhs: Array, trans: str = "N") -> Array:
     return in_fortran_order(x.conj() if trans == "H" else x)
 
 
+def _splu(original: Any, A: Any, *arguments: Any, **options: Any) -> Any:
+    found = original(A, *arguments, **options)
+    warn_if_singular(A.get(), _factors[found]._factors, stacklevel=3)
+    return found
+
+
 def _spilu(
     original: Any, A: Any, drop_tol: Any = None, fill_factor: Any = None, *rest: Any, **options: Any
 ) -> Any:
@@ -238,8 +258,16 @@ def _spilu(
     return _peer()._solve.CusparseLU(theirs(A._csr_container, factors, np.dtype(np.int32)))
 
 
-def _budget(A: Any, maxiter: Any) -> Budget:
-    return Budget(max(1, ceil_div(_limit(maxiter, 10 * min(A.shape)), _STEPS_A_RESTART)))
+def _within(maxiter: Any, solve: Callable[..., Any]) -> Any:
+    """A program that limits the steps expects estimates. One that does not expects the values."""
+    if maxiter is None:
+        return solve()
+    try:
+        return solve(maxiter=max(1, ceil_div(_limit(maxiter, 0), _STEPS_A_RESTART)))
+    except linalg.ArpackNoConvergence as error:
+        message = f"these values are only estimates: they did not converge in maxiter={maxiter}"
+        warnings.warn(message, RuntimeWarning, 4)
+        return error.estimates
 
 
 def _eigsh(
@@ -259,14 +287,8 @@ def _eigsh(
         raise ValueError(f"k must be less than the {a.shape[0]} rows of a; got {k}")
     if which not in ("LM", "LA", "SA"):
         raise ValueError(f"which must be 'LM', 'LA' or 'SA'; got {which!r}")
-    options: Any = {
-        "which": which,
-        "v0": v0,
-        "ncv": ncv,
-        "tol": tol,
-        "maxiter": _budget(a, maxiter),
-    }
-    return linalg.eigsh(a, k, return_eigenvectors=return_eigenvectors, **options)
+    options: Any = {"v0": v0, "ncv": ncv, "tol": tol, "return_eigenvectors": return_eigenvectors}
+    return _within(maxiter, functools.partial(linalg.eigsh, a, k, which=which, **options))
 
 
 def _svds(
@@ -282,6 +304,26 @@ def _svds(
     if which not in ("LM", "LA", "SA"):
         raise ValueError(f"which must be 'LM', 'LA' or 'SA'; got {which!r}")
     a, end = _operator("A", a), "SM" if which == "SA" else "LM"
-    return linalg.svds(
-        a, k, ncv, tol, end, None, _budget(a, maxiter), bool(return_singular_vectors)
-    )
+    sides: Any = {"return_singular_vectors": bool(return_singular_vectors)}
+    return _within(maxiter, functools.partial(linalg.svds, a, k, ncv, tol, end, **sides))
+
+
+def _lobpcg(
+    original: Any,
+    A: Any,
+    X: Array,
+    B: Any = None,
+    M: Any = None,
+    Y: Array | None = None,
+    tol: float | None = None,
+    maxiter: int | None = None,
+    largest: bool = True,
+    *rest: Any,
+    **reports: Any,
+) -> Any:
+    reports |= zip(("verbosityLevel", "retLambdaHistory", "retResidualNormsHistory"), rest)
+    A, B = (given if given is None else _peer().aslinearoperator(given) for given in (A, B))
+    result, doubt = confirmed(Blocks(original, A, B, M, Y, largest), X, tol, maxiter, **reports)
+    if doubt:
+        warnings.warn(doubt, UserWarning, 3)
+    return result

@@ -5,9 +5,11 @@ import pickle
 import numpy as np
 import pytest
 import scipy.sparse
+import scipy.sparse.linalg
 
 import rocmini
 from rocmini.runtime.replacing import Patch
+from tests.sparse.linalg.problems import diagonal, laplacian, mode, neumann, residual, ring
 from tests.support import assert_close
 
 MATRIX = scipy.sparse.diags([-1.0, np.linspace(3, 9, 20), -1], [-1, 0, 1], (20, 20), "csr")
@@ -59,13 +61,58 @@ def test_spectra_and_triangles(cupy, switched):
 def test_a_short_budget_gives_what_cupy_would(cupy, switched, rng):
     line = scipy.sparse.diags([-1.0, 2, -1], [-1, 0, 1], (100, 100), "csr")
     A, values = switched.csr_matrix(line), np.linalg.eigvalsh(line.toarray())
-    for found in (
-        switched.linalg.eigsh(A, 3, which="LA", maxiter=96, return_eigenvectors=False),
-        switched.linalg.svds(A, 3, maxiter=60, return_singular_vectors=False),
+    for solve in (
+        lambda: switched.linalg.eigsh(A, 3, which="LA", maxiter=96, return_eigenvectors=False),
+        lambda: switched.linalg.svds(A, 3, maxiter=60, return_singular_vectors=False),
     ):
-        assert 1e-13 < abs(found.get() - values[-3:]).max() < 2e-3
+        with pytest.warns(RuntimeWarning, match="only estimates") as caught:
+            assert 1e-13 < abs(solve().get() - values[-3:]).max() < 2e-3
+        assert caught[0].filename == __file__
     b = cupy.asarray(rng.random(100, "f"))
     assert switched.linalg.cg(A.astype("f"), b, maxiter=110)[1] == 0
+
+
+@pytest.mark.parametrize("name", ["cg", "cgs", "bicgstab", "minres", "gmres"])
+def test_a_stall_is_not_success(cupy, switched, rng, name):
+    solve, matrix = getattr(switched.linalg, name), ring(9)
+    for b in (rng.random(9), matrix @ rng.random(9) + 1e-3):
+        x, info = solve(switched.csr_matrix(matrix), cupy.asarray(b))
+        assert (info > 0 or (name == "bicgstab" and info)) and residual(matrix, x.get(), b) <= 1
+    x, info = solve(switched.csr_matrix(matrix * np.nan), cupy.asarray(b))
+    assert info > 0 and np.isnan(x.get()).all()
+
+
+@pytest.mark.parametrize("n", [200, pytest.param(3000, marks=pytest.mark.slow)])
+def test_success_in_single_precision_is_at_the_floor(cupy, switched, rng, n):
+    matrix, b = laplacian(n).astype("f"), rng.standard_normal(n, "f")
+    x, info = switched.linalg.cg(switched.csr_matrix(matrix), cupy.asarray(b), rtol=1e-7)
+    rounded = scipy.sparse.linalg.spsolve(laplacian(n), b.astype(float)).astype("f")
+    assert info == 0 and residual(matrix, x.get(), b) <= 2 * residual(matrix, rounded, b)
+
+
+@pytest.mark.slow
+def test_estimates_do_not_pass_for_values(cupy, switched):
+    with pytest.raises(scipy.sparse.linalg.ArpackNoConvergence):
+        switched.linalg.eigsh(switched.csr_matrix(diagonal(np.logspace(0, 8, 100))), 3, which="SA")
+
+
+def test_a_warm_start_and_a_singular_matrix(cupy, switched):
+    A, v0 = switched.csr_matrix(laplacian(40)), cupy.asarray(mode(40, 2)[0])
+    found = switched.linalg.eigsh(A, 1, which="SA", v0=v0)[0]
+    np.testing.assert_allclose(found.get(), [mode(40, 1)[1]])
+    with pytest.warns(scipy.sparse.linalg.MatrixRankWarning) as caught:
+        switched.linalg.splu(switched.csc_matrix(neumann(20) / 3))
+    assert caught[0].filename == __file__
+
+
+def test_lobpcg_warns_of_estimates(cupy, switched, rng):
+    try:
+        cupy.linalg.cholesky(cupy.eye(1))
+    except RuntimeError:
+        pytest.skip("needs the vendor's dense libraries")
+    A, X = switched.csr_matrix(laplacian(200)), cupy.asarray(rng.random((200, 2)))
+    with pytest.warns(UserWarning, match="lobpcg has not converged"):
+        assert len(switched.linalg.lobpcg(A, X, None, None, None, None, 5, False, 0, True)) == 3
 
 
 def refusal(function, *arguments, **options):

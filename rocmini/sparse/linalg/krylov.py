@@ -11,10 +11,10 @@ from ._krylov.bicgstab import BICGSTAB
 from ._krylov.cg import CG
 from ._krylov.cgs import CGS
 from ._krylov.gmres import Cycles, solve_in_cycles
+from ._krylov.methods import Method
 from ._krylov.minres import MINRES
-from ._krylov.restarts import solve
+from ._krylov.restarts import Solution, solve
 from ._krylov.runs import Callback
-from ._krylov.stages import Method
 from ._problem.operands import OperatorLike
 from ._problem.systems import check_hermitian, square_system
 from ._problem.tolerances import (
@@ -62,13 +62,16 @@ def cg(
     Returns
     -------
     x : array
-        A new vector, where b is.
+        A new vector, where b is. If the goal is missed, it is the one with the least residual.
     info : int
         0 only if the true residual meets the goal. The iterations made, if `maxiter` or the
         precision ran out; -1 after NaN or overflow; -10 or -11 after a breakdown.
 
     Notes
     -----
+    The residual can rise at first while the error falls. If `maxiter` ends the solve then, x is the
+    last iterate, which is the nearest to the solution.
+
     No argument is written. The host waits for the GPU every 4 to 32 iterations; with a `callback`,
     a dense array or an operator that is not rocmini's, for every one.
 
@@ -79,7 +82,7 @@ def cg(
     >>> print(x.round(6), info)
     [1.5 2.  1.5] 0
     """
-    return _solve(CG, A, b, x0, relative_tolerance(rtol, tol), atol, maxiter, M, callback)
+    return solution(CG, A, b, x0, relative_tolerance(rtol, tol), atol, maxiter, M, callback)[:2]
 
 
 def bicgstab(
@@ -120,7 +123,9 @@ def bicgstab(
     >>> print(x.round(6), info)
     [1. 2.] 0
     """
-    return _solve(BICGSTAB, A, b, x0, relative_tolerance(rtol, tol), atol, maxiter, M, callback)
+    return solution(BICGSTAB, A, b, x0, relative_tolerance(rtol, tol), atol, maxiter, M, callback)[
+        :2
+    ]
 
 
 def cgs(
@@ -161,7 +166,7 @@ def cgs(
     >>> print(x.round(6), info)
     [1. 2.] 0
     """
-    return _solve(CGS, A, b, x0, relative_tolerance(rtol, tol), atol, maxiter, M, callback)
+    return solution(CGS, A, b, x0, relative_tolerance(rtol, tol), atol, maxiter, M, callback)[:2]
 
 
 def minres(
@@ -203,7 +208,7 @@ def minres(
         A new vector, where b is.
     info : int
         As for `cg`. For a singular system with no solution it is positive, and x has the least
-        residual.
+        residual; with M, the least among the iterates.
 
     Notes
     -----
@@ -217,16 +222,8 @@ def minres(
     >>> print(x.round(6), info)
     [1. 2.] 0
     """
-    rtol, shift = relative_tolerance(rtol, tol), as_real("shift", shift)
-    with square_system(A, b, x0, M) as (system, x):
-        maxiter = most_iterations("maxiter", maxiter, 5 * system.b.size)
-        for action in (system.A, system.M) if check else ():
-            check_hermitian(action, system.b.dtype)
-        system = system._replace(A=system.A._replace(shift=shift))
-        x, info = solve(MINRES, system, x, rtol, 0, maxiter, callback)
-        if show:
-            print(f"minres: info {info}, and a residual of {norm_of(system.residual(x)):.3e}")
-        return system.A.to_caller(x), info
+    rtol = relative_tolerance(rtol, tol)
+    return solution(MINRES, A, b, x0, rtol, 0, maxiter, M, callback, shift, check, show)[:2]
 
 
 def gmres(
@@ -266,7 +263,7 @@ def gmres(
     Returns
     -------
     x : array
-        A new vector, where b is.
+        A new vector, where b is. If the goal is missed, it is the one with the least residual.
     info : int
         0 only if the true residual meets the goal. `maxiter` if that ran out; the cycles made, if
         they stopped gaining; -1 after NaN or overflow.
@@ -297,7 +294,7 @@ def gmres(
         return system.A.to_caller(x), info
 
 
-def _solve(
+def solution(
     method: Method,
     A: Any,
     b: Any,
@@ -307,9 +304,21 @@ def _solve(
     maxiter: Any,
     M: Any,
     callback: Callback,
-) -> tuple[Array, int]:
-    atol = tolerance("atol", 0 if atol is None else atol)
+    shift: Any = 0.0,
+    check: bool = False,
+    show: bool = False,
+) -> Solution:
+    """Of any method but GMRES. The switch also needs to know whether x is at rounding's floor."""
+    atol, shift = tolerance("atol", 0 if atol is None else atol), as_real("shift", shift)
     with square_system(A, b, x0, M) as (system, x):
-        maxiter = most_iterations("maxiter", maxiter, 10 * system.b.size)
-        x, info = solve(method, system, x, rtol, atol, maxiter, callback)
-        return system.A.to_caller(x), info
+        maxiter = most_iterations(
+            "maxiter", maxiter, (5 if method is MINRES else 10) * system.b.size
+        )
+        for action in (system.A, system.M) if check else ():
+            check_hermitian(action, system.b.dtype)
+        if shift:
+            system = system._replace(A=system.A._replace(shift=shift))
+        x, info, is_at_floor = solve(method, system, x, rtol, atol, maxiter, callback)
+        if show:
+            print(f"minres: info {info}, and a residual of {norm_of(system.residual(x)):.3e}")
+        return Solution(system.A.to_caller(x), info, is_at_floor)

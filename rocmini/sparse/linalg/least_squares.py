@@ -6,8 +6,9 @@ from rocmini.runtime.dispatch import locate
 from rocmini.runtime.executor import ArrayLike
 from rocmini.runtime.integers import as_real
 
-from ._krylov.golub_kahan import LSMR, LSQR, Fit, Limits, fit
-from ._krylov.stages import Method
+from ._krylov.fitting import fit
+from ._krylov.golub_kahan import LSMR, LSQR, Fit, Limits
+from ._krylov.methods import Method
 from ._problem.actions import Setting
 from ._problem.operands import OperatorLike, checked_operator, solver_dtype
 from ._problem.systems import System
@@ -57,8 +58,8 @@ def lsqr(
 
     Notes
     -----
-    `istop` is 1 or 2 only if the true residual meets that goal. No argument is written. The host
-    waits for the GPU as often as in `cg`.
+    `istop` is 1 or 2 only if the true residual meets that goal, 4 or 5 only if it does so up to
+    rounding, and else 6. No argument is written. The host waits for the GPU as often as in `cg`.
 
     Examples
     --------
@@ -69,8 +70,8 @@ def lsqr(
     A = checked_operator("A", A)
     iterations = most_iterations("iter_lim", iter_lim, 2 * A.shape[1])
     found = _fitted(LSQR, A, b, x0, _limits(damp, atol, btol, conlim, iterations), show, calc_var)
-    x, istop, itn, residual, damped, gradient, norm, condition, x_norm, variances = found
-    return x, istop, itn, residual, damped, norm, condition, gradient, x_norm, variances
+    x, istop, itn, residual, damped, slope, norm, condition, x_norm, _, variances = found
+    return x, istop, itn, residual, damped, norm, condition, slope * damped, x_norm, variances
 
 
 def lsmr(
@@ -114,7 +115,8 @@ def lsmr(
     A = checked_operator("A", A)
     iterations = most_iterations("maxiter", maxiter, min(A.shape))
     found = _fitted(LSMR, A, b, x0, _limits(damp, atol, btol, conlim, iterations), show, False)
-    return *found[:3], *found[4:9]
+    x, istop, itn, _, damped, slope, *estimates = found[:9]
+    return x, istop, itn, damped, slope * damped, *estimates
 
 
 def _limits(damp: Any, atol: Any, btol: Any, conlim: Any, iterations: int) -> Limits:

@@ -125,7 +125,7 @@ def _power_norms(sizes: Any, ord: Any, axis: int | None) -> Array:
 
 
 def _largest_singular_value(matrix: Any) -> Array:
-    """The solver forms squares too."""
+    """Of a scaled copy, so that no product overflows."""
     place, matrix = matrix._place(), matrix if matrix.dtype.kind in "fc" else matrix.astype(float)
     largest = abs(matrix).max() if matrix.nnz else place.xp.zeros((), np.finfo(matrix.dtype).dtype)
     if not largest > 0 or not place.xp.isfinite(largest):

@@ -8,23 +8,16 @@ import scipy.linalg
 import scipy.sparse.linalg
 
 from rocmini.runtime.dispatch import locate
-from rocmini.runtime.executor import Array, ArrayLike, Executor
+from rocmini.runtime.executor import Array, ArrayLike
 from rocmini.runtime.integers import as_integer, as_real
 
 from ._problem.actions import Action, Setting
-from ._problem.operands import (
-    OperatorLike,
-    check_place,
-    check_square,
-    checked_operator,
-    solver_dtype,
-)
+from ._problem.operands import OperatorLike, check_square, checked_operator, solver_dtype
 from ._problem.tolerances import most_iterations, norm_of, tolerance
-from ._spectra.problems import Request, eigenpairs, largest_triplets, smallest_triplets
+from ._spectra.problems import Found, Request, eigenpairs, resolved, triplets
 from ._spectra.processes import failure
-from ._spectra.search import Budget, Wanted
-from ._spectra.transforms import MODES, transformed
-from .interface import handed_over
+from ._spectra.search import Wanted
+from ._spectra.transforms import MODES
 
 
 def eigsh(
@@ -59,13 +52,14 @@ def eigsh(
     which : {"LM", "SM", "LA", "SA", "BE"}
         The largest or smallest, in magnitude or algebraically, or half from each end.
     v0 : array_like, optional
-        The starting vector.
+        The starting vector. A random one then looks for the values that it has no part in.
     ncv : int, optional
         The vectors in the basis. The default is ``max(2 * k, k + 24)``, and the least ``k + 6``.
     maxiter : int, optional
-        The most restarts. The default is ``10 * n``.
+        The most restarts, and as many for each look for a missed value. The default is ``10 * n``.
     tol : float
-        The relative accuracy; 0 means the machine's.
+        The relative accuracy; 0 means the machine's. Without `sigma`, no value is more exact than
+        about ``eps * norm(A, 2)``.
     return_eigenvectors : bool
         Whether to return v.
     Minv, OPinv : like A, optional
@@ -86,12 +80,19 @@ def eigsh(
     Raises
     ------
     scipy.sparse.linalg.ArpackNoConvergence
-        If `maxiter` runs out. It holds the values and vectors that did converge.
+        If `maxiter` runs out. It holds the values and vectors that did converge, and as
+        ``estimates`` the unconverged result.
+
+    Warns
+    -----
+    RuntimeWarning
+        If A proves not to be Hermitian, an inverse does not fit it, or its large entries swamp the
+        wanted values.
 
     Notes
     -----
-    No argument is written. The host waits for the GPU once in each restart. SciPy's routine runs
-    a problem that is on the host.
+    No argument is written. The host waits for the GPU once in each restart. A matrix in single
+    precision is solved in double if a value would have fewer than three digits.
 
     Examples
     --------
@@ -113,14 +114,6 @@ def eigsh(
     if Minv is not None and (M is None or sigma is not None):
         raise ValueError("Minv should not be specified with M = None, or with a sigma.")
     setting, n = Setting.of(A, "v0", v0), A.shape[0]
-    if not isinstance(setting.place, Executor):
-        operators = _for_scipy(setting, {"A": A, **others})
-        limits = {"ncv": ncv, "maxiter": maxiter, "tol": tol, "rng": rng}
-        options = {"sigma": sigma, "which": which, "mode": mode, "v0": v0, **limits}
-        return scipy.sparse.linalg.eigsh(
-            k=k, return_eigenvectors=return_eigenvectors, **operators, **options
-        )
-
     sigma = None if sigma is None else as_real("sigma", sigma)
     if sigma == 0 and mode != "normal":
         raise ValueError(f"sigma must not be 0 in the {mode} mode")
@@ -132,16 +125,16 @@ def eigsh(
         wanted = _wanted(which, k, tol, maxiter, n)._replace(is_graded=sigma is not None)
         request = _request(setting, action, dtype, k, ncv, wanted, v0, rng)
         inverse = given.get("Minv") or given.get("OPinv")
-        found = eigenpairs(
-            request, n, transformed(action, given.get("M"), inverse, sigma, mode, dtype)
-        )
+        problem = action, given.get("M"), inverse, sigma, mode
+        found = resolved(lambda r: eigenpairs(r, *problem), request, action, *given.values())
         values = _real(setting, found.values, dtype)
-        if found.has_converged and not return_eigenvectors:
-            return values
-        vectors = setting.to_caller(found.vectors[0]()).T
-        if not found.has_converged:
-            raise found.error(request, values, vectors)
-        return values, vectors
+        if found.is_complete and not return_eigenvectors:
+            return _vouched(found, values)
+        vectors = _columns(setting, found.vectors[0](), dtype)
+        if not found.is_complete:
+            estimates = (values, vectors) if return_eigenvectors else values
+            raise _no_convergence(setting, request, found, values, vectors, estimates)
+        return _vouched(found, (values, vectors))
 
 
 def svds(
@@ -170,16 +163,15 @@ def svds(
     ncv, tol
         As for `eigsh`.
     which : {"LM", "SM"}
-        The largest or the smallest. The smallest are found from ``A.H @ A``, so those below
-        ``sqrt(eps) * norm(A, 2)`` are not told apart.
+        The largest or the smallest.
     v0 : array_like, optional
         The starting vector, of length ``min(A.shape)``.
     maxiter : int, optional
-        The most restarts.
+        As for `eigsh`.
     return_singular_vectors : bool or {"u", "vh"}
         Which vectors to compute. The others are None.
     solver : {"arpack", "propack", "lobpcg"}
-        On the GPU all three run the same method.
+        All three run the same method.
     rng : int or numpy.random.Generator, optional
         As for `eigsh`.
     options : dict, optional
@@ -195,12 +187,17 @@ def svds(
     Raises
     ------
     scipy.sparse.linalg.ArpackNoConvergence
-        If `maxiter` runs out.
+        If `maxiter` runs out, as in `eigsh`.
+
+    Warns
+    -----
+    RuntimeWarning
+        If A's large entries swamp the wanted values.
 
     Notes
     -----
-    No argument is written. The host waits for the GPU once in each restart. SciPy's routine runs
-    a problem that is on the host.
+    No argument is written. The host waits for the GPU once in each restart. Single precision
+    is treated as in `eigsh`.
 
     Examples
     --------
@@ -211,12 +208,6 @@ def svds(
     A, sides = checked_operator("A", A), return_singular_vectors
     seeds = {name: s for name, s in (("rng", rng), ("random_state", random_state)) if s is not None}
     setting = Setting.of(A, "v0", v0)
-    if not isinstance(setting.place, Executor):
-        arguments = k, ncv, tol, which, v0, maxiter, sides, solver
-        return scipy.sparse.linalg.svds(
-            _for_scipy(setting, {"A": A})["A"], *arguments, options=options, **seeds
-        )
-
     which, solver, k = str(which).upper(), str(solver).lower(), _count("k", k)
     _check_choice("which", which, ("LM", "SM"))
     _check_choice("solver", solver, ("arpack", "propack", "lobpcg"))
@@ -235,15 +226,37 @@ def svds(
         request = _request(
             setting, action, dtype, k, ncv, wanted, v0, next(iter(seeds.values()), None)
         )
-        found = (largest_triplets if which == "LM" else smallest_triplets)(request, action)
-        values = _real(setting, found.values, dtype)
-        if not found.has_converged:
-            raise found.error(request, values**2, setting.to_caller(found.vectors[0]()).T)
-        if not sides:
-            return values
-        right, left = found.vectors[:: -1 if is_wide else 1]
-        u = None if sides == "vh" else setting.to_caller(left()).T
-        return u, values, None if sides == "u" else setting.to_caller(right().conj())
+        found = resolved(lambda r: triplets(r, action, which == "SM"), request, action)
+        result = values = _real(setting, found.values, dtype)
+        if sides:
+            right, left = found.vectors[:: -1 if is_wide else 1]
+            u = None if sides == "vh" else _columns(setting, left(), dtype)
+            vh = None if sides == "u" else _columns(setting, right().conj(), dtype).T
+            result = u, values, vh
+        if not found.is_complete:
+            vectors = _columns(setting, found.vectors[0](), dtype)
+            raise _no_convergence(setting, request, found, values**2, vectors, result)
+        return _vouched(found, result)
+
+
+def _vouched(found: Found, result: Any) -> Any:
+    if found.doubt:
+        warnings.warn(found.doubt, RuntimeWarning, 3)
+    return result
+
+
+def _no_convergence(
+    setting: Setting, request: Request, found: Found, values: Array, vectors: Array, estimates: Any
+) -> Exception:
+    kept = np.flatnonzero(found.has_converged)
+    message = (
+        f"No convergence ({request.wanted.most_restarts} iterations, {len(kept)}/{request.k} "
+        f"eigenvectors converged{', but better ones may be left' * (len(kept) == request.k)})"
+    )
+    kept = setting.home.upload(kept)
+    error = scipy.sparse.linalg.ArpackNoConvergence(message, values[kept], vectors[:, kept])
+    error.estimates = estimates
+    return error
 
 
 def _check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
@@ -269,9 +282,7 @@ def _dtype(v0: Any, *operators: Any) -> np.dtype:
 
 def _wanted(which: str, k: int, tol: Any, maxiter: Any, n: int) -> Wanted:
     restarts = _count("maxiter", most_iterations("maxiter", maxiter, 10 * n))
-    return Wanted.of(
-        which, k, tolerance("tol", tol), maxiter if isinstance(maxiter, Budget) else restarts
-    )
+    return Wanted.of(which, k, tolerance("tol", tol), restarts)
 
 
 def _request(
@@ -284,7 +295,6 @@ def _request(
     v0: Any,
     rng: Any,
 ) -> Request:
-    assert isinstance(setting.place, Executor)
     start = None if v0 is None else setting.vector("v0", v0, dtype, A, A.shape[1])
     if start is not None and not 0 < norm_of(start) < np.inf:
         raise failure("the starting vector v0 is zero, or is not finite")
@@ -296,10 +306,8 @@ def _real(setting: Setting, values: np.ndarray, dtype: np.dtype) -> Array:
     return setting.home.upload(values.astype(np.finfo(dtype).dtype))
 
 
-def _for_scipy(setting: Setting, operators: dict[str, Any]) -> dict[str, Any]:
-    for name, operator in operators.items():
-        check_place(name, operator, setting.lead, False)
-    return {name: handed_over(operator, False) for name, operator in operators.items()}
+def _columns(setting: Setting, rows: Array, dtype: np.dtype) -> Array:
+    return setting.to_caller(rows.astype(dtype, copy=False)).T
 
 
 def _all_eigenvalues(setting: Setting, A: Any, M: Any, with_vectors: bool) -> Any:

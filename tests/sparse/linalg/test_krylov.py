@@ -12,7 +12,9 @@ from rocmini.sparse import linalg
 from rocmini.sparse._spmv.operator import NativeOperator
 from rocmini.sparse.linalg._basis import basis
 from rocmini.sparse.linalg._krylov import stages
-from tests.support import assert_same_bits, random, widened
+from tests.support import assert_same_bits, random
+
+from .problems import residual
 
 HERMITIAN, GENERAL = ["cg", "minres"], ["bicgstab", "cgs"]
 solvers = pytest.mark.parametrize("name", HERMITIAN + GENERAL)
@@ -27,12 +29,6 @@ def system(rng, name="cg", dtype="float64", side=16):
     scale = scipy.sparse.diags_array(rng.uniform(1, 3, side * side))
     matrix = scipy.sparse.csr_array(scale @ scipy.sparse.kronsum(line, line) @ scale).astype(dtype)
     return matrix, random(rng, side * side, dtype)
-
-
-def residual(matrix, x, b):
-    return float(
-        np.linalg.norm(b - matrix.astype(widened(x).dtype) @ widened(x)) / np.linalg.norm(b)
-    )
 
 
 def counted(solve, *arguments, **options):
@@ -138,9 +134,8 @@ def test_maxiter_and_atol(where, rng, name):
     A, solve = sparse.csr_array(matrix, device=where.device), getattr(linalg, name)
     x, info, steps = counted(solve, A, where.put(b), maxiter=7)
     assert info == steps == 7 == solve(A, where.put(b), maxiter=7)[1]
-    np.testing.assert_allclose(
-        where.get(x), getattr(scipy.sparse.linalg, name)(matrix, b, maxiter=7)[0]
-    )
+    iterates = [getattr(scipy.sparse.linalg, name)(matrix, b, maxiter=i + 1)[0] for i in range(7)]
+    np.testing.assert_allclose(where.get(x), min(iterates, key=lambda x: residual(matrix, x, b)))
     if name != "minres":
         x, info = solve(A, where.put(b), rtol=0, atol=0.5)
         assert info == 0 and 0.01 < np.linalg.norm(b - matrix @ where.get(x)) <= 0.5
@@ -153,9 +148,7 @@ def test_a_drifted_residual_is_not_success(where, rng, name):
         sparse.csr_array(matrix, device=where.device), where.put(b), rtol=1e-9
     )
     error = residual(matrix, where.get(x), b)
-    assert info > 0 and error > 1e-9
-    # SciPy's CGS works out the true residual itself, and so goes on to `maxiter`.
-    assert (info < 1000 and error < 1e-6) or (where.name, name) == ("host", "cgs")
+    assert 0 < info < 1000 and 1e-9 < error < 1e-6
 
 
 @pytest.mark.parametrize("name", ["cg", *GENERAL])
@@ -168,8 +161,7 @@ def test_a_breakdown_with_no_cure(where, name):
 
 @pytest.mark.parametrize("name", GENERAL)
 def test_a_new_shadow_vector_cures_a_breakdown(where, name):
-    cases = [([[2, 0, 0], [1, 2, 0], [0, 1, 2]], [0.5, -0.25, 0.125])]
-    cases += [([[0, 1], [1, 0]], [0, 1])] * (where.name != "host")
+    cases = [([[2, 0, 0], [1, 2, 0], [0, 1, 2]], [0.5, -0.25, 0.125]), ([[0, 1], [1, 0]], [0, 1])]
     for dense, expected in cases:
         b = where.put(np.eye(len(dense))[0])
         x, info = getattr(linalg, name)(sparse.csr_array(dense, device=where.device), b, rtol=1e-12)

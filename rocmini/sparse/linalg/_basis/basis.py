@@ -26,7 +26,7 @@ _THREADS, _SUBTRACTING_THREADS, _GRAM_THREADS = 256, 512, 512
 _NEIGHBOURS = 2  # as in Lanczos's recurrence
 _LEAST_LOCAL_BYTES = 2**23  # a smaller basis is read in about the time of a launch
 _TILE_COLUMNS, _IN_FLIGHT = 4, 8
-_MOST_OVERLAP = 0.1  # with more along the others, a vector is rounding, or has lost orthogonality
+MOST_OVERLAP = 0.1  # with more along the others, a vector is rounding, or has lost orthogonality
 _LEAST_SLAB = 2**16  # items of each vector that a rotation moves at once
 
 
@@ -93,7 +93,7 @@ class Basis:
         self, executor: Executor, n: int, size: int, dtype: np.dtype, weight: Action | None = None
     ) -> None:
         check_size("the basis", (size, n))
-        self.executor, self.n, self.dtype, self._weight = executor, n, dtype, weight
+        self.place, self.n, self.dtype, self._weight = executor, n, dtype, weight
         target, wide = executor.target, wide_dtype(dtype)
         per_line = target.line_bytes // dtype.itemsize
         self._pitch, self._capacity = ceil_div(n, per_line) * per_line, size + 1
@@ -141,7 +141,7 @@ class Basis:
 
     def _measure(self, count: int) -> None:
         """Records the Gram matrix, apart from that of the settled vectors."""
-        executor, rows, wave = self.executor, _rows(self.dtype), self.executor.target.wave
+        executor, rows, wave = self.place, _rows(self.dtype), self.place.target.wave
         strips = range(self.settled, count, _TILE_COLUMNS)
         tiles = sum(ceil_div(min(column + _TILE_COLUMNS, count), rows) for column in strips)
         waves, dots = _GRAM_THREADS // wave, tiles * rows * _TILE_COLUMNS
@@ -152,7 +152,7 @@ class Basis:
         executor.launch(kernel, ceil_div(tiles * parts, waves), *shared, None, 0)
         executor.launch(kernel, ceil_div(dots, waves), *shared, self._records, self._capacity)
 
-    def read(self, count: int, most_overlap: float = _MOST_OVERLAP) -> Reading:
+    def read(self, count: int, most_overlap: float = MOST_OVERLAP) -> Reading:
         """Waits for the device. The recipes are not finite if a vector was not.
 
         A vector is too skew if over `most_overlap` of its length lies along the earlier ones.
@@ -164,7 +164,7 @@ class Basis:
         else:
             self._launch(0, count, count, 1)
         self._has_gaps = False
-        records = self.executor.download(self._records[:count])[:, :, :count]
+        records = self.place.download(self._records[:count])[:, :, :count]
         recipes, gram = records[:, 0].T, records[:, 1].T
         np.fill_diagonal(gram[: self.settled], 1)
         factor, failed_at = scipy.linalg.get_lapack_funcs("potrf", [gram])(gram)
@@ -174,7 +174,7 @@ class Basis:
         return Reading(recipes, factor[:sound, :sound])
 
     def _uploaded(self, factors: np.ndarray) -> Array:
-        return self.executor.upload(np.ascontiguousarray(factors, self.dtype))
+        return self.place.upload(np.ascontiguousarray(factors, self.dtype))
 
     def _combine(self, factors: Array, start: int, out: Array) -> None:
         """Of the items from `start`, into the rows of `out`."""
@@ -182,11 +182,11 @@ class Basis:
         rows = _group(self.dtype, results)
         blocks = ceil_div(n, _THREADS) * ceil_div(results, rows)
         arguments = self.rows[0][start:], self._pitch, len(factors), n, factors, out, pitch, results
-        self.executor.launch(plan_combine(self.dtype, rows), blocks, *arguments)
+        self.place.launch(plan_combine(self.dtype, rows), blocks, *arguments)
 
     def combined(self, factors: np.ndarray) -> Array:
         """A new array, with a row for each column of `factors`."""
-        out = self.executor.empty((factors.shape[1], self.n), self.dtype)
+        out = self.place.empty((factors.shape[1], self.n), self.dtype)
         self._combine(self._uploaded(factors), 0, out)
         return out
 
@@ -199,7 +199,7 @@ class Basis:
         else:  # in slabs, so that the scratch is that of a few vectors
             slab = ceil_div(4 * self.n, results * _LEAST_SLAB) * _LEAST_SLAB
             for start in range(0, self.n, slab):
-                out = self.executor.empty((results, min(slab, self.n - start)), self.dtype)
+                out = self.place.empty((results, min(slab, self.n - start)), self.dtype)
                 self._combine(factors, start, out)
                 rows[:, start : start + slab] = out
         self._records.fill(0)

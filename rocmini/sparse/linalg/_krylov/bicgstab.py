@@ -1,11 +1,13 @@
 """BiCGSTAB. An iteration is seven kernels, which move the matrix twice and 22 vectors."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from enum import IntEnum
 
 from rocmini.runtime.executor import Array
+from rocmini.sparse.linalg._problem.tolerances import host_dot
 
-from .stages import Method, Preconditioner, Stages
+from .methods import Method, Run, Status, Step, divisor
+from .stages import Preconditioner, Stages
 
 
 class Stage(IntEnum):
@@ -15,13 +17,13 @@ class Stage(IntEnum):
     DIRECTION = 3
 
 
-def _start(stages: Stages, x: Array, r: Array) -> Callable[[], None]:
-    system, empty_like = stages.system, stages.executor.xp.empty_like
+def _start(stages: Stages, run: Run, x: Array, spare: Array) -> Callable[[], None]:
+    system, r, empty_like = stages.system, run.r, stages.executor.xp.empty_like
     is_general = stages.preconditioner == Preconditioner.OTHER
-    p, q, shadow, t = r.copy(), empty_like(r), stages.shadow(r), empty_like(r)
+    p, q, shadow, t = r.copy(), empty_like(r), run.shadow(), empty_like(r)
     p_hat, z = (None, None) if system.M is None else (system.preconditioned(p), empty_like(r))
-    vectors = x, r, p, q, z, system.diagonal, shadow, t, p_hat
-    stages.dots(shadow, r)
+    vectors = x, spare, r, p, q, z, system.diagonal, shadow, t, p_hat
+    stages.dots(r, shadow)
     stages.run(Stage.START, vectors)
 
     def iterate() -> None:
@@ -40,4 +42,18 @@ def _start(stages: Stages, x: Array, r: Array) -> Callable[[], None]:
     return iterate
 
 
-BICGSTAB = Method("bicgstab", ("rho", "alpha", "omega"), _start, has_shadow=True)
+def _on_host(run: Run) -> Iterator[Step]:
+    r, shadow, x, p = run.r, run.shadow(), 0, run.r
+    rho = divisor(host_dot(shadow, r), Status.ZERO_RHO)
+    while True:
+        q = run.product(p_hat := run.system.preconditioned(p))
+        alpha = rho / divisor(host_dot(shadow, q), Status.ZERO_DIVISOR)
+        t = run.product(z := run.system.preconditioned(r := r - alpha * q))
+        omega = host_dot(t, r) / square if (square := host_dot(t, t)) else 0.0
+        x, r = x + alpha * p_hat + omega * z, r - omega * t
+        yield Step(x, host_dot(r, r).real)
+        older, rho = rho, divisor(host_dot(shadow, r), Status.ZERO_RHO)
+        p = r + rho / older * (alpha / divisor(omega, Status.ZERO_DIVISOR)) * (p - omega * q)
+
+
+BICGSTAB = Method("bicgstab", ("rho", "alpha", "omega"), _start, _on_host, has_shadow=True)

@@ -1,11 +1,13 @@
 """Conjugate gradients. An iteration is three kernels that move the matrix once and ten vectors."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from enum import IntEnum
 
 from rocmini.runtime.executor import Array
+from rocmini.sparse.linalg._problem.tolerances import host_dot
 
-from .stages import Method, Preconditioner, Stages
+from .methods import Method, Run, Status, Step, divisor
+from .stages import Preconditioner, Stages
 
 
 class Stage(IntEnum):
@@ -14,11 +16,11 @@ class Stage(IntEnum):
     DIRECTION = 2
 
 
-def _start(stages: Stages, x: Array, r: Array) -> Callable[[], None]:
-    system, empty = stages.system, stages.executor.empty
+def _start(stages: Stages, run: Run, x: Array, spare: Array) -> Callable[[], None]:
+    system, r, empty = stages.system, run.r, stages.executor.empty
     p, q = system.preconditioned(r), empty(r.size, r.dtype)
     z = empty(r.size, r.dtype) if stages.preconditioner == Preconditioner.OTHER else None
-    vectors = x, r, p, q, z, system.diagonal
+    vectors = x, spare, r, p, q, z, system.diagonal
     stages.dots(r, p)
     stages.run(Stage.START, vectors)
 
@@ -32,4 +34,16 @@ def _start(stages: Stages, x: Array, r: Array) -> Callable[[], None]:
     return iterate
 
 
-CG = Method("cg", ("rho", "alpha"), _start)
+def _on_host(run: Run) -> Iterator[Step]:
+    r, x, p, rho, signs = run.r, 0, 0, 1.0, set()
+    while True:
+        z = run.system.preconditioned(r)
+        older, rho = rho, divisor(host_dot(r, z), Status.ZERO_RHO)
+        q = run.product(p := z + rho / older * p)
+        alpha = rho / divisor(host_dot(p, q), Status.ZERO_DIVISOR)
+        x, r = x + alpha * p, r - alpha * q
+        signs.add(alpha.real < 0)
+        yield Step(x, host_dot(r, r).real, lowers_error=len(signs) == 1)
+
+
+CG = Method("cg", ("rho", "alpha"), _start, _on_host, lowers_error=True)

@@ -1,11 +1,13 @@
 """Conjugate gradients squared. An iteration is six kernels: the matrix twice, and 20 vectors."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from enum import IntEnum
 
 from rocmini.runtime.executor import Array
+from rocmini.sparse.linalg._problem.tolerances import host_dot
 
-from .stages import Method, Preconditioner, Stages
+from .methods import Method, Run, Status, Step, divisor
+from .stages import Preconditioner, Stages
 
 
 class Stage(IntEnum):
@@ -15,13 +17,13 @@ class Stage(IntEnum):
     DIRECTION = 3
 
 
-def _start(stages: Stages, x: Array, r: Array) -> Callable[[], None]:
-    system, empty_like = stages.system, stages.executor.xp.empty_like
+def _start(stages: Stages, run: Run, x: Array, spare: Array) -> Callable[[], None]:
+    system, r, empty_like = stages.system, run.r, stages.executor.xp.empty_like
     is_general = stages.preconditioner == Preconditioner.OTHER
-    p, u, q, t, shadow = r.copy(), r.copy(), empty_like(r), empty_like(r), stages.shadow(r)
+    p, u, q, t, shadow = r.copy(), r.copy(), empty_like(r), empty_like(r), run.shadow()
     z = None if system.M is None else system.preconditioned(p)
-    vectors = x, r, p, u, q, z, system.diagonal, shadow, t
-    stages.dots(shadow, r)
+    vectors = x, spare, r, p, u, q, z, system.diagonal, shadow, t
+    stages.dots(r, shadow)
     stages.run(Stage.START, vectors)
 
     def iterate() -> None:
@@ -39,4 +41,16 @@ def _start(stages: Stages, x: Array, r: Array) -> Callable[[], None]:
     return iterate
 
 
-CGS = Method("cgs", ("rho", "alpha"), _start, has_shadow=True)
+def _on_host(run: Run) -> Iterator[Step]:
+    r, shadow, x, p, q, rho = run.r, run.shadow(), 0, 0, 0, 1.0
+    while True:
+        older, rho = rho, divisor(host_dot(shadow, r), Status.ZERO_RHO)
+        u = r + (beta := rho / older) * q
+        t = run.product(run.system.preconditioned(p := u + beta * (q + beta * p)))
+        alpha = rho / divisor(host_dot(shadow, t), Status.ZERO_DIVISOR)
+        z = run.system.preconditioned(u + (q := u - alpha * t))
+        x, r = x + alpha * z, r - alpha * run.product(z)
+        yield Step(x, host_dot(r, r).real)
+
+
+CGS = Method("cgs", ("rho", "alpha"), _start, _on_host, has_shadow=True)

@@ -14,21 +14,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.linalg
-import scipy.sparse.linalg
 
-from rocmini.runtime.executor import Array, Executor
-from rocmini.sparse.linalg._basis.basis import Basis, Reading, inverse_of_upper
-from rocmini.sparse.linalg._problem.actions import NotFinite
-from rocmini.sparse.linalg._problem.systems import System
-from rocmini.sparse.linalg._problem.tolerances import (
-    norm_of,
-    power_of_two_near,
-    scale_for_scipy,
-    times,
-)
+from rocmini.runtime.executor import Array
+from rocmini.sparse.linalg._basis.basis import Reading, inverse_of_upper
+from rocmini.sparse.linalg._basis.on_host import basis_in
+from rocmini.sparse.linalg._problem.systems import Iterate, System
+from rocmini.sparse.linalg._problem.tolerances import norm_of, power_of_two_near, times
 
-from .restarts import PATIENCE
-from .stages import Status
+from .methods import Status
+from .restarts import DRIFT, PATIENCE
+
+_STEPS_A_WASTED_ONE = 64  # with a costly operator, so that a long cycle has fewer small problems
 
 
 class Cycles(NamedTuple):
@@ -49,11 +45,8 @@ class _SmallProblem:
         both[: reading.sound] = reading.factor @ reading.recipes[: reading.sound, : steps + 1]
         both = np.concatenate([both[:, 1:], both[:, :1]], axis=1)
         self._triangle = scipy.linalg.get_lapack_funcs("geqrf", [both])(both)[0]
-
-    def shares(self) -> np.ndarray:
-        """The residual's norm after each step, as a share of the first one."""
         norms = np.hypot.accumulate(abs(self._triangle[::-1, -1]))[::-1]
-        return norms[1:] / norms[0]
+        self.shares = norms[1:] / norms[0]  # of the residual's first norm, after each step
 
     def best_factors(self, steps: int) -> np.ndarray:
         """Of the first vectors, for the least residual."""
@@ -72,10 +65,10 @@ def _is_too_skew(reading: Reading, dtype: np.dtype) -> bool:
 
 
 class _Arnoldi:
-    def __init__(self, executor: Executor, system: System, restart: int) -> None:
+    def __init__(self, system: System, restart: int) -> None:
         self.system, self.restart, b = system, restart, system.b
-        self.basis = Basis(executor, b.size, restart + 1, b.dtype)
-        self._between = None if system.M is None else executor.empty(b.size, b.dtype)
+        self.basis = basis_in(system.A.place, b.size, restart + 1, b.dtype)
+        self._between = None if system.M is None else system.A.place.empty(b.size, b.dtype)
         self.gain, self.steps, self._rate = 0.0, 0, 1.0
         self.may_be_local = system.is_native and self.basis.favours_local
 
@@ -89,10 +82,10 @@ class _Arnoldi:
         self.gain = self.gain or 1 / power_of_two_near(norm_of(rows[j + 1]))
         self.basis.orthogonalise(j + 1, self.gain, locally)
 
-    def _batch(self, wanted: float) -> int:
+    def _batch(self, made: int, wanted: float) -> int:
         """The steps that should shrink the residual so far, but no more than were made so far."""
         if not self.system.is_native:
-            return 1
+            return 1 + made // _STEPS_A_WASTED_ONE
         is_foreseen = 0 < self._rate < 1 and wanted > 0
         needed = math.log(wanted) / math.log(self._rate) if is_foreseen else math.inf
         return int(min(needed + 2, max(4, self.steps)))
@@ -106,91 +99,89 @@ class _Arnoldi:
         self.may_be_local = not _is_too_skew(reading, self.basis.dtype)
         return reading if self.may_be_local else self._extended(0, made, False)
 
-    def cycle(self, wanted: float, limit: int, report: Any) -> np.ndarray | None:
+    def cycle(self, wanted: float, limit: int, report: Any) -> _SmallProblem | None:
         """From the residual in row 0, until it has shrunk by `wanted`. None after NaN."""
         self.basis.orthogonalise(0)
         made, share = 0, 1.0
         is_far = self.steps > 0 and min(1, self._rate) ** (2 * self.restart) > wanted
         while True:
-            earlier, made = made, min(limit, made + self._batch(wanted / share))
+            earlier, made = made, min(limit, made + self._batch(made, wanted / share))
             reading = self._extended(earlier, made, is_far and self.may_be_local)
             if not reading.sound or not np.isfinite(reading.recipes[:, : reading.sound + 1]).all():
                 return None
-            shares = (small := _SmallProblem(reading)).shares()
+            shares = (small := _SmallProblem(reading)).shares
             used = 1 + int(np.count_nonzero(shares[:-1] > wanted))
             for later in shares[earlier:used] if report else ():
                 report(float(later))
             self._rate = float(shares[used - 1] / share) ** (1 / max(1, used - earlier))
             share, self.steps = float(shares[used - 1]), self.steps + used - earlier
             if share <= wanted or made == limit:
-                return small.best_factors(used)
+                small.shares = shares[:used]
+                return small
+
+    def after(self, start: Iterate, factors: np.ndarray, scale: float) -> Iterate:
+        with np.errstate(all="ignore"):
+            step = times(self.basis.combined(factors)[0], scale * self.gain, self.basis.dtype)
+            return self.system.measured(start.plus(step))
 
 
-def _by_scipy(
-    system: System, x: Array | None, rtol: float, atol: float, cycles: Cycles
-) -> tuple[Array, int]:
-    dtype, scale = system.b.dtype, scale_for_scipy(system.b)
-    options: dict[str, Any] = {"restart": cycles.restart, "maxiter": cycles.most_cycles}
-    if after_cycle := cycles.after_cycle:
-        options |= {"callback": lambda x: after_cycle(times(x, scale, dtype)), "callback_type": "x"}
-    elif cycles.after_step:
-        kind = "pr_norm" if cycles.most_steps == math.inf else "legacy"
-        options |= {"callback": cycles.after_step, "callback_type": kind}
-    A, M = (action and action.for_scipy(dtype) for action in (system.A, system.M))
-    b, x = (v if v is None else times(v, 1 / scale, dtype) for v in (system.b, x))
-    with np.errstate(all="ignore"):
-        x, info = scipy.sparse.linalg.gmres(A, b, x, rtol=rtol, atol=atol / scale, M=M, **options)
-    return times(x, scale, dtype), info
+class _Seen(NamedTuple):
+    """The preconditioned residual, whose norm GMRES lowers. It is `unit * vector`."""
+
+    norm: float
+    vector: Array
+    unit: float
+
+    @classmethod
+    def of(cls, system: System, iterate: Iterate) -> "_Seen":
+        if system.M is None or not math.isfinite(iterate.error):
+            return cls(iterate.error, iterate.r, 1)
+        unit = power_of_two_near(iterate.error)
+        vector = system.preconditioned(times(iterate.r, 1 / unit, system.b.dtype))
+        return cls(norm_of(vector) * unit, vector, unit)
 
 
 def solve_in_cycles(
-    system: System, x: Array | None, rtol: float, atol: float, cycles: Cycles
+    system: System, x0: Array | None, rtol: float, atol: float, cycles: Cycles
 ) -> tuple[Array, int]:
-    executor, b, size = system.A.place, system.b, norm_of(system.b)
-    if not isinstance(executor, Executor) and 0 < size < math.inf and cycles.most_cycles > 0:
-        try:
-            return _by_scipy(system, x, rtol, atol, cycles)
-        except NotFinite:
-            return np.zeros_like(b) if x is None else x, int(Status.NOT_FINITE)
-    goal = max(atol, rtol * size)
-    if x is None or size == 0:
-        x, r, error = executor.xp.zeros_like(b), b, size
-    else:
-        error = norm_of(r := system.residual(x))
-    arnoldi, done, best, stalls, caution = None, 0, math.inf, 0, 1.0
-    best_x = x  # on a singular system, rounding can make a cycle's x worse
-    while math.isfinite(error + size):
-        if error <= goal:
-            return x, 0
+    current, size = system.first_iterate(x0)
+    best, goal, seen = current, max(atol, rtol * size), None
+    arnoldi, done, least_seen, stalls, caution = None, 0, math.inf, 0, 1.0
+    while math.isfinite(current.error + size):
+        if current.error <= goal:
+            return system.x_of(current), 0
         if done >= cycles.most_cycles or (arnoldi and arnoldi.steps >= cycles.most_steps):
-            return best_x if system.M is None and error > best else x, max(1, cycles.most_cycles)
-        assert isinstance(executor, Executor)
-        arnoldi = arnoldi or _Arnoldi(executor, system, cycles.restart)
-        scale, first = power_of_two_near(error), arnoldi.basis.rows[0]
-        system.precondition(times(r, 1 / scale, b.dtype), first)
-        seen = error  # the norm that GMRES lowers
-        if system.M is not None:
-            seen = norm_of(first) * scale
-            first[...] = times(first, scale / power_of_two_near(seen), b.dtype)
-            scale = power_of_two_near(seen)
-        best, best_x, stalls = (seen, x, 0) if seen < best else (best, best_x, stalls + 1)
-        if stalls == PATIENCE or seen == 0:
-            return best_x, max(1, done)
+            return system.x_of(best), max(1, cycles.most_cycles)
+        arnoldi = arnoldi or _Arnoldi(system, cycles.restart)
+        start, (norm, vector, unit) = current, seen or _Seen.of(system, current)
+        least_seen, stalls = (norm, 0) if norm < least_seen else (least_seen, stalls + 1)
+        if stalls == PATIENCE or norm == 0:
+            return system.x_of(best), max(1, done)
         arnoldi.may_be_local &= not stalls
+        scale = power_of_two_near(norm)
+        arnoldi.basis.rows[0][...] = times(vector, unit / scale, system.b.dtype)
 
-        def report(share: float, seen: float = seen) -> None:
+        def report(share: float, norm: float = norm) -> None:
             if cycles.after_step:
-                cycles.after_step(np.float64(share * seen / size))
+                cycles.after_step(np.float64(share * norm / size))
 
         limit = int(min(cycles.restart, cycles.most_steps - arnoldi.steps))
-        before, wanted = arnoldi.steps, min(caution, goal / error)
-        factors = arnoldi.cycle(wanted, limit, cycles.after_step and report)
-        if factors is None:
+        small = arnoldi.cycle(min(caution, goal / start.error), limit, cycles.after_step and report)
+        if small is None:
             break
-        x = x + times(arnoldi.basis.combined(factors)[0], scale * arnoldi.gain, b.dtype)
-        error, done = norm_of(r := system.residual(x)), done + 1
+        used, done = len(small.shares), done + 1
+        current = arnoldi.after(start, small.best_factors(used), scale)
+        if not current.error <= goal:
+            reached = (seen := _Seen.of(system, current)).norm / norm
+            # On a singular system rounding spoils the later steps, so earlier ones may be better.
+            for steps, share in enumerate(small.shares[:-1].tolist(), 1):
+                if not reached <= DRIFT * share:
+                    earlier = arnoldi.after(start, small.best_factors(steps), scale)
+                    if math.isfinite(earlier.error) and not current.error <= earlier.error:
+                        current, seen = earlier, None
+        best = current if current.error <= best.error else best
         # A cycle that ended early and still fell short makes the next one aim lower.
-        caution = caution / 4 if arnoldi.steps - before < limit else min(1, 1.5 * caution)
+        caution = caution / 4 if used < limit else min(1, 1.5 * caution)
         if cycles.after_cycle:
-            cycles.after_cycle(system.A.to_caller(x))
-    return x, int(Status.NOT_FINITE)
+            cycles.after_cycle(system.A.to_caller(current.x))
+    return system.x_of(best), int(Status.NOT_FINITE)

@@ -6,25 +6,27 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse.linalg
 
 from rocmini.runtime.executor import Array, Executor
 from rocmini.sparse._spmv.update import wide_dtype
-from rocmini.sparse.linalg._problem.actions import NotFinite
 from rocmini.sparse.linalg._problem.systems import System
-from rocmini.sparse.linalg._problem.tolerances import (
-    norm_of,
-    power_of_two_near,
-    scale_for_scipy,
-    times,
-)
+from rocmini.sparse.linalg._problem.tolerances import norm_of, power_of_two_near, times
 
+from .methods import Method, Status
 from .restarts import PATIENCE
-from .stages import Method, Stages, Status, batch_size
+from .stages import Stages, batch_size
 
-# SciPy's `istop`. The kernels also give 3 and 6, for a large condition number.
-_AT_ONCE, _SOLVED, _LEAST, _OUT_OF_ITERATIONS = 0, 1, 2, 7
-_AS_FAR_AS_PRECISION_ALLOWS = 3  # added to the second or the third
+
+class Stop(IntEnum):
+    """SciPy's `istop`. The kernels also give 3, for a condition number over the limit."""
+
+    AT_ONCE = 0
+    SOLVED = 1
+    LEAST = 2
+    NEARLY_SOLVED = 4  # as far as the precision allows
+    NEARLY_LEAST = 5
+    ILL_CONDITIONED = 6
+    OUT_OF_ITERATIONS = 7
 
 
 class Stage(IntEnum):
@@ -50,10 +52,11 @@ class Fit(NamedTuple):
     iterations: int
     residual: float
     damped_residual: float
-    gradient: float
+    slope: float  # the gradient's norm over the last
     matrix_norm: float
     condition: float
     x_norm: float
+    b_norm: float
     variances: Array | None = None
 
 
@@ -82,7 +85,9 @@ LSMR = Method(
 )
 
 
-def _measured(system: System, x: Array, x0: Array | None, damp: float) -> tuple[float, ...]:
+def true_norms(
+    system: System, x: Array, x0: Array | None, damp: float
+) -> tuple[float, float, float]:
     """The norms of the residual, of that with the damping, and of the gradient over the last."""
     A, r = system.A, system.residual(x)
     scale = power_of_two_near(residual := norm_of(r))
@@ -94,38 +99,11 @@ def _measured(system: System, x: Array, x0: Array | None, damp: float) -> tuple[
     return residual, damped, damped and norm_of(gradient) * (scale / damped)
 
 
-def _by_scipy(
+def by_kernels(
     method: Method, system: System, x0: Array | None, limits: Limits, show: bool, variances: bool
 ) -> Fit:
-    if not math.isfinite(norm_of(system.b)):
-        raise NotFinite
-    scale, wide = scale_for_scipy(system.b), wide_dtype(system.b.dtype)
-    b = times(system.b, 1 / scale, system.b.dtype)
-    x0 = None if x0 is None else times(x0, 1 / scale, b.dtype)
-    arguments = system.A.for_scipy(b.dtype), b, *limits, show
-    with np.errstate(all="ignore"):
-        if method is LSMR:
-            found = scipy.sparse.linalg.lsmr(*arguments, x0)
-            x, istop, itn, damped, gradient, norm, condition, x_norm = found
-            residual, sums = damped, None
-        else:
-            found = scipy.sparse.linalg.lsqr(*arguments, variances, x0)
-            x, istop, itn, residual, damped, norm, condition, gradient, x_norm, sums = found
-    norms = residual * scale, damped * scale, gradient * scale
-    return Fit(times(x, scale, wide), istop, itn, *norms, norm, condition, x_norm * scale, sums)
-
-
-def fit(
-    method: Method, system: System, x0: Array | None, limits: Limits, show: bool, variances: bool
-) -> Fit:
-    """Minimises `norm(b - A @ x)**2 + damp**2 * norm(x - x0)**2`."""
     A, b, dtype, executor = system.A, system.b, system.b.dtype, system.A.place
-    if not isinstance(executor, Executor):
-        try:
-            return _by_scipy(method, system, x0, limits, show, variances)
-        except NotFinite:
-            nan, x = math.nan, np.full(A.shape[1], math.nan, dtype)
-            return Fit(x, int(Status.NOT_FINITE), 0, nan, nan, nan, nan, nan, nan, abs(x))
+    assert isinstance(executor, Executor)
     xp, columns, b_norm = executor.xp, A.shape[1], norm_of(b)
     x0 = None if b_norm == 0 and method is LSMR else x0
     r = b if x0 is None else system.residual(x0)
@@ -138,8 +116,8 @@ def fit(
     gain, sums = 1 / power_of_two_near(slope), xp.zeros(columns) if variances else None
     start = xp.zeros(columns, dtype) if x0 is None else x0
     if not math.isfinite(slope + beta) or slope == 0:
-        istop, norms = int(Status.NOT_FINITE) if slope else _AT_ONCE, (beta * scale,) * 2
-        return Fit(start, istop, 0, *norms, slope * scale, 0.0, float(method is LSMR), 0.0, sums)
+        istop, norms = int(Status.NOT_FINITE) if slope else int(Stop.AT_ONCE), (beta * scale,) * 2
+        return Fit(start, istop, 0, *norms, slope, 0.0, float(method is LSMR), 0.0, b_norm, sums)
 
     v, alpha = times(t, 1 / slope, dtype), slope * gain / beta
     # LSMR's test counts x0 in the norm of x, and LSQR's does not.
@@ -176,22 +154,19 @@ def fit(
                 print(f"{state['iterations']:6}", *(f"{size:11.3e}" for size in sizes))
         found = times(x, scale * gain, dtype)
         found = found + x0 if method is LSQR and x0 is not None else found
-        residual, damped, slope = _measured(system, found, x0, limits.damp)
-        istop = state["status"] or (_OUT_OF_ITERATIONS if state["iterations"] else _AT_ONCE)
+        residual, damped, slope = true_norms(system, found, x0, limits.damp)
+        istop = state["status"] or int(
+            Stop.OUT_OF_ITERATIONS if state["iterations"] else Stop.AT_ONCE
+        )
         matrix_norm = state["matrix_norm"] / gain
         allowed = (
             limits.btol * b_norm + limits.atol * state["matrix_norm"] * state["x_norm"] * scale
         )
-        if istop not in (_SOLVED, _LEAST):
-            break
-        if damped <= allowed or slope <= limits.atol * matrix_norm:
-            istop = _SOLVED if damped <= allowed else _LEAST
+        is_met = damped <= allowed or slope <= limits.atol * matrix_norm
+        if is_met or istop not in (Stop.SOLVED, Stop.LEAST):
             break
         # Only the recurrence meets the goal, so it aims lower.
-        istop += _AS_FAR_AS_PRECISION_ALLOWS
         state |= {"status": Status.RUNNING, "atol": state["atol"] / 2, "btol": state["btol"] / 2}
     estimates = matrix_norm, state["condition"], state["x_norm"] * scale * gain
     sums = None if sums is None else sums * gain * gain
-    return Fit(
-        found, istop, state["iterations"], residual, damped, slope * damped, *estimates, sums
-    )
+    return Fit(found, istop, state["iterations"], residual, damped, slope, *estimates, b_norm, sums)

@@ -1,13 +1,16 @@
 """MINRES. An iteration is three kernels that move the matrix once and 14 vectors."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from enum import IntEnum
 
 import numpy as np
 
 from rocmini.runtime.executor import Array
+from rocmini.sparse.linalg._problem.tolerances import host_dot
 
-from .stages import Method, Preconditioner, Stages
+from .methods import Halt, Method, Run, Status, Step, divisor
+from .stages import Preconditioner, Stages
 
 
 class Stage(IntEnum):
@@ -17,24 +20,23 @@ class Stage(IntEnum):
     JUDGE = 3
 
 
-def flatness(target: float, dtype: np.dtype, breakdowns: int) -> float:
+def _flatness(run: Run) -> float:
     """A residual with `norm(A @ r) <= flatness * norm(A) * norm(r)` counts as the least there is.
 
     Past that point the iterates of a singular system grow without bound. Later runs find out
     whether it was only ill-conditioned.
     """
-    limits = np.finfo(dtype)
-    target = 0 if breakdowns else target
+    limits, target = np.finfo(run.r.dtype), 0 if run.breakdowns else run.target
     return max(10 * float(limits.eps), min(target, 1e-7 if limits.bits > 32 else 1e-5))
 
 
-def _start(stages: Stages, x: Array, r: Array) -> Callable[[], None]:
-    system, xp = stages.system, stages.executor.xp
+def _start(stages: Stages, run: Run, x: Array, spare: Array) -> Callable[[], None]:
+    system, r, xp = stages.system, run.r, stages.executor.xp
     is_plain = system.M is None
     z = system.preconditioned(r) if stages.preconditioner == Preconditioner.OTHER else None
     v, q = system.preconditioned(r), xp.empty_like(r)
-    flat = np.float64(flatness(stages.target, r.dtype, stages.breakdowns))
-    fixed = x, None if is_plain else r, v, q, z, system.diagonal, flat
+    flat = np.float64(_flatness(run))
+    fixed = x, spare, None if is_plain else r, v, q, z, system.diagonal, flat
     # Each iteration writes the next Lanczos vector and the next direction over the older ones.
     turning = [r if is_plain else r.copy(), *(xp.zeros_like(r) for _ in range(3))]
     stages.dots(r, v)
@@ -55,5 +57,37 @@ def _start(stages: Stages, x: Array, r: Array) -> Callable[[], None]:
     return iterate
 
 
+def _length(u: Array, z: Array) -> float:
+    """Of u in the norm of M, given `z = M @ u`."""
+    if not 0 <= (square := host_dot(u, z).real) < math.inf:
+        raise Halt(Status.INDEFINITE if -math.inf < square < 0 else Status.NOT_FINITE)
+    return math.sqrt(square)
+
+
+def _on_host(run: Run) -> Iterator[Step]:
+    r, u, z, flatness = run.r, run.r, run.system.preconditioned(run.r), _flatness(run)
+    beta = residual = divisor(_length(u, z), Status.INDEFINITE)
+    x = older_u = w = older_w = sine = next_delta = next_epsilon = norm = 0.0
+    cosine, older_beta = -1.0, math.inf
+    while beta:
+        q = run.product(v := z / beta)
+        alpha = host_dot(v, q).real
+        u, older_u = q - alpha / beta * u - beta / older_beta * older_u, u
+        beta, older_beta = _length(u, z := run.system.preconditioned(u)), beta
+        delta, pivot = cosine * next_delta + sine * alpha, sine * next_delta - cosine * alpha
+        epsilon, next_epsilon, next_delta = next_epsilon, sine * beta, -cosine * beta
+        if 0 < (norm := max(norm, math.hypot(alpha, beta))) < 2.0**-450:
+            raise Halt(Status.NOT_FINITE)
+        if math.hypot(pivot, next_delta) <= flatness * norm:
+            raise Halt(Status.LEAST_SQUARES)
+        length = math.hypot(pivot, beta)
+        cosine, sine = pivot / length, beta / length
+        phi, residual = cosine * residual, sine * residual
+        w, older_w = (v - delta * w - epsilon * older_w) / length, w
+        x, r = x + phi * w, sine * sine * r - phi / length * u
+        yield Step(x, residual**2 if run.system.M is None else host_dot(r, r).real)
+    raise Halt(Status.CONVERGED)
+
+
 _SCALARS = "beta older_beta alpha residual cosine sine next_delta next_epsilon norm"
-MINRES = Method("minres", tuple(_SCALARS.split()), _start, has_real_scalars=True)
+MINRES = Method("minres", tuple(_SCALARS.split()), _start, _on_host, has_real_scalars=True)

@@ -1,68 +1,159 @@
-"""Runs a Krylov method, and reports success only after a look at the true residual."""
+"""Runs a Krylov method from one true residual after another, and keeps the best x."""
 
 import math
+from typing import NamedTuple
 
-from rocmini.runtime.executor import Array, Executor
-from rocmini.sparse.linalg._problem.systems import System
-from rocmini.sparse.linalg._problem.tolerances import norm_of, power_of_two_near, times
+import numpy as np
 
-from .runs import Callback, Run, run_kernels, run_scipy
-from .stages import Method, Status
+from rocmini.runtime.executor import Array
+from rocmini.sparse.linalg._problem.systems import (
+    Iterate,
+    System,
+    gain_for,
+    is_extreme,
+    sensitivity,
+)
+from rocmini.sparse.linalg._problem.tolerances import norm_of
+
+from .methods import Method, Status
+from .runs import Attempt, Callback
 
 PATIENCE = 3  # restarts in a row that may fail to lower the true residual
+DRIFT = 1.01  # a true residual so far above the recurrence's shows that it picked blindly
 _TRIAL = 100  # the fewest iterations that test whether a residual is the least there is
-_BREAKDOWNS = Status.ZERO_RHO, Status.ZERO_DIVISOR
+_NEAR = 10  # an x so much longer than one with nearly as small a residual is mostly rounding
+_FLOOR = 2  # in eps: about ten times what the rounding of x alone leaves
+_HIGHEST_FLOOR = 0.01  # of the norm of b
+_BREAKDOWNS = Status.ZERO_RHO, Status.ZERO_DIVISOR, Status.NOT_FINITE
 
 
-class Drifted(int):
-    """A positive `info` although the recurrence's own residual met the goal."""
+class Solution(NamedTuple):
+    x: Array
+    info: int
+    is_at_floor: bool = False  # it misses the goal only because no x of its precision meets it
+
+
+class _Findings:
+    """What the runs have shown by their true residuals."""
+
+    def __init__(self, system: System, x0: Array | None, rtol: float, atol: float) -> None:
+        self._system, (self.best, self.size) = system, system.first_iterate(x0)
+        self.goal, self._eps = max(atol, rtol * self.size), float(np.finfo(system.b.dtype).eps)
+        self.stalls = 0
+        self.flat: Iterate | None = None  # an x that seemed to have the least residual there is
+        self._drifted: list[Attempt] = []
+        self._is_solvable = False  # to the goal, by an x that is not rounded
+
+    @property
+    def is_over(self) -> bool:
+        return self.best.error <= self.goal or self.stalls >= (1 if self._is_solvable else PATIENCE)
+
+    @property
+    def is_flat(self) -> bool:
+        return self.flat is not None and self.best.error > 0.99 * self.flat.error
+
+    def add(self, attempt: Attempt, correction: Array) -> Iterate:
+        system, start, end = self._system, attempt.start, attempt.looks[-1]
+        reached = system.measured(start.plus(correction)) if end.has_gained else start
+        # Such a method can overflow unseen, where A has an empty column.
+        if attempt.method.has_shadow and end.least > self.goal and not _length(reached) < math.inf:
+            reached = reached._replace(error=math.nan)
+        self.stalls = 0 if reached.error <= 0.9 * self.best.error else self.stalls + 1
+        self.best = reached if reached.error < self.best.error else self.best
+        if not reached.error <= max(self.goal, DRIFT * end.least):
+            self._drifted.append(attempt)
+            if start.x is not None and not self._is_solvable:
+                left = system._replace(b=start.r).measured(correction).error
+                self._is_solvable = left <= max(self.goal, self._eps * self.size)
+        return reached
+
+    def solution(self, failure: int) -> Solution:
+        """Retraces the runs that drifted, unless the system has proved solvable.
+
+        On a singular one x grows until rounding hides b, and the recurrence then falls freely.
+        """
+        lengths = []
+        is_in_doubt = self.best.error > self.goal and not self._is_solvable
+        for attempt in self._drifted if is_in_doubt else ():
+            for found in attempt.retraced(_NEAR * self.best.error):
+                if not (length := _length(found)) < math.inf:
+                    break
+                lengths.append((found.error, length))
+                self.best = found if found.error < self.best.error else self.best
+        if self.best.error <= self.goal:
+            return Solution(self._system.x_of(self.best), 0)
+        best = self.flat if self.flat and self.is_flat else self.best
+        as_good = [length for error, length in lengths if error <= _NEAR * best.error]
+        is_bloated = bool(as_good) and _length(best) > _NEAR * min(as_good)
+        is_at_floor = bool(self._drifted) and not is_bloated and self._is_rounding(best)
+        return Solution(self._system.x_of(best), failure, is_at_floor)
+
+    def _is_rounding(self, found: Iterate) -> bool:
+        if found.x is None or found.error > _HIGHEST_FLOOR * self.size:
+            return False
+        moved = sensitivity(self._system.A, found.x) + self.size
+        return found.error <= _FLOOR * self._eps * moved
+
+
+def _length(iterate: Iterate) -> float:
+    return 0 if iterate.x is None else norm_of(iterate.x)
+
+
+def _cut_short(attempt: Attempt, last: Array, maxiter: int) -> Array | None:
+    """The last x, if its error is the least although no residual has come below the first.
+
+    That of a smooth b rises before it falls. Past the root of n, x is taken to be diverging.
+    """
+    system, start, end = attempt.system, attempt.start, attempt.looks[-1]
+    if not (end.lowers_error and not end.has_gained and end.iterations == maxiter < last.size):
+        return None
+    found = system.measured(start.plus(last))
+    return found.x if found.error <= math.sqrt(last.size) * start.error else None
 
 
 def solve(
     method: Method,
     system: System,
-    x: Array | None,
+    x0: Array | None,
     rtol: float,
     atol: float,
     maxiter: int,
     callback: Callback,
-) -> tuple[Array, int]:
+) -> Solution:
     """The recurrence's residual drifts from the true one, so a run that falls short restarts."""
-    place, b = system.A.place, system.b
-    size = norm_of(b)
-    goal = target = max(atol, rtol * size)
-    if x is None or size == 0:
-        x, r = place.xp.zeros(b.shape, b.dtype), b
-    else:
-        r = system.residual(x)
-    status, done, best, stalls, breakdowns = int(Status.RUNNING), 0, math.inf, 0, 0
-    least: tuple[Array, float] | None = None  # an x that seemed to have the least residual
-    while True:
-        error = size if r is b else norm_of(r)
-        if least and not error < 0.99 * least[1]:
-            return least[0], done
-        if not math.isfinite(error + size):
-            return x, int(Status.NOT_FINITE)
-        if error <= goal:
-            return x, 0
+    found, dtype = _Findings(system, x0, rtol, atol), system.b.dtype
+    if not math.isfinite(found.best.error + found.size):
+        return Solution(system.x_of(found.best), int(Status.NOT_FINITE))
+    attempt = Attempt(method, system, system, 1.0, found.best, found.goal, 0, [])
+    status, done, limit, gains = int(Status.RUNNING), 0, maxiter, list[float]()
+    while not found.is_over and done < maxiter:
+        is_trial = status == Status.LEAST_SQUARES
+        correction, last = attempt.made(min(limit, maxiter - done), callback)
+        if (nearest := _cut_short(attempt, last, maxiter)) is not None:
+            return Solution(nearest, maxiter)
+        reached, (status, steps, *_) = found.add(attempt, correction), attempt.looks[-1]
+        attempt, done, limit = attempt._replace(start=found.best, looks=[]), done + steps, maxiter
+        if reached.error <= found.goal or (is_trial and found.is_flat):
+            break
+        if not gains and (status < 0 or done < maxiter):
+            gains = [gain_for(action, dtype) for action in (system.A, system.M)]
+            if math.isnan(sum(gains)):
+                return Solution(system.x_of(found.best), int(Status.NOT_FINITE))
+            if is_extreme(dtype, *gains):
+                attempt, status, found.stalls = attempt.rescaled(*gains), int(Status.RUNNING), 0
         if status == Status.INDEFINITE:
             raise ValueError("M must be positive definite, and is an indefinite preconditioner")
-        best, stalls = min(best, error), stalls + 1 if error > 0.9 * best else 0
-        is_curable = method.has_shadow and status in _BREAKDOWNS
-        is_final = not is_curable and status not in (Status.RUNNING, Status.CONVERGED)
-        limit = maxiter - done
-        if status == Status.LEAST_SQUARES and not least and limit > 0:
-            least, done, stalls, breakdowns = (x.copy(), error), max(1, done), 0, 1
-            limit = min(limit, max(done, _TRIAL))
-        elif is_final or limit <= 0 or stalls == PATIENCE:
-            x = least[0] if least and error > least[1] / 2 else x
-            return x, status if status < 0 else (Drifted if target < goal else int)(max(1, done))
-        breakdowns += is_curable
-        # A run sees a residual of about 1, whose products neither overflow nor vanish.
-        scale = power_of_two_near(error)
-        scaled = times(r, 1 / scale, b.dtype)
-        run = Run(x, scaled, scale, target / scale, limit, callback, breakdowns)
-        runner = run_kernels if isinstance(place, Executor) else run_scipy
-        status, iterations = runner(method, system, run)
-        r, done = system.residual(x), done + iterations
-        target = goal / 2 if status == Status.CONVERGED else target
+        if status == Status.CONVERGED and math.isfinite(reached.error):
+            attempt = attempt._replace(start=reached, target=found.goal / 2)
+        elif status == Status.CONVERGED:
+            return found.solution(int(Status.NOT_FINITE))
+        elif status == Status.LEAST_SQUARES and not found.flat:
+            found.flat, found.stalls, limit = found.best, 0, max(done, _TRIAL)
+            attempt = attempt._replace(breakdowns=1)
+        elif method.has_shadow and status in _BREAKDOWNS:
+            attempt = attempt._replace(breakdowns=attempt.breakdowns + 1)
+        elif status != Status.RUNNING:
+            break
+    # Iterates that diverge until they overflow are only a failure to converge.
+    has_diverged = status == Status.NOT_FINITE and done > 0
+    return found.solution(status if status < 0 and not has_diverged else max(1, done))

@@ -1,99 +1,70 @@
-"""One run of a Krylov method from a residual: on rocmini's kernels, or by SciPy on the host."""
+"""One run of a Krylov method, which finds a correction to an iterate, and can be retraced."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-import numpy as np
-import scipy.sparse.linalg
+from rocmini.runtime.executor import Array
+from rocmini.sparse.linalg._problem.systems import Iterate, System, amplified
+from rocmini.sparse.linalg._problem.tolerances import power_of_two_near, times
 
-from rocmini.runtime.executor import Array, Executor
-from rocmini.sparse.linalg._problem.systems import System
-
-from .minres import MINRES, flatness
-from .stages import Method, Stages, Status, batch_size
+from .methods import Method, Run, Status
+from .recurrences import Progress, Recurrence, begun
+from .stages import batch_size
 
 Callback = Callable[[Array], Any] | None
 
 
-class Run(NamedTuple):
-    """Iterations from the residual `scale * r`, which are added to x."""
+class Attempt(NamedTuple):
+    """All that decides a run's iterates, so that they can be made again."""
 
-    x: Array
-    r: Array
-    scale: float
-    target: float  # for the norm of r
-    limit: int
-    callback: Callback
-    breakdowns: int  # of earlier runs
+    method: Method
+    system: System
+    scaled: System  # what the run multiplies by: its A is `gain` times the system's
+    gain: float
+    start: Iterate
+    target: float
+    breakdowns: int
+    looks: list[Progress]  # so far, with residuals in the system's units
 
+    def rescaled(self, of_a: float, of_m: float) -> "Attempt":
+        """With these gains."""
+        A, M, _, b = self.system
+        scaled = System(amplified(A, of_a), M and amplified(M, of_m), None, b)
+        return self._replace(scaled=scaled, gain=of_a)
 
-def run_kernels(method: Method, system: System, run: Run) -> tuple[int, int]:
-    """The status, and the iterations made."""
-    assert isinstance(system.A.place, Executor)
-    x, r, scale, target, limit, callback, breakdowns = run
-    stages = Stages(system.A.place, method, system, target, scale, breakdowns)
-    iterate = method.start(stages, x, r)
-    status, done = int(Status.RUNNING), 0
-    while status == Status.RUNNING and done < limit:
-        for _ in range(batch_size(done, limit, system.is_native and callback is None)):
-            iterate()
-        state, earlier = stages.progress(), done
-        status, done = state["status"], state["iterations"]
-        if callback is not None and done > earlier:
-            callback(system.A.to_caller(x))
-    return status, done
+    def _begun(self) -> tuple[Recurrence, float]:
+        """A run sees a residual of about 1, whose products neither overflow nor vanish."""
+        scale = power_of_two_near(self.start.error)
+        r = times(self.start.r, 1 / scale, self.system.b.dtype)
+        run = Run(self.scaled, r, self.target / scale, self.breakdowns)
+        return begun(self.method, run, scale * self.gain), scale
 
+    def made(self, limit: int, callback: Callback) -> tuple[Array, Array]:
+        """The correction with the least residual by the recurrence, and the last one."""
+        (recurrence, scale), progress = self._begun(), Progress()
+        may_run_ahead = self.scaled.is_native and callback is None
+        while progress.status == Status.RUNNING and (done := progress.iterations) < limit:
+            progress = recurrence.advance(batch_size(done, limit, may_run_ahead))
+            self.looks.append(progress._replace(least=progress.least * scale))
+            if callback is not None and progress.iterations > done:
+                callback(self.system.A.to_caller(self.start.plus(recurrence.x())))
+        best = recurrence.x(best=True)
+        return best, best if progress.is_best else recurrence.x()
 
-class _Stop(Exception):
-    pass
-
-
-def run_scipy(method: Method, system: System, run: Run) -> tuple[int, int]:
-    x, r, scale, target, limit, callback, breakdowns = run
-    start, done, left = x.copy(), 0, r
-    options = {"rtol": 0, "atol": max(target, 1e-30)}
-    # SciPy's MINRES has no goal for the residual, and no complex numbers: those go as pairs.
-    seen_as = np.finfo(x.dtype).dtype if method is MINRES else x.dtype
-    if method is MINRES:
-        options = {"rtol": flatness(target, x.dtype, breakdowns)}
-
-    def as_ours(vector: Array) -> Array:
-        return np.ascontiguousarray(vector, seen_as).view(x.dtype)
-
-    def is_flat(residual: Array, slack: float = 1) -> bool:
-        steepness = np.linalg.norm(system.A(residual)) / np.linalg.norm(system.A(r))
-        return not steepness > slack * options["rtol"] * np.linalg.norm(residual)
-
-    def step(correction: Array) -> None:
-        nonlocal done, left
-        if not np.isfinite(correction).all():  # SciPy would go on to `maxiter`
-            raise _Stop(Status.NOT_FINITE)
-        correction = as_ours(correction)
-        if method is MINRES:
-            before, left = left, r - system.A(correction)
-            if done and np.linalg.norm(left) > 0.99 * np.linalg.norm(before) and is_flat(before):
-                raise _Stop(Status.LEAST_SQUARES)
-        x[...], done = start + np.float64(scale) * correction, done + 1
-        if callback is not None:
-            callback(x)
-        if method is MINRES and np.linalg.norm(left) <= target:
-            raise _Stop(Status.CONVERGED)
-
-    def operator(action: Any) -> Any:
-        def product(vector: Array) -> Array:
-            return np.ascontiguousarray(action(as_ours(vector)), x.dtype).view(seen_as)
-
-        shape = (len(r.view(seen_as)),) * 2
-        return action and scipy.sparse.linalg.LinearOperator(shape, product, dtype=seen_as)
-
-    routine = getattr(scipy.sparse.linalg, method.name)
-    A, M = operator(system.A), operator(system.M)
-    try:
-        with np.errstate(all="ignore"):
-            found, info = routine(A, r.view(seen_as), maxiter=limit, M=M, callback=step, **options)
-    except _Stop as stop:
-        return int(stop.args[0]), done
-    x[...] = start + np.float64(scale) * as_ours(found)
-    if method is MINRES and not info and is_flat(r - system.A(as_ours(found)), 100):
-        return int(Status.LEAST_SQUARES), max(1, done)
-    return min(info, Status.CONVERGED), max(1, done)
+    def retraced(self, level: float) -> Iterator[Iterate]:
+        """The start, and the iterates from a residual of `level` until the recurrence drifts."""
+        yield self.start
+        if self.looks[-1].least > level:
+            return
+        recurrence, scale = self._begun()
+        progress = recurrence.progress
+        for look in self.looks:
+            if look.least > level:
+                progress = recurrence.advance(look.iterations - progress.iterations)
+        last = self.looks[-1].iterations
+        while progress.status == Status.RUNNING and progress.iterations < last:
+            progress = recurrence.advance(1)
+            if (least := progress.least * scale) <= level:
+                yield (found := self.system.measured(self.start.plus(recurrence.x().copy())))
+                if progress.is_best and not found.error <= 2 * least:
+                    return

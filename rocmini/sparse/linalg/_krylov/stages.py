@@ -1,35 +1,22 @@
 """Launches the stages of a Krylov method, with every scalar on the device."""
 
 import functools
-from collections.abc import Callable
-from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
 
 import numpy as np
 
-from rocmini.runtime.declarations import I64, Repeated, Struct
+from rocmini.runtime.declarations import I32, I64, Repeated, Struct
 from rocmini.runtime.executor import Array, Executor, Launch
 from rocmini.runtime.integers import ceil_div
 from rocmini.runtime.spec import Kernel
 from rocmini.sparse._spmv.update import wide_dtype
 from rocmini.sparse.linalg._problem.systems import System
-from rocmini.sparse.linalg._problem.tolerances import noise
+
+from .methods import Method, Status
 
 _THREADS = 512
 _MOST_SHARES = 8192  # that every block adds up for itself
-
-
-class Status(IntEnum):
-    """The negative ones are a solver's `info`."""
-
-    RUNNING = 0
-    CONVERGED = 1
-    LEAST_SQUARES = 2  # no x has a smaller residual
-    NOT_FINITE = -1
-    ZERO_RHO = -10
-    ZERO_DIVISOR = -11
-    INDEFINITE = -12  # of M
 
 
 class Preconditioner(IntEnum):
@@ -38,26 +25,28 @@ class Preconditioner(IntEnum):
     OTHER = 2
 
 
+class Mark(IntEnum):
+    """The bits of a state's `marks`. They share a word, since the stages have no registers left."""
+
+    IN_SPARE = 1  # of the last x
+    PAST_BEST = 2  # the best x is in the other place
+    HAS_GAINED = 4  # it is not the first
+    CHANGED_SIGN = 8  # of the curvature, in conjugate gradients
+
+
 class SumStage(IntEnum):
     DOTS = 0
     GATHER = 1
 
 
-@dataclass(frozen=True, eq=False)
-class Method:
-    """All that is particular to a solver. Its stages are in `kernels/{name}.cu`."""
-
-    name: str  # also of SciPy's function, which the host calls
-    scalars: tuple[str, ...]  # its `State`, after the status and the iterations
-    start: Callable[..., Callable[[], None]]  # from the `Stages`, x and r, the iteration
-    has_real_scalars: bool = False
-    has_shadow: bool = False  # a vector whose choice decides whether it breaks down
-
-    @functools.cache  # noqa: B019, since methods are few and never freed
-    def state(self, dtype: np.dtype) -> Struct:
-        kind = np.dtype(float) if self.has_real_scalars else wide_dtype(dtype)
-        scalars = ((name, kind) for name in self.scalars)
-        return Struct("State", (("status", I64), ("iterations", I64), *scalars))
+@functools.cache
+def _state_of(method: Method, dtype: np.dtype) -> Struct:
+    kind = np.dtype(float) if method.has_real_scalars else wide_dtype(dtype)
+    shared = Struct.of(
+        "Shared", status=I32, marks=I32, iterations=I64, least_square=np.dtype(float)
+    )
+    scalars = ((name, kind) for name in method.scalars)
+    return Struct("State", (*shared.fields, *scalars))
 
 
 @functools.lru_cache(None, typed=True)  # stages of different enums may be equal
@@ -70,7 +59,7 @@ def plan_stage(
         f"{name}_{stage.name.lower()}_{dtype.name}",
         f"sparse/linalg/_krylov/kernels/{name}.cu",
         threads=_THREADS,
-        declares=(type(stage), Status, Preconditioner, method.state(dtype)),
+        declares=(type(stage), Status, Mark, Preconditioner, _state_of(method, dtype)),
         lds=Struct.of("Sums", given=sums, left=sums),
         WAVE=wave,
         STAGE=int(stage),
@@ -91,16 +80,14 @@ class Stages:
         system: System,
         target: float = 0,
         scale: float = 1,
-        breakdowns: int = 0,
     ) -> None:
         self.executor, self._method, self.system, n = executor, method, system, len(system.b)
-        self.target, self.breakdowns = target, breakdowns
         self.preconditioner = Preconditioner(
             0 if system.M is None else 2 if system.diagonal is None else 1
         )
         most = executor.target.tuning.stage_blocks * executor.target.compute_units
         self._blocks = min(ceil_div(max(system.A.shape), 2 * _THREADS), most)
-        self._state = method.state(system.b.dtype).dtype
+        self._state = _state_of(method, system.b.dtype).dtype
         size, wide = self._state.itemsize, wide_dtype(system.b.dtype)
         self._states = [executor.xp.zeros(size, np.uint8), executor.empty(size, np.uint8)]
         self._shares = [executor.empty(2 * self._blocks, wide) for _ in range(2)]
@@ -137,12 +124,6 @@ class Stages:
             self.run(SumStage.GATHER, (None, None), shares)
             return None
         return shares
-
-    def shadow(self, r: Array) -> Array:
-        """The residual itself, until a run has broken down."""
-        if not self.breakdowns:
-            return r.copy()
-        return noise(self.executor, np.random.default_rng(self.breakdowns), r.size, r.dtype)
 
     def progress(self) -> dict[str, Any]:
         """The state, by name. Waits for the device."""

@@ -1,7 +1,9 @@
 """Settles a solver's arguments into a linear system in one place and one dtype."""
 
 import contextlib
+import math
 from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +15,20 @@ from rocmini.sparse._spmv.update import wide_dtype
 from .actions import Action, Setting
 from .operands import check_square, checked_operator, solver_dtype
 from .tolerances import inner, noise, norm_of, power_of_two_near, times
+
+
+class Iterate(NamedTuple):
+    """An x, with its true residual and the norm of that. None stands for zeros."""
+
+    x: Array | None
+    r: Array
+    error: float
+
+    def plus(self, correction: Array) -> Array:
+        if self.x is None:
+            return correction
+        with np.errstate(all="ignore"):
+            return self.x + correction
 
 
 class System(NamedTuple):
@@ -44,6 +60,55 @@ class System(NamedTuple):
         """In double precision where A allows it, so that rounding cannot pass for convergence."""
         wide = wide_dtype(x.dtype)
         return self.b.astype(wide, copy=False) - self.A(x.astype(wide) if self.A.is_matrix else x)
+
+    def measured(self, x: Array) -> Iterate:
+        with np.errstate(all="ignore"):
+            return Iterate(x, r := self.residual(x), norm_of(r))
+
+    def first_iterate(self, x0: Array | None) -> tuple[Iterate, float]:
+        """With the norm of b."""
+        size = norm_of(self.b)
+        return Iterate(None, self.b, size) if x0 is None or size == 0 else self.measured(x0), size
+
+    def x_of(self, iterate: Iterate) -> Array:
+        return self.A.place.xp.zeros_like(self.b) if iterate.x is None else iterate.x
+
+
+def gain_for(action: Action | None, dtype: np.dtype) -> float:
+    """A power of two that brings the norm to about 1, or NaN if a product is not finite."""
+    if action is None:
+        return 1.0
+    probe = noise(action.place, np.random.default_rng(0), action.shape[1], dtype)
+    probe = times(probe, 1 / power_of_two_near(norm_of(probe)), dtype)
+    with np.errstate(all="ignore"):
+        size = norm_of(action(probe))
+    return 1 / power_of_two_near(size) if math.isfinite(size) else math.nan
+
+
+def sensitivity(action: Action, x: Array) -> float:
+    """How far the product moves, for random relative changes to the items of x."""
+    signs = noise(action.place, np.random.default_rng(0), x.size, np.finfo(x.dtype).dtype)
+    return norm_of(action(action.place.xp.where(signs < 0, -x, x)))
+
+
+def is_extreme(dtype: np.dtype, *gains: float) -> bool:
+    """Whether the squares of such operators' products come near the ends of the range."""
+    return sum(abs(math.log2(gain)) for gain in gains) > np.finfo(dtype).maxexp // 3
+
+
+def amplified(action: Action, gain: float) -> Action:
+    """Half of the gain comes first, so that the product itself is in range."""
+    half = power_of_two_near(math.sqrt(gain))
+
+    def product(factor: Action, x: Array) -> Array:
+        return times(factor(times(x, half, x.dtype)), gain / half, x.dtype)
+
+    operator = SimpleNamespace(
+        shape=action.shape,
+        matvec=lambda x: product(action, x),
+        rmatvec=lambda x: product(action.adjoint(), x),
+    )
+    return Action(action.name, operator, action.place, lambda x: x, False, {})
 
 
 def check_hermitian(action: Action | None, dtype: np.dtype) -> None:

@@ -42,12 +42,6 @@ def power_of_two_near(size: float) -> float:
     return 2.0 ** min(1023, max(-1000, math.frexp(size)[1]))
 
 
-def scale_for_scipy(b: Array) -> float:
-    """What to divide b by, if SciPy could not square it."""
-    scale = power_of_two_near(norm_of(b))
-    return 1.0 if abs(math.log2(scale)) < np.finfo(b.dtype).maxexp // 3 else scale
-
-
 def times(vector: Array, factor: float, dtype: np.dtype) -> Array:
     """The factor may lie outside the range of single precision."""
     return (vector.astype(wide_dtype(dtype), copy=False) * factor).astype(dtype, copy=False)
@@ -72,6 +66,12 @@ def noise(place: Place, rng: np.random.Generator, size: int, dtype: np.dtype) ->
 def inner(place: Place, a: Array, b: Array) -> complex:
     """`vdot(a, b)`, without BLAS."""
     return reduced(place, a.conj().astype(wide_dtype(a.dtype)) * b, None, np.add).item()
+
+
+def host_dot(a: np.ndarray, b: np.ndarray) -> Any:
+    """`vdot(a, b)` in double precision, as a Python number that is real if they are."""
+    wide = wide_dtype(a.dtype)
+    return np.vdot(a.astype(wide, copy=False), b.astype(wide, copy=False)).item()
 
 
 @functools.cache

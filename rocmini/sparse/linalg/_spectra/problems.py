@@ -1,26 +1,30 @@
-"""Eigenvalue and singular value problems, as processes on an executor's kernels."""
+"""Eigenvalue and singular value problems, as processes."""
 
+import contextlib
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse.linalg
 
-from rocmini.runtime.executor import Array, Executor
+from rocmini.runtime.executor import Array, Place
 from rocmini.sparse._spmv.update import wide_dtype
-from rocmini.sparse.linalg._basis.basis import Basis, inverse_of_upper
+from rocmini.sparse.linalg._basis.basis import inverse_of_upper
+from rocmini.sparse.linalg._basis.on_host import AnyBasis, basis_in
 from rocmini.sparse.linalg._problem.actions import Action
-from rocmini.sparse.linalg._problem.tolerances import noise, norm_of, power_of_two_near, times
+from rocmini.sparse.linalg._problem.tolerances import norm_of
 
-from .processes import Apply, Bidiagonalisation, Exhausted, Lanczos, failure
-from .search import Wanted, search
-from .transforms import Transformed
+from . import doubts
+from .processes import Apply, Bidiagonalisation, Exhausted, FlatBidiagonalisation, Lanczos, failure
+from .search import Outcome, Unresolved, Wanted, search
+from .transforms import Transformed, transformed
 
+_FEWEST_DIGITS = 3  # of a value in single precision
 _BAD_WEIGHT = "M is not positive definite, has too low a rank, or holds NaN or infinity"
 
 
 class Request(NamedTuple):
-    executor: Executor
+    place: Place
     dtype: np.dtype
     k: int
     ncv: int | None
@@ -36,54 +40,89 @@ class Request(NamedTuple):
 
 
 class Found(NamedTuple):
-    """In rising order of the values. Fewer than were wanted, unless it `has_converged`."""
+    """In rising order of the values. Unless it `is_complete`, they are only the best estimates."""
 
     values: np.ndarray
-    has_converged: bool
+    has_converged: np.ndarray  # for each
+    is_complete: bool
     vectors: list[Callable[[], Array]]  # each makes one side's vectors, as rows
-
-    def error(self, request: Request, *partial: Array) -> Exception:
-        message = (
-            f"No convergence ({request.wanted.most_restarts} iterations, "
-            f"{len(self.values)}/{request.k} eigenvectors converged)"
-        )
-        return scipy.sparse.linalg.ArpackNoConvergence(message, *partial)
+    doubt: str | None
 
 
-def _in_order(values: np.ndarray, has_converged: bool, bases: list[Basis]) -> Found:
+def _in_order(
+    values: np.ndarray, outcome: Outcome, bases: list[AnyBasis], doubt: str | None
+) -> Found:
     order = np.argsort(values, kind="stable")
     factors = np.eye(len(order))[:, order]
-    return Found(values[order], has_converged, [lambda b=b: b.combined(factors) for b in bases])  # type: ignore[misc]
+    vectors = [functools.partial(basis.combined, factors) for basis in bases]
+    return Found(
+        values[order], outcome.has_converged[order], outcome.is_complete, [*vectors], doubt
+    )
 
 
-def _lanczos(request: Request, n: int, problem: Transformed, rank: int | None = None) -> Lanczos:
+def resolved(solve: Callable[[Request], Found], request: Request, *actions: Action) -> Found:
+    """In double precision, if single would leave a value too few digits and the actions allow."""
+    wanted, wide = request.wanted, wide_dtype(request.dtype)
+    if wide == request.dtype or wanted.is_graded or not all(a.is_matrix for a in actions):
+        return solve(request)
+    with contextlib.suppress(Unresolved):
+        return solve(request._replace(wanted=wanted._replace(fewest_digits=_FEWEST_DIGITS)))
+    start = None if request.start is None else request.start.astype(wide)
+    wanted = wanted._replace(tol=max(wanted.tol, float(np.finfo(request.dtype).eps)))
+    return solve(request._replace(dtype=wide, wanted=wanted, start=start))
+
+
+def _lanczos(request: Request, n: int, problem: Transformed, rank: int | None) -> Lanczos:
     size = rank or request.basis_size(n)
-    basis = Basis(request.executor, n, size + 1, request.dtype, problem.weight)
+    basis = basis_in(request.place, n, size + 1, request.dtype, problem.weight)
     process = Lanczos([basis], [problem.operator], request.rng)
     process.is_whole |= bool(rank)
+    process.primer = problem.primer
     return process
 
 
-def eigenpairs(request: Request, n: int, problem: Transformed, rank: int | None = None) -> Found:
+def eigenpairs(
+    request: Request,
+    A: Action,
+    M: Action | None,
+    inverse: Action | None,
+    sigma: float | None,
+    mode: str,
+) -> Found:
+    problem = transformed(A, M, inverse, sigma, mode, request.dtype)
+    process, outcome = _searched(request, A.shape[0], problem)
+    with np.errstate(all="ignore"):
+        values = problem.restored(outcome.values / process.gain)
+    if M is None and sigma is None:
+        doubt = doubts.of_asymmetry(process) or doubts.of_rounding(process, outcome, A)
+    else:
+        rows = process.bases[0].rows
+        doubt = doubts.of_residuals(A, M, sigma or 0, request.wanted.tol, values, rows)
+    return _in_order(values, outcome, process.bases, doubt)
+
+
+def _searched(
+    request: Request, n: int, problem: Transformed, rank: int | None = None
+) -> tuple[Lanczos, Outcome]:
     """`rank` is that of the weight, once it has proved too low for the basis."""
     process = _lanczos(request, n, problem, rank)
     try:
-        values, has_converged = search(process, request.wanted, request.start)
+        outcome = search(process, request.wanted, request.start)
     except Exhausted as end:
         if rank or not problem.may_be_singular or end.args[0] < request.k:
             raise failure(_BAD_WEIGHT) from None
-        return eigenpairs(request, n, problem, end.args[0])
-    (basis,) = process.bases
-    eps, gain = np.finfo(request.dtype).eps, process.gain
-    if problem.may_be_singular and len(values):
+        return _searched(request, n, problem, end.args[0])
+    eps, values = np.finfo(request.dtype).eps, outcome.values
+    if problem.may_be_singular:
         # Purifying values that are small for the operator loses digits, so it must be needed.
         if abs(values).max() > 1 or not _worst_residual(process, problem, values) <= 1000 * eps:
-            values = _purified(basis, problem.operator, values, gain)
+            order = _purified(process.bases[0], problem.operator, values, process.gain)
+            values, has_converged = values[order], outcome.has_converged[order]
+            outcome = outcome._replace(values=values, has_converged=has_converged)
         # An indefinite weight ends a space as one of low rank does.
         if rank and not _worst_residual(process, problem, values) <= eps**0.5 * abs(values).max():
             raise failure(_BAD_WEIGHT)
-    with np.errstate(all="ignore"):
-        return _in_order(problem.restored(values / gain), has_converged, [basis])
+    return process, outcome
 
 
 def _worst_residual(process: Lanczos, problem: Transformed, values: np.ndarray) -> float:
@@ -95,10 +134,11 @@ def _worst_residual(process: Lanczos, problem: Transformed, values: np.ndarray) 
     return max(errors)
 
 
-def _purified(basis: Basis, operator: Apply, values: np.ndarray, gain: float) -> np.ndarray:
+def _purified(basis: AnyBasis, operator: Apply, values: np.ndarray, gain: float) -> np.ndarray:
     """The process cannot see parts in its weight's null space. One more product removes them.
 
     That magnifies errors along the vectors of larger values, so those go first and are taken off.
+    Returns that order.
     """
     order, count = np.argsort(-abs(values), kind="stable"), len(values)
     basis.rotate(np.eye(count)[:, order])
@@ -110,72 +150,50 @@ def _purified(basis: Basis, operator: Apply, values: np.ndarray, gain: float) ->
     if (reading := basis.read(count)).sound < count:
         raise failure(_BAD_WEIGHT)
     basis.rotate(inverse_of_upper(reading.factor))
-    return values[order]
+    return order
 
 
-def largest_triplets(request: Request, A: Action) -> Found:
+def _bidiagonalised(
+    kind: type[Bidiagonalisation], request: Request, shape: tuple[int, int], operators: list[Apply]
+) -> tuple[Bidiagonalisation, Outcome]:
+    (rows, columns), size = shape, request.basis_size(shape[1])
+    right = basis_in(request.place, columns, size + 1, request.dtype)
+    process = kind(
+        [right, basis_in(request.place, rows, size, request.dtype)], operators, request.rng
+    )
+    return process, search(process, request.wanted, request.start)
+
+
+def triplets(request: Request, A: Action, are_smallest: bool) -> Found:
     """Of an A with no more columns than rows. The right vectors come first."""
-    (rows, columns), size = A.shape, request.basis_size(A.shape[1])
-    right = Basis(request.executor, columns, size + 1, request.dtype)
-    left = Basis(request.executor, rows, size, request.dtype)
-    process = Bidiagonalisation([right, left], [A.adjoint().apply, A.apply], request.rng)
-    values, has_converged = search(process, request.wanted, request.start)
-    return _in_order(values / process.gain, has_converged, [right, left])
+    kind = FlatBidiagonalisation if are_smallest else Bidiagonalisation
+    process, outcome = _bidiagonalised(kind, request, A.shape, [A.adjoint().apply, A.apply])
+    doubt = doubts.of_rounding(process, outcome, A)
+    found = _in_order(outcome.values / process.gain, outcome, process.bases, doubt)
+    if not (are_smallest and (nulls := int(np.count_nonzero(found.values == 0)))):
+        return found
+    return found._replace(
+        vectors=[found.vectors[0], lambda: _with_left_nulls(request, A, found.vectors[1](), nulls)]
+    )
 
 
-def _flattest(request: Request, A: Action, gain: float) -> tuple[Basis, np.ndarray, bool]:
-    """The lowest eigenvectors of `A.H @ A`, their values, and whether they are all there."""
-    adjoint, image = A.adjoint(), request.executor.empty(A.shape[0], request.dtype)
+def _with_left_nulls(request: Request, A: Action, left: Array, nulls: int) -> Array:
+    """The first rows become null vectors of `A.H`, as a square matrix with rows of zeros."""
+    (rows, columns), adjoint = A.shape, A.adjoint()
 
-    def normal(x: Array, out: Array) -> None:
-        A.apply(x, image)
-        adjoint.apply(times(image, gain, request.dtype), out)
+    def padded(u: Array, out: Array) -> None:
+        adjoint.apply(u, out[:columns])
+        out[columns:] = 0
 
-    process = _lanczos(request, A.shape[1], Transformed(normal))
-    return process.bases[0], *search(process, request.wanted, request.start)
-
-
-def _settle(request: Request, basis: Basis, j: int, gain: float = 1) -> np.ndarray:
-    """Makes row j orthonormal to those before, at random if need be. Returns its coordinates."""
-    basis.orthogonalise(j, gain)
-    reading = basis.read(j + 1)
-    coordinates = reading.factor @ reading.recipes[: reading.sound, j]
-    if reading.sound == j:
-        basis.rows[j][...] = noise(request.executor, request.rng, basis.n, basis.dtype)
+    wanted = request.wanted._replace(ends=[(np.negative, nulls)], fewest_digits=0)
+    other = request._replace(k=nulls, wanted=wanted, start=None)
+    operators: list[Apply] = [lambda v, out: A.apply(v[:columns], out), padded]
+    process, outcome = _bidiagonalised(FlatBidiagonalisation, other, (rows, rows), operators)
+    if not outcome.has_converged.all():
+        raise failure("the left vectors of the singular values of 0 did not converge")
+    # Those of tiny values lean towards the null space by rounding.
+    basis = basis_in(request.place, rows, len(left), request.dtype)
+    for j, vector in enumerate([*process.bases[0].rows[:nulls], *left[nulls:]]):
+        basis.rows[j][...] = vector
         basis.orthogonalise(j)
-        reading = basis.read(j + 1)
-    basis.rotate(inverse_of_upper(reading.factor)[:, j:], j)
-    return coordinates
-
-
-def smallest_triplets(request: Request, A: Action) -> Found:
-    """From `A.H @ A`, since a bidiagonalisation's left vectors never leave the range of A."""
-    (rows, columns), executor, dtype = A.shape, request.executor, request.dtype
-    probe = noise(executor, request.rng, columns, dtype)
-    gain = 1 / power_of_two_near(norm_of(A(probe)) / norm_of(probe))
-    right, squares, has_converged = _flattest(request, A, gain)
-    if not (count := len(squares)):
-        return Found(squares, False, [lambda: executor.empty((0, columns), dtype)])
-
-    # The values of A on that space are far more exact than the roots of those squares.
-    left, small = Basis(executor, rows, count, dtype), np.zeros((count, count), wide_dtype(dtype))
-    for j, source in enumerate(np.argsort(-squares)):
-        A.apply(right.rows[source], left.rows[j])
-        coordinates = _settle(request, left, j, gain)
-        small[: len(coordinates), source] = coordinates
-    u, values, vh = np.linalg.svd(small)
-
-    def left_vectors() -> Array:
-        left.rotate(u)
-        # The images of these right vectors are mostly rounding.
-        if nulls := int((values < np.finfo(dtype).eps ** 0.5).sum()):
-            wanted = request.wanted._replace(ends=[(np.negative, nulls)])
-            other = request._replace(k=nulls, wanted=wanted, start=None)
-            basis, found, _ = _flattest(other, A.adjoint(), gain)
-            for j, vector in zip(range(count - len(found), count), basis.rows):
-                left.rows[j][...], left.settled = vector, j
-                _settle(request, left, j)
-        return left.combined(np.eye(count)[:, ::-1])
-
-    vectors = [lambda: right.combined(vh[::-1].conj().T), left_vectors]
-    return Found(values[::-1] / gain, has_converged, vectors)
+    return basis.combined(inverse_of_upper(basis.read(len(left), most_overlap=1).factor))

@@ -10,8 +10,11 @@ import scipy.sparse.linalg
 
 from rocmini.runtime.executor import Array
 from rocmini.sparse._spmv.update import wide_dtype
-from rocmini.sparse.linalg._basis.basis import Basis, Reading, inverse_of_upper
+from rocmini.sparse.linalg._basis.basis import Reading, inverse_of_upper
+from rocmini.sparse.linalg._basis.on_host import AnyBasis
 from rocmini.sparse.linalg._problem.tolerances import noise, norm_of, power_of_two_near, times
+
+ROUNDING = 4  # eps times the operator's norm: the least residual that is asked for
 
 Apply = Callable[[Array, Array], Any]  # writes its product with the first to the second
 
@@ -40,7 +43,7 @@ class Process(ABC):
     """
 
     def __init__(
-        self, bases: list[Basis], operators: list[Apply], rng: np.random.Generator
+        self, bases: list[AnyBasis], operators: list[Apply], rng: np.random.Generator
     ) -> None:
         self.bases, self._operators, self._rng = bases, operators, rng
         self.size, self.locked = len(bases[0].rows) - 1, 0
@@ -59,13 +62,13 @@ class Process(ABC):
     @abstractmethod
     def ritz(self) -> Ritz: ...
 
-    def _noise(self, basis: Basis) -> Array:
-        return noise(basis.executor, self._rng, basis.n, basis.dtype)
+    def _noise(self, basis: AnyBasis) -> Array:
+        return noise(basis.place, self._rng, basis.n, basis.dtype)
 
     def _clear(self) -> None:
         self.images = [np.zeros((len(basis.rows), self.size), self._wide) for basis in self.bases]
 
-    def _seat(self, number: int) -> tuple[Basis, int]:
+    def _seat(self, number: int) -> tuple[AnyBasis, int]:
         return self.bases[number % self._turns], number // self._turns
 
     def _inject(self, number: int, vector: Array | None = None) -> None:
@@ -154,9 +157,20 @@ class Process(ABC):
 class Lanczos(Process):
     """For one basis, and an operator that is Hermitian in its dot product."""
 
+    asymmetry: float | None = None  # relative, on the first space
+    primer: Callable[[Array], Array] | None = None  # every space begins from an image under this
+
+    def begin(self, vector: Array | None = None) -> None:
+        super().begin(vector)
+        if self.primer:
+            super().begin(self.primer(self.bases[0].rows[self.locked]).astype(self.bases[0].dtype))
+
     def ritz(self) -> Ritz:
         active = slice(self.locked, self.size)
-        values, vectors = np.linalg.eigh(self.images[0][active, active], "L")
+        block = self.images[0][active, active]
+        if self.asymmetry is None:
+            self.asymmetry = float(abs(block - block.conj().T).max() / (abs(block).max() or 1))
+        values, vectors = np.linalg.eigh(block, "L")
         return Ritz(values, self.images[0][-1, active] @ vectors, (vectors,))
 
 
@@ -168,3 +182,19 @@ class Bidiagonalisation(Process):
         block = self.images[1][active, active]
         left, values, right = scipy.linalg.svd(block, lapack_driver="gesvd", check_finite=False)
         return Ritz(values, self.images[0][-1, active] @ left, (right.conj().T, left))
+
+
+class FlatBidiagonalisation(Bidiagonalisation):
+    """For the smallest values. It locks zeros in place of the left vector of a value of 0.
+
+    That vector is outside the range of A, which the left basis never leaves.
+    """
+
+    def ritz(self) -> Ritz:
+        values, couplings, vectors = super().ritz()
+        is_null = values <= ROUNDING * np.finfo(self.bases[0].dtype).eps * values[0]
+        return Ritz(np.where(is_null, 0, values), np.where(is_null, 0, couplings), vectors)
+
+    def lock(self, ritz: Ritz, chosen: np.ndarray) -> None:
+        right, left = ritz.vectors
+        super().lock(ritz._replace(vectors=(right, left * (ritz.values > 0))), chosen)

@@ -10,6 +10,7 @@ import scipy.sparse
 import scipy.sparse.linalg
 
 from rocmini.runtime.executor import Array
+from rocmini.sparse._spmv.update import wide_dtype
 from rocmini.sparse.linalg._krylov.gmres import Cycles, solve_in_cycles
 from rocmini.sparse.linalg._problem.actions import Action
 from rocmini.sparse.linalg._problem.operands import is_stored, on_host
@@ -30,6 +31,7 @@ class Transformed(NamedTuple):
     weight: Action | None = None
     restored: Callable[[np.ndarray], np.ndarray] = np.positive  # its eigenvalues as the problem's
     may_be_singular: bool = False  # of the weight
+    primer: Product | None = None  # for the starting vectors
 
 
 def _inverse(name: str, A: Action, M: Action | None, sigma: float, dtype: np.dtype) -> Product:
@@ -37,8 +39,9 @@ def _inverse(name: str, A: Action, M: Action | None, sigma: float, dtype: np.dty
     n, place = A.shape[0], A.place
     if is_stored(A.operator) and (M is None or is_stored(M.operator)):
         mass = scipy.sparse.eye_array(n, dtype=dtype) if M is None else on_host(M.operator)
-        shifted = (on_host(A.operator) - sigma * mass).astype(dtype).tocsc()
-        return _hermitian(SuperLU(scipy.sparse.linalg.splu(shifted), dtype, place), dtype)
+        wide = wide_dtype(dtype)  # single factors would move the values by eps times A's norm
+        shifted = (on_host(A.operator).astype(wide) - sigma * mass.astype(wide)).tocsc()
+        return _hermitian(SuperLU(scipy.sparse.linalg.splu(shifted), wide, place), wide)
 
     product = SimpleNamespace(shape=(n, n), matvec=lambda x: A(x) - sigma * (M(x) if M else x))
     action = Action(name, product, place, lambda x: x, False, {})
@@ -80,11 +83,19 @@ def transformed(
     solved = inverse.__call__ if inverse else _inverse("A - sigma * M", A, M, sigma, dtype)
     mass = M or (lambda x: x)
     if mode == "buckling":
-        return Transformed(_writing(lambda x: solved(A(x))), A, lambda t: sigma * t / (t - 1), True)
-    if mode == "cayley":
+        found = Transformed(
+            _writing(lambda x: solved(A(x))), A, lambda t: sigma * t / (t - 1), True
+        )
+    elif mode == "cayley":
         operator = _writing(lambda x: solved(A(x) + sigma * mass(x)))
-        return Transformed(operator, M, lambda t: sigma * (t + 1) / (t - 1))
-    return Transformed(_writing(lambda x: solved(mass(x))), M, lambda t: sigma + 1 / t, bool(M))
+        found = Transformed(operator, M, lambda t: sigma * (t + 1) / (t - 1))
+    else:
+        found = Transformed(
+            _writing(lambda x: solved(mass(x))), M, lambda t: sigma + 1 / t, bool(M)
+        )
+    # The caller's inverse has no adjoint to average with. But beside a repeated eigenvalue it is
+    # skew only within that eigenspace, which does no harm to a space that starts there.
+    return found._replace(primer=lambda x: solved(mass(x))) if inverse else found
 
 
 def _writing(product: Product) -> Apply:

@@ -2,11 +2,12 @@
 // A z.
 #include "sparse/linalg/_krylov/kernels/stage.cuh"
 
-KERNEL(STAGE_PARAMETERS, T* __restrict__ x, T* __restrict__ r, T* __restrict__ p,
-       const T* __restrict__ q, T* __restrict__ z, const T* __restrict__ diagonal,
-       const T* __restrict__ shadow, const T* __restrict__ t, T* __restrict__ p_hat) {
-  const Dots sums = totals<STAGE == FULL_STEP || STAGE == DIRECTION>(given, count);
-  if (STAGE == START) return pass_on(after, {check(sums.first, ZERO_RHO), 0, sums.first});
+STAGE_WITH_RESIDENT(STAGE == FULL_STEP ? 3 + (sizeof(T) == 4) : 0)(
+    STAGE_PARAMETERS, T* __restrict__ x, T* __restrict__ spare, T* __restrict__ r,
+    T* __restrict__ p, const T* __restrict__ q, T* __restrict__ z, const T* __restrict__ diagonal,
+    const T* __restrict__ shadow, const T* __restrict__ t, T* __restrict__ p_hat) {
+  const Dots sums = totals<STAGE != HALF_STEP>(given, count);
+  if (STAGE == START) return pass_on(after, started(State{}, conjugate(sums.first), sums.second));
   State state = *before;
   if (state.status != RUNNING) return pass_on(after, state);
 
@@ -23,6 +24,8 @@ KERNEL(STAGE_PARAMETERS, T* __restrict__ x, T* __restrict__ r, T* __restrict__ p
       beta = quotient(sums.first, state.rho) * quotient(state.alpha, state.omega);
     state.rho = sums.first;
   }
+  const bool steps = STAGE == FULL_STEP && state.status == RUNNING;
+  const Move xs = move(state, x, spare, steps && is_best(state));
   pass_on(after, state);
   if (state.status != RUNNING) return;
 
@@ -37,7 +40,7 @@ KERNEL(STAGE_PARAMETERS, T* __restrict__ x, T* __restrict__ r, T* __restrict__ p
     const bool is_plain = PRECONDITIONER == NONE;
     Wide rho = 0, squared_norm = 0;
     for_items(n, [&](i64 i) {
-      x[i] = x[i] + x_alpha * (is_plain ? p : p_hat)[i] + x_omega * (is_plain ? r : z)[i];
+      xs.to[i] = xs.from[i] + x_alpha * (is_plain ? p : p_hat)[i] + x_omega * (is_plain ? r : z)[i];
       const T residual = r[i] = r[i] - omega * t[i];
       rho = rho + dot(shadow[i], residual), squared_norm = squared_norm + dot(residual, residual);
     });

@@ -1,15 +1,20 @@
 // The stages of conjugate gradients. q is A p, and z is M r unless M is a diagonal.
 #include "sparse/linalg/_krylov/kernels/stage.cuh"
 
-KERNEL(STAGE_PARAMETERS, T* __restrict__ x, T* __restrict__ r, T* __restrict__ p,
-       const T* __restrict__ q, const T* __restrict__ z, const T* __restrict__ diagonal) {
-  const Dots sums = totals<STAGE == DIRECTION>(given, count);
-  if (STAGE == START) return pass_on(after, {check(sums.first, ZERO_RHO), 0, sums.first});
+STAGE_WITH_RESIDENT(4)(
+    STAGE_PARAMETERS, T* __restrict__ x, T* __restrict__ spare, T* __restrict__ r,
+    T* __restrict__ p, const T* __restrict__ q, const T* __restrict__ z,
+    const T* __restrict__ diagonal) {
+  const Dots sums = totals<STAGE != RESIDUAL>(given, count);
+  if (STAGE == START) return pass_on(after, started(State{}, sums.first, sums.second));
   State state = *before;
   if (state.status != RUNNING) return pass_on(after, state);
 
   if (STAGE == RESIDUAL) {
+    const double last_alpha = real_part(state.alpha);
     find_alpha(state, sums.first);
+    if (state.iterations && (last_alpha < 0) != (real_part(state.alpha) < 0))
+      state.marks |= CHANGED_SIGN;
     pass_on(after, state);
     if (state.status != RUNNING) return;
     const T alpha = T(state.alpha);
@@ -21,7 +26,9 @@ KERNEL(STAGE_PARAMETERS, T* __restrict__ x, T* __restrict__ r, T* __restrict__ p
     });
     leave_shares(shares, rho, squared_norm);
   } else {  // which also makes the last step, when it finds the solve converged
+    const bool was_best = is_best(state);
     judge(state, sums.first, sums.second, squared_target);
+    const Move xs = move(state, x, spare, was_best && !is_best(state));
     Wide beta = 0;
     if (state.status == RUNNING) beta = quotient(sums.first, state.rho);
     state.rho = sums.first;
@@ -29,7 +36,7 @@ KERNEL(STAGE_PARAMETERS, T* __restrict__ x, T* __restrict__ r, T* __restrict__ p
     const T step = T(state.alpha * scale);
     for_items(n, [&](i64 i) {
       const T direction = p[i];
-      x[i] = x[i] + step * direction;
+      xs.to[i] = xs.from[i] + step * direction;
       p[i] = (PRECONDITIONER == OTHER ? z[i] : preconditioned(r[i], diagonal, i)) +
              T(beta) * direction;
     });

@@ -1,11 +1,12 @@
 // The stages of conjugate gradients squared. z is M p, then M u; t is its product with A.
 #include "sparse/linalg/_krylov/kernels/stage.cuh"
 
-KERNEL(STAGE_PARAMETERS, T* __restrict__ x, T* __restrict__ r, T* __restrict__ p, T* __restrict__ u,
-       T* __restrict__ q, T* __restrict__ z, const T* __restrict__ diagonal,
-       const T* __restrict__ shadow, const T* __restrict__ t) {
-  const Dots sums = totals<STAGE == DIRECTION>(given, STAGE == FULL_STEP ? 0 : count);
-  if (STAGE == START) return pass_on(after, {check(sums.first, ZERO_RHO), 0, sums.first});
+KERNEL(STAGE_PARAMETERS, T* __restrict__ x, T* __restrict__ spare, T* __restrict__ r,
+       T* __restrict__ p, T* __restrict__ u, T* __restrict__ q, T* __restrict__ z,
+       const T* __restrict__ diagonal, const T* __restrict__ shadow, const T* __restrict__ t) {
+  const Dots sums =
+      totals<STAGE == START || STAGE == DIRECTION>(given, STAGE == FULL_STEP ? 0 : count);
+  if (STAGE == START) return pass_on(after, started(State{}, conjugate(sums.first), sums.second));
   State state = *before;
   if (state.status != RUNNING) return pass_on(after, state);
 
@@ -17,6 +18,8 @@ KERNEL(STAGE_PARAMETERS, T* __restrict__ x, T* __restrict__ r, T* __restrict__ p
     if (state.status == RUNNING) beta = T(quotient(sums.first, state.rho));
     state.rho = sums.first;
   }
+  const bool steps = STAGE == FULL_STEP && state.status == RUNNING;
+  const Move xs = move(state, x, spare, steps && is_best(state));
   pass_on(after, state);
   if (state.status != RUNNING) return;
 
@@ -30,7 +33,7 @@ KERNEL(STAGE_PARAMETERS, T* __restrict__ x, T* __restrict__ r, T* __restrict__ p
     const T step = T(state.alpha * scale);
     Wide rho = 0, squared_norm = 0;
     for_items(n, [&](i64 i) {
-      x[i] = x[i] + step * (PRECONDITIONER == NONE ? u : z)[i];
+      xs.to[i] = xs.from[i] + step * (PRECONDITIONER == NONE ? u : z)[i];
       const T residual = r[i] = r[i] - alpha * t[i];
       rho = rho + dot(shadow[i], residual), squared_norm = squared_norm + dot(residual, residual);
     });

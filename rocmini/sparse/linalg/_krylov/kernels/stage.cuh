@@ -12,6 +12,10 @@
   const State* __restrict__ before, State* __restrict__ after, const Wide* __restrict__ given, \
       i64 count, Wide* __restrict__ shares, i64 n, double squared_target, double scale
 
+// A grid has four blocks for each unit, which a stage with a few registers more would run in two
+// rounds. With complex sums it has too many anyway, and 0 leaves them to the compiler.
+#define STAGE_WITH_RESIDENT(blocks) KERNEL_WITH_RESIDENT(sizeof(Wide) == 8 ? (blocks) : 0)
+
 DEVICE Wide dot(T a, T b) { return conjugate(Wide(a)) * Wide(b); }
 
 DEVICE i64 check(Wide divisor, Status if_zero) {
@@ -78,8 +82,37 @@ template <class Scalars> DEVICE void find_alpha(Scalars& state, Wide divisor) {
   if (state.status == RUNNING && !is_finite(state.alpha)) state.status = NOT_FINITE;
 }
 
+// The state before the first iteration, given rho and the residual's squared norm.
+template <class Scalars> DEVICE Scalars started(Scalars state, Wide rho, Wide squared_norm) {
+  state.status = check(rho, ZERO_RHO), state.rho = rho;
+  state.least_square = real_part(squared_norm);
+  return state;
+}
+
+// x has two places. A step that could spoil the best x so far writes to the other one, so keeping
+// that x takes no copy.
+struct Move {
+  const T* from;
+  T* to;
+};
+
+DEVICE bool is_best(const State& state) { return !(state.marks & PAST_BEST); }
+
+DEVICE Move move(State& state, T* x, T* spare, bool keeps_old) {
+  const T* from = state.marks & IN_SPARE ? spare : x;
+  if (keeps_old) state.marks ^= IN_SPARE;
+  return {from, state.marks & IN_SPARE ? spare : x};
+}
+
+DEVICE void note_residual(State& state, double square) {
+  const bool is_least = square < state.least_square;
+  state.marks = is_least ? (state.marks & ~PAST_BEST) | HAS_GAINED : state.marks | PAST_BEST;
+  if (is_least) state.least_square = square;
+}
+
 // Counts an iteration, given the next rho and the residual's squared norm.
 DEVICE void judge(State& state, Wide rho, Wide squared_norm, double squared_target) {
   state.iterations++;
+  note_residual(state, real_part(squared_norm));
   state.status = real_part(squared_norm) <= squared_target ? i64(CONVERGED) : check(rho, ZERO_RHO);
 }
