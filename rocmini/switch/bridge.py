@@ -11,35 +11,14 @@ import numpy as np
 
 from rocmini.runtime.dispatch import locate
 from rocmini.runtime.executor import Array
-from rocmini.sparse._matrix.matrix import class_for, from_csr
+from rocmini.sparse._matrix.matrix import from_csr
+from rocmini.sparse._matrix.peers import index_arrays, live
 from rocmini.sparse._storage.entries import Coo, Csr
 from rocmini.sparse._storage.ownership import Indices
 from rocmini.transposes import transpose
 
-_INDEX_TYPES = {np.dtype(np.int32): 2**31, np.dtype(np.int64): 2**63}  # with their limits
-
 # What solvers have learnt, for as long as the index arrays live. Each use checks it against them.
 _known: dict[tuple[Any, ...], tuple[Indices, list[Any]]] = {}
-
-
-def _index_arrays(A: Any) -> tuple[Array, Array]:
-    return (A.row, A.col) if A.format == "coo" else (A.indices, A.indptr)
-
-
-def live(A: Any) -> Any:
-    """A CSR, CSC or COO matrix as rocmini's, on the same arrays. It does not look at them."""
-    format, data, shape = A.format, A.data, A._shape_as_2d
-    first, second = arrays = _index_arrays(A)
-    indices, flipped = Indices(None, arrays, True), format == "csc"
-    indices.are_conformed = indices.were_checked = (
-        first.dtype == second.dtype
-        and max(data.size, *shape) < _INDEX_TYPES.get(first.dtype, 0)
-        and first.shape == data.shape
-        and second.shape == ((data.size if format == "coo" else shape[flipped] + 1),)
-        and first.strides == second.strides == (first.itemsize,)
-        and first.data.device_id == second.data.device_id == data.data.device_id
-    )
-    return class_for(format, False)._on(data, indices, shape, flipped)
 
 
 def _checked(A: Any) -> tuple[Any, Array, Any]:
@@ -89,7 +68,7 @@ def ours(A: Any) -> Any:
     """For a solver: any format as a `csr_array` or `csc_array` that keeps its tables."""
     if A.format not in ("csr", "csc"):
         return borrowed(A)  # of a conversion, which nobody else holds
-    matrix, arrays, known = live(A), _index_arrays(A), _known
+    matrix, arrays, known = live(A), index_arrays(A), _known
     if matrix._indices.are_conformed:
         key = *map(id, arrays), A._swap(*matrix.shape)
         if key not in known:

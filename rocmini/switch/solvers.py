@@ -24,7 +24,7 @@ from rocmini.sparse.linalg._spectra.blocks import Blocks, confirmed
 from rocmini.sparse.linalg._triangular.singularity import warn_if_singular
 from rocmini.sparse.linalg.krylov import solution
 
-from .bridge import in_fortran_order, ours, theirs
+from .bridge import in_fortran_order, ours
 
 Callback = Callable[[Any], object] | None
 
@@ -254,8 +254,9 @@ def _spilu(
 ) -> Any:
     if fill_factor != 1:
         return original(A, drop_tol, fill_factor, *rest, **options)
-    factors = linalg.ilu0(_sparse(A))._factors._stored()
-    return _peer()._solve.CusparseLU(theirs(A._csr_container, factors, np.dtype(np.int32)))
+    factors = linalg.ilu0(_sparse(A))._factors
+    arrays = factors.data, factors.indices, factors.indptr
+    return _peer()._solve.CusparseLU(A._csr_container(arrays, factors.shape))
 
 
 def _within(maxiter: Any, solve: Callable[..., Any]) -> Any:

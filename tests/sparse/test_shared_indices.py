@@ -181,6 +181,31 @@ def test_solvers_follow_an_edit(where):
         np.testing.assert_allclose(where.get(x), expected, atol=1e-12)
 
 
+def test_a_callback_may_edit_the_indices(where):
+    matrix = scipy.sparse.diags_array([-1.0, 3, -1], offsets=[-1, 0, 1], shape=(9, 9), format="csr")
+    A, b = shared(where, matrix), np.arange(9.0)
+
+    def swap(x):
+        A.indices[:2], A.data[:2] = A.indices[1::-1].copy(), A.data[1::-1].copy()
+
+    x = linalg.cg(A, where.put(b), rtol=0, maxiter=4, callback=swap)[0]
+    expected = linalg.cg(A, where.put(b), rtol=0, maxiter=4)[0]
+    np.testing.assert_allclose(where.get(x), where.get(expected))
+
+
+def test_an_operator_follows_an_edit(where):
+    matrices = [sparse.csr_array(np.diag([1.0, 2]), device=where.device)]
+    matrices += [matrices[0].tocoo(copy=True).to_cupy()] if where.on_gpu else []
+    for A in matrices:
+        operator, x = linalg.aslinearoperator(A), where.put(np.array([1.0, 10]))
+        assert where.get(operator @ x).tolist() == where.get(operator.H @ x).tolist() == [1, 20]
+        (A.col if A.format == "coo" else A.indices)[:] = 0
+        assert [where.get(side @ x).tolist() for side in (operator, operator.H)] == [
+            [1, 2],
+            [21, 0],
+        ]
+
+
 @every_format
 @pytest.mark.parametrize("bad", [8, -2, 2**31 - 1])
 def test_a_bad_index_is_an_error_or_nan(where, rng, format, bad):

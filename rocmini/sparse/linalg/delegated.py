@@ -4,10 +4,14 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+import scipy.sparse
+
 from rocmini.runtime.arrays import readable
 from rocmini.runtime.dispatch import beside, locate
-from rocmini.runtime.executor import Array, ArrayLike
+from rocmini.runtime.executor import HOST, Array, ArrayLike
 from rocmini.runtime.replacing import original_of
+from rocmini.sparse._matrix.matrix import SparseMatrix
+from rocmini.sparse._spmv.operator import NativeOperator
 
 from ._problem.operands import OperatorLike, check_place, checked_operator, solver_dtype
 from ._spectra.blocks import Blocks, confirmed
@@ -89,7 +93,10 @@ def lobpcg(
             kind, shape = library(place.on_gpu).LinearOperator, (len(X), len(X))
             return kind(shape, lambda x: given(x.reshape(-1, 1)), matmat=given, dtype=X.dtype)
         check_place(name, operator := checked_operator(name, given), "X", place.on_gpu)
-        return operator
+        if isinstance(operator, NativeOperator) and operator._place() is HOST:
+            stored = operator._on_host()  # which SciPy can factorise
+            return stored if scipy.sparse.issparse(stored) else operator
+        return operator._fixed() if isinstance(operator, SparseMatrix) else operator
 
     operators = {k: checked(k, v) for k, v in {"A": A, "B": B, "M": M}.items() if v is not None}
     blocks = {k: beside(place, "X", k, v) for k, v in {"X": X, "Y": Y}.items() if v is not None}

@@ -288,6 +288,7 @@ def gmres(
     with square_system(A, b, x0, M) as (system, x):
         maxiter = most_iterations("maxiter", maxiter, 10 * system.b.size)
         counts_steps = callback is not None and callback_type in (None, "legacy")
+        callback = system.following(callback)
         callbacks = (None, callback) if callback_type == "x" else (callback, None)
         limits = min(restart, system.b.size), maxiter, maxiter if counts_steps else math.inf
         x, info = solve_in_cycles(system, x, rtol, atol, Cycles(*limits, *callbacks))
@@ -318,7 +319,9 @@ def solution(
             check_hermitian(action, system.b.dtype)
         if shift:
             system = system._replace(A=system.A._replace(shift=shift))
-        x, info, is_at_floor = solve(method, system, x, rtol, atol, maxiter, callback)
+        x, info, is_at_floor = solve(
+            method, system, x, rtol, atol, maxiter, system.following(callback)
+        )
         if show:
             print(f"minres: info {info}, and a residual of {norm_of(system.residual(x)):.3e}")
         return Solution(system.A.to_caller(x), info, is_at_floor)

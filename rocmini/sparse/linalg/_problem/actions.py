@@ -10,6 +10,7 @@ import scipy.sparse.linalg
 from rocmini.runtime.arrays import check_numbers, readable
 from rocmini.runtime.dispatch import beside, default_place, device_of, locate
 from rocmini.runtime.executor import Array, Executor, Launch, Place
+from rocmini.sparse._matrix.matrix import SparseMatrix
 from rocmini.sparse._matrix.operands import for_products
 from rocmini.sparse._spmv.operator import NativeOperator
 from rocmini.sparse._spmv.update import AS_STORED, Update, View, one_and_zero
@@ -44,6 +45,7 @@ class Action(NamedTuple):
     to_caller: Callable[[Array], Array]  # a vector in the place where the caller has its own
     is_native: bool
     repeats: dict[Any, _Repeat]
+    given: Any = None  # the caller's own matrix, which `operator` may only stand for
     view: View = AS_STORED
     shift: float = 0
 
@@ -56,6 +58,11 @@ class Action(NamedTuple):
     def is_matrix(self) -> bool:
         """If so, it takes vectors of any precision."""
         return self.is_native or not hasattr(self.operator, "matvec")
+
+    def refresh(self) -> None:
+        """After the caller's code has run, which may have edited the matrix."""
+        if isinstance(self.given, SparseMatrix) and self.given is not self.operator:
+            self.operator._become(self.given._fixed())
 
     def adjoint(self) -> "Action":
         if not self.is_matrix and not hasattr(self.operator, "rmatvec"):
@@ -170,6 +177,10 @@ class Setting(NamedTuple):
         check_place(name, operator, self.lead, self.home.on_gpu)
         if scipy.sparse.issparse(operator) and isinstance(place, Executor):
             operator = for_products(operator, device_of(place))
-        operator = operator._fixed() if hasattr(operator, "_fixed") else operator
+        # Shared indices are compared once, and the iterations then have tables.
+        given, operator = (
+            operator,
+            operator._fixed() if isinstance(operator, SparseMatrix) else operator,
+        )
         is_native = isinstance(operator, NativeOperator) and operator._place() is place
-        return Action(name, operator, place, self.to_caller, is_native, {})
+        return Action(name, operator, place, self.to_caller, is_native, {}, given)

@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -36,6 +36,17 @@ class System(NamedTuple):
     M: Action | None
     diagonal: Array | None  # of M, if that is all there is to it
     b: Array
+
+    def following(self, callback: Callable[[Any], Any] | None) -> Callable[[Any], None] | None:
+        """The same callback, after which any edit that it made to A or M takes effect."""
+
+        def followed(progress: Any) -> None:
+            assert callback is not None
+            callback(progress)
+            for action in filter(None, (self.A, self.M)):
+                action.refresh()
+
+        return None if callback is None else followed
 
     @property
     def is_native(self) -> bool:
