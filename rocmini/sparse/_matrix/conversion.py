@@ -18,6 +18,7 @@ from rocmini.sparse._storage.ownership import ONE_CALL
 from . import lacking
 from .assembly import Request, SparseLike, as_2d, assemble, checked_shape, destination, stored_dtype
 from .matrix import SparseMatrix, capturable, class_for, from_coo, in_its_place
+from .pickling import Pickling
 from .snapshot import Snapshot
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 _TRANSPOSED = {"csr": "csc", "csc": "csr", "coo": "coo", "ell": "ell"}
 
 
-class Conversions(SparseMatrix):
+class Conversions(Pickling):
     def __init__(
         self,
         arg1: ArrayLike | SparseLike | tuple[Any, ...],

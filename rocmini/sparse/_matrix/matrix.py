@@ -12,7 +12,6 @@ import numpy as np
 from rocmini.runtime.arrays import overlap, readable
 from rocmini.runtime.dispatch import is_gpu_array, locate
 from rocmini.runtime.executor import Array, Executor, Place
-from rocmini.runtime.versions import PICKLE_VERSION, check_version
 from rocmini.sparse._algorithms.squeezing import on_used_rows
 from rocmini.sparse._primitives.arguments import check_values
 from rocmini.sparse._primitives.comparison import start_with
@@ -29,7 +28,6 @@ from . import lacking
 from .assembly import Unchecked, as_2d, located_to_keep, moved
 
 FORMATS = ("csr", "csc", "coo", "ell")
-_STORAGE = {"_live_data", "_indices", "_flipped", "_shape", "_is_vector"}
 _CLASSES: dict[tuple[str, bool], Any] = {}
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
@@ -400,33 +398,6 @@ class SparseMatrix(NativeOperator):
         names = ("A.row", "A.col") if self.format == "coo" else ("A.indices", "A.indptr")
         return {"A.data": self._live_data, **dict(zip(names, self._indices.arrays))}
 
-    def __copy__(self) -> Self:
-        new = object.__new__(type(self))
-        vars(new).update(vars(self))
-        return new
-
-    @in_its_place
-    def __getstate__(self) -> dict[str, Any]:
-        state = {
-            "version": PICKLE_VERSION,
-            "shape": self.shape,
-            "data": self._live_data,
-            "index_arrays": self._indices.arrays,
-            "transposed": self._flipped,
-        }
-        own = {name: value for name, value in vars(self).items() if name not in _STORAGE}
-        return {**state, "attributes": own} if own else state
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        state = _from_version_0(state) if "_data" in state else state
-        check_version(state, self)
-        vars(self).update(state.get("attributes", {}))
-        self._live_data = state["data"]
-        # The same pickle may hold those arrays for others too, or lend them a buffer.
-        self._indices = Indices(None, [array.copy() for array in state["index_arrays"]])
-        self._shape, self._flipped = as_2d(state["shape"]), state["transposed"]
-        self._is_vector = len(state["shape"]) == 1
-
     def __repr__(self) -> str:
         return (
             f"<rocmini {type(self).__name__}, {'×'.join(map(str, self.shape))} {self.dtype}, "
@@ -439,19 +410,6 @@ def _storable(data: Array) -> Array:
         data = data.astype(np.float32)
     check_values("the result", data.dtype)
     return data
-
-
-def _from_version_0(members: dict[str, Any]) -> dict[str, Any]:
-    """The first release pickled a matrix's `__dict__`."""
-    own = {"_data", "_structure", "_handed"}
-    return {
-        "version": 0,
-        "shape": members["_shape"][members.get("_is_vector", False) :],
-        "data": members["_data"],
-        "index_arrays": members["_handed"],
-        "transposed": members["_flipped"],
-        "attributes": {name: members[name] for name in members.keys() - _STORAGE - own},
-    }
 
 
 def from_csr(result: Csr, flipped: bool, is_matrix: bool) -> Any:
