@@ -92,6 +92,22 @@ def test_values_that_rounding_swamps(where):
     assert abs(values_of(where, "eigsh", diagonal([0, *range(20)]), 1, which="SM")) < 1e-13
 
 
+@pytest.mark.parametrize("scale", [1e-12, 1e12])
+def test_a_penalty_swamps_values_with_a_mass_matrix_too(where, scale):
+    M = placed(where, diagonal(scale * np.linspace(1, 2, 12)))
+    with pytest.warns(RuntimeWarning, match="not told apart in float64"):
+        values_of(where, "eigsh", laplacian(12) + diagonal([1e20] + [0] * 11), 2, M=M, which="SA")
+    found = values_of(where, "eigsh", diagonal([0, *range(11)]), 2, M=M, which="SA")
+    assert abs(found).max() * scale < 1e-13
+
+
+def test_one_value_alone_is_swamped(where):
+    large = np.linspace(1e19, 1e20, 11)
+    with pytest.warns(RuntimeWarning, match="not told apart in float64"):
+        values_of(where, "eigsh", diagonal([1, *large]), 1, which="SA")
+    assert abs(values_of(where, "eigsh", diagonal([0, *large]), 1, which="SA")) < 1e6
+
+
 def test_a_matrix_that_is_not_hermitian(where):
     skewed = laplacian(20) + 0.1 * scipy.sparse.eye_array(20, k=1)
     for options in ({}, {"sigma": 0.5}):

@@ -3,6 +3,7 @@
 import numpy as np
 
 from rocmini.runtime.executor import Array
+from rocmini.sparse._primitives.segments import reduced
 from rocmini.sparse.linalg._problem.actions import Action
 from rocmini.sparse.linalg._problem.systems import gain_for, sensitivity
 from rocmini.sparse.linalg._problem.tolerances import norm_of
@@ -22,7 +23,7 @@ def of_asymmetry(process: Lanczos) -> str | None:
 
 
 def of_rounding(process: Process, outcome: Outcome, A: Action) -> str | None:
-    """Where A's large entries swamp several values that do not depend on them, as a penalty does.
+    """Where A's large entries swamp values that do not depend on them, as a penalty does.
 
     Any other value below that level is as exact as the rounding of A itself leaves it.
     """
@@ -30,16 +31,21 @@ def of_rounding(process: Process, outcome: Outcome, A: Action) -> str | None:
     eps = float(np.finfo(basis.dtype).eps)
     level = _SWAMPED * ROUNDING * eps * (norm := sizes.max())
     small = [row for row, size in zip(basis.rows, abs(outcome.values)) if size < level]
-    if not small or np.count_nonzero(sizes < level) < 2:
-        return None
-    # Without its rounding, a vector on empty columns has a product of exactly zero.
-    moved = max(sensitivity(A, row * (abs(row) > eps ** (2 / 3))) for row in small)
-    if not 0 < moved * process.gain < 1e-3 * norm:
+    moved = max((_reach(A, row, eps) for row in small), default=0)
+    # One small value alone is most often a true zero, unless all that it depends on is swamped.
+    if not 0 < moved * process.gain < (1e-3 * norm if np.sum(sizes < level) > 1 else level):
         return None
     return (
         f"values below {level / process.gain:.1e} are not told apart in {basis.dtype}, beside A's "
         f"norm of {norm / process.gain:.1e}"
     )
+
+
+def _reach(A: Action, vector: Array, eps: float) -> float:
+    """The size of A's entries where the vector is not just rounding. It is 0 on empty columns."""
+    sizes = abs(vector)
+    floor = eps**0.5 * reduced(A.place, sizes, None, np.maximum).item()
+    return sensitivity(A, vector * (sizes > floor)) / norm_of(vector)
 
 
 def of_residuals(

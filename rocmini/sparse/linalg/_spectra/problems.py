@@ -3,6 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -98,7 +99,18 @@ def eigenpairs(
     else:
         rows = process.bases[0].rows
         doubt = doubts.of_residuals(A, M, sigma or 0, request.wanted.tol, values, rows)
+        if sigma is None:  # a residual is measured against A's norm, so it cannot show this
+            doubt = doubt or doubts.of_rounding(process, outcome, _as_action(problem, A))
     return _in_order(values, outcome, process.bases, doubt)
+
+
+def _as_action(problem: Transformed, like: Action) -> Action:
+    def product(x: Array) -> Array:
+        problem.operator(x, out := like.place.empty(x.shape, x.dtype))
+        return out
+
+    operator = SimpleNamespace(shape=like.shape, matvec=product)
+    return Action(like.name, operator, like.place, lambda x: x, False, {})
 
 
 def _searched(
