@@ -75,6 +75,23 @@ def test_small_values_in_single_precision(where, name, which, dtype):
     assert found.dtype == "f" and found.tolist() == pytest.approx([1], 1e-6)
 
 
+def test_a_graph_in_single_precision_that_is_nearly_in_pieces(where, request):
+    slow_on_the_emulator(where, request)
+    weights = np.random.default_rng(0).uniform(0.5, 1, 199)
+    weights[3::4] = np.logspace(-10, -1, 49)
+    steps = scipy.sparse.diags_array([-1.0, 1.0], offsets=[0, 1], shape=(199, 200))
+    matrix = (steps.T @ diagonal(weights) @ steps).astype("f")
+    expected = np.linalg.eigvalsh(matrix.toarray().astype("d"))[:2]
+    found = values_of(where, "eigsh", matrix, 2, which="SA")
+    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-6)
+
+
+def test_swamped_values_in_single_precision_are_worth_the_wait(where, request):
+    slow_on_the_emulator(where, request)
+    matrix = diagonal(np.r_[1:13, np.logspace(7, 9, 100)], "f")
+    np.testing.assert_allclose(values_of(where, "eigsh", matrix, 2, which="SA"), [1, 2], 1e-5)
+
+
 def test_the_smallest_singular_values_are_not_squared(where, rng):
     values = np.r_[0, 1e-10, 2e-10, np.linspace(0.5, 1, 12)]
     left, right = (np.linalg.qr(random(rng, (n, 15), "d"))[0] for n in (20, 15))

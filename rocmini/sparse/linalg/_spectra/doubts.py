@@ -28,10 +28,9 @@ def of_rounding(process: Process, outcome: Outcome, A: Action) -> str | None:
     Any other value below that level is as exact as the rounding of A itself leaves it.
     """
     basis, sizes = process.bases[0], abs(np.append(outcome.values, outcome.others))
-    eps = float(np.finfo(basis.dtype).eps)
-    level = _SWAMPED * ROUNDING * eps * (norm := sizes.max())
+    level = _SWAMPED * ROUNDING * outcome.eps * (norm := sizes.max())
     small = [row for row, size in zip(basis.rows, abs(outcome.values)) if size < level]
-    moved = max((_reach(A, row, eps) for row in small), default=0)
+    moved = max((_reach(A, row, outcome.eps) for row in small), default=0)
     # One small value alone is most often a true zero, unless all that it depends on is swamped.
     if not 0 < moved * process.gain < (1e-3 * norm if np.sum(sizes < level) > 1 else level):
         return None

@@ -48,6 +48,7 @@ class Found(NamedTuple):
     is_complete: bool
     vectors: list[Callable[[], Array]]  # each makes one side's vectors, as rows
     doubt: str | None
+    eps: float  # of the precision that they were judged by
 
 
 def _in_order(
@@ -56,9 +57,8 @@ def _in_order(
     order = np.argsort(values, kind="stable")
     factors = np.eye(len(order))[:, order]
     vectors = [functools.partial(basis.combined, factors) for basis in bases]
-    return Found(
-        values[order], outcome.has_converged[order], outcome.is_complete, [*vectors], doubt
-    )
+    states = outcome.has_converged[order], outcome.is_complete
+    return Found(values[order], *states, [*vectors], doubt, outcome.eps)
 
 
 def resolved(solve: Callable[[Request], Found], request: Request, *actions: Action) -> Found:
@@ -69,8 +69,13 @@ def resolved(solve: Callable[[Request], Found], request: Request, *actions: Acti
     with contextlib.suppress(Unresolved):
         return solve(request._replace(wanted=wanted._replace(fewest_digits=_FEWEST_DIGITS)))
     start = None if request.start is None else request.start.astype(wide)
-    wanted = wanted._replace(tol=max(wanted.tol, float(np.finfo(request.dtype).eps)))
-    return solve(request._replace(dtype=wide, wanted=wanted, start=start))
+    eps = float(np.finfo(request.dtype).eps)
+    wanted = wanted._replace(tol=max(wanted.tol, eps))
+    double = request._replace(dtype=wide, wanted=wanted, start=start)
+    # Telling apart values that the rounding of A itself blurs can take without end.
+    found = solve(double._replace(wanted=wanted._replace(coarse_eps=eps)))
+    found = solve(double) if found.doubt and found.eps == eps else found
+    return single if not found.is_complete and (single := solve(request)).is_complete else found
 
 
 def _lanczos(request: Request, n: int, problem: Transformed, rank: int | None) -> Lanczos:
@@ -197,7 +202,7 @@ def _with_left_nulls(request: Request, A: Action, left: Array, nulls: int) -> Ar
         adjoint.apply(u, out[:columns])
         out[columns:] = 0
 
-    wanted = request.wanted._replace(ends=[(np.negative, nulls)], fewest_digits=0)
+    wanted = request.wanted._replace(ends=[(np.negative, nulls)], fewest_digits=0, coarse_eps=0)
     other = request._replace(k=nulls, wanted=wanted, start=None)
     operators: list[Apply] = [lambda v, out: A.apply(v[:columns], out), padded]
     process, outcome = _bidiagonalised(FlatBidiagonalisation, other, (rows, rows), operators)

@@ -5,6 +5,7 @@ they are locked, and a new space is started beside them, until one finds nothing
 finds the values that the caller's starting vector has no part in.
 """
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ _LOOSEST = 0.01  # a looser tolerance would make all values tie
 _CERTAINTY = 0.01  # a runner-up settles it once its residual is this much of its distance
 _WARM_CERTAINTY = 1e-4  # after a start that was not random, and so vouches for nothing
 _GRADE = 1e-3  # in a graded spectrum, a value so far below the largest awaits a space without that
+_SLOWER, _SPARE_RESTARTS = 2, 20  # what a finer precision may take beyond a coarse one
 _KEPT_SHARES = 0.3, 0.5, 0.7, 0.4, 0.6  # of the spare room. Equal restarts can fall into a cycle
 
 Score = Callable[[np.ndarray], np.ndarray]
@@ -32,6 +34,7 @@ class Wanted(NamedTuple):
     is_graded: bool = False  # small values are known as exactly as large ones, as after a shift
     is_by_magnitude: bool = False
     fewest_digits: float = 0  # `Unresolved` is raised if rounding leaves a value fewer
+    coarse_eps: float = 0  # of a lower precision, which will do if the process's own is far slower
 
     @classmethod
     def of(cls, which: str, k: int, tol: float, most_restarts: int) -> "Wanted":
@@ -61,6 +64,7 @@ class Outcome(NamedTuple):
     has_converged: np.ndarray  # for each
     is_complete: bool  # all have, and no better value is left
     others: np.ndarray  # the last Ritz values beside them
+    eps: float  # of the precision that they were judged by
 
 
 class _Verdict(NamedTuple):
@@ -106,11 +110,18 @@ def search(process: Process, wanted: Wanted, start: object) -> Outcome:
     while is_settled and process.locked < process.size:
         process.begin(start)
         start, looks, free = None, 0, process.size - process.locked
+        deadline = math.inf
         while True:
             process.fill(locally=restarts > 0 and not wanted.is_graded)
             ritz, restarts = process.ritz(), restarts + 1
             room = free if process.is_whole else free - 2
             verdict = _judged(wanted, locked, ritz, eps, room, certainty)
+            if eps < wanted.coarse_eps and not verdict.is_settled:
+                coarse = _judged(wanted, locked, ritz, wanted.coarse_eps, room, certainty)
+                if coarse.is_settled:
+                    deadline = min(deadline, _SLOWER * restarts + _SPARE_RESTARTS)
+                    if restarts >= deadline or max(spent, looks) + 1 >= wanted.most_restarts:
+                        eps, verdict = wanted.coarse_eps, coarse
             fresh, watched, is_settled = verdict.fresh, verdict.watched, bool(verdict.is_settled)
             spent, looks = (spent + 1, looks) if fresh.size else (spent, looks + 1)
             if is_settled or (spent if fresh.size else looks) >= wanted.most_restarts:
@@ -131,4 +142,4 @@ def search(process: Process, wanted: Wanted, start: object) -> Outcome:
             values[chosen],
             np.append(has_converged, verdict.has_converged)[chosen],
         )
-    return Outcome(locked, has_converged, is_settled, others)
+    return Outcome(locked, has_converged, is_settled, others, eps)
