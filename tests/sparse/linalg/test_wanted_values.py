@@ -164,3 +164,13 @@ def test_lobpcg_warns_of_estimates(where, rng, scale):
     A, X = placed(where, laplacian(200) * scale), where.put(rng.random((200, 2)))
     with pytest.warns(UserWarning, match="lobpcg has not converged"):
         linalg.lobpcg(A, X, largest=False)
+
+
+@pytest.mark.parametrize(("dtype", "scale"), [("f", 1), ("d", 1e-6)])
+def test_lobpcg_goes_on_past_a_loose_default(where, request, rng, dtype, scale):
+    slow_on_the_emulator(where, request)
+    A = placed(where, (laplacian(40) * scale).astype(dtype))
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        X = where.put(random(rng, (40, 1), dtype))
+        found = linalg.lobpcg(A, X, largest=False, maxiter=500)[0]
+    np.testing.assert_allclose(where.get(found), [mode(40, 1)[1] * scale], 1e-3)

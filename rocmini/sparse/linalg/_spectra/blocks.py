@@ -41,6 +41,12 @@ def _random_column(like: Array, rng: np.random.Generator) -> Array:
     return noise(locate("X", like)[0], rng, len(like), like.dtype)[:, None]
 
 
+def _library_goal(vectors: Array) -> float:
+    """CuPy's is the same in both precisions."""
+    eps = 1e-15 if locate("X", vectors)[0].on_gpu else float(np.finfo(vectors.dtype).eps)
+    return len(vectors) * eps**0.5
+
+
 def _default_goal(problem: Blocks, vectors: Array, size: float, rng: np.random.Generator) -> float:
     """The libraries' grows with the rows and ignores A's scale, so a random X can meet it."""
     eps, probe = float(np.finfo(vectors.dtype).eps), _random_column(vectors, rng)
@@ -79,9 +85,9 @@ def confirmed(
 
     It stays at any eigenvectors that X starts it from, so a random vector looks for better ones.
     """
-    rng = np.random.default_rng(0)
+    rng, aim = np.random.default_rng(0), tol
     while True:
-        result = problem.run(X, tol=tol, maxiter=maxiter, **reports)
+        result = problem.run(X, tol=aim, maxiter=maxiter, **reports)
         values, vectors = result[:2]
         rows, count = len(vectors) - (0 if problem.Y is None else problem.Y.shape[-1]), len(values)
         if rows < 5 * count or not count:  # a dense solver ran
@@ -90,6 +96,9 @@ def confirmed(
         size = length * max(map(abs, sizes))
         goal = float(tol) if tol and tol > 0 else _default_goal(problem, vectors, size, rng)
         if not error <= 2 * goal:  # the routine's own residuals are rounded otherwise
+            if goal > 0 and error <= (aim if aim and aim > 0 else _library_goal(vectors)):
+                X, aim = vectors.copy(), goal  # it stopped early, content with less
+                continue
             return result, (
                 f"lobpcg has not converged: a residual is {error:.1e}, and the goal {goal:.1e}; "
                 "raise maxiter, or give tol or M"
