@@ -82,7 +82,8 @@ def test_a_graph_in_single_precision_that_is_nearly_in_pieces(where, request):
     steps = scipy.sparse.diags_array([-1.0, 1.0], offsets=[0, 1], shape=(199, 200))
     matrix = (steps.T @ diagonal(weights) @ steps).astype("f")
     expected = np.linalg.eigvalsh(matrix.toarray().astype("d"))[:2]
-    found = values_of(where, "eigsh", matrix, 2, which="SA")
+    with pytest.warns(RuntimeWarning, match="values near 0 are exact only"):
+        found = values_of(where, "eigsh", matrix, 2, which="SA")
     np.testing.assert_allclose(found, expected, rtol=0, atol=1e-6)
 
 

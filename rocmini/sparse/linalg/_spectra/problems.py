@@ -21,6 +21,10 @@ from .search import Outcome, Unresolved, Wanted, search
 from .transforms import Transformed, transformed
 
 _FEWEST_DIGITS = 3  # of a value in single precision
+_BLURRED = (
+    "values near 0 are exact only to about 1e-6 of A's norm, since they converge too slowly to be "
+    "told apart; give sigma, or A in double precision"
+)
 _BAD_WEIGHT = "M is not positive definite, has too low a rank, or holds NaN or infinity"
 
 
@@ -75,7 +79,8 @@ def resolved(solve: Callable[[Request], Found], request: Request, *actions: Acti
     # Telling apart values that the rounding of A itself blurs can take without end.
     found = solve(double._replace(wanted=wanted._replace(coarse_eps=eps)))
     found = solve(double) if found.doubt and found.eps == eps else found
-    return single if not found.is_complete and (single := solve(request)).is_complete else found
+    found = single if not found.is_complete and (single := solve(request)).is_complete else found
+    return found._replace(doubt=found.doubt or _BLURRED) if found.eps == eps else found
 
 
 def _lanczos(request: Request, n: int, problem: Transformed, rank: int | None) -> Lanczos:

@@ -17,7 +17,7 @@ _LOOSEST = 0.01  # a looser tolerance would make all values tie
 _CERTAINTY = 0.01  # a runner-up settles it once its residual is this much of its distance
 _WARM_CERTAINTY = 1e-4  # after a start that was not random, and so vouches for nothing
 _GRADE = 1e-3  # in a graded spectrum, a value so far below the largest awaits a space without that
-_SLOWER, _SPARE_RESTARTS = 2, 20  # what a finer precision may take beyond a coarse one
+_SLOWER, _SPARE_RESTARTS = 3, 300  # what a finer precision may take beyond a coarse one
 _KEPT_SHARES = 0.3, 0.5, 0.7, 0.4, 0.6  # of the spare room. Equal restarts can fall into a cycle
 
 Score = Callable[[np.ndarray], np.ndarray]
