@@ -8,6 +8,7 @@ import pytest
 import scipy.sparse
 import scipy.sparse.linalg
 
+from rocmini import sparse
 from rocmini.sparse import linalg
 from rocmini.sparse.linalg._krylov import bicgstab, cg, minres
 from rocmini.sparse.linalg.krylov import solution
@@ -146,3 +147,15 @@ def test_single_factors_take_any_double(where, rng, scale):
     matrix, b = laplacian(9).astype("f"), rng.random(9)
     for factors in (linalg.splu(A := placed(where, matrix)), linalg.ilu0(A)):
         assert residual(matrix, where.get(factors.solve(where.put(b * scale))) / scale, b) < 1e-5
+
+
+def test_a_loop_of_short_warm_started_solves_advances(where, rng):
+    line = scipy.sparse.diags_array([-1.0, 2, -1], offsets=[-1, 0, 1], shape=(20, 20))
+    matrix = scipy.sparse.kronsum(line, line, "csc")
+    A, b = sparse.csr_array(matrix, device=where.device), rng.standard_normal(400) + 1
+    ours, theirs = where.put(0 * b), 0 * b
+    for _ in range(12):
+        ours = linalg.cg(A, where.put(b), ours, maxiter=3)[0]
+        theirs = scipy.sparse.linalg.cg(matrix, b, theirs, maxiter=3)[0]
+    exact = scipy.sparse.linalg.spsolve(matrix, b)
+    assert np.linalg.norm(where.get(ours) - exact) <= 1.01 * np.linalg.norm(theirs - exact)

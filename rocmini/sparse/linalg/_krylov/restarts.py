@@ -100,12 +100,14 @@ def _length(iterate: Iterate) -> float:
 
 
 def _cut_short(attempt: Attempt, last: Array, maxiter: int) -> Array | None:
-    """The last x, if its error is the least although no residual has come below the first.
+    """The last x, if its error is the least although no residual has come near half the first.
 
     That of a smooth b rises before it falls. Past the root of n, x is taken to be diverging.
     """
     system, start, end = attempt.system, attempt.start, attempt.looks[-1]
-    if not (end.lowers_error and not end.has_gained and end.iterations == maxiter < last.size):
+    if not (
+        end.lowers_error and end.least > start.error / 2 and end.iterations == maxiter < last.size
+    ):
         return None
     found = system.measured(start.plus(last))
     return found.x if found.error <= math.sqrt(last.size) * start.error else None
