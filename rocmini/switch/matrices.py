@@ -59,6 +59,8 @@ def _rebind(A: Any, result: Csr) -> None:
 def _is_canonical(A: Any) -> bool:
     answer = bool(stored(A).pattern.canonical)
     vars(A).setdefault("_has_canonical_format", answer)
+    if answer:
+        A._has_sorted_indices = True
     return answer
 
 
@@ -147,8 +149,8 @@ def _other_orientation(A: Any, copy: bool = False) -> Any:
     kind = class_like(A, "csc" if A.format == "csr" else "csr")
     result = theirs(kind, stored(A).transposed(), index_type(A), A)
     result._has_sorted_indices = True
-    if getattr(A, "_has_canonical_format", False):
-        result._has_canonical_format = True
+    if not getattr(A, "_has_canonical_format", False):
+        vars(result).pop("_has_canonical_format", None)
     return result
 
 
