@@ -60,6 +60,8 @@ def test_memory_order(cupy, rng, cold, platform, count):
     with plain_cupy() if platform == "this" else numpy_as_vendor(platform == "hip"):
         for rank in rng.integers(1, 5, count):
             function, x, options = random_call(rng, rank)
+            if platform == "this" and x.flags.forc:  # cuFFT refuses reals at an odd offset
+                x = x.copy("A")
             # cuFFT's result is undefined for a spectrum that no real signal has.
             is_defined = platform != "this" or not function.__name__.startswith(("irfft", "hfft"))
             check_order(function, x, options, is_defined)

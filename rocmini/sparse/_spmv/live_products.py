@@ -32,14 +32,12 @@ from .update import DENSE, Update, Variant, one_and_zero, wide_dtype
 _FAN = 4  # the parts into which each step of a search cuts the rows
 _EARLY_ROWS = 3  # whose extents a thread keeps in registers
 _LONGEST_CHUNK = 13  # in double precision, which then still has the registers for all its loads
-_CACHES = True
 _PREPARE_THREADS = 128
 _SCATTER_THREADS = 128
-_ROUNDS = 6
-_SLOTS = 512
-_MOST_ACROSS = 16
+_SLOTS = 512  # in LDS, for the hubs of a block and for its row pointers
+_MOST_ACROSS = 16  # lanes that share the entries of a scattered block product
 _RESIDENT_BLOCKS = 4  # about as many as a unit runs at once
-_LEAST_GROUP_BITS = 11
+_LEAST_GROUP_BITS = 11  # of the rows that a block takes when most are empty
 _LONGEST_TAIL = 2**15  # one block adds up this many entries in the time of a launch or two
 _MANY_TERMS = 4096  # one by one, single precision loses two digits or more on such a sum
 
@@ -118,7 +116,6 @@ def plan_scatter(
             indptr=Repeated(index, _SLOTS),
         ),
         SLOTS=_SLOTS,
-        CACHES=_CACHES,
         FORMAT=format,
         ROUNDS=_rounds(across),
         ACROSS=across,
@@ -130,7 +127,7 @@ def plan_scatter(
 
 def _rounds(across: int) -> int:
     """The entries of a thread."""
-    return _ROUNDS if across == 1 else 3
+    return 6 if across == 1 else 3
 
 
 def _is_small(blocks: int, resident: int) -> bool:

@@ -50,29 +50,31 @@ DEVICE void find_rows(Index (&row)[ROUNDS], const Index* __restrict__ indptr,
 }
 
 // A target that lies far from its neighbours' may be a hub. The first term for it takes a slot in
-// LDS, where the block's later terms for it are added up.
+// LDS, where the block's later terms for it are added up. A wave that meets none soon stops looking.
 DEVICE void add_terms(Sum (&term)[ROUNDS], const Index (&target)[ROUNDS], Sum alpha, Sum* y,
                       i64 y_stride) {
   auto& lds = lds_as<Shared>();
-  if (CACHES) {
   UNROLL for (int slot = threadIdx.x; slot < SLOTS; slot += THREADS)
     lds.target[slot] = ~0u, lds.sum[slot] = 0;
   __syncthreads();
-  }
   const int lane = threadIdx.x % WAVE;
+  bool has_hubs = false;
   UNROLL for (int i = 0; i < ROUNDS; i++) {
     const Place step = Place(target[i]) - shuffle_up(target[i], 1);
-    const u64 joined = wave_ballot(lane > 0 && step == 0), near = wave_ballot(lane > 0 && step < 4);
+    const u64 joined = wave_ballot(lane > 0 && step == 0);
     if (joined) term[i] = total_in_run(term[i], ~joined);
-    if (target[i] < 0 || joined >> lane & 2) continue;
-    const u32 slot = target[i] % SLOTS;
-    const bool is_far = CACHES && !(near >> lane & 3) && Place(target[i]) < ~0u;
-    if (is_far && atomicCAS(lds.target + slot, ~0u, u32(target[i])) == target[i])
-      add_atomically(lds.sum + slot, term[i]);
-    else
-      add_atomically(y + target[i] * y_stride, scaled(alpha, term[i]));
+    const bool adds = target[i] >= 0 && !(joined >> lane & 2);
+    const u32 slot = u32(target[i]) % SLOTS;
+    bool is_hub = false;
+    if (i < 2 || has_hubs) {
+      const u64 near = wave_ballot(lane > 0 && step < 4);
+      if (adds && !(near >> lane & 3) && Place(target[i]) < ~0u)
+        is_hub = atomicCAS(lds.target + slot, ~0u, u32(target[i])) == target[i];
+      has_hubs |= wave_ballot(is_hub) != 0;
+    }
+    if (is_hub) add_atomically(lds.sum + slot, term[i]);
+    else if (adds) add_atomically(y + target[i] * y_stride, scaled(alpha, term[i]));
   }
-  if (!CACHES) return;
   __syncthreads();
   NO_UNROLL for (int slot = threadIdx.x; slot < SLOTS; slot += THREADS)
     if (const Sum sum = lds.sum[slot]; !(sum == Sum(0)))

@@ -22,6 +22,7 @@ PATIENCE = 3  # restarts in a row that may fail to lower the true residual
 DRIFT = 1.01  # a true residual so far above the recurrence's shows that it picked blindly
 _TRIAL = 100  # the fewest iterations that test whether a residual is the least there is
 _NEAR = 10  # an x so much longer than one with nearly as small a residual is mostly rounding
+_WAVERING = 1.25  # of the least residual, within which a later x of cg is the better one
 _FLOOR = 2  # in eps: about ten times what the rounding of x alone leaves
 _HIGHEST_FLOOR = 0.01  # of the norm of b
 _BREAKDOWNS = Status.ZERO_RHO, Status.ZERO_DIVISOR, Status.NOT_FINITE
@@ -100,17 +101,17 @@ def _length(iterate: Iterate) -> float:
 
 
 def _cut_short(attempt: Attempt, last: Array, maxiter: int) -> Array | None:
-    """The last x, if its error is the least although no residual has come near half the first.
+    """The last x, if its error is the least although its residual is not.
 
-    That of a smooth b rises before it falls. Past the root of n, x is taken to be diverging.
+    That wavers as it falls, and for a smooth b it rises first. Past the root of n, x is taken to be
+    diverging.
     """
     system, start, end = attempt.system, attempt.start, attempt.looks[-1]
-    if not (
-        end.lowers_error and end.least > start.error / 2 and end.iterations == maxiter < last.size
-    ):
+    if end.is_best or not (end.lowers_error and end.iterations == maxiter < last.size):
         return None
-    found = system.measured(start.plus(last))
-    return found.x if found.error <= math.sqrt(last.size) * start.error else None
+    found, is_early = system.measured(start.plus(last)), end.least > start.error / 2
+    most = math.sqrt(last.size) * start.error if is_early else _WAVERING * end.least
+    return found.x if attempt.target < found.error <= most else None
 
 
 def solve(
