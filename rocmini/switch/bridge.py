@@ -12,7 +12,7 @@ import numpy as np
 from rocmini.runtime.dispatch import locate
 from rocmini.runtime.executor import Array
 from rocmini.sparse._matrix.matrix import from_csr
-from rocmini.sparse._matrix.peers import index_arrays, live
+from rocmini.sparse._matrix.operands import index_arrays, live
 from rocmini.sparse._storage.entries import Coo, Csr
 from rocmini.sparse._storage.ownership import Indices
 from rocmini.transposes import transpose

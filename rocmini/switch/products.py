@@ -11,7 +11,7 @@ from rocmini.runtime.executor import Array
 from rocmini.runtime.replacing import Replacement, unpatched
 from rocmini.sparse._algorithms.sparse_product import product
 from rocmini.sparse._matrix.assembly import is_cupy_sparse
-from rocmini.sparse._matrix.peers import live
+from rocmini.sparse._matrix.operands import live
 from rocmini.sparse._spmv.diagonal_products import multiply_diagonals
 
 from .bridge import class_like, in_fortran_order, index_type, theirs

@@ -7,11 +7,14 @@ import scipy.sparse
 
 from rocmini.runtime.arrays import readable
 from rocmini.runtime.dispatch import beside, default_place, device_of, is_gpu_array, locate
-from rocmini.runtime.executor import Place
+from rocmini.runtime.executor import Array, Place
+from rocmini.sparse._storage.ownership import Indices
 
 from .assembly import destination, is_cupy_sparse, moved
 from .matrix import SparseMatrix, class_for
 from .snapshot import Snapshot
+
+_INDEX_TYPES = {np.dtype(np.int32): 2**31, np.dtype(np.int64): 2**63}  # with their limits
 
 
 def is_any_sparse(value: Any) -> bool:
@@ -40,6 +43,26 @@ def as_matrix(place: Place, value: Any) -> Any:
         return class_for("coo", dense.ndim == 0)(dense, device=device_of(place))
     format = "coo" if value.ndim == 1 else value.format if value.format in ("csc", "coo") else "csr"
     return class_for(format, not is_array_class(value))(value, device=device_of(place))._fixed()
+
+
+def index_arrays(A: Any) -> tuple[Array, Array]:
+    return (A.row, A.col) if A.format == "coo" else (A.indices, A.indptr)
+
+
+def live(A: Any) -> Any:
+    """CuPy's CSR, CSC or COO matrix as rocmini's, on the same arrays. It does not look at them."""
+    format, data, shape = A.format, A.data, A._shape_as_2d
+    first, second = arrays = index_arrays(A)
+    indices, flipped = Indices(None, arrays, True), format == "csc"
+    indices.are_conformed = indices.were_checked = (
+        first.dtype == second.dtype
+        and max(data.size, *shape) < _INDEX_TYPES.get(first.dtype, 0)
+        and first.shape == data.shape
+        and second.shape == ((data.size if format == "coo" else shape[flipped] + 1),)
+        and first.strides == second.strides == (first.itemsize,)
+        and first.data.device_id == second.data.device_id == data.data.device_id
+    )
+    return class_for(format, False)._on(data, indices, shape, flipped)
 
 
 def for_products(value: Any, device: str) -> Any:

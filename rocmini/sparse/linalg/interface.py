@@ -8,7 +8,7 @@ import scipy.sparse.linalg
 
 from rocmini.runtime.dispatch import default_place, gpu_module
 from rocmini.sparse._matrix.assembly import is_cupy_sparse
-from rocmini.sparse._matrix.peers import live
+from rocmini.sparse._matrix.operands import live
 
 from ._problem.operands import OperatorLike, checked_operator, is_on_gpu
 
