@@ -30,8 +30,10 @@ def _checked(A: Any) -> tuple[Any, Array, Any]:
 
 
 def stored(A: Any) -> Csr:
-    """The checked arrays of a CSR or CSC matrix, as CSR. They are A's own: keep them for no longer
-    than this call of CuPy's. It waits for the GPU."""
+    """The checked arrays of a CSR or CSC matrix, as CSR. It waits for the GPU.
+
+    They are A's own, so the result must not outlive this call of CuPy's.
+    """
     return Csr(*_checked(A))
 
 
