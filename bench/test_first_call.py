@@ -3,13 +3,12 @@
 import functools
 import os
 import subprocess
-import sys
 
 import pytest
 
 from .harness import ON_GPU
 from .new_shapes import LOOPS
-from .programs import PROGRAMS
+from .processes import run_python
 
 SCRIPT = """
 import sys, time, cupy, rocmini.fft
@@ -31,11 +30,7 @@ PATIENCE = 30  # seconds, for a peer that compiles at every new shape
 
 
 def numbers_from(cache, *arguments, timeout=None):
-    environment = {**os.environ, "CUPY_CACHE_DIR": str(cache), "CUDA_CACHE_DISABLE": "1"}
-    command = [sys.executable, *arguments]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=timeout)
-    assert done.returncode == 0, done.stderr
-    return [*map(float, done.stdout.split())]
+    return [*map(float, run_python(cache, *arguments, timeout=timeout)[0].split())]
 
 
 @pytest.mark.parametrize("n", [1920, 4099, 16384, 44100, 2**20, 1000003])
@@ -45,14 +40,10 @@ def test_first_call(n, tmp_path, benchmark):
     benchmark.extra_info.update(length=n, passes=passes, cold=cold, later=later)
 
 
-@pytest.mark.parametrize("loop", [*LOOPS, *PROGRAMS])
+@pytest.mark.parametrize("loop", LOOPS)
 def test_whole_run(loop, tmp_path, benchmark):
-    if loop in PROGRAMS:
-        pytest.importorskip(PROGRAMS[loop][0].partition(".")[0])
-    script = "bench.programs" if loop in PROGRAMS else "bench.new_shapes"
-
     def run(side, timeout=None):
-        return numbers_from(tmp_path / side, "-m", script, loop, side, timeout=timeout)
+        return numbers_from(tmp_path / side, "-m", "bench.new_shapes", loop, side, timeout=timeout)
 
     seconds, kernels = benchmark.pedantic(run, ["switched"])
     try:
@@ -70,3 +61,17 @@ def test_sparse_script(tmp_path, benchmark):
     plain = run("cupyx.scipy.sparse")[0]
     loop = "a sparse script, on `rocmini.sparse`"
     benchmark.extra_info.update(loop=loop, seconds=seconds, kernels=kernels, plain=plain)
+
+
+@pytest.mark.parametrize("workers", [0, 8])
+def test_first_multigrid(workers, tmp_path, benchmark, monkeypatch):
+    monkeypatch.setenv("ROCMINI_COMPILE_WORKERS", str(workers))
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(cores)[:8])
+    try:
+        script = [tmp_path, "-m", "bench.multigrid_script", 1024]
+        seconds, kernels = benchmark.pedantic(numbers_from, script)
+    finally:
+        os.sched_setaffinity(0, cores)
+    loop = f"a first `amg` on 1024², with {workers or 'no'} workers"
+    benchmark.extra_info.update(loop=loop, seconds=seconds, kernels=kernels, plain=None)

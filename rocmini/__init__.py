@@ -1,14 +1,8 @@
 """Fast FFTs, signal processing, sparse matrices, solvers and fusion for AMD and NVIDIA GPUs."""
 
-import importlib
 from typing import TYPE_CHECKING
 
-from . import fft, nufft, signal, sparse
-from .fusion import fuse
-from .runtime.dispatch import emulate, limit_lds, release_captures
-from .runtime.profiling import profile
-from .switch import patch_cupy
-from .transposes import transpose, transpose_twiddle
+from .runtime.importing import lazy_names
 
 __version__ = "0.2.0"
 __all__ = [
@@ -28,9 +22,21 @@ __all__ = [
 
 if TYPE_CHECKING:
     from . import dask as dask
+    from . import fft, nufft, signal, sparse
+    from .fusion import fuse
+    from .runtime.dispatch import emulate, limit_lds, release_captures
+    from .runtime.profiling import profile
+    from .switch import patch_cupy
+    from .transposes import transpose, transpose_twiddle
 else:
-
-    def __getattr__(name: str) -> object:
-        if name != "dask":  # which is optional, and slow to import
-            raise AttributeError(f"module 'rocmini' has no attribute {name!r}")
-        return importlib.import_module("rocmini.dask")
+    __getattr__, __dir__ = lazy_names(
+        __name__,
+        {
+            ".": "dask fft nufft signal sparse",
+            ".fusion": "fuse",
+            ".runtime.dispatch": "emulate limit_lds release_captures",
+            ".runtime.profiling": "profile",
+            ".switch": "patch_cupy",
+            ".transposes": "transpose transpose_twiddle",
+        },
+    )

@@ -1,17 +1,12 @@
 """`python -m rocmini`: checks each kernel family against SciPy, and times it."""
 
 import argparse
-import contextlib
 import sys
 from pathlib import Path
 
-from . import __version__, emulate
-from .commands.report import write_report
+from . import __version__
 from .commands.run import run_program
-from .commands.selfcheck import run_checks
-from .commands.tuner.command import tune, undo
 from .runtime.cards.target import TARGETS
-from .runtime.dispatch import has_cupy, why_no_gpu
 
 _MAX_MINUTES = 10
 
@@ -42,21 +37,6 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _run(options: argparse.Namespace) -> bool:
-    if options.command == "report":
-        is_ok = write_report(options.file) and (options.emulate or not _gpu_is_broken())
-        print(f"Wrote {options.file}." + ("" if is_ok else " It shows a failure."))
-        return bool(is_ok)
-    if options.command == "tune":
-        undo() if options.undo else tune(60 * options.minutes)
-        return True
-    return run_checks()
-
-
-def _gpu_is_broken() -> bool:
-    return has_cupy() and why_no_gpu() is not None
-
-
 def _split(arguments: list[str]) -> tuple[list[str], list[str]]:
     """Separates our arguments from those after `run`'s program, which may look like ours."""
     names = [at for at, argument in enumerate(arguments) if not argument.startswith("-")]
@@ -72,25 +52,11 @@ def main() -> int:
         if options.emulate:
             parser.error("run needs a GPU, and takes no --emulate")
         return run_program(options.program, program_arguments, options.m, options.profile)
-    if options.command == "tune":
-        if not options.minutes > 0:
-            parser.error(f"--minutes must be more than 0; got {options.minutes:g}")
-        if reason := "The emulator's times mean nothing" if options.emulate else why_no_gpu():
-            parser.exit(1, f"{parser.prog}: tune needs a GPU. {reason}\n")
-    if not (options.command or options.emulate) and _gpu_is_broken():
-        advice = "To run the kernels on the CPU, add --emulate gfx942"
-        parser.exit(1, f"{parser.prog}: nothing was checked. {why_no_gpu()}\n{advice}.\n")
-    try:
-        where = emulate(options.emulate) if options.emulate else contextlib.nullcontext()
-    except RuntimeError as error:
-        parser.exit(1, f"{parser.prog}: {error}\n")
-    try:
-        with where:
-            return 0 if _run(options) else 1
-    except OSError as error:
-        parser.exit(1, f"{parser.prog}: {error}\n")
-    except KeyboardInterrupt:
-        return 130
+    if options.command == "tune" and not options.minutes > 0:
+        parser.error(f"--minutes must be more than 0; got {options.minutes:g}")
+    from .commands.checking import check_or_tune  # `run` must not import NumPy
+
+    return check_or_tune(parser, options)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The plugin that pytest loads under `tools/amdsim/run`."""
 
 import functools
+import os
 import re
 
 import pytest
@@ -27,6 +28,7 @@ def pytest_report_header():
 
 
 def pytest_configure():
+    os.environ.setdefault("ROCMINI_COMPILE_WORKERS", "0")  # the tests already fill the cores
     compile_kernel = Gpu._compile
 
     @functools.wraps(compile_kernel)

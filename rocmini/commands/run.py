@@ -1,10 +1,11 @@
-"""`python -m rocmini run`: a program as `python` would run it, with CuPy patched."""
+"""`python -m rocmini run`: a program as `python` would run it, with CuPy patched.
+
+It leaves NumPy, SciPy and CuPy for the program to import, and never touches the GPU.
+"""
 
 import builtins
-import concurrent.futures
 import contextlib
-import multiprocessing
-import multiprocessing.spawn
+import importlib.util
 import os
 import pkgutil
 import runpy
@@ -12,7 +13,7 @@ import sys
 import types
 from typing import Any
 
-from rocmini.runtime.dispatch import why_no_gpu
+from rocmini.runtime.importing import when_imported
 from rocmini.runtime.profiling import profile
 from rocmini.switch.patching import switch_on
 
@@ -28,14 +29,12 @@ class _Switch:
 
 def _switch_on() -> None:
     switch_on()
-    prepared = multiprocessing.spawn.get_preparation_data
-    multiprocessing.spawn.get_preparation_data = lambda name: {**prepared(name), "_": _Switch()}
+    when_imported("multiprocessing.spawn", _switch_workers)
 
 
-def _why_no_gpu() -> str | None:
-    """Asks in a child process, so that the program can still choose its devices, or fork."""
-    with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
-        return child.submit(why_no_gpu).result()
+def _switch_workers(spawn: Any) -> None:
+    prepared = spawn.get_preparation_data
+    spawn.get_preparation_data = lambda name: {**prepared(name), "_": _Switch()}
 
 
 def _run_file(path: str) -> None:
@@ -71,8 +70,8 @@ def run_program(program: str, arguments: list[str], is_module: bool, profiles: b
     if not is_module and not os.path.exists(program):
         print(f"{_PROGRAM}: can't open file {program!r}: No such file", file=sys.stderr)
         return 2
-    if reason := _why_no_gpu():
-        print(f"{_PROGRAM}: needs a GPU. {reason}", file=sys.stderr)
+    if importlib.util.find_spec("cupy") is None:
+        print(f"{_PROGRAM}: needs a GPU. CuPy is not installed", file=sys.stderr)
         return 1
     _switch_on()
     sys.argv[:] = [program, *arguments]

@@ -1,18 +1,8 @@
 """`scipy.fft` for CuPy arrays. The module is also a backend for `scipy.fft.set_backend`."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from scipy.fft import (
-    fhtoffset,
-    get_workers,
-    next_fast_len,
-    prev_fast_len,
-    register_backend,
-    set_backend,
-    set_global_backend,
-    set_workers,
-    skip_backend,
-)
+from rocmini.runtime.importing import lazy_names
 
 from .cache import cache_clear, cache_info, set_cache_limit, specialize_after
 from .convolution import fftconvolve
@@ -60,6 +50,25 @@ __all__ = [
     "set_cache_limit", "set_global_backend", "set_workers", "skip_backend", "specialize_after",
     "spectral_filter", "twiddles",
 ]  # fmt: skip
+
+if TYPE_CHECKING:
+    from scipy.fft import (
+        fhtoffset,
+        get_workers,
+        next_fast_len,
+        prev_fast_len,
+        register_backend,
+        set_backend,
+        set_global_backend,
+        set_workers,
+        skip_backend,
+    )
+else:
+    _SCIPYS = (
+        "fhtoffset get_workers next_fast_len prev_fast_len register_backend set_backend "
+        "set_global_backend set_workers skip_backend"
+    )
+    __getattr__, __dir__ = lazy_names(__name__, {"scipy.fft": _SCIPYS})
 
 __ua_domain__ = "numpy.scipy.fft"
 

@@ -4,10 +4,10 @@ import functools
 from typing import Any
 
 import numpy as np
-import scipy.fft
 
 from rocmini.runtime.arrays import check_numbers, check_size, readable
 from rocmini.runtime.executor import Array, ArrayLike, Backend, Executor
+from rocmini.runtime.importing import scipy
 from rocmini.runtime.integers import Integers
 from rocmini.runtime.locating import locate, require_same_device
 
@@ -110,7 +110,5 @@ def crops_of(
 
 def in_scipy(name: str, /, *arguments: Any, **options: Any) -> Any:
     """Calls this function of `scipy.signal`."""
-    from scipy import signal  # slow to import
-
     with scipy.fft.set_backend("scipy", only=True):  # rocmini may itself be the backend
-        return getattr(signal, name)(*arguments, **options)
+        return getattr(scipy.signal, name)(*arguments, **options)

@@ -25,4 +25,4 @@ from ._codegen.steps import schedule_of
 # Plan one kernel whose blocks hold whole lines, as the short-time transforms and resampling do.
 from ._planning.sweeps import Route, Rows
 from ._codegen.steps import single_sweep
-from ._execution.usage import is_worth_compiling
+from ._execution.usage import program_if_hot

@@ -5,11 +5,11 @@ import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.special
 
 from rocmini.runtime.arrays import checked_out, readable
 from rocmini.runtime.cache import kept_table
 from rocmini.runtime.executor import Array, ArrayLike
+from rocmini.runtime.importing import scipy
 from rocmini.runtime.integers import as_real
 from rocmini.runtime.locating import locate
 

@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from rocmini.runtime.cache import SHARED, Cache
+from rocmini.runtime.cards.target import Target
 from rocmini.runtime.dispatch import default_backend
 from rocmini.runtime.executor import Array, ArrayLike, Executor
 from rocmini.runtime.integers import Integers, as_integers
 from rocmini.runtime.locating import locate
+from rocmini.runtime.spec import Step
 from rocmini.runtime.versions import PICKLE_VERSION, check_version
 
 from ._execution.execute import NO_FACTORS, check_limits, execute, schedule_for
@@ -69,6 +71,12 @@ class Plan:
     __module__ = "rocmini.fft"
 
     def __init__(self, shape: Integers, dtype: DTypeLike, axes: Integers | None = None) -> None:
+        self._set_up(shape, dtype, axes, Cache(sys.maxsize))
+        default_backend().compile_ahead(_both_ways, self._kinds, self.shape, self.dtype, self.axes)
+
+    def _set_up(
+        self, shape: Integers, dtype: DTypeLike, axes: Integers | None, cache: Cache
+    ) -> None:
         self.shape, self.dtype = as_integers("shape", shape), np.dtype(dtype)
         if min(self.shape, default=0) < 0:
             raise ValueError(f"shape must not be negative; got {self.shape}")
@@ -82,7 +90,7 @@ class Plan:
         request = along_axes(self._kinds[0], self.shape, self.dtype, None, self.axes, None)
         check_limits(request)
         self._spectrum = request.out_shape, request.out_dtype
-        self._cache = Cache(sys.maxsize)
+        self._cache = cache
 
         backend = default_backend()
         self.passes, self.scratch_bytes = len(self.axes), 0
@@ -224,6 +232,17 @@ class Plan:
         return self._description
 
 
+def _both_ways(
+    kinds: tuple[Kind, Kind], shape: Any, dtype: np.dtype, axes: Any, target: Target
+) -> list[Step]:
+    """The steps of a transform and of its inverse, on C-ordered arrays."""
+    forward = along_axes(kinds[0], shape, dtype, None, axes, None)
+    inverse = along_axes(
+        kinds[1], forward.out_shape, forward.out_dtype, forward.lengths, axes, None
+    )
+    return [step for request in (forward, inverse) for step in schedule_for(request, target).steps]
+
+
 def cache_for(request: Request, plan: Plan | None) -> Cache:
     """The cache of the given plan, or of a matching `with plan:`, or else the shared one."""
     if plan is None:
@@ -265,6 +284,11 @@ def get_fft_plan(
     Plan
         For ``plan=``, or for ``with plan:``. Making it does not use the GPU.
     """
+    return Plan(*plan_arguments(a, shape, axes, value_type))
+
+
+def plan_arguments(a: Any, shape: Any, axes: Any, value_type: str) -> tuple[Any, str, Any]:
+    """Those of `Plan`, from those of `get_fft_plan`."""
     names = {"C2C": "fftn", "R2C": "rfftn", "C2R": "irfftn"}
     if value_type not in names:
         raise ValueError(f"value_type must be 'C2C', 'R2C' or 'C2R'; got {value_type!r}")
@@ -279,7 +303,7 @@ def get_fft_plan(
     )
     lengths = dict(zip(request.axes, request.lengths))
     char = floating_dtype(array.dtype).char
-    return Plan(
+    return (
         [lengths.get(axis, n) for axis, n in enumerate(array.shape)],
         char.upper() if value_type == "C2C" else char.lower(),
         request.axes,

@@ -1,6 +1,7 @@
 """How an array library's functions reach the tape. NumPy's are here, and CuPy's in `switch`."""
 
 import functools
+import importlib
 import inspect
 import threading
 from collections.abc import Callable, Sequence
@@ -129,8 +130,11 @@ def _numpy() -> Library:
     return library
 
 
-# By `on_gpu`. `rocmini.switch` adds CuPy's, since building it takes CuPy's private names.
-BUILDERS: dict[bool, Callable[[], Library]] = {False: _numpy}
+def _cupy() -> Library:
+    # By name, since the switch is a higher layer. It alone knows CuPy's private names.
+    return importlib.import_module("rocmini.switch.fusing").cupy_library()
+
+
 _built: dict[bool, Library] = {}
 _building = threading.Lock()  # a second build would take the first's wrappers for the originals
 
@@ -139,5 +143,5 @@ def library_of(on_gpu: bool) -> Library:
     if on_gpu not in _built:
         with _building:
             if on_gpu not in _built:
-                _built[on_gpu] = BUILDERS[on_gpu]()
+                _built[on_gpu] = _cupy() if on_gpu else _numpy()
     return _built[on_gpu]

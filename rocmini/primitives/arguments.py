@@ -45,6 +45,15 @@ class Parameterized:
     def slots(self) -> tuple[str, ...]:
         return tuple(parameter.name for parameter in self.parameters)
 
+    def forms(self, scalars: str, strided: str, types: dict[str, np.dtype]) -> tuple[Form, ...]:
+        """Of a call whose arguments are contiguous vectors, except those with these names."""
+        forms: list[Form] = []
+        for _, letter, name, _ in self.parameters:
+            dtype = types[letter] if len(letter) == 1 else np.dtype(letter)
+            vector = np.ndarray, dtype, (dtype.itemsize * (1 + (name in strided.split())),)
+            forms.append((dtype.type, dtype, ()) if name in scalars.split() else vector)
+        return tuple(forms)
+
 
 def forms_of(arguments: tuple[Any, ...]) -> tuple[Form, ...]:
     """All that a plan needs to know of vectors, 0-d arrays and NumPy scalars."""

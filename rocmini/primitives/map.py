@@ -4,6 +4,8 @@ import functools
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from rocmini.runtime.cards.target import Target
 from rocmini.runtime.executor import Executor
 from rocmini.runtime.integers import ceil_div
@@ -43,6 +45,10 @@ class Map(Parameterized):
         """The inputs, then the outputs. The vectors that are not raw have one length."""
         count = arguments[self._mapped].size
         executor.bound(plan_map, self, forms_of(arguments), count)(dict(zip(self.slots, arguments)))
+
+    def kernel(self, scalars: str = "", strided: str = "", **types: np.dtype) -> Kernel:
+        """Names a call's kernel beforehand. The arguments are as for `forms`."""
+        return _specialized(self, self.forms(scalars, strided, types))[0]
 
 
 @functools.lru_cache(1024)

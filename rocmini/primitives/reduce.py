@@ -97,6 +97,10 @@ class Reduce(Parameterized):
         dtype = total.dtype if isinstance(total, Struct) else total
         return executor.download(slots["partials"]).view(dtype)
 
+    def kernel(self, total: np.dtype | Struct, scalars: str = "", **types: np.dtype) -> Kernel:
+        """Names a call's kernel beforehand, as `Map.kernel` does."""
+        return _specialized(self, total, self.forms(scalars, "", types), I32)[0]
+
 
 @functools.lru_cache(1024)
 def _specialized(

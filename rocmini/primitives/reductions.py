@@ -49,6 +49,20 @@ SUM_OF_ROWS = Reduce(
     map="counts ? Total(factor * item) : Total(0)",
     finish="sums[r] = total",
 )
+NONZEROS = Reduce(
+    "count_nonzeros", "raw T values", "", load="return values[i]", map="counts && !(item == T(0))"
+)
+# NaN wins a comparison, unless it is skipped. A repeated term does no harm.
+EXTREMUM = Reduce(
+    "extremum",
+    "raw N values, int64 is_largest, int64 skips_nan, int64 has_zero",
+    "raw N best",
+    load="return values[i]",
+    map="item",
+    combine="(a != a ? !skips_nan : b != b ? skips_nan : is_largest ? !(a < b) : !(b < a)) ? a : b",
+    identity="values[0]",
+    finish="best[0] = has_zero ? combine(total, N(0)) : total",
+)
 DIFFERENCES = Reduce(
     "count_differences",
     "raw I a, raw I b, raw I c, raw I d, int64 size",
@@ -76,6 +90,28 @@ def integer_sum(backend: Backend, values: Array) -> int:
     if isinstance(backend, Executor) and values.size:
         values = _summaries(backend, values)["sum"]
     return int(values.sum()) if values.size else 0
+
+
+def count_nonzero(backend: Backend, vector: Array) -> int:
+    if not isinstance(backend, Executor) or not vector.size:
+        return int(np.count_nonzero(vector)) if vector.size else 0
+    found: Any = NONZEROS(backend, I64, 1, vector.size, vector)
+    return int(found.sum())
+
+
+def extremum(backend: Backend, vector: Array, operation: Any, has_zero: bool) -> Array:
+    """A 0-d array or a scalar: NumPy's minimum, maximum, fmin or fmax of the items, and perhaps 0.
+
+    It is 0 if there are none. This does not synchronize.
+    """
+    if not isinstance(backend, Executor) or not vector.size or vector.dtype.kind == "c":
+        best = segmented_reduce(backend, vector, None, operation)
+        with_zero = getattr(backend.xp, operation.__name__)
+        return (with_zero(best, vector.dtype.type(0)) if has_zero else best)[0]
+    flags = operation in (np.maximum, np.fmax), operation in (np.fmin, np.fmax), has_zero
+    best = backend.empty((), vector.dtype)
+    EXTREMUM(backend, vector.dtype, 1, vector.size, vector, *map(np.int64, flags), best)
+    return best if backend.on_gpu else best[()]
 
 
 def first_true(backend: Backend, flags: Array) -> int | None:

@@ -8,8 +8,7 @@ import sys
 import time
 import weakref
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
@@ -19,7 +18,7 @@ import numpy.typing
 from .cards.target import MAX_THREADS, Target
 from .declarations import Pointer, Struct
 from .profiling import compiling
-from .spec import Kernel, Step, Table
+from .spec import Kernel, Step, Table, kernels_in
 
 Array: TypeAlias = Any  # a NumPy or CuPy array; CuPy is optional, so its type cannot be named
 
@@ -68,6 +67,12 @@ class Backend:
 
     def is_capturing(self) -> bool:
         return False
+
+    def compile_ahead(self, plan: Callable[..., Iterable[Kernel | Step]], *problem: Any) -> None:
+        """On a GPU, starts compiling the kernels of `plan(*problem, target)`, once a process.
+
+        They may never be used, and no result depends on when they are ready.
+        """
 
     def empty(self, shape: int | tuple[int, ...], dtype: Any) -> Array:
         return self.xp.empty(shape, dtype)
@@ -157,6 +162,10 @@ class Executor(Backend):
     def _keep(self, array: Array) -> Array:
         """A copy that every stream may read, from now until it is dropped."""
 
+    @abstractmethod
+    def _compile_beside(self, kernels: list[Kernel]) -> None:
+        """Starts compiling those of the kernels that are not loaded, and does not wait."""
+
     def launch_cupy_kernel(self, kernel: Any, arguments: tuple[Any, ...]) -> None:
         """On a GPU only: one of `primitives.cupy_kernels`."""
         raise NotImplementedError
@@ -173,7 +182,7 @@ class Executor(Backend):
             array = self._tables[table] = self._keep(table.build(*arguments))
         return array
 
-    def _checked_launcher(self, kernel: Kernel, begun: Future[Launch] | None = None) -> Launch:
+    def _checked_launcher(self, kernel: Kernel) -> Launch:
         """The kernel stays loaded for as long as something refers to the result."""
         if (launch := self._loaded.get(kernel)) is not None:
             return launch
@@ -183,28 +192,13 @@ class Executor(Backend):
                 f"{self.target.name} allows {MAX_THREADS} and {self.target.lds_bytes} B"
             )
         with compiling(kernel.name):
-            return self._loaded.setdefault(
-                kernel, begun.result() if begun else self._compile(kernel)
-            )
+            return self._loaded.setdefault(kernel, self._compile(kernel))
 
     def _load(self, steps: Sequence[Step]) -> list[Any]:
         """Compile kernels side by side, while tables are built. The result keeps them all."""
-
-        def compiled(kernel: Kernel) -> Launch:
-            with self.scope():
-                return self._compile(kernel)
-
-        new = [k for k in dict.fromkeys(step.kernel for step in steps) if k not in self._loaded]
-        with ThreadPoolExecutor() as threads:
-            try:
-                begun = {k: threads.submit(compiled, k) for k in new if not self.is_capturing()}
-            except RuntimeError:  # a pool takes no work once the main thread has ended
-                begun = {}
-            tables = [self.table(x) for step in steps for x in step.fixed if type(x) is Table]
-            return [
-                *tables,
-                *(self._checked_launcher(s.kernel, begun.get(s.kernel)) for s in steps),
-            ]
+        self._compile_beside(kernels_in(steps)[1:])  # the first is this thread's
+        tables = [self.table(x) for step in steps for x in step.fixed if type(x) is Table]
+        return [*tables, *(self._checked_launcher(step.kernel) for step in steps)]
 
     def packed(self, struct: Struct, **fields: Any) -> np.void:
         """A struct argument that points to arrays, and keeps them alive. None is null."""

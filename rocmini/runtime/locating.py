@@ -9,6 +9,7 @@ from . import dispatch
 from .deferring import Pending, current
 from .dispatch import CUPY_TYPES, gpu, gpu_module
 from .executor import Array, Backend
+from .importing import scipy
 
 _DLPACK_GPUS = (2, 10, 13)  # CUDA, ROCm, CUDA managed memory
 _NUMBERS = (int, float, complex, np.number, np.bool_)
@@ -16,6 +17,11 @@ _NUMBERS = (int, float, complex, np.number, np.bool_)
 
 def is_cupy(value: Any) -> bool:
     return isinstance(value, getattr(sys.modules.get("cupy"), "ndarray", ()))
+
+
+def is_scipy_sparse(value: Any) -> bool:
+    """It does not import SciPy: if the program has not, the value cannot be one."""
+    return "scipy.sparse" in sys.modules and scipy.sparse.issparse(value)
 
 
 def is_gpu_array(value: Any) -> bool:

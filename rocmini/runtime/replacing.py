@@ -10,30 +10,30 @@ import operator
 import sys
 import threading
 import types
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, Self
 
-# A Python function whose closure has one variable at most, and what it should call instead.
-Replacement = tuple[Any, Callable[..., Any]]
+from .importing import when_imported
+
 Change = tuple[Callable[[], object], Callable[[], object]]  # how to apply it, and how to undo it
 
 _lock = threading.RLock()
 
 
-def _forward(*arguments: Any, _rocmini: Any, _binds: Any, **options: Any) -> Any:
+def _forward(*arguments: Any, _rocmini: Any, _load: Any, _binds: Any, **options: Any) -> Any:
     _binds(*arguments, **options)
-    return _rocmini(*arguments, **options)
+    return (_rocmini or _load())(*arguments, **options)
 
 
 def _forward_in_closure() -> Any:
     """Python requires a closure's new code to have as many free variables as the old."""
     unused = None
 
-    def forward(*arguments: Any, _rocmini: Any, _binds: Any, **options: Any) -> Any:
+    def forward(*arguments: Any, _rocmini: Any, _load: Any, _binds: Any, **options: Any) -> Any:
         nonlocal unused
         _binds(*arguments, **options)
-        return _rocmini(*arguments, **options)
+        return (_rocmini or _load())(*arguments, **options)
 
     return forward
 
@@ -57,7 +57,7 @@ def _stub(function: Any) -> Any:
     return copy
 
 
-def unpatched(function: Any) -> Any:
+def _unpatched(function: Any) -> Any:
     """A copy of a function, which keeps its present body when the function gets a new one."""
     parts = function.__code__, function.__globals__, function.__name__, function.__defaults__
     copy = types.FunctionType(*parts, function.__closure__)
@@ -65,24 +65,28 @@ def unpatched(function: Any) -> Any:
     return copy
 
 
-def around(*replacements: Replacement) -> list[Replacement]:
-    """The same replacements, with the original function as each body's first argument."""
-    return [(function, partial(body, unpatched(function))) for function, body in replacements]
-
-
 def original_of(function: Any) -> Any:
     """The function with its library's own body, whether or not that is replaced now."""
     return (getattr(function, "__kwdefaults__", None) or {}).get("_original", function)
 
 
-def new_bodies(replacements: Iterable[Replacement]) -> Iterator[Change]:
-    for function, body in replacements:
-        hidden = {"_rocmini": body, "_binds": _stub(function), "_original": unpatched(function)}
-        forward = (_forward, _forward_in_closure())[len(function.__closure__ or ())]
-        yield from new_attributes(function, __signature__=inspect.signature(function))
-        # The defaults change before the code, so that another thread may call it at any point.
-        defaults = (function.__kwdefaults__ or {}) | hidden
-        yield from new_attributes(function, __kwdefaults__=defaults, __code__=forward.__code__)
+def new_body(function: Any, build: Callable[[Any], Callable[..., Any]]) -> Iterator[Change]:
+    """For a Python function whose closure has one variable at most.
+
+    Its first call gets the body from `build`, which is given a copy of the original function.
+    """
+
+    def load() -> Callable[..., Any]:
+        defaults["_rocmini"] = body = build(original)
+        return body
+
+    original = _unpatched(function)
+    hidden = {"_rocmini": None, "_load": load, "_binds": _stub(function), "_original": original}
+    defaults = (function.__kwdefaults__ or {}) | hidden
+    forward = (_forward, _forward_in_closure())[len(function.__closure__ or ())]
+    yield from new_attributes(function, __signature__=inspect.signature(function))
+    # The defaults change before the code, so that another thread may call it at any point.
+    yield from new_attributes(function, __kwdefaults__=defaults, __code__=forward.__code__)
 
 
 def new_attributes(owner: Any, /, **new: Any) -> Iterator[Change]:
@@ -119,6 +123,29 @@ class Group:
             if not self.users:
                 for _, undo in reversed(self._changes):
                     undo()
+
+
+class GroupOnImport(Group):
+    """Changes to a module, which wait until the program imports it."""
+
+    def __init__(self, name: str, find: Callable[[types.ModuleType], Sequence[Change]]) -> None:
+        super().__init__(list)
+        self._name, self._find_in = name, find
+
+    def open(self) -> None:
+        super().open()
+        try:
+            when_imported(self._name, self._apply)  # without the lock, since it may wait
+        except BaseException:
+            self.close()
+            raise
+
+    def _apply(self, module: types.ModuleType) -> None:
+        with _lock:
+            if self.users and not self._changes:
+                self._changes = self._find_in(module)
+                for apply, _ in self._changes:
+                    apply()
 
 
 class Patch:

@@ -2,8 +2,8 @@
 
 import functools
 import re
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,6 +33,7 @@ class Kernel:
     generated: str = ""
     declarations: tuple[Declaration, ...] = ()
     unloads: bool = False  # its family has no bound on its size, so it must not stay loaded
+    is_raw: bool = False  # CuPy compiles it as a RawKernel, and keeps it loaded
 
     @functools.cached_property
     def _hash(self) -> int:
@@ -53,13 +54,14 @@ class Kernel:
         declares: tuple[Declaration, ...] = (),
         lds: Struct | None = None,
         unloads: bool = False,
+        is_raw: bool = False,
         **constants: Constant,
     ) -> "Kernel":
         """`lds` declares the layout of the block's LDS, and asks for that much."""
         if lds is not None:
             declares, lds_bytes = (*declares, lds), lds.dtype.itemsize
         fixed = tuple(constants.items())
-        return cls(name, file, threads, lds_bytes, fixed, generated, declares, unloads)
+        return cls(name, file, threads, lds_bytes, fixed, generated, declares, unloads, is_raw)
 
     def source(self) -> str:
         """The whole translation unit, the same for HIP, CUDA and the emulator."""
@@ -98,13 +100,12 @@ def read_source(file: str) -> str:
 
 def _with_includes(name: str, text: str, included: set[str]) -> str:
     """Paste each header in once, so that the disk caches see every line that is compiled."""
-    lines = [f'#line 1 "{name}"']
-    for number, line in enumerate(text.splitlines(), 1):
-        if header := re.fullmatch(r'#include "(.+)"', line):
-            lines += [_included(header[1], included), f'#line {number + 1} "{name}"']
-        else:
-            lines.append(line)
-    return "\n".join(lines)
+
+    def paste(header: re.Match[str]) -> str:
+        following = text.count("\n", 0, header.start()) + 2
+        return f'{_included(header[1], included)}\n#line {following} "{name}"'
+
+    return (f'#line 1 "{name}"\n' + re.sub(r'#include "(.+)"', paste, text)).removesuffix("\n")
 
 
 def _included(file: str, included: set[str]) -> str:
@@ -121,6 +122,7 @@ class Table:
     build: Callable[..., Any]
     arguments: tuple[Hashable, ...]
     on_device: bool = False  # `build` takes the executor first, and returns an array of its kind
+    kernels: tuple[Kernel, ...] = field(default=(), compare=False)  # which `build` then launches
 
 
 class Scratch(NamedTuple):
@@ -149,3 +151,15 @@ class Step(NamedTuple):
             f"{self.kernel.threads} threads, {self.kernel.lds_bytes} B of LDS, "
             f"{self.resident} block{'s' * (self.resident != 1)} a unit"
         )
+
+
+def kernels_in(work: Iterable[Kernel | Step]) -> list[Kernel]:
+    """Each once, in the order of their first use. Those that build tables come first."""
+    kernels: list[Kernel] = []
+    for item in work:
+        if isinstance(item, Kernel):
+            kernels.append(item)
+        elif item.blocks:
+            kernels += (k for x in item.fixed if type(x) is Table for k in x.kernels)
+            kernels.append(item.kernel)
+    return list(dict.fromkeys(kernels))

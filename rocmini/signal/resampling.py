@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from rocmini import fft
-from rocmini.fft.engine import Rows, floating_dtype, is_worth_compiling
+from rocmini.fft.engine import Rows, floating_dtype, program_if_hot
 from rocmini.runtime.arrays import check_size, to_device
-from rocmini.runtime.cache import check_room, kept_table, program_for
+from rocmini.runtime.cache import check_room, kept_table
 from rocmini.runtime.executor import Array, ArrayLike, Executor
 from rocmini.runtime.integers import as_integer
 
@@ -109,10 +109,9 @@ def _in_one_kernel(backend: Executor, x: Array, out: Array, gains: Array | None)
     lengths = x.shape[-1], out.shape[-1]
     if lengths[0] == lengths[1] or (gains is not None and gains.dtype.kind == "c"):
         return False
-    if not is_worth_compiling((resample, lengths, x.dtype), max(x.size, out.size)):
-        return False
+    usage = (resample, lengths, x.dtype), max(x.size, out.size)
     rows = Rows.of(backend, x), Rows.of(backend, out)
-    if program := program_for(backend, plan_resizing, *rows, gains is not None):
+    if program := program_if_hot(backend, *usage, plan_resizing, *rows, gains is not None):
         program({"source": x, "out": out, "gains": gains})
     return program is not None
 

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from scipy.sparse import SparseEfficiencyWarning, SparseWarning
+from rocmini.runtime.importing import lazy_names
 
-from . import _numpy_functions, linalg  # noqa: F401
+from . import _numpy_functions  # noqa: F401
 from ._matrix import unsupported
 from ._matrix.snapshot import Snapshot
 from .axes import matrix_transpose, permute_dims, swapaxes
@@ -34,8 +34,13 @@ from .predicates import (
 )
 from .products import spmv
 
-if not TYPE_CHECKING:
-    __getattr__ = unsupported.refuse_function
+if TYPE_CHECKING:
+    from scipy.sparse import SparseEfficiencyWarning, SparseWarning
+
+    from . import linalg
+else:
+    _LAZY = {".": "linalg", "scipy.sparse": "SparseEfficiencyWarning SparseWarning"}
+    __getattr__, __dir__ = lazy_names(__name__, _LAZY, unsupported.refuse_function)
 
 __all__ = [
     "Snapshot", "SparseEfficiencyWarning", "SparseWarning", "axpyi", "block_array", "block_diag",

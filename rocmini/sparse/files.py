@@ -5,9 +5,10 @@ from os import PathLike
 from typing import IO, Any
 
 import numpy as np
-import scipy.sparse
 
 from rocmini.runtime.dispatch import default_backend
+from rocmini.runtime.importing import scipy
+from rocmini.runtime.locating import is_scipy_sparse
 
 from ._matrix.assembly import SparseLike
 from ._matrix.operands import as_matrix
@@ -30,8 +31,8 @@ def save_npz(
     compressed : bool
         Whether to compress the file.
     """
-    on_host = matrix if scipy.sparse.issparse(matrix) else getattr(matrix, "get", lambda: None)()
-    if not scipy.sparse.issparse(on_host):
+    on_host = matrix if is_scipy_sparse(matrix) else getattr(matrix, "get", lambda: None)()
+    if not is_scipy_sparse(on_host):
         raise TypeError(f"matrix must be sparse; got {type(matrix).__name__}")
     scipy.sparse.save_npz(file, on_host, compressed)
 

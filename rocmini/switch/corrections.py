@@ -10,36 +10,10 @@ from rocmini.primitives.compressed import row_indices
 from rocmini.primitives.reductions import any_true
 from rocmini.runtime.dispatch import gpu_module
 from rocmini.runtime.locating import is_cupy, locate
-from rocmini.runtime.replacing import Replacement, around
-from rocmini.sparse.engine import ZERO_PRESERVING, is_cupy_sparse
+from rocmini.sparse.engine import is_cupy_sparse
 
 from .bridge import alias, class_like, coo_of, csr_of, index_type, is_captured, matrix_of, to_cupy
 from .matrices import canonical_alias, canonicalize
-
-
-def replacements() -> list[Replacement]:
-    peer = gpu_module().peer("sparse")
-    csr, csc, coo = peer.csr_array, peer.csc_array, peer.coo_array
-    nonlinear = *ZERO_PRESERVING, "__abs__", "__round__", "power"
-    corrected = around(
-        *((getattr(csr, name), _on_summed) for name in (*nonlinear, "_bool_reduction_carrier")),
-        *((method, _with_valid_flag) for method in (coo.diagonal, coo.nonzero)),
-        *((method, _sum_then_write) for method in (csr._set_many, csr._zero_many)),
-        *((method, _on_canonical) for method in (csr.diagonal, csr.multiply, csr.count_nonzero)),
-        *((method, _row_or_col) for method in (csr._getrow, csr._getcol, csc._getrow, csc._getcol)),
-        (coo.count_nonzero, _with_valid_flag),
-        (coo.dot, _on_summed_if_bool),
-        (peer._csr.multiply_by_scalar, _on_summed_if_bool),
-        (peer.dia_array.diagonal, _whole_diagonal),
-        (csr._min_or_max, _extreme),
-        (csr._get_arrayXarray, _after_validation),
-        (csr.astype, _astype),
-        (csr.setdiag, _setdiag),
-        (csr._comparison, _comparison),
-        (csr._maximum_minimum, _maximum_minimum),
-        (csr._arg_min_or_max, _arg_extreme),
-    )
-    return [*corrected, (csr._get_arrayXslice, _rows_and_slice)]
 
 
 def _without_duplicates(A: Any) -> Any:
@@ -53,29 +27,29 @@ def _without_duplicates(A: Any) -> Any:
     return summed if summed.nnz < A.nnz else A
 
 
-def _on_summed(original: Any, A: Any, *arguments: Any, **options: Any) -> Any:
+def on_summed(original: Any, A: Any, *arguments: Any, **options: Any) -> Any:
     """CuPy would apply the function to each duplicate of an entry, and not to their sum."""
     return original(_without_duplicates(A), *arguments, **options)
 
 
-def _astype(original: Any, A: Any, dtype: Any, copy: bool = True) -> Any:
+def astype(original: Any, A: Any, dtype: Any, copy: bool = True) -> Any:
     """Boolean duplicates add by logical or, so they are summed before a cast to or from bool."""
     changes_sums = (np.dtype(dtype) == bool) != (A.dtype == bool)
     return original(_without_duplicates(A) if changes_sums else A, dtype, copy)
 
 
-def _sum_then_write(original: Any, A: Any, *arguments: Any) -> None:
+def sum_then_write(original: Any, A: Any, *arguments: Any) -> None:
     """CuPy would write at the sum of the positions of an entry's duplicates."""
     if _without_duplicates(A) is not A:
         A.sum_duplicates()
     original(A, *arguments)
 
 
-def _on_summed_if_bool(original: Any, A: Any, *arguments: Any, **options: Any) -> Any:
+def on_summed_if_bool(original: Any, A: Any, *arguments: Any, **options: Any) -> Any:
     return original(_without_duplicates(A) if A.dtype == bool else A, *arguments, **options)
 
 
-def _with_valid_flag(original: Any, A: Any, *arguments: Any, **options: Any) -> Any:
+def with_valid_flag(original: Any, A: Any, *arguments: Any, **options: Any) -> Any:
     if A.format == "csr":
         A = alias(A)
         A._has_canonical_format = A.has_canonical_format
@@ -92,7 +66,7 @@ def _canonical_operand(operand: Any) -> Any:
     )
 
 
-def _on_canonical(original: Any, A: Any, *arguments: Any, **options: Any) -> Any:
+def on_canonical(original: Any, A: Any, *arguments: Any, **options: Any) -> Any:
     """These methods' kernels need sorted, unique and contiguous indices."""
     if original.__name__ == "multiply" and arguments and np.isscalar(arguments[0]):
         return original(A, *arguments)
@@ -100,7 +74,7 @@ def _on_canonical(original: Any, A: Any, *arguments: Any, **options: Any) -> Any
     return original(_canonical_operand(A), *map(_canonical_operand, arguments), **options)
 
 
-def _row_or_col(original: Any, A: Any, i: Any) -> Any:
+def row_or_col(original: Any, A: Any, i: Any) -> Any:
     """CuPy gives an empty matrix for -1, and for an index that is out of range."""
     count, i = A.shape[original.__name__ == "_getcol"], operator.index(i)
     if not -count <= i < count:
@@ -108,13 +82,13 @@ def _row_or_col(original: Any, A: Any, i: Any) -> Any:
     return original(A, i % count)
 
 
-def _whole_diagonal(original: Any, A: Any, k: int = 0) -> Any:
+def whole_diagonal(original: Any, A: Any, k: int = 0) -> Any:
     """CuPy cuts the diagonal short if the rows of `data` are shorter than it."""
     found, length = original(A, k), min(A.shape[0] + min(k, 0), A.shape[1] - max(k, 0))
     return np.pad(found, (0, length - found.size)) if found.size < length else found
 
 
-def _extreme(original: Any, A: Any, axis: Any, out: Any, fold: Any, explicit: bool) -> Any:
+def extreme(original: Any, A: Any, axis: Any, out: Any, fold: Any, explicit: bool) -> Any:
     """Along an axis, CuPy drops the imaginary parts."""
     if A.dtype.kind != "c" or A.ndim == 1 or axis is None or out is not None or 0 in A.shape:
         return original(_canonical_operand(A), axis, out, fold, explicit)
@@ -126,18 +100,18 @@ def _extreme(original: Any, A: Any, axis: Any, out: Any, fold: Any, explicit: bo
     return class_like(A, "coo")._from_parts(data, row, col, shape)
 
 
-def _after_validation(original: Any, A: Any, *arguments: Any, **options: Any) -> Any:
+def after_validation(original: Any, A: Any, *arguments: Any, **options: Any) -> Any:
     """CuPy's kernel would follow a bad row pointer."""
     csr_of(A)
     return original(A, *arguments, **options)
 
 
-def _rows_and_slice(A: Any, row: Any, col: slice) -> Any:
+def rows_and_slice(A: Any, row: Any, col: slice) -> Any:
     """With a step, CuPy pairs each row with one column."""
     return A._major_index_fancy(row)._minor_slice(col)
 
 
-def _setdiag(original: Any, A: Any, values: Any, k: int = 0) -> None:
+def setdiag(original: Any, A: Any, values: Any, k: int = 0) -> None:
     """CuPy adds the difference, which loses a small value to rounding if the old one is large."""
     A._require_2d("setdiag")
     backend, data, pattern = canonicalize(A)
@@ -154,28 +128,28 @@ def _holds_nan(*matrices: Any) -> bool:
     return any(any_true(locate("data", A.data)[0], A.data != A.data) for A in matrices)
 
 
-def _comparison(original: Any, A: Any, other: Any, op: Callable[..., Any], name: str) -> Any:
+def comparison(original: Any, A: Any, other: Any, op: Callable[..., Any], name: str) -> Any:
     """CuPy rounds a scalar to A's type, and takes `<=` for the opposite of `>`, even at NaN."""
     if np.isscalar(other) or (is_cupy(other) and not other.ndim):
         dtype = np.result_type(A.dtype, other.dtype if is_cupy(other) else other)
         A = A.astype(dtype if dtype.char in "?fdFD" else float, copy=False)
     elif is_cupy_sparse(other) and name in ("_le_", "_ge_") and _holds_nan(A, other):
         return type(A)(op(A.toarray(), other.toarray()))
-    return _on_canonical(original, A, other, op, name)
+    return on_canonical(original, A, other, op, name)
 
 
-def _maximum_minimum(original: Any, A: Any, other: Any, op: Any, *arguments: Any) -> Any:
+def maximum_minimum(original: Any, A: Any, other: Any, op: Any, *arguments: Any) -> Any:
     """CuPy drops NaN."""
     if (np.isscalar(other) or (is_cupy(other) and not other.ndim)) and other != other:
         return type(A)(op(A.toarray(), other))
     if not (is_cupy_sparse(other) and A.ndim == other.ndim == 2 and _holds_nan(A, other)):
-        return _on_canonical(original, A, other, op, *arguments)
+        return on_canonical(original, A, other, op, *arguments)
     other = other.tocsr()
     result = getattr(matrix_of(A), op.name.removeprefix("cupy_"))(matrix_of(other))
     return to_cupy(class_like(A, "csr"), result._stored(), index_type(A, other), A, other)
 
 
-def _arg_extreme(original: Any, A: Any, axis: Any, out: Any, op: Any, compare: Any) -> Any:
+def arg_extreme(original: Any, A: Any, axis: Any, out: Any, op: Any, compare: Any) -> Any:
     """CuPy's index is wrong at stored zeros and NaN. Bad arguments still go to it for the error."""
     axes = (None, 0, 1, -1, -2)[: 1 if A.ndim == 1 else None]
     is_axis = np.ndim(axis) == 0 and not isinstance(axis, float) and axis in axes

@@ -183,8 +183,7 @@ def _transform_entries(xp: Any) -> Iterator[Change]:
 
 
 def cupy_library() -> Library:
-    check_cupy_version()
-    xp = gpu_module().cupy
+    check_cupy_version(xp := gpu_module().cupy)
     methods = {name: _guarding(getattr(xp.ndarray, name)) for name in _WRITING_METHODS.split()}
     guards = [*new_attributes(xp.ndarray, **methods)]
     guards += new_attributes(xp, copyto=_guarding(xp.copyto))

@@ -1,15 +1,12 @@
 """The methods of CuPy's sparse classes that build or canonicalize a sparsity pattern."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from rocmini.primitives.compressed import row_indices
-from rocmini.runtime.dispatch import gpu_module
 from rocmini.runtime.executor import Array
-from rocmini.runtime.replacing import Replacement, around
 from rocmini.sparse import diags_array
 from rocmini.sparse.coo import coo_array
 from rocmini.sparse.engine import Csr, combine, select_columns, select_rows
@@ -19,38 +16,12 @@ from .bridge import alias, class_like, coo_of, csr_of, index_type, is_captured, 
 _MAX_DIAGONALS = 32  # converting copies each one separately
 
 
-def replacements() -> list[Replacement]:
-    peer = gpu_module().peer("sparse")
-    csr, csc, coo = peer.csr_matrix, peer.csc_matrix, peer.coo_matrix
-    by_name: dict[str, Any] = {
-        "_add_sparse": _add,
-        "_convert_dense": _from_dense,
-        "sort_indices": _sort_indices,
-        "toarray": _toarray,
-        "tocoo": _tocoo,
-    }
-    return [
-        *((getattr(kind, name), body) for kind in (csr, csc) for name, body in by_name.items()),
-        *around((peer.dia_matrix.tocsr, _from_diagonals), (csr._minor_index_fancy, _index_minor)),
-        (csr.tocsc, _other_orientation),
-        (csc.tocsr, _other_orientation),
-        (csr.eliminate_zeros, _eliminate_zeros),
-        (csr.sum_duplicates, _sum_duplicates),
-        (csr.has_canonical_format.fget, _is_canonical),
-        (csr.has_sorted_indices.fget, _is_sorted),
-        (csr._major_index_fancy, _index_major),
-        (coo.tocsr, functools.partial(_compress, "csr")),
-        (coo.tocsc, functools.partial(_compress, "csc")),
-        (coo.sum_duplicates, _sum_triplets),
-    ]
-
-
 def _rebind(A: Any, result: Csr) -> None:
     new = to_cupy(class_like(A, A.format), result, index_type(A), A)
     A.data, A.indices, A.indptr = new.data, new.indices, new.indptr
 
 
-def _is_canonical(A: Any) -> bool:
+def is_canonical(A: Any) -> bool:
     answer = bool(csr_of(A).pattern.canonical)
     vars(A).setdefault("_has_canonical_format", answer)
     if answer:
@@ -58,7 +29,7 @@ def _is_canonical(A: Any) -> bool:
     return answer
 
 
-def _is_sorted(A: Any) -> bool:
+def is_sorted(A: Any) -> bool:
     backend, _, pattern = csr_of(A)
     return pattern.is_sorted(backend)
 
@@ -84,13 +55,13 @@ def canonical_alias(A: Any) -> Any:
     return other
 
 
-def _sum_duplicates(A: Any) -> None:
+def sum_duplicates(A: Any) -> None:
     is_flagged = getattr(A, "_has_canonical_format", False)
     if not (hasattr(A, "_is_alias") or (is_flagged and is_captured(A))):
         canonicalize(A, force=True)
 
 
-def _sort_indices(A: Any) -> None:
+def sort_indices(A: Any) -> None:
     if (ordered := (before := csr_of(A)).sorted()) is not before:
         count = ordered.data.size
         if not A.data.flags.c_contiguous:  # as those of `B.real` are, which must stay in B's order
@@ -106,12 +77,12 @@ def _select(matrix: Csr, select: Callable[..., Csr], *arguments: Any) -> Csr:
     return select(matrix.astype(np.float32), *arguments).astype(np.float16)
 
 
-def _eliminate_zeros(A: Any) -> None:
+def eliminate_zeros(A: Any) -> None:
     if (kept := _select(before := csr_of(A), Csr.without_zeros)).data.size < before.data.size:
         _rebind(A, kept)
 
 
-def _add(A: Any, other: Any, alpha: int, beta: int) -> Any:
+def add(A: Any, other: Any, alpha: int, beta: int) -> Any:
     if A.shape != other.shape:
         raise ValueError(f"inconsistent shapes: {A.shape} and {other.shape}")
     other = other.asformat(A.format)
@@ -121,13 +92,13 @@ def _add(A: Any, other: Any, alpha: int, beta: int) -> Any:
     return to_cupy(class_like(A, A.format), result, index_type(A, other), A, other)
 
 
-def _from_dense(A: Any, dense: Array) -> tuple[Array, ...]:
+def from_dense(A: Any, dense: Array) -> tuple[Array, ...]:
     dense = dense.T if A.format == "csc" else dense
     _, data, pattern = coo_array(dense)._coo().by_rows()
     return data, *pattern.arrays
 
 
-def _toarray(A: Any, order: str | None = None, out: Array | None = None) -> Array:
+def toarray(A: Any, order: str | None = None, out: Array | None = None) -> Array:
     if (order := (order or "C").upper()) not in ("C", "F"):
         raise ValueError(f"order must be 'C' or 'F'; got {order!r}")
     if out is None:
@@ -136,15 +107,15 @@ def _toarray(A: Any, order: str | None = None, out: Array | None = None) -> Arra
     return out
 
 
-def _tocoo(A: Any, copy: bool = False) -> Any:
+def tocoo(A: Any, copy: bool = False) -> Any:
     backend, data, pattern = csr_of(A)
     major = row_indices(backend, pattern.indptr, data.size).astype(A.indices.dtype, copy=False)
     data, minor = (array.copy() if copy else array for array in (data, A.indices[: data.size]))
-    is_canonical = A.format == "csr" and bool(getattr(A, "_has_canonical_format", False))
-    return class_like(A, "coo")._from_parts(data, *A._swap(major, minor), A.shape, is_canonical)
+    is_flagged = A.format == "csr" and bool(getattr(A, "_has_canonical_format", False))
+    return class_like(A, "coo")._from_parts(data, *A._swap(major, minor), A.shape, is_flagged)
 
 
-def _other_orientation(A: Any, copy: bool = False) -> Any:
+def other_orientation(A: Any, copy: bool = False) -> Any:
     if A.ndim == 1:
         raise ValueError("Cannot convert a 1-D sparse array to csc format")
     kind = class_like(A, "csc" if A.format == "csr" else "csr")
@@ -155,7 +126,7 @@ def _other_orientation(A: Any, copy: bool = False) -> Any:
     return result
 
 
-def _from_diagonals(original: Any, A: Any, copy: bool = False) -> Any:
+def from_diagonals(original: Any, A: Any, copy: bool = False) -> Any:
     """CuPy converts a DIA matrix for every product, and goes by way of CSC."""
     (rows, columns), (count, width) = A.shape, A.data.shape
     offsets = A.offsets.tolist() if count <= _MAX_DIAGONALS and width >= columns > 0 < rows else []
@@ -166,7 +137,7 @@ def _from_diagonals(original: Any, A: Any, copy: bool = False) -> Any:
     return to_cupy(class_like(A, "csr"), result, result.pattern.indices.dtype, A)
 
 
-def _index_major(A: Any, idx: Array) -> Any:
+def index_major(A: Any, idx: Array) -> Any:
     result = to_cupy(
         class_like(A, A.format), _select(csr_of(A), select_rows, idx.ravel()), index_type(A), A
     )
@@ -175,7 +146,7 @@ def _index_major(A: Any, idx: Array) -> Any:
     return result
 
 
-def _index_minor(original: Any, A: Any, idx: Array) -> Any:
+def index_minor(original: Any, A: Any, idx: Array) -> Any:
     if not A.nnz or not idx.size:
         return original(A, idx)
     result = _select(matrix := csr_of(A), select_columns, idx.ravel())
@@ -183,7 +154,8 @@ def _index_minor(original: Any, A: Any, idx: Array) -> Any:
     return to_cupy(class_like(A, A.format), result, index_type(A), A)
 
 
-def _compress(format: str, A: Any, copy: bool = False) -> Any:
+def compress(original: Any, A: Any, copy: bool = False) -> Any:
+    format = original.__name__.removeprefix("to")
     if A.ndim == 1 and format == "csc":
         raise ValueError("Cannot convert a 1-D sparse array to csc format")
     result = coo_of(A).transposed(format == "csc").compressed()
@@ -192,7 +164,7 @@ def _compress(format: str, A: Any, copy: bool = False) -> Any:
     return matrix
 
 
-def _sum_triplets(A: Any) -> None:
+def sum_triplets(A: Any) -> None:
     if not (given := coo_of(A)).canonical:
         _, data, row, col, _, _ = given.summed()
         index: np.dtype = A.row.dtype

@@ -1,26 +1,58 @@
-"""Chooses the parts of CuPy to replace."""
+"""Patches each of CuPy's packages as it is imported, and loads a body at its first call."""
 
+import functools
+import importlib
+import inspect
 import itertools
+import operator
+from collections.abc import Callable
 from types import ModuleType
+from typing import Any
 
-from rocmini.runtime.dispatch import why_no_gpu
-from rocmini.runtime.replacing import Group, Patch, new_bodies
+from rocmini.runtime.importing import when_imported
+from rocmini.runtime.replacing import Change, GroupOnImport, Patch, new_body
 
-from . import corrections, matrices, products, signals, solvers, transforms
+from .parts import FFT, SIGNAL, SPARSE, Call, Row
 from .version import check_cupy_version
 
 
-def _group(*modules: ModuleType) -> Group:
-    return Group(lambda: [change for m in modules for change in new_bodies(m.replacements())])
+def _load(row: Row, original: Any) -> Callable[..., Any]:
+    module, name = row.body.split(".")
+    body = getattr(importlib.import_module(f".{module}", __package__), name)
+    if row.call is Call.TO_BUILD:
+        return body(original)
+    return functools.partial(body, original) if row.call is Call.AROUND else body
 
 
-_GROUPS = _group(transforms), _group(matrices, products, corrections, solvers), _group(signals)
+def _is_cupys(package: ModuleType, path: str, function: Any) -> bool:
+    """False if the program has bound the name to another function, which is then left alone."""
+    is_method = path.partition(".")[0].endswith("_array")  # whose name may be an alias
+    is_named = is_method or getattr(function, "__name__", None) == path.rpartition(".")[2]
+    return is_named and getattr(function, "__module__", "").startswith(f"{package.__name__}.")
+
+
+def _changes(rows: list[Row], package: ModuleType) -> list[Change]:
+    changes: list[Change] = []
+    for row in rows:
+        for path in row.functions.split():
+            function = operator.attrgetter(path)(package)
+            if path == "fft._fft._fft":
+                function = inspect.unwrap(function)  # a fused call may have wrapped it
+            if _is_cupys(package, path, function):
+                changes += new_body(function, functools.partial(_load, row))
+    return changes
+
+
+_GROUPS = [
+    [GroupOnImport(name, functools.partial(_changes, rows)) for name, rows in part.items()]
+    for part in (FFT, SPARSE, SIGNAL)
+]
 
 
 def patch_cupy(*, fft: bool = True, sparse: bool = True, signal: bool = True) -> Patch:
     """Run CuPy's own FFTs, sparse matrices and solvers on rocmini's kernels, in every thread.
 
-    CuPy's classes and signatures stay, and it does not matter what was imported before.
+    CuPy's classes and signatures stay, and its parts may be imported before or afterwards.
 
     Parameters
     ----------
@@ -37,12 +69,14 @@ def patch_cupy(*, fft: bool = True, sparse: bool = True, signal: bool = True) ->
     Patch
         It lasts until its ``undo()``, or the end of its ``with`` block.
     """
+    from rocmini.runtime.dispatch import why_no_gpu  # `run` must not import NumPy
+
     if reason := why_no_gpu():
         raise RuntimeError(f"patch_cupy() needs a GPU. {reason}")
     return switch_on(fft, sparse, signal)
 
 
 def switch_on(fft: bool = True, sparse: bool = True, signal: bool = True) -> Patch:
-    """`patch_cupy` without the check for a GPU, which would initialize the driver."""
-    check_cupy_version()
-    return Patch(*itertools.compress(_GROUPS, (fft, sparse, signal)))
+    """`patch_cupy` without the check for a GPU, which would import CuPy."""
+    when_imported("cupy", check_cupy_version)
+    return Patch(*itertools.chain(*itertools.compress(_GROUPS, (fft, sparse, signal))))

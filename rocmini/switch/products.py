@@ -9,24 +9,12 @@ from rocmini.runtime.arrays import readable
 from rocmini.runtime.dispatch import gpu_module
 from rocmini.runtime.executor import Array
 from rocmini.runtime.locating import is_cupy, locate, require_same_device
-from rocmini.runtime.replacing import Replacement, around
 from rocmini.sparse.engine import is_cupy_sparse, live, multiply_diagonals, spgemm
 
 from .bridge import class_like, in_fortran_order, index_type, to_cupy
 from .matrices import canonicalize
 
 _MEMBERS = "indices", "indptr", "_descr", "_shape", "_has_canonical_format", "_has_sorted_indices"
-
-
-def replacements() -> list[Replacement]:
-    peer = gpu_module().peer("sparse")
-    return around(
-        *((kind._matmul_dispatch, _compressed_times) for kind in (peer.csr_array, peer.csc_array)),
-        (peer.coo_array._matmul_dispatch, _others_times),  # which is DIA's too
-        (peer.dia_array._rmatmul_dispatch, _times_any),
-        (peer.csr_array._with_data, _with_data),
-        (peer.diags, _diags),
-    )
 
 
 def _is_dense(other: Any) -> bool:
@@ -37,7 +25,7 @@ def _times_dense(A: Any, x: Array) -> Array:
     return in_fortran_order(live(A.astype(np.float32) if A.data.dtype.char == "e" else A) @ x)
 
 
-def _compressed_times(original: Any, A: Any, other: Any) -> Any:
+def compressed_times(original: Any, A: Any, other: Any) -> Any:
     is_dense = A.ndim == 2 and _is_dense(other)
     if is_dense or np.isscalar(other) or (is_cupy(other) and not other.ndim):
         # CuPy canonicalizes its operand. These results do not depend on it, so the flag will do.
@@ -53,7 +41,7 @@ def _compressed_times(original: Any, A: Any, other: Any) -> Any:
     return to_cupy(class_like(A, "csr"), result, index_type(left, right), left, right)
 
 
-def _others_times(original: Any, A: Any, other: Any) -> Any:
+def others_times(original: Any, A: Any, other: Any) -> Any:
     """CuPy converts COO and DIA for every product."""
     if A.ndim != 2 or not _is_dense(other) or A.dtype.char not in "fdFD":
         return original(A, other)
@@ -64,7 +52,7 @@ def _others_times(original: Any, A: Any, other: Any) -> Any:
     )
 
 
-def _times_any(original: Any, A: Any, other: Any) -> Any:
+def times_any(original: Any, A: Any, other: Any) -> Any:
     if _is_dense(other) and _suits_diagonals(A, other.T, 0):
         return _diagonals_times(A, other.T, True).T
     return original(A, other)
@@ -90,7 +78,7 @@ def _diagonals_times(A: Any, x: Array, is_transposed: bool) -> Array:
         return multiply_diagonals(backend, data, offsets, x, A.shape[is_transposed], is_transposed)
 
 
-def _with_data(original: Any, A: Any, data: Array, copy: bool = True) -> Any:
+def with_data(original: Any, A: Any, data: Array, copy: bool = True) -> Any:
     """CuPy checks the whole matrix again, and copies with a kernel that is slower than memory."""
     if data.shape != A.indices.shape:
         return original(A, data, copy)
@@ -101,7 +89,7 @@ def _with_data(original: Any, A: Any, data: Array, copy: bool = True) -> Any:
     return result
 
 
-def _diags(
+def diags(
     original: Any,
     diagonals: Any,
     offsets: Any = 0,

@@ -14,7 +14,6 @@ from rocmini.runtime.deferring import current
 from rocmini.runtime.dispatch import gpu_module
 from rocmini.runtime.executor import Array
 from rocmini.runtime.locating import is_cupy, locate
-from rocmini.runtime.replacing import Replacement, around, unpatched
 from rocmini.signal.engine import IN_CUPYS_ORDER
 
 from .transforms import needs_vendor
@@ -26,17 +25,7 @@ _CONVERTING = *_DENSITIES, "stft", "spectrogram", "istft", "czt", "zoom_fft"
 _Given = dict[str, Any]
 
 
-def replacements() -> list[Replacement]:
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # of CuPy's own JIT
-        peer = gpu_module().peer("signal")
-    return [
-        *((f := getattr(peer, name), _body(unpatched(f))) for name in signal.__all__),
-        *around((gpu_module().cupy._math.misc._fft_convolve, _numpy_convolve)),
-        *around((peer.CZT.__call__, _planned_czt)),
-    ]
-
-
-def _body(original: Any) -> Callable[..., Any]:
+def as_scipy(original: Any) -> Callable[..., Any]:
     name, signature = original.__name__, inspect.signature(original)
 
     def body(*arguments: Any, **options: Any) -> Any:
@@ -63,7 +52,7 @@ def _body(original: Any) -> Callable[..., Any]:
     return body
 
 
-def _numpy_convolve(original: Any, a: Array, v: Array, mode: str) -> Array:
+def numpy_convolve(original: Any, a: Array, v: Array, mode: str) -> Array:
     """`cupy.convolve` and `correlate` always transform, which spreads a NaN over the result."""
     is_supported = all(x.ndim == 1 and x.dtype.char in "fdFD" for x in (a, v))
     if not is_supported or mode not in ("full", "same", "valid") or needs_vendor():
@@ -78,7 +67,7 @@ def _numpy_convolve(original: Any, a: Array, v: Array, mode: str) -> Array:
     return signal.convolve(a, v)[part[mode]]
 
 
-def _planned_czt(original: Any, self: Any, x: Any, *, axis: int = -1) -> Any:
+def planned_czt(original: Any, self: Any, x: Any, *, axis: int = -1) -> Any:
     """The tables of CuPy's `CZT` are accurate only on the unit circle."""
     x = gpu_module().cupy.asarray(x)
     is_on_circle = all(abs(abs(z) - 1) < 1e-15 for z in (self.w, self.a))

@@ -13,7 +13,6 @@ from rocmini.runtime.dispatch import gpu_module
 from rocmini.runtime.executor import Array
 from rocmini.runtime.integers import ceil_div
 from rocmini.runtime.locating import is_cupy, locate
-from rocmini.runtime.replacing import Replacement, around
 from rocmini.sparse import linalg
 from rocmini.sparse.engine import is_cupy_sparse
 from rocmini.sparse.linalg.engine import (
@@ -34,24 +33,11 @@ from .bridge import for_solver, in_fortran_order
 
 Callback = Callable[[Any], object] | None
 
+_LIKE_CG = {method.name: method for method in (CG, CGS, BICGSTAB)}
 _STEPS_PER_RESTART = 12  # roughly the minimum in eigsh and svds; CuPy's `maxiter` counts steps
 
 # SciPy's factors cannot be pickled, so they stay off CuPy's object, which can.
 _factors: weakref.WeakKeyDictionary[Any, linalg.SuperLU] = weakref.WeakKeyDictionary()
-
-
-def replacements() -> list[Replacement]:
-    peer = _peer()
-    return [
-        *((getattr(peer, method.name), _like_cg(method)) for method in (CG, CGS, BICGSTAB)),
-        *(
-            (getattr(peer, f.__name__[1:]), f)
-            for f in (_gmres, _minres, _lsmr, _lsqr, _eigsh, _svds, _spsolve, _spsolve_triangular)
-        ),
-        *around((peer.splu, _splu), (peer.spilu, _spilu), (peer.lobpcg, _lobpcg)),
-        *around((peer.SuperLU.__init__, _keep_factors)),
-        (peer.SuperLU.solve, _solve_with_factors),
-    ]
 
 
 def _peer() -> Any:
@@ -102,29 +88,27 @@ def _as_cupy_reports(
     return x, info if is_cupys_too else max(1, maxiter)
 
 
-def _like_cg(method: Method) -> Callable[..., Any]:
-    def solve(
-        A: Any,
-        b: Array,
-        x0: Array | None = None,
-        *,
-        rtol: float = 1e-5,
-        atol: float = 0.0,
-        maxiter: Any = None,
-        M: Any = None,
-        callback: Callback = None,
-    ) -> tuple[Array, int]:
-        system = _system(A, b, x0, M, callback)
-        limit = _max_steps(maxiter, 10 * b.size)
-        found = solve_with_method(
-            method, **system, rtol=tolerance("rtol", rtol), atol=atol, maxiter=limit
-        )
-        return _as_cupy_reports(method, limit, *found)
-
-    return solve
+def like_cg(
+    original: Any,
+    A: Any,
+    b: Array,
+    x0: Array | None = None,
+    *,
+    rtol: float = 1e-5,
+    atol: float = 0.0,
+    maxiter: Any = None,
+    M: Any = None,
+    callback: Callback = None,
+) -> tuple[Array, int]:
+    method, system = _LIKE_CG[original.__name__], _system(A, b, x0, M, callback)
+    limit = _max_steps(maxiter, 10 * b.size)
+    found = solve_with_method(
+        method, **system, rtol=tolerance("rtol", rtol), atol=atol, maxiter=limit
+    )
+    return _as_cupy_reports(method, limit, *found)
 
 
-def _minres(
+def minres(
     A: Any,
     b: Array,
     x0: Array | None = None,
@@ -148,7 +132,7 @@ def _to_double(x: Array) -> Array:
     return x.astype(np.promote_types(x.dtype, float), copy=False)
 
 
-def _gmres(
+def gmres(
     A: Any,
     b: Array,
     x0: Array | None = None,
@@ -176,7 +160,7 @@ def _gmres(
     return _as_cupy_reports(None, cycles * steps, x, info * steps if info > 0 else info)
 
 
-def _lsmr(
+def lsmr(
     A: Any,
     b: Array,
     x0: Array | None = None,
@@ -199,7 +183,7 @@ def _sparse(A: Any) -> Any:
     return _operator("A", A)
 
 
-def _lsqr(A: Any, b: Array) -> tuple[Any, ...]:
+def lsqr(A: Any, b: Array) -> tuple[Any, ...]:
     """CuPy's `lsqr` is a direct solver of square systems."""
     A = A if is_cupy_sparse(A) else gpu_module().peer("sparse").csr_matrix(A)
     if A.shape[0] != A.shape[1]:
@@ -209,13 +193,13 @@ def _lsqr(A: Any, b: Array) -> tuple[Any, ...]:
     return _to_double(linalg.spsolve(for_solver(A), b)), *[None] * 9
 
 
-def _spsolve(A: Any, b: Array) -> Array:
+def spsolve(A: Any, b: Array) -> Array:
     A = _sparse(A)
     x = linalg.spsolve(A, _on_gpu("b", b, A.dtype))
     return in_fortran_order(x.reshape(b.shape))
 
 
-def _spsolve_triangular(
+def spsolve_triangular(
     A: Any,
     b: Array,
     lower: bool = True,
@@ -228,12 +212,12 @@ def _spsolve_triangular(
     return _to_double(linalg.spsolve_triangular(A, b, lower, unit_diagonal=unit_diagonal))
 
 
-def _keep_factors(original: Any, self: Any, obj: Any) -> None:
+def keep_factors(original: Any, self: Any, obj: Any) -> None:
     original(self, obj)
     _factors[self] = linalg.SuperLU(obj, self.L.dtype, locate("L", self.L.data)[0])
 
 
-def _solve_with_factors(self: Any, rhs: Array, trans: str = "N") -> Array:
+def solve_with_factors(self: Any, rhs: Array, trans: str = "N") -> Array:
     x = _on_gpu("rhs", rhs, self.L.dtype)
     if (factors := _factors.get(self)) is not None:
         return in_fortran_order(factors.solve(x, trans))
@@ -251,13 +235,13 @@ def _solve_with_factors(self: Any, rhs: Array, trans: str = "N") -> Array:
     return in_fortran_order(x.conj() if trans == "H" else x)
 
 
-def _splu(original: Any, A: Any, *arguments: Any, **options: Any) -> Any:
+def splu(original: Any, A: Any, *arguments: Any, **options: Any) -> Any:
     found = original(A, *arguments, **options)
     warn_if_singular(A.get(), _factors[found]._factors, stacklevel=3)
     return found
 
 
-def _spilu(
+def spilu(
     original: Any, A: Any, drop_tol: Any = None, fill_factor: Any = None, *rest: Any, **options: Any
 ) -> Any:
     if fill_factor != 1:
@@ -279,7 +263,7 @@ def _with_maxiter(maxiter: Any, solve: Callable[..., Any]) -> Any:
         return error.estimates
 
 
-def _eigsh(a: Any, k: int = 6, *, which: str = "LM", maxiter: Any = None, **options: Any) -> Any:
+def eigsh(a: Any, k: int = 6, *, which: str = "LM", maxiter: Any = None, **options: Any) -> Any:
     if len(a.shape) != 2 or a.shape[0] != a.shape[1]:
         raise ValueError(f"a must be a square matrix; got shape {a.shape}")
     if k >= (a := _operator("A", a)).shape[0]:
@@ -289,7 +273,7 @@ def _eigsh(a: Any, k: int = 6, *, which: str = "LM", maxiter: Any = None, **opti
     return _with_maxiter(maxiter, functools.partial(linalg.eigsh, a, k, which=which, **options))
 
 
-def _svds(a: Any, k: int = 6, *, which: str = "LM", maxiter: Any = None, **options: Any) -> Any:
+def svds(a: Any, k: int = 6, *, which: str = "LM", maxiter: Any = None, **options: Any) -> Any:
     if which not in ("LM", "LA", "SA"):
         raise ValueError(f"which must be 'LM', 'LA' or 'SA'; got {which!r}")
     a, end = _operator("A", a), "SM" if which == "SA" else "LM"
@@ -297,7 +281,7 @@ def _svds(a: Any, k: int = 6, *, which: str = "LM", maxiter: Any = None, **optio
     return _with_maxiter(maxiter, functools.partial(linalg.svds, a, k, which=end, **options))
 
 
-def _lobpcg(
+def lobpcg(
     original: Any,
     A: Any,
     X: Array,

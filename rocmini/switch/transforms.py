@@ -20,49 +20,18 @@ from rocmini.fft.engine import (
     execute,
     integers,
 )
-from rocmini.fft.plan import Plan, cache_for, entered
+from rocmini.fft.plan import Plan, cache_for, entered, plan_arguments
 from rocmini.runtime.cache import SHARED
 from rocmini.runtime.deferring import current
 from rocmini.runtime.dispatch import gpu_module
 from rocmini.runtime.executor import Array
 from rocmini.runtime.integers import as_integer
 from rocmini.runtime.locating import is_cupy, locate
-from rocmini.runtime.replacing import Replacement, unpatched
 
 from .memory_order import cupys_order
 from .version import warn_caller
 
 Transform = Callable[..., Array]
-
-_FOURIER = [
-    f"{kind}fft{rank}" for kind in ("", "i", "r", "ir", "h", "ih") for rank in ("", "2", "n")
-]
-_TRIGONOMETRIC = [f"{kind}{rank}" for kind in ("dct", "idct", "dst", "idst") for rank in ("", "n")]
-
-
-def replacements() -> list[Replacement]:
-    like_numpy, peer = gpu_module().cupy.fft, gpu_module().peer
-    like_scipy, packed = peer("fft"), peer("fftpack")
-    bodies: list[Replacement] = [
-        *_bodies(like_numpy, _FOURIER, _as_numpy),
-        *_bodies(like_scipy, _FOURIER, _as_scipy),
-        *_bodies(like_scipy, _TRIGONOMETRIC, _as_trigonometric),
-        *_bodies(like_scipy, ["fht", "ifht"], lambda name: getattr(fft, name)),
-        *_bodies(packed, ["fft2", "ifft2", "fftn", "ifftn"], _as_fftpack),
-        (inspect.unwrap(like_numpy._fft._fft), _for_fftpack),  # a fused call may have wrapped it
-        (like_scipy.get_fft_plan, _plan),
-    ]
-    return [(function, _unless_vendor(function, body)) for function, body in bodies]
-
-
-def _bodies(module: Any, names: list[str], body_for: Callable[[str], Any]) -> list[Replacement]:
-    """A name that the program has bound to another function is left alone."""
-    return [
-        (function, body_for(name))
-        for name in names
-        if getattr(function := getattr(module, name, None), "__name__", None) == name
-        and function.__module__.startswith(f"{module.__name__}.")
-    ]
 
 
 def needs_vendor(plan: Any = None) -> bool:
@@ -81,25 +50,31 @@ def needs_vendor(plan: Any = None) -> bool:
     return current_plan is not None and current_plan() is not None
 
 
-def _unless_vendor(function: Any, body: Callable[..., Any]) -> Callable[..., Any]:
-    original, names = unpatched(function), [*inspect.signature(function).parameters, "plan"]
-    position = names.index("plan")
+def _unless_vendor(build: Callable[[str], Any]) -> Callable[[Any], Any]:
+    """`build` makes a body from a function's name. A call that needs the vendor goes to CuPy's."""
 
-    def either(*arguments: Any, **options: Any) -> Any:
-        plan = arguments[position] if len(arguments) > position else options.get("plan")
-        return (original if needs_vendor(plan) else body)(*arguments, **options)
+    def build_either(original: Any) -> Callable[..., Any]:
+        body, names = build(original.__name__), [*inspect.signature(original).parameters, "plan"]
+        position = names.index("plan")
 
-    return either
+        def either(*arguments: Any, **options: Any) -> Any:
+            plan = arguments[position] if len(arguments) > position else options.get("plan")
+            return (original if needs_vendor(plan) else body)(*arguments, **options)
+
+        return either
+
+    return build_either
 
 
 def _plan(a: Array, shape: Any = None, axes: Any = None, value_type: str = "C2C") -> Plan:
     """It uses the shared cache, since programs expect the same bits with a plan as without."""
-    plan = fft.get_fft_plan(a, shape, axes, value_type)
-    plan._cache = SHARED
+    plan = object.__new__(Plan)  # whose constructor would start on kernels of its own
+    plan._set_up(*plan_arguments(a, shape, axes, value_type), SHARED)
     return plan
 
 
-def _as_numpy(name: str) -> Transform:
+@_unless_vendor
+def as_numpy(name: str) -> Transform:
     kind, default_axes = _kind(name), _axes(name)
 
     def in_dtype(result: Array, a: Array, axes: Any) -> Array:
@@ -118,7 +93,8 @@ def _as_numpy(name: str) -> Transform:
     return along_many if name[-1] in "2n" else along_one
 
 
-def _as_scipy(name: str) -> Transform:
+@_unless_vendor
+def as_scipy(name: str) -> Transform:
     kind, default_axes = _kind(name), _axes(name)
 
     def along_many(
@@ -129,7 +105,8 @@ def _as_scipy(name: str) -> Transform:
     return along_many if name[-1] in "2n" else functools.partial(_along, kind)
 
 
-def _as_trigonometric(name: str) -> Transform:
+@_unless_vendor
+def as_trigonometric(name: str) -> Transform:
     """CuPy's DCTs and DSTs ignore `overwrite_x`, their last parameter."""
     family = _kind(name).name
     run: Transform = _over_axes if name[-1] == "n" else _along
@@ -141,7 +118,8 @@ def _as_trigonometric(name: str) -> Transform:
     return transform
 
 
-def _as_fftpack(name: str) -> Transform:
+@_unless_vendor
+def as_fftpack(name: str) -> Transform:
     kind, default_axes = _kind(name), _axes(name)
 
     def along_many(
@@ -164,6 +142,11 @@ def _for_fftpack(
 ) -> Array:
     """Replaces CuPy's `_fft`. fftpack's 1-D functions call it, and pack real spectra themselves."""
     return _over_axes(Kind(name_of(direction, value_type)), a, s, axes, norm, overwrite_x, plan)
+
+
+for_fftpack = _unless_vendor(lambda _: _for_fftpack)
+as_planner = _unless_vendor(lambda _: _plan)
+as_hankel = _unless_vendor(functools.partial(getattr, fft))
 
 
 def name_of(direction: int, value_type: str) -> str:

@@ -133,6 +133,7 @@ def plan_transpose(problem: Problem, target: Target) -> Step:
         threads=min(tuning.tile_threads, max(64, ceil_power_of_two(volume))),
         declares=(Side, Stream, layout_struct(streams), box),
         lds=lds,
+        is_raw=bool(n),
         **constants,
     )
     blocks = math.prod(axis.length for axis in grid)

@@ -305,6 +305,9 @@ REDUCTIONS = {
     "sum_of_squares": [(F64, {"R": F32})],
     "sum_of_rows": [(F64, {"N": F32, "S": F64}), (BOOL, {"N": BOOL, "S": BOOL})],
     "count_differences": [(I64, {})],
+    "count_nonzeros": [(I64, {})],
+    "extremum": [(F64, {"N": F64}), (BOOL, {"N": BOOL})],
+    "count_products": [(I64, {})],
     "doti": [(C128, {"S": C64}), (C64, {"T": C64, "S": C64})],
 }
 

@@ -1,4 +1,4 @@
-"""Compiles a kernel for any AMD target with hiprtc 7, as CuPy would, and checks what it uses."""
+"""Compiles a kernel for any AMD target with hiprtc 7, as rocmini would, and checks what it uses."""
 
 import functools
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 from amdsim.code_object import CodeObject
 from amdsim.compiler import CompileError, compile_source
 
-OPTIONS = "-std=c++17", "-fcuda-flush-denormals-to-zero"  # rocmini's, and CuPy's
+from rocmini.runtime.compiling.compiler import hip_dialect
 
 
 class Usage(NamedTuple):
@@ -25,8 +25,9 @@ class GateError(AssertionError):
 
 @functools.cache
 def compiled(kernel, target):
+    _, options, header = hip_dialect(target.name)
     try:
-        return CodeObject(compile_source(kernel.source(), OPTIONS, target.name))
+        return CodeObject(compile_source(header + kernel.source(), options))
     except CompileError as error:
         raise GateError(f"{kernel.name} does not compile for {target.name}:\n{error}") from None
 

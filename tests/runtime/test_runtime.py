@@ -9,7 +9,7 @@ import pytest
 
 import rocmini
 from rocmini.runtime.cards.target import TARGETS
-from rocmini.runtime.dispatch import default_backend
+from rocmini.runtime.dispatch import default_backend, overridden
 from rocmini.runtime.layout import Axis, divisor, merge_axes
 from rocmini.runtime.locating import locate
 from rocmini.runtime.spec import Kernel, read_source
@@ -137,11 +137,9 @@ def test_division_by_multiplication(rng):
             assert 2 * n * magic >> 64 >> shift == n // value
 
 
-@pytest.mark.parametrize("unloads", [False, True])
-def test_a_kernel_is_a_raw_kernel_unless_it_must_unload(cupy, monkeypatch, unloads):
-    made, plain, out = [], cupy.RawKernel, cupy.zeros(1, "int32")
+def test_transpose_twiddle_is_a_raw_kernel(cupy, monkeypatch):
+    made, plain = [], cupy.RawKernel
     monkeypatch.setattr(cupy, "RawKernel", lambda *given: made.append(given[1]) or plain(*given))
-    text = "KERNEL(i32* out) { *out = 7; }"
-    kernel = Kernel.of("seven", None, threads=1, generated=text, unloads=unloads)
-    default_backend().launch(kernel, 1, out)
-    assert out.tolist() == [7] and made == ([] if unloads else ["seven"])
+    with overridden(lds_limit=2**16 + 256):  # a new executor, which has loaded nothing
+        rocmini.transpose_twiddle(cupy.ones((3, 2), "F"))
+    assert len(made) == 1 and made[0].startswith("transpose_twiddle")

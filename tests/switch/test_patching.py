@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import rocmini
-from rocmini.runtime.replacing import Group, Patch, new_attributes, new_bodies, original_of
+from rocmini.runtime.replacing import Group, Patch, new_attributes, new_body, original_of
 from tests.fft.vendor import numpy_as_vendor
 from tests.support import assert_close
 
@@ -36,7 +36,7 @@ def test_only_the_switch_names_a_private_module_of_cupy():
         for path in outside
         for name in filter(PRIVATE_MODULE.search, names_in(path))
     ]
-    assert found == [("runtime/gpu", "cupy._core.core.compile_with_cache")]
+    assert found == []
 
 
 def test_a_group_stays_until_its_last_user_leaves():
@@ -54,7 +54,7 @@ def test_a_group_stays_until_its_last_user_leaves():
     changes = [
         *new_attributes(module, name="ours"),
         *new_attributes(Derived, inherited=2, own=3),
-        *new_bodies([(function, lambda: "ours")]),
+        *new_body(function, lambda original: lambda: "ours"),
     ]
     group = Group(lambda: changes)
     first, second = Patch(group), Patch(group)

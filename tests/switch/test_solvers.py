@@ -8,7 +8,7 @@ import scipy.sparse
 import scipy.sparse.linalg
 
 import rocmini
-from rocmini.runtime.replacing import Group, Patch, new_bodies
+from rocmini.runtime.replacing import Group, Patch, new_body
 from tests.sparse.linalg.problems import diagonal, laplacian, mode, neumann, residual, ring
 from tests.support import assert_close
 
@@ -128,7 +128,9 @@ def test_a_replaced_function_binds_as_before():
     methods = Library.method, Library.starred
     calls = [((), {}), ((0, 1, 2, 3), {"c": 1}), ((0,), {"a": 1, "c": 1}), ((0, 1), {"d": 1})]
     expected = [refusal(Library.method, *given, **named) for given, named in calls]
-    changes = [*new_bodies((method, lambda *given, **named: len(given)) for method in methods)]
+    changes = [
+        c for m in methods for c in new_body(m, lambda _: lambda *given, **named: len(given))
+    ]
     with Patch(Group(lambda: changes)):
         assert [refusal(Library.method, *given, **named) for given, named in calls] == expected
         assert (Library().method(1, c=2), Library().starred(1, 2, d=3)) == (2, 3)

@@ -2,12 +2,12 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import IntEnum
 from typing import Any
 
 import numpy as np
-import scipy.fft
+from numpy.fft import fft
 
 from rocmini.fft._planning.planner import Problem
 from rocmini.runtime.cards.target import Target
@@ -40,17 +40,26 @@ def plan_tables(dtype: np.dtype) -> Kernel:
 def chirp(n: int, dtype: np.dtype) -> Table:
     if n <= _MAX_ON_HOST:
         return Table(_chirp_on_host, (n, dtype))
-    return Table(_chirp_on_device, (n, dtype), on_device=True)
+    return Table(_chirp_on_device, (n, dtype), True, (plan_tables(dtype),))
 
 
-def spectrum(n: int, factors: tuple[int, ...], dtype: np.dtype, schedule_of: Scheduler) -> Table:
+def spectrum(
+    n: int, factors: tuple[int, ...], dtype: np.dtype, schedule_of: Scheduler, target: Target
+) -> Table:
     """The transform of conj(c), wrapped to the product of `factors` and in digit-reversed order.
 
     A long one is itself computed by rocmini's kernels, which `schedule_of` plans.
     """
     if n <= _MAX_ON_HOST:
         return Table(_spectrum_on_host, (n, factors, dtype))
-    return Table(_spectrum_on_device, (n, factors, dtype, schedule_of), on_device=True)
+    kernels = plan_tables(dtype), *(s.kernel for s in _transform(factors, schedule_of, target))
+    return Table(_spectrum_on_device, (n, factors, dtype, schedule_of), True, kernels)
+
+
+@functools.lru_cache(16)
+def _transform(factors: tuple[int, ...], schedule_of: Scheduler, target: Target) -> Sequence[Step]:
+    length = math.prod(factors)
+    return schedule_of(Problem.of_vector(length, np.dtype(complex), scale=1 / length), target).steps
 
 
 def _chirp_on_host(n: int, dtype: np.dtype) -> np.ndarray:
@@ -79,20 +88,17 @@ def _spectrum_on_host(n: int, factors: tuple[int, ...], dtype: np.dtype) -> np.n
     wrapped = np.zeros(length, np.complex128 if dtype == np.complex64 else np.clongdouble)
     wrapped[:n] = _chirp_on_host(n, np.dtype(complex)).conj()
     wrapped[:-n:-1] = wrapped[1:n]
-    with scipy.fft.set_backend("scipy", only=True):
-        transformed = scipy.fft.fft(wrapped, norm="forward")
-    return transformed.reshape(factors[::-1]).T.astype(dtype, order="C")
+    return fft(wrapped, norm="forward").reshape(factors[::-1]).T.astype(dtype, order="C")
 
 
 def _spectrum_on_device(
     executor: Executor, n: int, factors: tuple[int, ...], dtype: np.dtype, schedule_of: Scheduler
 ) -> Array:
     length, double = math.prod(factors), np.dtype(complex)
-    schedule = schedule_of(Problem.of_vector(length, double, scale=1 / length), executor.target)
     wrap = _step(TableKind.WRAP, (None, "source"), n, factors, dtype)
     reverse = _step(TableKind.REVERSE_DIGITS, ("out", "source"), n, factors, dtype)
     slots = {name: executor.empty(length, double) for name in ("source", "out")}
-    program = executor.bind([wrap, *schedule.steps, reverse])
+    program = executor.bind([wrap, *_transform(factors, schedule_of, executor.target), reverse])
     program(slots)
     executor.synchronize()
     return slots["source"].view(dtype)[:length]

@@ -238,7 +238,7 @@ class _Launch:
             Table(pass_twiddles, (radices, dtype)) if max(map(len, radices)) > 1 else None,
             Table(large_table, (sweep.twiddle_length, dtype)) if sweep.twiddle_length else None,
             chirps.chirp(chirp_length, dtype) if load_chirp or store_chirp else None,
-            chirps.spectrum(chirp_length, padded, dtype, schedule_of)
+            chirps.spectrum(chirp_length, padded, dtype, schedule_of, self.target)
             if block.convolves and has_chirps
             else None,
         )

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from rocmini.fft._planning.planner import Problem
 from rocmini.runtime.executor import Program
 
 from .usage import Usage
@@ -15,6 +16,7 @@ class Prepared(NamedTuple):
     nbytes: int
     usage: Usage | None = None  # if it runs on the general kernels
     calls: int = 0  # how much each call adds to `usage`
+    problem: Problem | None = None  # from which the specialized kernels are then planned
 
 
 class CacheInfo(NamedTuple):

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import scipy.fft
 
 from rocmini.fft._codegen.general import general_schedule
 from rocmini.fft._codegen.steps import Schedule, schedule_of
@@ -27,12 +26,14 @@ from rocmini.runtime.cache import SHARED, Cache
 from rocmini.runtime.cards.target import Target
 from rocmini.runtime.deferring import current
 from rocmini.runtime.executor import Array, Backend, Executor
+from rocmini.runtime.importing import scipy
 from rocmini.runtime.layout import c_strides
+from rocmini.runtime.spec import Step
 from rocmini.twiddle.tables import MAX_LENGTH
 
 from .cache import Prepared
 from .orders import MemoryOrder
-from .usage import calls_in, usage_of
+from .usage import usage_of
 
 MAX_OTHER_LENGTH = 2**28  # for lengths with a large prime factor, and for DCTs and DSTs
 NO_FACTORS: Factors = {}
@@ -178,11 +179,15 @@ def _launch(
     for name, size in (prepared or schedule).scratch:
         slots[name] = executor.empty(size, np.uint8)
     if prepared is None:
+        if general and usage.is_warm:  # so that they overlap with the general kernels
+            executor.compile_ahead(specialized_steps, problem)
         program = executor.bind(schedule.steps)
-        counted = (usage, calls_in(general)) if general else (None, 0)
+        counted = (usage, usage.counts_of(general), problem) if general else (None, 0, None)
         cache.add(key, prepared := Prepared(program, schedule.scratch, program.nbytes, *counted))
     if prepared.usage:
         prepared.usage.calls += prepared.calls
+        if prepared.usage.is_warm:
+            executor.compile_ahead(specialized_steps, prepared.problem)
     prepared.program(slots)
     return out
 
@@ -224,6 +229,10 @@ def _longest(line: Line, itemsize: int) -> int:
     if limit is None or (MAX_OTHER_LENGTH < line.n <= limit and not is_smooth(line.n, itemsize)):
         return MAX_OTHER_LENGTH
     return limit
+
+
+def specialized_steps(problem: Problem, target: Target) -> tuple[Step, ...]:
+    return schedule_of(problem, target).steps
 
 
 def schedule_for(request: Request, target: Target, *layout: Any, **more: Any) -> Schedule:

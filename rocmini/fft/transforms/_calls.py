@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import scipy.fft
 
 from rocmini.fft._execution.execute import NO_FACTORS, can_overwrite, execute
 from rocmini.fft._problem.broadcasting import (
@@ -17,6 +16,7 @@ from rocmini.fft._problem.variants import centered
 from rocmini.fft.plan import Plan, cache_for
 from rocmini.runtime.arrays import readable
 from rocmini.runtime.executor import Array, Backend
+from rocmini.runtime.importing import scipy
 from rocmini.runtime.integers import as_integer
 from rocmini.runtime.locating import is_borrowed, is_cupy, locate
 

@@ -1,9 +1,11 @@
 """The executor that runs the real kernels on the CPU."""
 
+import contextlib
 import ctypes
 import functools
 import threading
 import time
+from concurrent import futures
 from typing import Any
 
 import numpy as np
@@ -54,6 +56,7 @@ class Emulator(Executor):
     def __init__(self, target: Target) -> None:
         super().__init__(target)
         self.description = f"the emulator, as {target.name} (wave {target.wave})"
+        self._begun: dict[Kernel, futures.Future[Any]] = {}
 
     def empty(self, shape: int | tuple[int, ...], dtype: Any) -> Array:
         array = np.empty(shape, dtype)
@@ -63,8 +66,15 @@ class Emulator(Executor):
     def _keep(self, array: Array) -> Array:
         return np.ascontiguousarray(array)
 
+    def _compile_beside(self, kernels: list[Kernel]) -> None:
+        with contextlib.suppress(RuntimeError):  # there are no pools once the main thread has ended
+            threads = futures.ThreadPoolExecutor()
+            self._begun |= {k: threads.submit(_build, k) for k in kernels if k not in self._loaded}
+            threads.shutdown(wait=False)
+
     def _compile(self, kernel: Kernel) -> Launch:
-        run_grid, (entry, sizes) = _run_grid(), _build(kernel)
+        run_grid, begun = _run_grid(), self._begun.pop(kernel, None)
+        entry, sizes = begun.result() if begun else _build(kernel)
 
         def launch(blocks: int, arguments: tuple[Any, ...]) -> None:
             packed = [_packed(argument) for argument in arguments]

@@ -1,13 +1,13 @@
 """The executor for one GPU."""
 
+import functools
 import importlib
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import cupy
 import numpy as np
-from cupy._core.core import compile_with_cache
 from cupy.cuda import driver
 from cupy.cuda.runtime import getDevice
 
@@ -15,17 +15,20 @@ from rocmini.runtime.cards.devices import device_target
 from rocmini.runtime.cards.overrides import Overrides
 from rocmini.runtime.cards.tuning import KIB
 from rocmini.runtime.cards.tuning_file import tuned
+from rocmini.runtime.compiling.compiler import Compiler
+from rocmini.runtime.compiling.workers import worker_count
 from rocmini.runtime.executor import NO_CHANGE, Array, Executor, Launch
 from rocmini.runtime.profiling import ACTIVE, compiling, record_launch
-from rocmini.runtime.spec import Kernel, Table
+from rocmini.runtime.spec import Kernel, Step, Table, kernels_in
 from rocmini.runtime.waiting import FIRST_CALL, READS_BACK, before_waiting
 
 from . import graphs
 from .graphs import OPEN, is_capturing
+from .toolchain import compiler_for
 
 ndarray = cupy.ndarray
 IS_HIP = cupy.cuda.runtime.is_hip
-# hiprtc 6.3 puts a random id into each build, which defeats CuPy's disk cache.
+# For a RawKernel. hiprtc 6.3 puts a random id into each build, which defeats CuPy's disk cache.
 _OPTIONS = ("-std=c++17", "-fuse-cuid=none") if IS_HIP else ("-std=c++17",)
 _DEFAULT_CUDA_LDS = 48 * KIB
 
@@ -99,7 +102,8 @@ class Gpu(Executor):
         properties = cupy.cuda.runtime.getDeviceProperties(device)
         self.card = target = device_target(properties, IS_HIP)  # with the shipped tuning
         super().__init__(overrides.applied(target if overrides.tuning else tuned(target)))
-        self.device = device
+        self.device, self._properties = device, properties
+        self._named = functools.lru_cache(1024)(self._name)
         self._cupy_kernels: dict[tuple[Any, ...], Any] = {}
         self.description = f"GPU {device}: {properties['name'].decode()} ({target.name})"
 
@@ -195,13 +199,29 @@ class Gpu(Executor):
         scaled = kernel.lds_bytes * card.unit_lds_bytes // pretended - reserved
         return min(max(kernel.lds_bytes, scaled), card.lds_bytes)
 
+    @functools.cached_property
+    def _compiler(self) -> Compiler:
+        return compiler_for(self._properties)
+
+    def compile_ahead(self, plan: Callable[..., Iterable[Kernel | Step]], *problem: Any) -> None:
+        self._named(plan, *problem)
+
+    def _name(self, plan: Callable[..., Iterable[Kernel | Step]], *problem: Any) -> None:
+        if worker_count():
+            self._compile_beside(kernels_in(plan(*problem, self.target)))
+
+    def _compile_beside(self, kernels: list[Kernel]) -> None:
+        for kernel in kernels:
+            if kernel not in self._loaded and not kernel.is_raw:
+                self._compiler.begin(kernel)
+
     def _compile(self, kernel: Kernel) -> Launch:
         before_waiting(FIRST_CALL)
-        if kernel.unloads:  # a RawKernel does the same, but CuPy then keeps it loaded for ever
-            module = compile_with_cache(kernel.source(), _OPTIONS, prepend_cupy_headers=False)
-            function = module.get_function(kernel.name)
-        else:
+        if kernel.is_raw:
             function = cupy.RawKernel(kernel.source(), kernel.name, _OPTIONS).kernel
+        else:
+            (module := cupy.cuda.Module()).load(self._compiler.binary(kernel))
+            function = module.get_function(kernel.name)
         lds_bytes, block = self._lds_request(kernel), (kernel.threads,)
         if lds_bytes > _DEFAULT_CUDA_LDS and not IS_HIP:
             attribute = driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rocmini import fft
-from rocmini.fft.engine import Framing, Rows, is_worth_compiling
+from rocmini.fft.engine import Framing, Rows, program_if_hot
 from rocmini.primitives.reductions import sum_rows
 from rocmini.primitives.segmented import segmented_reduce
 from rocmini.runtime.arrays import check_size
@@ -46,11 +46,11 @@ class Analysis(NamedTuple):
         backend, spectra = self.backend, self.spectra
         shape = (*x.shape[:-1], spectra.framing.frames, spectra.bins)
         check_size("the result", shape)
-        if self._suits_a_kernel(x):
+        if self._suits_a_kernel():
             dtype = np.dtype(x.dtype.char.upper() if output == "complex" else x.dtype.char.lower())
             out = empty(shape, dtype) if empty else None
             rows = Rows.of(backend, x), Rows.of(backend, out) if empty else Rows.dense(shape, dtype)
-            if program := program_for(backend, plan_spectra, *rows, spectra, output):
+            if program := self._program(x, plan_spectra, *rows, spectra, output):
                 out = out if empty else backend.empty(shape, dtype)
                 program({"source": x, "out": out, "window": self.window.table(backend, dtype)})
                 return out
@@ -75,7 +75,7 @@ class Analysis(NamedTuple):
             return self.of_frames(x, "power", empty)[..., 0, :]
         # Divided by all the frames, small powers would vanish. Undivided, large ones overflow.
         divisor = min(frames, _HEADROOM)
-        if self._suits_a_kernel(x):
+        if self._suits_a_kernel():
             run = (
                 frames
                 * math.prod(x.shape[:-1])
@@ -92,14 +92,16 @@ class Analysis(NamedTuple):
     def _scale_down(self, divisor: int) -> "Analysis":
         return self._replace(spectra=self.spectra._replace(scale=self.spectra.scale / divisor**0.5))
 
-    def _suits_a_kernel(self, x: Array) -> bool:
+    def _suits_a_kernel(self) -> bool:
+        is_plain = not (self.detrend or self.window.is_complex) and self.spectra.framing.hop < 2**31
+        return is_plain and isinstance(self.backend, Executor)
+
+    def _program(self, x: Array, plan: Any, *problem: Any) -> Any:
         """A single frame is as long as its signal, and each such length would need a kernel."""
         framing, nfft, *_ = self.spectra
-        if self.detrend or self.window.is_complex or framing.hop >= 2**31:
-            return False
-        if not isinstance(self.backend, Executor):
-            return False
-        return framing.frames > 1 or is_worth_compiling((Analysis, nfft, x.dtype), x.size)
+        if framing.frames > 1:
+            return program_for(self.backend, plan, *problem)
+        return program_if_hot(self.backend, (Analysis, nfft, x.dtype), x.size, plan, *problem)
 
     def _sums_of_runs(self, x: Array, y: Array, runs: int) -> Array | None:
         """Partial sums of the powers, one for each run of frames, along a new first axis."""
@@ -111,7 +113,7 @@ class Analysis(NamedTuple):
         sums = backend.xp.zeros(shape, x.dtype.char.upper() if is_cross else x.dtype.char.lower())
         other = Rows.of(backend, y) if is_cross else None
         rows = Rows.of(backend, x), other, Rows.of(backend, backend.xp.moveaxis(sums, 0, -2))
-        program = program_for(backend, plan_power_sums, *rows, spectra, ceil_div(frames, runs))
+        program = self._program(x, plan_power_sums, *rows, spectra, ceil_div(frames, runs))
         if not program:
             return None
         slots = {"source": x, "out": sums, "window": self.window.table(backend, x.dtype)}

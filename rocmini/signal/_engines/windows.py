@@ -7,6 +7,7 @@ import numpy as np
 from rocmini.runtime.arrays import check_numbers, check_size, to_host
 from rocmini.runtime.cache import kept_result, kept_table
 from rocmini.runtime.executor import Array, Backend
+from rocmini.runtime.importing import scipy
 from rocmini.runtime.locating import locate
 
 
@@ -44,9 +45,7 @@ class Window(NamedTuple):
     def values(self) -> np.ndarray:
         if self.name is None:
             return np.frombuffer(self.data, complex if self.is_complex else float)
-        from scipy.signal import get_window  # slow to import
-
-        return get_window(self.name, self.width)
+        return scipy.signal.get_window(self.name, self.width)
 
     def unit_values(self) -> np.ndarray:
         """The weights scaled to peak at 1, which changes no spectrum and keeps squares in range."""

@@ -1,11 +1,14 @@
 """SpGEMM in two phases: the symbolic one once, and the numeric one whenever values change."""
 
+from typing import Any
+
 import numpy as np
 
 from rocmini.primitives.compressed import row_indices
 from rocmini.primitives.map import Map, search
-from rocmini.primitives.reductions import integer_sum
+from rocmini.primitives.reduce import Reduce
 from rocmini.runtime.arrays import index_dtype
+from rocmini.runtime.declarations import I64
 from rocmini.runtime.executor import Backend, Executor
 from rocmini.sparse._storage.entries import Csr
 from rocmini.sparse._storage.structures import CsrPattern
@@ -34,16 +37,30 @@ FIND_VALUES = Map(
     value = sum
     """,
 )
+COUNT_PRODUCTS = Reduce(
+    "count_products",
+    "raw J columns, raw I indptr",
+    "",
+    load="return indptr[columns[i] + 1] - indptr[columns[i]]",
+    map="counts ? item : 0",
+)
 
 
 def count_products(backend: Backend, left: CsrPattern, right: CsrPattern) -> int:
-    return integer_sum(backend, (right.indptr[1:] - right.indptr[:-1]).take(left.indices))
+    if not isinstance(backend, Executor):
+        return int(np.diff(right.indptr).take(left.indices).sum())
+    found: Any = left.entries and COUNT_PRODUCTS(
+        backend, I64, 1, left.entries, left.indices, right.indptr
+    )
+    return int(np.sum(found))
 
 
 def product_pattern(backend: Backend, left: CsrPattern, right: CsrPattern) -> CsrPattern:
     """The sparsity pattern of the product, ignoring cancellation."""
-    a, b = (Csr(backend, backend.xp.ones(p.entries, bool), p) for p in (left, right))
-    return spgemm(a, b).pattern
+    # Zeros need no kernel to fill them, but SciPy would drop them.
+    filled = backend.xp.zeros if isinstance(backend, Executor) else np.ones
+    a, b = (Csr(backend, filled(p.entries, bool), p) for p in (left, right))
+    return spgemm(a, b, keeps_zeros=True).pattern
 
 
 def product_on(pattern: CsrPattern, left: Csr, right: Csr) -> Csr:

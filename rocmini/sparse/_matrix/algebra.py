@@ -8,10 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
-from scipy.sparse import SparseEfficiencyWarning
 
 from rocmini.runtime.arrays import check_size
 from rocmini.runtime.executor import Array, ArrayLike
+from rocmini.runtime.importing import scipy
 from rocmini.sparse._algorithms.merging import combine
 from rocmini.sparse._common.arguments import is_complex
 from rocmini.sparse._common.division import divide
@@ -118,7 +118,7 @@ class Algebra(Conversions):
         warnings.warn(
             f"{ufunc} is nonzero wherever A stores nothing, so its result is as large as a dense "
             "array; the opposite test stays sparse",
-            SparseEfficiencyWarning,
+            scipy.sparse.SparseEfficiencyWarning,
             stacklevel=4,
         )
         format = "coo" if stays_coo or self._is_vector else "csc" if self._by_columns else "csr"

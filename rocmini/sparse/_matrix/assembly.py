@@ -4,7 +4,6 @@ import sys
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-import scipy.sparse
 
 from rocmini.primitives.reductions import any_true, min_max
 from rocmini.runtime.arrays import index_dtype, is_aligned, readable
@@ -12,7 +11,14 @@ from rocmini.runtime.declarations import I32, I64
 from rocmini.runtime.dispatch import default_backend
 from rocmini.runtime.executor import Array, Backend
 from rocmini.runtime.integers import as_integers
-from rocmini.runtime.locating import is_borrowed, is_cupy, is_gpu_array, locate, with_numbers
+from rocmini.runtime.locating import (
+    is_borrowed,
+    is_cupy,
+    is_gpu_array,
+    is_scipy_sparse,
+    locate,
+    with_numbers,
+)
 from rocmini.sparse._common.arguments import check_values, index_array, survey
 from rocmini.sparse._common.row_lengths import survey_csr
 from rocmini.sparse._storage.entries import Coo
@@ -152,7 +158,7 @@ def check_range(
 def assemble(arg1: Any, options: BuildOptions) -> tuple[RawArrays | Coo, tuple[int, ...]]:
     """The arrays and the shape of what SciPy's constructors take, a CuPy matrix or ELL arrays."""
     source: RawArrays | Coo
-    if scipy.sparse.issparse(arg1):
+    if is_scipy_sparse(arg1):
         options.check_shape(arg1.shape)
         return _from_scipy(arg1, options._replace(shape=arg1.shape, copy=True)), arg1.shape
     if is_cupy_sparse(arg1):

@@ -4,11 +4,11 @@ import warnings
 from typing import Any
 
 import numpy as np
-from scipy.sparse import SparseEfficiencyWarning
 
 from rocmini.primitives.compressed import run_edges
 from rocmini.runtime.arrays import check_size, index_dtype
 from rocmini.runtime.executor import Array
+from rocmini.runtime.importing import scipy
 from rocmini.runtime.locating import locate
 from rocmini.sparse._algorithms.selection import as_vector, select_triplets
 from rocmini.sparse._storage.entries import Coo
@@ -40,7 +40,7 @@ class Assignment(Indexing, Editing):
         is_unique = block and all(isinstance(chosen, range) for chosen in block)
         if self._put(new if is_unique else _last_of_each(new)) and self.format != "coo":
             message = "new entries rebuild the matrix; assign many at once, or build from triplets"
-            warnings.warn(message, SparseEfficiencyWarning, stacklevel=3)
+            warnings.warn(message, scipy.sparse.SparseEfficiencyWarning, stacklevel=3)
 
     def _assigned_values(self, value: Any, shape: tuple[int, ...]) -> Array:
         """A copy in this matrix's type, which broadcasts to `shape`."""

@@ -4,13 +4,13 @@ import math
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
-import scipy.sparse
 from numpy.typing import DTypeLike
 
 from rocmini.runtime.arrays import check_size, index_dtype, writable
 from rocmini.runtime.declarations import I64
 from rocmini.runtime.dispatch import default_backend, gpu_module
 from rocmini.runtime.executor import Array, ArrayLike
+from rocmini.runtime.importing import scipy
 from rocmini.runtime.integers import Integers, as_integers
 from rocmini.sparse._storage.entries import Coo
 from rocmini.sparse._storage.ownership import ONE_CALL

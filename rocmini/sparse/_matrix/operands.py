@@ -3,12 +3,11 @@
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
 from rocmini.runtime.arrays import readable
 from rocmini.runtime.dispatch import default_backend, device_of
 from rocmini.runtime.executor import Array, Backend
-from rocmini.runtime.locating import is_gpu_array, locate, require_same_device
+from rocmini.runtime.locating import is_gpu_array, is_scipy_sparse, locate, require_same_device
 from rocmini.sparse._storage.ownership import Indices
 
 from .assembly import destination, is_cupy_sparse, to_backend
@@ -19,7 +18,7 @@ _INDEX_TYPES = {np.dtype(np.int32): 2**31, np.dtype(np.int64): 2**63}  # with th
 
 
 def is_any_sparse(value: Any) -> bool:
-    return isinstance(value, SparseMatrix) or scipy.sparse.issparse(value) or is_cupy_sparse(value)
+    return isinstance(value, SparseMatrix) or is_scipy_sparse(value) or is_cupy_sparse(value)
 
 
 def is_array_class(value: Any) -> bool:
@@ -76,7 +75,7 @@ def _resident(value: Any) -> Any:
     """An array on `value`'s device. None for numbers and lists, which suit any device."""
     if isinstance(value, SparseMatrix) or is_cupy_sparse(value):
         return value.data
-    if scipy.sparse.issparse(value):
+    if is_scipy_sparse(value):
         return np.empty(0)
     return value if is_gpu_array(value) or getattr(value, "ndim", 0) > 0 else None
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from rocmini.primitives.compressed import is_mostly_empty, row_indices, run_edges
-from rocmini.primitives.reductions import any_true, integer_sum
+from rocmini.primitives.reductions import any_true, count_nonzero, extremum, integer_sum
 from rocmini.primitives.segmented import segmented_reduce
 from rocmini.primitives.sort import group_by_key
 from rocmini.runtime.arrays import check_size, writable
@@ -161,9 +161,8 @@ class Reductions(Conversions):
         with_zero = getattr(xp, reducer.__name__)
         if axis is None:
             data = self._stored().summed().data
-            best = segmented_reduce(backend, data, None, reducer)
-            is_full = data.size == math.prod(self.shape)
-            return (best if explicit or is_full else with_zero(best, zero))[0]
+            has_zero = not explicit and data.size < math.prod(self.shape)
+            return extremum(backend, data, reducer, has_zero)
 
         _, data, row, _, (rows, length), _ = self._lines(axis)
         edges = run_edges(backend, row)
@@ -291,7 +290,7 @@ class Reductions(Conversions):
             A new array if there is an `axis`.
         """
         if (axis := self._axis(axis)) is None:
-            return integer_sum(self._backend(), self._stored().summed().data != 0)
+            return count_nonzero(self._backend(), self._stored().summed().data)
         triplets = self._unique()
         return _counts(triplets.where(triplets.data != 0).transposed(axis == 0))
 

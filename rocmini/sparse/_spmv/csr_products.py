@@ -22,7 +22,15 @@ from rocmini.runtime.spec import Kernel, Scratch, Step
 from rocmini.runtime.waiting import FIRST_CALL, before_waiting
 
 from .narrowing import NarrowColumns, narrow_columns
-from .partition import CUT_ROW, partition, piece_struct, pieces, task_struct, window_starts
+from .partition import (
+    CUT_ROW,
+    partition,
+    partition_kernels,
+    piece_struct,
+    pieces,
+    task_struct,
+    window_starts,
+)
 from .update import DENSE, SCALED, UPDATED, VECTORS, Launched, Update, Variant
 
 _CARRY_THREADS = 256
@@ -122,6 +130,11 @@ def plan_vector(variant: Variant, config: CsrConfig, target: Target) -> Kernel:
         NARROW=config.columns != config.wide,
         **window_constants(variant, config, target),
     )
+
+
+def first_product_kernels(variant: Variant, config: CsrConfig, target: Target) -> list[Kernel]:
+    """Those of a matrix's tables, and of its product with a vector."""
+    return [plan_vector(variant, config, target), *partition_kernels(config.wide)]
 
 
 def block_constants(
@@ -267,6 +280,8 @@ class CsrRows:
     def multiply(self, executor: Executor, data: Array, update: Update) -> Launched:
         variant, slots = update.prepare(executor, data)
         if (found := self._programs.get(key := (executor, variant, update.x.shape[1:]))) is None:
+            if update.x.ndim == 1:
+                executor.compile_ahead(first_product_kernels, variant, self._config)
             split = self._splits.get(update.x.ndim) or self._split_work(executor, update.x.ndim)
             steps = self._plan(split, variant, key[2], executor.target)
             if len(self._programs) >= _MAX_PROGRAMS:

@@ -12,6 +12,7 @@ from rocmini.primitives.sort import radix_argsort
 from rocmini.runtime.declarations import I64, Struct
 from rocmini.runtime.executor import Array, Executor
 from rocmini.runtime.integers import ceil_div
+from rocmini.runtime.spec import Kernel
 
 _ROWS_PER_THREAD = 16  # a window with more rows, mostly empty ones, is shared by several blocks
 
@@ -66,6 +67,15 @@ FILL_TASKS = Map(
     }}
     """,
 )
+
+
+def partition_kernels(index: np.dtype) -> list[Kernel]:
+    """Those that every `partition` needs."""
+    return [
+        PACK_ROW_STARTS.kernel("pointers threads chunk step", I=index),
+        ROWS_OF_WINDOWS.kernel("pointers step width max_rows", "first end", I=index),
+    ]
+
 
 CUT_ROW = Struct.of("CutRow", row=I64, first_carry=I64, carries=I64)
 

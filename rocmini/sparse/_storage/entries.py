@@ -6,16 +6,17 @@ Nothing here writes to its input, and a result may share arrays with it.
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse
 
 from rocmini.primitives.compressed import is_mostly_empty, row_indices, row_pointers, run_edges
 from rocmini.primitives.map import Map
 from rocmini.primitives.scan import exclusive_scan
 from rocmini.primitives.segmented import SegmentedSum
 from rocmini.primitives.sort import POSITIONS, group_by_key, radix_argsort, radix_sort
+from rocmini.primitives.vectors import take
 from rocmini.runtime.arrays import check_size, index_dtype
 from rocmini.runtime.declarations import I64
 from rocmini.runtime.executor import Array, Backend, Executor
+from rocmini.runtime.importing import scipy
 from rocmini.sparse._common.pattern import positions
 
 from .structures import CsrPattern
@@ -253,7 +254,7 @@ class Csr(NamedTuple):
             KEEP_ENTRIES(backend, data, pattern.indices, ranks, *kept)
         else:
             kept = data[keep], pattern.indices[keep]
-        indptr = ranks.take(pattern.indptr)
+        indptr = take(backend, ranks, pattern.indptr)
         return Csr.of(backend, *kept, indptr, pattern.columns, pattern.canonical or None)
 
     def without_zeros(self) -> "Csr":

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
-import scipy.sparse
 from numpy.typing import DTypeLike
 
 from rocmini.runtime.dispatch import default_backend, device_of
 from rocmini.runtime.executor import Backend
+from rocmini.runtime.importing import scipy
 from rocmini.runtime.integers import Integers, as_real
 from rocmini.sparse._matrix.assembly import checked_shape, stored_dtype, values_in
 from rocmini.sparse._matrix.matrix import class_for

@@ -2,10 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-import scipy.sparse.linalg
-from scipy.sparse.linalg import ArpackError, ArpackNoConvergence, MatrixRankWarning
-
 from rocmini.runtime.dispatch import default_backend
+from rocmini.runtime.importing import lazy_names, scipy
 
 from ._problem.operands import Operator
 from ._triangular.incomplete import IncompleteLU
@@ -30,11 +28,15 @@ __all__ = [
 def _look_up(name: str) -> Any:
     if name == "LinearOperator":  # CuPy's class if there is a GPU, or else SciPy's
         return linalg_module(default_backend().on_gpu).LinearOperator
-    advice = f"; use scipy.sparse.linalg.{name} on A.get()" * (name in scipy.sparse.linalg.__all__)
+    is_scipys = not name.startswith("_") and name in scipy.sparse.linalg.__all__
+    advice = f"; use scipy.sparse.linalg.{name} on A.get()" * is_scipys
     raise AttributeError(f"rocmini.sparse.linalg has no {name}{advice}")
 
 
 if TYPE_CHECKING:
+    from scipy.sparse.linalg import ArpackError, ArpackNoConvergence, MatrixRankWarning
+
     LinearOperator: Any
 else:
-    __getattr__ = _look_up
+    _SCIPYS = {"scipy.sparse.linalg": "ArpackError ArpackNoConvergence MatrixRankWarning"}
+    __getattr__, __dir__ = lazy_names(__name__, _SCIPYS, _look_up)

@@ -5,12 +5,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import scipy.sparse
-import scipy.sparse.linalg
 
 from rocmini.primitives.reductions import any_true, norm2
 from rocmini.runtime.dispatch import device_of
 from rocmini.runtime.executor import Array, ArrayLike, Executor
+from rocmini.runtime.importing import scipy
 from rocmini.sparse._matrix.assembly import SparseLike
 from rocmini.sparse._matrix.matrix import class_for
 from rocmini.sparse._matrix.operands import as_matrix, common_backend, is_any_sparse, is_array_class

@@ -5,9 +5,9 @@ import sys
 from typing import Any, cast
 
 import numpy as np
-import scipy.sparse.linalg
 
 from rocmini.runtime.dispatch import default_backend, gpu_module
+from rocmini.runtime.importing import scipy
 from rocmini.sparse._matrix.assembly import is_cupy_sparse
 from rocmini.sparse._matrix.operands import live
 
@@ -54,7 +54,7 @@ def aslinearoperator(A: OperatorLike) -> Any:
     LinearOperator
         It sees later changes to A. For CuPy's DIA, each product converts A, and so synchronizes.
     """
-    libraries = scipy.sparse.linalg, sys.modules.get("cupyx.scipy.sparse.linalg")
+    libraries = map(sys.modules.get, ("scipy.sparse.linalg", "cupyx.scipy.sparse.linalg"))
     if any(module and isinstance(A, module.LinearOperator) for module in libraries):
         return A
     if is_cupy_sparse(A) and cast(Any, A).ndim == 2:

@@ -1,26 +1,34 @@
 """Algebraic multigrid by smoothed aggregation."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from rocmini.primitives.reductions import any_true
+from rocmini.primitives.reductions import SUM_OF_SQUARES, any_true
 from rocmini.primitives.segmented import segmented_reduce
+from rocmini.primitives.vectors import ramp
 from rocmini.runtime.arrays import to_device
+from rocmini.runtime.cards.target import Target
 from rocmini.runtime.executor import Array, ArrayLike, Backend, Executor
+from rocmini.runtime.spec import Kernel, Step
 from rocmini.runtime.versions import PICKLE_VERSION, check_version
 from rocmini.runtime.waiting import FIRST_CALL, before_waiting
 from rocmini.sparse._matrix.assembly import SparseLike
 from rocmini.sparse._matrix.matrix import from_csr
 from rocmini.sparse._matrix.operands import common_backend
+from rocmini.sparse._spmv.csr_products import CsrConfig, first_product_kernels
 from rocmini.sparse._spmv.operator import HostProducts, NativeOperator
-from rocmini.sparse._spmv.update import Update, View
+from rocmini.sparse._spmv.update import Update, Variant, View
 from rocmini.sparse._storage.entries import Csr
 
+from ._krylov.cg import CG
+from ._krylov.stages import Preconditioner, stage_kernels
 from ._multigrid.aggregation import MAX_ROWS
 from ._multigrid.cycle import Level, v_cycle
 from ._multigrid.hierarchy import build_hierarchy, is_hermitian
+from ._multigrid.kernel_list import set_up_kernels
 from ._problem.operands import canonical_copy, checked_matrix, solver_dtype
 from ._problem.tolerances import DEFAULT_RTOL
 from .krylov import bicgstab, cg
@@ -80,6 +88,7 @@ class Multigrid(NativeOperator):
         backend = common_backend(None, {"A": A})
         with backend.scope():
             self._shape, self._A = A.shape, canonical_copy(backend, A, solver_dtype(A.dtype))
+            backend.compile_ahead(_kernels, self._A.dtype, self._A._checked().indices.dtype)
             self._modes = _modes(backend, near_nullspace, A.shape[0], self._A.dtype)
             levels, self._coarsenings = build_hierarchy(self._A._stored(), self._modes)
             self._set_levels(self._A, levels)
@@ -203,6 +212,15 @@ class Multigrid(NativeOperator):
         return "\n".join(lines)
 
 
+def _kernels(dtype: np.dtype, index: np.dtype, target: Target) -> Iterator[Kernel | Step]:
+    """Those of the set-up, and then of `cg`, which most often follows."""
+    yield from set_up_kernels(dtype, index, target)
+    yield SUM_OF_SQUARES.kernel(np.dtype(float), "scale", R=np.finfo(dtype).dtype)
+    yield from stage_kernels(CG, Preconditioner.OTHER, dtype, target)
+    variant = Variant(dtype, dtype, plain=True, dots=True)
+    yield from first_product_kernels(variant, CsrConfig.plain(target, index), target)
+
+
 def _same_pattern(old: Csr, new: Csr) -> bool:
     pairs = zip(old.pattern.arrays, new.pattern.arrays)
     return all(a.shape == b.shape and not any_true(old.backend, a != b) for a, b in pairs)
@@ -211,7 +229,7 @@ def _same_pattern(old: Csr, new: Csr) -> bool:
 def _modes(backend: Backend, given: Any, rows: int, dtype: np.dtype) -> Array:
     """The near-nullspace vectors as rows, each scaled to a maximum norm of 1."""
     if given is None:
-        return backend.xp.ones((1, rows), dtype)
+        return ramp(backend, rows, dtype, 1, 0)[None]
     modes = to_device(backend, "near_nullspace", given)
     count = math.prod(modes.shape[1:])
     if modes.ndim not in (1, 2) or len(modes) != rows or not 0 < count <= _MAX_MODES:

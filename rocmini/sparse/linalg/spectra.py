@@ -5,14 +5,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import scipy.linalg
-import scipy.sparse.linalg
 
 from rocmini.primitives.reductions import norm2
 from rocmini.runtime.arrays import readable
 from rocmini.runtime.executor import HOST, Array, ArrayLike
+from rocmini.runtime.importing import scipy
 from rocmini.runtime.integers import as_integer, as_real
-from rocmini.runtime.locating import locate, require_same_device
+from rocmini.runtime.locating import is_scipy_sparse, locate, require_same_device
 from rocmini.runtime.replacing import original_of
 from rocmini.sparse._matrix.matrix import SparseMatrix
 from rocmini.sparse._spmv.operator import NativeOperator
@@ -335,7 +334,7 @@ def lobpcg(
         check_device_of(name, operator := checked_operator(name, given), "X", backend.on_gpu)
         if isinstance(operator, NativeOperator) and operator._backend() is HOST:
             stored = operator._on_host()  # which SciPy can factorise
-            return stored if scipy.sparse.issparse(stored) else operator
+            return stored if is_scipy_sparse(stored) else operator
         return operator._frozen() if isinstance(operator, SparseMatrix) else operator
 
     operators = {k: check(k, v) for k, v in {"A": A, "B": B, "M": M}.items() if v is not None}

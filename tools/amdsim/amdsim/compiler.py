@@ -92,16 +92,9 @@ def quick_options(source: str, options: tuple[str, ...], arch: str) -> tuple[str
     return *options, *_NO_HEADER, *_to_clang("-include-pch", str(header), "-fno-validate-pch")
 
 
-def compile_source(source: str, options: tuple[str, ...], arch: str) -> bytes:
-    """The code object for any target that hiprtc knows, from a cache on disk.
-
-    The source must include no file that may change.
-    """
-
-    def make() -> bytes:
-        return run_hiprtc(source, quick_options(source, options, arch))
-
-    return _kept(make, source, options, arch).read_bytes()
+def compile_source(source: str, options: tuple[str, ...]) -> bytes:
+    """`run_hiprtc` with a cache on disk. The source must include no file that may change."""
+    return _kept(lambda: run_hiprtc(source, options), source, options).read_bytes()
 
 
 def patch_cupy(compiler: Any) -> None:

@@ -14,11 +14,12 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.linalg
 
 from rocmini.runtime.arrays import check_size, wide_dtype
+from rocmini.runtime.cards.target import Target
 from rocmini.runtime.declarations import Repeated, Struct
 from rocmini.runtime.executor import Array, Executor
+from rocmini.runtime.importing import scipy
 from rocmini.runtime.integers import ceil_div
 from rocmini.runtime.spec import Kernel
 from rocmini.sparse.linalg._problem.actions import Action
@@ -72,6 +73,11 @@ def plan_combine(dtype: np.dtype, rows: int) -> Kernel:
     return _kernel("combine", dtype, lds_bytes=lds_bytes, ROWS=rows, IN_FLIGHT=_IN_FLIGHT)
 
 
+def basis_kernels(dtype: np.dtype, target: Target) -> list[Kernel]:
+    """Those that every basis needs, besides the first."""
+    return [plan_subtract(dtype, target.wave), plan_combine(dtype, 1)]
+
+
 def inverse_of_upper(upper: np.ndarray) -> np.ndarray:
     return scipy.linalg.get_lapack_funcs("trtri", [upper])(upper)[0] if upper.size else upper
 
@@ -111,6 +117,7 @@ class Basis:
         self.n_orthonormal = 0  # leading vectors that are known to be orthonormal
         self.favours_local = weight is None and self._vectors.nbytes >= _MIN_LOCAL_BYTES
         self._has_gaps = False  # the recorded Gram matrix lacks some entries
+        executor.compile_ahead(basis_kernels, dtype)
         self._project = executor.launcher(plan_project(dtype, target.wave))
         self._subtract = executor.launcher(plan_subtract(dtype, target.wave))
 

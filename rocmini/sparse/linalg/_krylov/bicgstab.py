@@ -56,4 +56,4 @@ def _on_host(problem: Subproblem) -> Iterator[HostIteration]:
         p = r + rho / previous * (alpha / divisor(omega, Status.ZERO_DIVISOR)) * (p - omega * q)
 
 
-BICGSTAB = Method("bicgstab", ("rho", "alpha", "omega"), _start, _on_host, has_shadow=True)
+BICGSTAB = Method("bicgstab", Stage, ("rho", "alpha", "omega"), _start, _on_host, has_shadow=True)

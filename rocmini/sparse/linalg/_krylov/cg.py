@@ -46,4 +46,4 @@ def _on_host(problem: Subproblem) -> Iterator[HostIteration]:
         yield HostIteration(x, host_dot(r, r).real, lowers_error=len(signs) == 1)
 
 
-CG = Method("cg", ("rho", "alpha"), _start, _on_host, lowers_error=True)
+CG = Method("cg", Stage, ("rho", "alpha"), _start, _on_host, fuses_dot=True, lowers_error=True)

@@ -46,4 +46,4 @@ def _on_host(problem: Subproblem) -> Iterator[HostIteration]:
         yield HostIteration(x, host_dot(r, r).real)
 
 
-CGS = Method("cgs", ("rho", "alpha"), _start, _on_host, has_shadow=True)
+CGS = Method("cgs", Stage, ("rho", "alpha"), _start, _on_host, has_shadow=True)

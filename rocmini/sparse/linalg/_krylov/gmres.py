@@ -13,10 +13,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.linalg
 
 from rocmini.primitives.reductions import norm2
 from rocmini.runtime.executor import Array
+from rocmini.runtime.importing import scipy
 from rocmini.sparse.linalg._basis.basis import BasisState, inverse_of_upper
 from rocmini.sparse.linalg._basis.on_host import make_basis
 from rocmini.sparse.linalg._problem.scaling import power_of_two_near, scale_by

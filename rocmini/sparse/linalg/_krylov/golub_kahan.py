@@ -15,7 +15,7 @@ from rocmini.sparse.linalg._problem.systems import System
 
 from .methods import Method, Status
 from .restarts import MAX_STALLS
-from .stages import Stages, batch_size
+from .stages import Stages, batch_size, compile_stages
 
 
 class Stop(IntEnum):
@@ -82,8 +82,8 @@ _COMMON = """op_scale damp atol btol conlim roundoff b_norm needs_check alpha be
     psi_norm residual gradient matrix_norm condition x_norm"""
 _LSMR_ONLY = """rho rho_bar cosine_bar sine_bar zeta zeta_bar rho_dot beta_dot tau theta_tilde
     max_pivot min_pivot"""
-LSQR = Method("lsqr", (*_COMMON.split(), "inverse_square"), _start, has_real_scalars=True)
-LSMR = Method("lsmr", (*_COMMON.split(), *_LSMR_ONLY.split()), _start, has_real_scalars=True)
+LSQR = Method("lsqr", Stage, (*_COMMON.split(), "inverse_square"), _start, has_real_scalars=True)
+LSMR = Method("lsmr", Stage, (*_COMMON.split(), *_LSMR_ONLY.split()), _start, has_real_scalars=True)
 
 
 def true_norms(
@@ -107,6 +107,7 @@ def solve_on_device(
     assert isinstance(executor, Executor)
     xp, columns, b_norm = executor.xp, A.shape[1], norm2(b)
     x0 = None if b_norm == 0 and method is LSMR else x0
+    compile_stages(method, system)
     r = b if x0 is None else system.residual(x0)
     # The kernels work with r / scale and op_scale * A, whose norms are both about 1.
     scale = power_of_two_near(beta := norm2(r))

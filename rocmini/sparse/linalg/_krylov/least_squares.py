@@ -3,11 +3,11 @@
 import math
 
 import numpy as np
-import scipy.sparse.linalg
 
 from rocmini.primitives.reductions import norm2
 from rocmini.runtime.arrays import wide_dtype
 from rocmini.runtime.executor import Array, Executor
+from rocmini.runtime.importing import scipy
 from rocmini.sparse.linalg._problem.actions import NotFinite
 from rocmini.sparse.linalg._problem.scaling import (
     operator_scale,

@@ -62,10 +62,12 @@ class Method:
     """The definition of a Krylov method. Its stages are in `kernels/{name}.cu`."""
 
     name: str
+    stages: type[IntEnum]
     scalars: tuple[str, ...]  # the fields of its `State`, after those that all methods have
     start: Callable[..., Callable[[], None]]  # sets up, and returns a function that iterates once
     on_host: Callable[[Subproblem], Iterator[HostIteration]] | None = None
     has_real_scalars: bool = False
+    fuses_dot: bool = False  # its products also compute vdot(x, A @ x)
     has_shadow: bool = False  # another shadow residual may cure a breakdown
     lowers_error: bool = False  # the A-norm of the error decreases monotonically, if A is definite
 

@@ -91,4 +91,12 @@ def _on_host(problem: Subproblem) -> Iterator[HostIteration]:
 
 
 _SCALARS = "beta older_beta alpha residual cosine sine next_delta next_epsilon norm"
-MINRES = Method("minres", tuple(_SCALARS.split()), _start, _on_host, has_real_scalars=True)
+MINRES = Method(
+    "minres",
+    Stage,
+    tuple(_SCALARS.split()),
+    _start,
+    _on_host,
+    has_real_scalars=True,
+    fuses_dot=True,
+)

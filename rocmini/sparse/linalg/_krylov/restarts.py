@@ -18,7 +18,7 @@ from rocmini.sparse.linalg._problem.systems import Iterate, System, sensitivity
 
 from .methods import Method, Status, Subproblem
 from .recurrences import DeviceRecurrence, HostRecurrence, Progress
-from .stages import batch_size
+from .stages import batch_size, compile_stages
 
 MAX_STALLS = 3  # consecutive restarts that may fail to reduce the true residual
 DRIFT = 1.01  # past this ratio of true to updated residual, the latter may pick the wrong best x
@@ -51,7 +51,7 @@ class _Cycle(NamedTuple):
     history: list[Progress]  # one for each synchronization, with unscaled residual norms
 
     def rescale(self, a_scale: float, m_scale: float) -> "_Cycle":
-        A, M, _, b = self.system
+        A, M, _, b, _ = self.system
         scaled = System(scaled_operator(A, a_scale), M and scaled_operator(M, m_scale), None, b)
         return self._replace(scaled=scaled, op_scale=a_scale)
 
@@ -191,6 +191,7 @@ def solve(
     callback: Callback,
 ) -> Solution:
     """The updated residual drifts from the true one, so a cycle that falls short is restarted."""
+    compile_stages(method, system := system._replace(fuses_dot=method.fuses_dot))
     monitor, dtype = _Monitor(system, x0, rtol, atol), system.b.dtype
     if not math.isfinite(monitor.best.r_norm + monitor.b_norm):
         return Solution(system.x_of(monitor.best), int(Status.NOT_FINITE))

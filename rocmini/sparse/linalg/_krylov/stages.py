@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from rocmini.runtime.arrays import wide_dtype
+from rocmini.runtime.cards.target import Target
 from rocmini.runtime.declarations import I32, I64, Repeated, Struct
 from rocmini.runtime.executor import Array, Executor, Launch
 from rocmini.runtime.integers import ceil_div
@@ -51,6 +52,7 @@ def plan_stage(
     method: Method, stage: IntEnum, kind: Preconditioner, dtype: np.dtype, wave: int
 ) -> Kernel:
     name = "sums" if isinstance(stage, SumStage) else method.name
+    kind = Preconditioner.NONE if name == "sums" or stage.name in ("START", "CHECK") else kind
     sums = Repeated(Repeated(wide_dtype(dtype), _THREADS // wave), 2)
     return Kernel.of(
         f"{name}_{stage.name.lower()}_{dtype.name}",
@@ -67,6 +69,22 @@ def plan_stage(
     )
 
 
+def stage_kernels(
+    method: Method, kind: Preconditioner, dtype: np.dtype, target: Target
+) -> list[Kernel]:
+    stages = [SumStage.DOTS] * (method.on_host is not None) + [*method.stages]
+    return [plan_stage(method, stage, kind, dtype, target.wave) for stage in stages]
+
+
+def _kind_of(system: System) -> Preconditioner:
+    return Preconditioner(0 if system.M is None else 2 if system.diagonal is None else 1)
+
+
+def compile_stages(method: Method, system: System) -> None:
+    """Starts on a method's kernels, while the first residual is computed."""
+    system.A.backend.compile_ahead(stage_kernels, method, _kind_of(system), system.b.dtype)
+
+
 class Stages:
     """Launches stages in turn. Each reads the state and partial sums that the last one wrote."""
 
@@ -79,9 +97,7 @@ class Stages:
         scale: float = 1,
     ) -> None:
         self.executor, self._method, self.system, n = executor, method, system, len(system.b)
-        self.preconditioner = Preconditioner(
-            0 if system.M is None else 2 if system.diagonal is None else 1
-        )
+        self.preconditioner = _kind_of(system)
         max_blocks = executor.target.tuning.stage_blocks * executor.target.compute_units
         self._blocks = min(ceil_div(max(system.A.shape), 2 * _THREADS), max_blocks)
         self._state = _state_of(method, system.b.dtype).dtype
@@ -101,10 +117,8 @@ class Stages:
         partials.reverse()
 
     def _launcher(self, stage: IntEnum) -> Launch:
-        is_plain = isinstance(stage, SumStage) or stage.name in ("START", "CHECK")
-        kind = Preconditioner.NONE if is_plain else self.preconditioner
         dtype, wave = self.system.b.dtype, self.executor.target.wave
-        kernel = plan_stage(self._method, stage, kind, dtype, wave)
+        kernel = plan_stage(self._method, stage, self.preconditioner, dtype, wave)
         return self._launches.setdefault(stage.name, self.executor.launcher(kernel))
 
     def dots(self, a: Array, b: Array) -> None:

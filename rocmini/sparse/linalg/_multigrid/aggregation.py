@@ -33,6 +33,12 @@ DECIDE = Map(
     decided = is_root ? {_ROOT} : is_undecided ? key : 0
     """,
 )
+JOIN = Map(
+    "multigrid_join",
+    "bool is_settled, int32 own, int32 best",
+    "int32 number, bool has_number",
+    "number = is_settled ? own : best; has_number = number",
+)
 
 
 def aggregates_of(graph: Csr) -> tuple[Array, int]:
@@ -49,10 +55,19 @@ def aggregates_of(graph: Csr) -> tuple[Array, int]:
         if not any_true(backend, is_undecided):
             break
     ranks = exclusive_scan(backend, is_root, I32)
-    numbers = ranks[1:] * is_root
+    numbers, is_settled = _join(backend, is_root, ranks[1:], backend.xp.zeros(keys.size, I32))
     for _ in range(2):
-        numbers = backend.xp.where(numbers, numbers, neighbour_max(numbers))
+        numbers, is_settled = _join(backend, is_settled, numbers, neighbour_max(numbers))
     return numbers, int(ranks[-1])
+
+
+def _join(backend: Backend, is_settled: Array, own: Array, best: Array) -> list[Array]:
+    """Each row keeps its own number or takes the best. Also returns which rows now have one."""
+    if isinstance(backend, Executor):
+        results = [backend.empty(own.size, dtype) for dtype in (I32, bool)]
+        JOIN(backend, is_settled, own, best, *results)
+        return results
+    return [numbers := np.where(is_settled, own, best), numbers > 0]
 
 
 def _priorities(backend: Backend, indptr: Array) -> Array:

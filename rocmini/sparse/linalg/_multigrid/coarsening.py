@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from rocmini.primitives.vectors import ramp, take
 from rocmini.runtime.executor import Array, Backend
 from rocmini.sparse._algorithms.known_product import count_products, product_on, product_pattern
 from rocmini.sparse._storage.entries import Csr
@@ -36,7 +37,7 @@ class Coarsening(NamedTuple):
         P, patterns = self.tentative, self.patterns
         if self.filter is not None:
             P = product_on(patterns.P, self.filter.jacobi_step(A, scales), P)
-        R = Csr(A.backend, P.data.take(patterns.order).conj(), patterns.R)
+        R = Csr(A.backend, take(A.backend, P.data, patterns.order).conj(), patterns.R)
         return P, R, product_on(patterns.coarse, R, product_on(patterns.AP, A, P))
 
 
@@ -62,7 +63,7 @@ def coarsening_of(A: Csr, scales: Array, modes: Array) -> tuple[Coarsening, Arra
 def _patterns(backend: Backend, A: CsrPattern, P: CsrPattern, budget: int) -> Patterns | None:
     if count_products(backend, A, P) > budget:
         return None
-    _, order, R = Csr(backend, backend.xp.arange(P.entries, dtype=P.indices.dtype), P).transposed()
+    _, order, R = Csr(backend, ramp(backend, P.entries, P.indices.dtype, 0, 1), P).transposed()
     AP = product_pattern(backend, A, P)
     if count_products(backend, R, AP) > budget:
         return None

@@ -1,7 +1,6 @@
 """Builds the levels, down to one that is small enough to invert."""
 
 import numpy as np
-import scipy.linalg
 
 from rocmini.primitives.reductions import any_true, first_true
 from rocmini.runtime.executor import Array, Executor
@@ -24,7 +23,7 @@ def build_hierarchy(
     """A must be canonical. Given the `known` coarsenings, only the values are recomputed."""
     noise = _ROUNDING * np.finfo(A.data.dtype).eps
     levels, coarsenings = list[Level](), list[Coarsening]()
-    sizes = abs(_checked_diagonal(A))  # the magnitude of the terms that each diagonal entry sums
+    sizes = _diagonal_sizes(A)  # the magnitude of the terms that each diagonal entry sums
     while A.shape[0] > DENSE_ROWS:
         scales = scales_of(A, sizes, noise)
         level, coarsening = Level(Relaxer(A), l1_weights(A, scales)), None
@@ -57,6 +56,14 @@ def is_hermitian(A: Csr) -> bool:
     return not (errors * abs(scales[row]) * abs(scales[column]) > noise).any()
 
 
+def _diagonal_sizes(A: Csr) -> Array:
+    """It raises for a bad entry, which most matrices can be cleared of in one launch."""
+    has_kernel = isinstance(A.backend, Executor) and A.data.size
+    if has_kernel and not any_true(A.backend, run_on_rows(Job.IS_SUSPECT, A, bool)):
+        return run_on_rows(Job.DIAGONAL_SIZES, A, np.finfo(A.data.dtype).dtype)
+    return abs(_checked_diagonal(A))
+
+
 def _checked_diagonal(A: Csr) -> Array:
     """A row and column of zeros is allowed: a graph Laplacian has one for each isolated vertex."""
     backend, data, pattern = A
@@ -81,9 +88,12 @@ def _inverse(A: Csr, sizes: Array, noise: float) -> Relaxer:
     sizes = backend.download(sizes).astype(float)
     scales = np.where(sizes > 0, sizes, np.inf) ** -0.5
     scaled = scales[:, None] * dense * scales
-    inverse = scales[:, None] * scipy.linalg.pinv(scaled, atol=noise, rtol=0) * scales
+    left, values, right = np.linalg.svd(scaled)
+    inverse = ((left / np.where(values > noise, values, np.inf)) @ right).conj().T
+    inverse = scales[:, None] * inverse * scales
     if np.allclose(scaled, scaled.conj().T, 0, noise):
         inverse = (inverse + inverse.conj().T) / 2
-    indices, indptr = np.tile(np.arange(rows), rows), rows * np.arange(rows + 1)
+    steps = np.arange(rows + 1, dtype=np.int32)
+    indices, indptr = np.tile(steps[:-1], rows), rows * steps
     data, indices, indptr = map(backend.upload, (inverse.astype(dtype).ravel(), indices, indptr))
     return Relaxer(Csr.of(backend, data, indices, indptr, rows, True))

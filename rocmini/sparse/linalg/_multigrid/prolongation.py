@@ -5,9 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from rocmini.primitives.compressed import row_indices
+from rocmini.primitives.map import Map
 from rocmini.primitives.scan import exclusive_scan
 from rocmini.primitives.segmented import SegmentedSum
 from rocmini.primitives.sort import POSITIONS, group_by_key
+from rocmini.primitives.vectors import ramp, take
 from rocmini.runtime.arrays import index_dtype
 from rocmini.runtime.declarations import I32
 from rocmini.runtime.executor import Array, Backend, Executor
@@ -17,6 +19,38 @@ from .rows import Job, reciprocals, reduce_rows, rows_of, run_on_rows
 from .smoothing import l1_weights
 
 DAMPING = 1.5  # on a spectrum that l1 scaling keeps within 1
+
+SQUARES = Map(
+    "multigrid_squares",
+    "T mode, int32 group",
+    "T part, R square",
+    """
+    part = T(group != 0) * mode, square = 0;
+    for (R x : same_bits<Pack<R, sizeof(T) / sizeof(R)>>(part).item) square += x * x
+    """,
+)
+LENGTHS = Map(
+    "multigrid_lengths",
+    "R square, R before, float64 limit",
+    "bool is_kept, T length, R inverse",
+    """
+    const R root = square_root(square);
+    is_kept = square > R(limit) * before, length = T(root), inverse = is_kept ? 1 / root : 0
+    """,
+)
+NORMALIZE = Map(
+    "multigrid_normalize", "int32 group, raw R inverse", "T part", "part = part * inverse[group]"
+)
+ENTRIES = Map(
+    "multigrid_entries",
+    "raw T basis, raw int32 group, raw int32 numbers, int64 width, int64 rows",
+    "T value, int32 column, bool is_nonzero",
+    """
+    const i64 row = i / width, mode = i - row * width;
+    value = basis[mode * rows + row], column = numbers[group[row] * width + mode];
+    is_nonzero = !(value == T(0))
+    """,
+)
 
 
 def tentative_prolongator(
@@ -29,25 +63,67 @@ def tentative_prolongator(
     xp, (width, rows) = backend.xp, modes.shape
     edges, order = group_by_key(backend, group, count + 1, POSITIONS)
     summing = SegmentedSum(order.astype(edges.dtype, copy=False), edges)
-    basis, factors = modes * (group > 0), xp.zeros((width, count + 1, width), modes.dtype)
-    is_kept = xp.zeros((count + 1, width), bool)
+    basis = backend.empty(modes.shape, modes.dtype)
+    factors = xp.zeros((width, count + 1, width), modes.dtype)
+    is_kept = backend.empty((count + 1, width), bool)
     for j, mode in enumerate(basis):
-        before = summing.of(backend, abs(mode) ** 2)
+        squared = before = summing.of(backend, _squares(backend, group, modes[j], mode))
         for i in [*range(j)] * 2:  # twice, which makes Gram-Schmidt orthogonal to rounding
             overlap = summing.of(backend, basis[i].conj() * mode)
             mode -= overlap.take(group) * basis[i]
             factors[j, :, i] += overlap
-        squared = summing.of(backend, abs(mode) ** 2) if j else before
-        is_kept[:, j] = squared > (1000 * np.finfo(modes.dtype).eps) ** 2 * before
-        factors[j, :, j] = length = xp.sqrt(squared)
-        mode *= reciprocals(xp, length, is_kept[:, j]).take(group)
+        if j:
+            squared = summing.of(backend, _squares(backend, group, mode, mode))
+        _normalize(backend, group, squared, before, mode, is_kept[:, j], factors[j, :, j])
 
     numbers = exclusive_scan(backend, is_kept.ravel(), I32)
-    columns = numbers[:-1].reshape(-1, width).take(group, axis=0).ravel()
-    indptr = xp.arange(0, rows * width + 1, width, dtype=index_dtype(rows * width))
+    data, columns, is_nonzero = _entries(backend, basis, group, numbers)
+    indptr = ramp(backend, rows + 1, index_dtype(rows * width), 0, width)
     kept = row_indices(backend, numbers, int(numbers[-1]))
-    full = Csr.of(backend, basis.T.ravel(), columns, indptr, kept.size, True)
-    return full.without_zeros(), factors.reshape(width, -1).take(kept, axis=1)
+    coarse = backend.empty((width, kept.size), modes.dtype)
+    for row, factor in zip(coarse, factors):
+        take(backend, factor.ravel(), kept, row)
+    return Csr.of(backend, data, columns, indptr, kept.size, True).where(is_nonzero), coarse
+
+
+def _squares(backend: Backend, group: Array, mode: Array, part: Array) -> Array:
+    """Writes the `part` of a mode that is on the aggregates, and returns its squared sizes."""
+    if not isinstance(backend, Executor):
+        return abs(np.multiply(mode, group > 0, out=part)) ** 2
+    SQUARES(
+        backend, mode, group, part, squares := backend.empty(mode.size, mode.dtype.char.lower())
+    )
+    return squares
+
+
+def _normalize(
+    backend: Backend,
+    group: Array,
+    squared: Array,
+    before: Array,
+    part: Array,
+    is_kept: Array,
+    length: Array,
+) -> None:
+    """Scales `part` to length 1 on each aggregate, or to 0 if only rounding is left of it."""
+    limit = np.float64(1000 * np.finfo(part.dtype).eps) ** 2
+    if isinstance(backend, Executor):
+        inverse = backend.empty(squared.size, squared.dtype)
+        LENGTHS(backend, squared, before, limit, is_kept, length, inverse)
+        NORMALIZE(backend, group, inverse, part)
+    else:
+        is_kept[...], length[...] = squared > limit * before, np.sqrt(squared)
+        part *= reciprocals(np, length.real, is_kept).take(group)
+
+
+def _entries(backend: Backend, basis: Array, group: Array, numbers: Array) -> list[Array]:
+    """The values and the columns of Q, row by row, and which of them are not zero."""
+    if not isinstance(backend, Executor):
+        columns = numbers[:-1].reshape(-1, len(basis)).take(group, axis=0)
+        return [data := basis.T.ravel(), columns.ravel(), data != 0]
+    results = [backend.empty(basis.size, dtype) for dtype in (basis.dtype, I32, bool)]
+    ENTRIES(backend, basis.ravel(), group, numbers, *map(np.int64, basis.shape), *results)
+    return results
 
 
 class Filter(NamedTuple):

@@ -25,6 +25,8 @@ class Job(IntEnum):
     JACOBI_STEP = 3
     COARSE_SIZES = 4
     ASYMMETRY = 5
+    DIAGONAL_SIZES = 6
+    IS_SUSPECT = 7
 
 
 @functools.cache

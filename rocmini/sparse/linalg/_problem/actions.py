@@ -5,13 +5,12 @@ from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse
-import scipy.sparse.linalg
 
 from rocmini.runtime.arrays import check_numbers, readable
 from rocmini.runtime.dispatch import default_backend, device_of
 from rocmini.runtime.executor import Array, Backend, Executor
-from rocmini.runtime.locating import locate, require_same_device
+from rocmini.runtime.importing import scipy
+from rocmini.runtime.locating import is_scipy_sparse, locate, require_same_device
 from rocmini.sparse._matrix.matrix import SparseMatrix
 from rocmini.sparse._matrix.operands import for_products
 from rocmini.sparse._spmv.operator import NativeOperator
@@ -169,7 +168,7 @@ class SolveContext(NamedTuple):
     def action(self, name: str, operator: Any) -> Action:
         backend = self.backend
         check_device_of(name, operator, self.lead_name, self.caller.on_gpu)
-        if scipy.sparse.issparse(operator) and isinstance(backend, Executor):
+        if is_scipy_sparse(operator) and isinstance(backend, Executor):
             operator = for_products(operator, device_of(backend))
         # Indices that the caller can edit are checked once here, not at every iteration.
         given = operator

@@ -1,14 +1,14 @@
 """Checks and converts the matrices and operators that the solvers accept."""
 
+import sys
 from typing import Any, Protocol, TypeAlias, cast, runtime_checkable
 
 import numpy as np
-import scipy.sparse
-import scipy.sparse.linalg
 
 from rocmini.runtime.arrays import readable
 from rocmini.runtime.executor import Array, ArrayLike, Backend
-from rocmini.runtime.locating import is_gpu_array, locate
+from rocmini.runtime.importing import scipy
+from rocmini.runtime.locating import is_gpu_array, is_scipy_sparse, locate
 from rocmini.sparse._matrix.assembly import SparseLike, is_cupy_sparse
 from rocmini.sparse._matrix.matrix import SparseMatrix, from_csr
 from rocmini.sparse._matrix.operands import as_matrix, for_products
@@ -41,7 +41,7 @@ def checked_operator(name: str, A: Any) -> Any:
     """A 2-D operator. CuPy's matrices are wrapped, since they would call the vendor's library."""
     if is_cupy_sparse(A):
         A = for_products(A, "gpu")
-    elif not hasattr(A, "matvec") and not scipy.sparse.issparse(A):
+    elif not hasattr(A, "matvec") and not is_scipy_sparse(A):
         backend, dense = locate(name, A)
         if dense.dtype.kind not in "biufc":
             raise TypeError(
@@ -82,7 +82,8 @@ def to_host_csc(A: Any) -> Any:
 def canonical_copy(backend: Backend, A: Any, dtype: np.dtype) -> Any:
     """A canonical `csr_array` with its own copy of the values. It may share A's pattern."""
     _, data, pattern = as_matrix(backend, A)._csr().summed()
-    return from_csr(Csr(backend, data.astype(dtype), pattern), False, False)
+    data = backend.copied(data) if data.dtype == dtype else data.astype(dtype)
+    return from_csr(Csr(backend, data, pattern), False, False)
 
 
 def check_square(A: Any) -> None:
@@ -95,7 +96,8 @@ def is_on_gpu(A: Any) -> bool | None:
     if isinstance(A, NativeOperator):
         return A.device == "gpu"
     if hasattr(A, "matvec"):
-        return False if isinstance(A, scipy.sparse.linalg.LinearOperator) else None
+        is_used = "scipy.sparse.linalg" in sys.modules
+        return False if is_used and isinstance(A, scipy.sparse.linalg.LinearOperator) else None
     return is_gpu_array(A)
 
 

@@ -36,6 +36,7 @@ class System(NamedTuple):
     M: Action | None
     diagonal: Array | None  # M's diagonal, if M is a diagonal matrix
     b: Array
+    fuses_dot: bool = False  # as in `Method`; a residual then needs no other product kernel
 
     def wrap_callback(self, callback: Any) -> Callable[[Any], None] | None:
         """Wraps a callback so that any edit that it makes to A or M takes effect."""
@@ -66,8 +67,12 @@ class System(NamedTuple):
 
     def residual(self, x: Array) -> Array:
         """`b - A @ x`, in double precision if A allows it, so rounding cannot fake convergence."""
-        wide = wide_dtype(x.dtype)
-        return self.b.astype(wide, copy=False) - self.A(x.astype(wide) if self.A.is_matrix else x)
+        A, wide = self.A, wide_dtype(x.dtype)
+        if A.is_native and x.dtype == wide and isinstance(A.backend, Executor):
+            A.apply(x, product := A.backend.empty(self.b.size, wide), self.fuses_dot)
+        else:
+            product = A(x.astype(wide) if A.is_matrix else x)
+        return self.b.astype(wide, copy=False) - product
 
     def evaluate(self, x: Array) -> Iterate:
         with np.errstate(all="ignore"):

@@ -5,12 +5,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse
-import scipy.sparse.linalg
 
 from rocmini.primitives.reductions import norm2
 from rocmini.runtime.arrays import wide_dtype
 from rocmini.runtime.executor import Array
+from rocmini.runtime.importing import scipy
 from rocmini.sparse.linalg._krylov.gmres import GmresOptions, restarted_gmres
 from rocmini.sparse.linalg._problem.actions import Action
 from rocmini.sparse.linalg._problem.operands import is_stored, to_host_csc

@@ -6,11 +6,10 @@ import itertools
 from typing import Any
 
 import numpy as np
-import scipy.sparse
-import scipy.sparse.linalg
 
 from rocmini.primitives.reductions import first_true
 from rocmini.runtime.executor import Array, Backend, Executor
+from rocmini.runtime.importing import scipy
 from rocmini.runtime.locating import locate
 from rocmini.runtime.versions import PICKLE_VERSION, check_version
 from rocmini.runtime.waiting import FIRST_CALL, before_waiting

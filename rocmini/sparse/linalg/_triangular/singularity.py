@@ -4,10 +4,10 @@ import warnings
 from typing import Any
 
 import numpy as np
-import scipy.sparse.linalg
 
 from rocmini.primitives.reductions import norm2
 from rocmini.runtime.arrays import wide_dtype
+from rocmini.runtime.importing import scipy
 from rocmini.sparse.linalg._problem.scaling import power_of_two_near, scale_by
 
 _MAX_ERROR = 0.01  # the relative error of a solution

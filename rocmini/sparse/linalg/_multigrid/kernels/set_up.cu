@@ -47,10 +47,13 @@ struct Row {
   DEVICE double scale(i64 i) const { return size_of(Wide(scales[i])); }
 };
 
+// It is NaN if any entry of the row is not finite.
+DEVICE Wide diagonal_of(const Row& row) {
+  return row.total<Wide>([&](i64, i64 column, Wide a) { return a * double(column == row.number); });
+}
+
 DEVICE Wide scale_of(const Row& row, double noise) {
-  const Wide diagonal = row.total<Wide>([&](i64, i64 column, Wide a) {
-    return a * double(column == row.number);
-  });
+  const Wide diagonal = diagonal_of(row);
   const double size = size_of(diagonal);
   return inverse_phase(diagonal) * (size > noise ? 1 / square_root(size) : 0.0);
 }
@@ -127,5 +130,11 @@ KERNEL(i64 job, const Value* __restrict__ data, const Index* __restrict__ indice
       })));
     case ASYMMETRY:
       return row.store(out, asymmetry(row) > factor);
+    case DIAGONAL_SIZES:
+      return row.store(out, Real(size_of(diagonal_of(row))));
+    case IS_SUSPECT: {
+      const Wide diagonal = diagonal_of(row);
+      return row.store(out, !is_finite(diagonal) || diagonal == Wide(0));
+    }
   }
 }
