@@ -19,9 +19,6 @@ _TILE = 4096  # entries whose rows a block finds
 
 
 # Neighbouring threads take the same path until its last steps, so the search stays in cache.
-FIND_ROW = search("row", "indptr", "1", "rows", "<= (I)i") + "row--;"
-
-
 FIND_STARTS = Map(
     "find_starts",
     "raw I row, int64 entries",

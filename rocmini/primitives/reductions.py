@@ -41,6 +41,13 @@ SUM_OF_SQUARES = Reduce(
     load="return reals[i]",
     map="counts ? (scale * item) * (scale * item) : 0",
 )
+SUM_OF_DIFFERENCES = Reduce(
+    "sum_of_differences",
+    "raw S a, raw R b",
+    "raw R differences",
+    load="return a[i] - b[i]",
+    map="counts ? (differences[i] = item) * item : 0",
+)
 SUM_OF_ROWS = Reduce(
     "sum_of_rows",
     "raw N rows, int64 width, S factor",
@@ -59,9 +66,10 @@ EXTREMUM = Reduce(
     "raw N best",
     load="return values[i]",
     map="item",
-    combine="(a != a ? !skips_nan : b != b ? skips_nan : is_largest ? !(a < b) : !(b < a)) ? a : b",
+    combine="(is_largest ? a < b : b < a) | (skips_nan ? a != a : b != b) ? b : a",
     identity="values[0]",
     finish="best[0] = has_zero ? combine(total, N(0)) : total",
+    rounds=4,  # with more registers, not all of its blocks would be resident
 )
 DIFFERENCES = Reduce(
     "count_differences",
@@ -142,7 +150,7 @@ def vdot(backend: Backend, a: Array, b: Array) -> complex:
     return segmented_reduce(backend, a.conj().astype(wide_dtype(a.dtype)) * b, None).item()
 
 
-def _real_parts(array: Array) -> Array:
+def real_parts(array: Array) -> Array:
     """A C-ordered array as a vector, with two items for each complex number."""
     flat = array if array.ndim == 1 else array.reshape(-1)
     return flat.view(flat.dtype.char.lower()) if flat.dtype.kind == "c" else flat
@@ -156,15 +164,32 @@ def _sum_of_squares(backend: Backend, parts: Array, scale: float) -> float:
         return float(found.sum())
 
 
+def _is_in_range(norm: float) -> bool:
+    """Whether no square that mattered can have overflowed or vanished."""
+    return 1e-140 < norm < math.inf or math.isnan(norm)
+
+
 def norm2(vector: Array) -> float:
     """The Euclidean norm, without overflow or underflow."""
     backend, dtype = locate("vector", vector)[0], np.promote_types(vector.dtype, np.float32)
-    parts = _real_parts(backend.xp.ascontiguousarray(vector, dtype))
+    parts = real_parts(backend.xp.ascontiguousarray(vector, dtype))
     norm = math.sqrt(_sum_of_squares(backend, parts, 1.0))
-    if 1e-140 < norm < math.inf or math.isnan(norm):
+    if _is_in_range(norm):
         return norm
     scale = 2.0**600 if norm < 1 else 2.0**-600  # no square then overflows or vanishes
     return math.sqrt(_sum_of_squares(backend, parts, scale)) / scale
+
+
+def difference(backend: Backend, a: Array, b: Array) -> tuple[Array, float]:
+    """`a - b` and its `norm2`, in one pass if both are contiguous vectors of one kind."""
+    is_plain = a.dtype.kind == b.dtype.kind and a.flags.c_contiguous and b.flags.c_contiguous
+    if not (isinstance(backend, Executor) and is_plain and b.dtype.char in "dD" and b.size):
+        return (result := a - b), norm2(result)
+    parts = [*map(real_parts, (a, b, result := backend.empty(b.size, b.dtype)))]
+    found: Any = SUM_OF_DIFFERENCES(backend, _FLOAT64, 1, parts[0].size, *parts)
+    with np.errstate(over="ignore"):
+        norm = math.sqrt(found.sum())
+    return result, norm if _is_in_range(norm) else norm2(result)
 
 
 def sum_rows(backend: Backend, rows: Array, factor: float = 1) -> Array:
@@ -176,7 +201,7 @@ def sum_rows(backend: Backend, rows: Array, factor: float = 1) -> Array:
         return (np.float64(factor) * rows).sum(axis=0).astype(rows.dtype)
     if len(rows) == 1:
         return rows[0]
-    parts = _real_parts(rows)
+    parts = real_parts(rows)
     sums = backend.empty(width := parts.size // len(rows), parts.dtype)
     total = _FLOAT64 if parts.dtype.kind == "f" else parts.dtype
     SUM_OF_ROWS(backend, total, width, len(rows), parts, np.int64(width), total.type(factor), sums)

@@ -20,14 +20,26 @@ def _kernel(total: np.dtype, wave: int) -> Kernel:
     return Kernel.of(name, file, threads=_THREADS, WAVE=wave, Total=total)
 
 
+def plan_row_scans(
+    rows: int, width: int, count_bytes: int, total: np.dtype, target: Target
+) -> list[Step]:
+    """As `plan_scan`, in one launch. The sums, after the leading 0, start again in each row."""
+    blocks, totals = (
+        ceil_div(rows * target.wave, _THREADS),
+        Scratch("totals", rows * width + 1, total),
+    )
+    slots, fixed = ("counts", None, "totals"), (count_bytes, rows * width, width)
+    return [Step(_kernel(total, target.wave), blocks, slots, fixed, (totals,))]
+
+
 def plan_scan(size: int, count_bytes: int, total: np.dtype, target: Target) -> list[Step]:
     """From the slot "counts" to a new array in the slot "totals"."""
+    if size <= _SPAN:
+        return plan_row_scans(1, size, count_bytes, total, target)
     span = _SPAN * ceil_div(size, _SPAN * _MAX_SPANS)
     spans, kernel = ceil_div(size, span), _kernel(total, target.wave)
     blocks, fixed = ceil_div(spans * target.wave, _THREADS), (count_bytes, size, span)
     sums, totals = Scratch("span_sums", spans, total), Scratch("totals", size + 1, total)
-    if spans == 1:
-        return [Step(kernel, blocks, ("counts", None, "totals"), fixed, (totals,))]
     return [
         Step(kernel, blocks, ("counts", "span_sums", None), fixed, (sums,)),
         Step(kernel, blocks, ("counts", "span_sums", "totals"), fixed, (totals,)),

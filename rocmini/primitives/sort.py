@@ -16,11 +16,12 @@ from rocmini.runtime.spec import Kernel, Scratch, Step
 
 from .compressed import row_pointers
 from .reductions import integer_sum
-from .scan import plan_scan
+from .scan import plan_row_scans, plan_scan
 
 POSITIONS = None  # as a payload: the position that each key had
 _MAX_ROUNDS = 16  # keys that a thread holds
 _UNIT_THREADS = 768
+_FEW_TILES = 4096  # one wave scans so many counts of a digit in the time of a further launch
 _GIVEN = "keys", "first", "second"
 
 
@@ -84,11 +85,15 @@ def plan_sort(size: int, bits: int, dtypes: tuple[np.dtype, ...], target: Target
                 (size, tile, shift, 1 << width),
             )
             steps.append(Step(counting, tiles, (sources[0], "counts"), fixed, (counts,)))
-            steps += plan_scan(tiles << width, I32.itemsize, index, target)
+            if tiles <= _FEW_TILES:
+                steps += plan_row_scans(1 << width, tiles, I32.itemsize, index, target)
+            else:
+                steps += plan_scan(tiles << width, I32.itemsize, index, target)
         results = tuple(f"{name} {(passes - 1 - done) % 2}" for name in names)  # two sets in turn
         new = tuple(Scratch(slot, size, dtype) for slot, dtype in zip(results, dtypes) if done < 2)
         slots = *sources, *unused, *results, *unused, "totals" if tiles > 1 else None
-        steps.append(Step(scattering, tiles, slots, (size, shift, 1 << width), new))
+        numbers = size, shift, 1 << width, int(1 < tiles <= _FEW_TILES)
+        steps.append(Step(scattering, tiles, slots, numbers, new))
         sources, shift = results, shift + width
     return steps
 

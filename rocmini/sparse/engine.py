@@ -1,7 +1,7 @@
 """What rocmini's other packages may use of the sparse package. It is not a public interface."""
 
 from ._algorithms.merging import combine
-from ._algorithms.selection import select_columns, select_rows
+from ._algorithms.selection import pick_rows, select_columns, select_rows
 from ._algorithms.sparse_product import spgemm
 from ._common.protocols import NotAnArray
 from ._matrix.assembly import SparseLike, is_cupy_sparse
@@ -15,3 +15,4 @@ from ._spmv.operator import launch_product, product
 from ._spmv.update import Update, one_and_zero
 from ._storage.entries import Coo, Csr
 from ._storage.ownership import Indices
+from ._storage.structures import CsrPattern

@@ -11,7 +11,7 @@ import numpy as np
 
 from rocmini.runtime.executor import Array
 from rocmini.runtime.locating import locate
-from rocmini.sparse.engine import Coo, Csr, Indices, from_csr, index_arrays, live
+from rocmini.sparse.engine import Coo, Csr, CsrPattern, Indices, from_csr, index_arrays, live
 from rocmini.transposes import transpose
 
 # The solvers' tables, cached while the index arrays exist. Each use validates them against those.
@@ -32,6 +32,15 @@ def csr_of(A: Any) -> Csr:
     They are A's own, so the result must not outlive the current call into CuPy.
     """
     return Csr(*_validate(A))
+
+
+def unchecked_csr_of(A: Any) -> Csr | None:
+    """As `csr_of`, for a kernel that checks what it reads. None unless the arrays are plain."""
+    matrix = live(A)
+    if not matrix._indices.are_conformed or A.indices.dtype != np.int32 or A.dtype == np.float16:
+        return None
+    columns = matrix._shape[not matrix._flipped]
+    return Csr(matrix._backend(), A.data, CsrPattern(A.indices, A.indptr, columns))
 
 
 def coo_of(A: Any) -> Coo:

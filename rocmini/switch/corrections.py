@@ -1,5 +1,6 @@
 """Sparse methods that CuPy runs on kernels of its own, and gets wrong for some matrices."""
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rocmini.primitives.compressed import row_indices
-from rocmini.primitives.reductions import any_true
+from rocmini.primitives.reductions import any_true, count_nonzero, extremum
 from rocmini.runtime.dispatch import gpu_module
 from rocmini.runtime.locating import is_cupy, locate
 from rocmini.sparse.engine import is_cupy_sparse
@@ -74,6 +75,24 @@ def on_canonical(original: Any, A: Any, *arguments: Any, **options: Any) -> Any:
     return original(_canonical_operand(A), *map(_canonical_operand, arguments), **options)
 
 
+def _is_plain(A: Any) -> bool:
+    """Whether our kernels can take the matrix as it is."""
+    is_compressed = A.format in ("csr", "csc") and A.ndim == 2 and 0 not in A.shape
+    return is_compressed and A.dtype != np.float16 and not is_captured(A)
+
+
+def count_nonzeros(original: Any, A: Any, axis: Any = None) -> Any:
+    if axis is not None or not _is_plain(A):
+        return on_canonical(original, A, axis)
+    return count_nonzero(*canonicalize(A)[:2])
+
+
+def diagonal(original: Any, A: Any, k: Any = 0) -> Any:
+    if type(k) is not int or not _is_plain(A):
+        return on_canonical(original, A, k)
+    return canonicalize(A).kth_diagonal(k)
+
+
 def row_or_col(original: Any, A: Any, i: Any) -> Any:
     """CuPy gives an empty matrix for -1, and for an index that is out of range."""
     count, i = A.shape[original.__name__ == "_getcol"], operator.index(i)
@@ -90,6 +109,10 @@ def whole_diagonal(original: Any, A: Any, k: int = 0) -> Any:
 
 def extreme(original: Any, A: Any, axis: Any, out: Any, fold: Any, explicit: bool) -> Any:
     """Along an axis, CuPy drops the imaginary parts."""
+    if axis is None and out is None and _is_plain(A) and A.dtype.kind == "f":
+        backend, data, _ = canonicalize(A)
+        operation = np.maximum if fold is gpu_module().cupy.max else np.minimum
+        return extremum(backend, data, operation, not explicit and data.size < math.prod(A.shape))
     if A.dtype.kind != "c" or A.ndim == 1 or axis is None or out is not None or 0 in A.shape:
         return original(_canonical_operand(A), axis, out, fold, explicit)
     name = "max" if fold is gpu_module().cupy.max else "min"

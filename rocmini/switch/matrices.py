@@ -9,9 +9,19 @@ from rocmini.primitives.compressed import row_indices
 from rocmini.runtime.executor import Array
 from rocmini.sparse import diags_array
 from rocmini.sparse.coo import coo_array
-from rocmini.sparse.engine import Csr, combine, select_columns, select_rows
+from rocmini.sparse.engine import Csr, combine, pick_rows, select_columns, select_rows
 
-from .bridge import alias, class_like, coo_of, csr_of, index_type, is_captured, matrix_of, to_cupy
+from .bridge import (
+    alias,
+    class_like,
+    coo_of,
+    csr_of,
+    index_type,
+    is_captured,
+    matrix_of,
+    to_cupy,
+    unchecked_csr_of,
+)
 
 _MAX_DIAGONALS = 32  # converting copies each one separately
 
@@ -138,9 +148,9 @@ def from_diagonals(original: Any, A: Any, copy: bool = False) -> Any:
 
 
 def index_major(A: Any, idx: Array) -> Any:
-    result = to_cupy(
-        class_like(A, A.format), _select(csr_of(A), select_rows, idx.ravel()), index_type(A), A
-    )
+    unchecked, idx = unchecked_csr_of(A), idx.ravel()
+    picked = (unchecked and pick_rows(unchecked, idx)) or _select(csr_of(A), select_rows, idx)
+    result = to_cupy(class_like(A, A.format), picked, index_type(A), A)
     for flag in vars(A).keys() & {"_has_canonical_format", "_has_sorted_indices"}:
         setattr(result, flag, getattr(A, flag))
     return result

@@ -305,6 +305,7 @@ REDUCTIONS = {
     "sum_of_squares": [(F64, {"R": F32})],
     "sum_of_rows": [(F64, {"N": F32, "S": F64}), (BOOL, {"N": BOOL, "S": BOOL})],
     "count_differences": [(I64, {})],
+    "sum_of_differences": [(F64, {"S": F32})],
     "count_nonzeros": [(I64, {})],
     "extremum": [(F64, {"N": F64}), (BOOL, {"N": BOOL})],
     "count_products": [(I64, {})],

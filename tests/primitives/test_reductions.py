@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 
 from rocmini.primitives.reductions import (
+    count_nonzero,
+    difference,
+    extremum,
     first_true,
     integer_sum,
     min_max,
@@ -98,3 +101,28 @@ def test_the_guard_against_cupys_own_reductions(cupy):
         with pytest.raises(AssertionError, match="rocmini.planted calls CuPy's"):
             eval(call, {"__name__": "rocmini.planted", "flags": flags, "np": cupy})
     assert eval("flags.any(0)", {"__name__": "rocmini.planted", "flags": flags}).shape == (3,)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint64", "float32", "complex128"])
+def test_extremum_and_count(where, rng, dtype):
+    for size in (1, 1025, 70_001):
+        values = rng.integers(0, 90, 2 * size).astype(dtype)[::2]
+        values[rng.integers(size)] = np.nan if values.dtype.kind in "fc" else 1
+        for vector in (values, np.where(values == 0, values.dtype.type(3), values)):
+            backend, given = locate("values", where.put(vector))
+            assert count_nonzero(backend, given) == np.count_nonzero(vector)
+            for operation in (np.minimum, np.maximum, np.fmin, np.fmax):
+                for zeros in (0, 1):
+                    found = backend.xp.asarray(extremum(backend, given, operation, bool(zeros)))
+                    expected = operation.reduce(np.append(vector, np.zeros(zeros, dtype)))
+                    np.testing.assert_array_equal(where.get(found), expected, strict=True)
+
+
+@pytest.mark.parametrize("dtypes", ["fd", "DD", "dD"])
+@pytest.mark.parametrize("scale", [1, 1e-200, 1e200])
+def test_difference(where, rng, dtypes, scale):
+    a, b = random(rng, 5001, dtypes[0]) * (scale == 1), random(rng, 5001, dtypes[1]) * scale
+    backend, given = locate("a", where.put(a))
+    found, norm = difference(backend, given, where.put(b))
+    assert_same_bits(where.get(found), a - b)
+    assert norm == norm2(found) == pytest.approx(scale * np.linalg.norm((a - b) / scale), 1e-14)

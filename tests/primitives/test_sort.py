@@ -55,3 +55,9 @@ def test_a_sort_by_many_blocks_at_once(cupy, size):
     assert cupy.where(
         ordered[1:] == ordered[:-1], order[1:] > order[:-1], ordered[1:] > ordered[:-1]
     ).all()
+
+
+def test_a_sort_of_more_tiles_than_a_wave_scans(kernels, rng, monkeypatch):
+    monkeypatch.setattr("rocmini.primitives.sort._FEW_TILES", 1)
+    keys = rng.integers(0, 1000, 70_011).astype("int32")  # a size that no other test has planned
+    check_sort(kernels, keys, 1000, POSITIONS)

@@ -443,3 +443,28 @@ def test_selecting_from_coo_costs_only_its_entries(where):
 
 def test_a_matrix_stays_2d_with_a_new_axis(where):
     assert where.get(made(where, "csr", kind="matrix")[0, 2, None]).tolist() == [[2]]
+
+
+def test_a_sum_shares_the_pattern_of_an_operand_that_has_every_entry(kernels, rng):
+    dense = np.triu(rng.integers(2, 9, (70, 70))).astype(float)
+    A, identity = (sparse.csr_array(kernels.put(x)) for x in (dense, np.eye(70)))
+    for B, expected in [(identity - A, np.eye(70) - dense), (A.maximum(identity), dense)]:
+        assert B._checked() is A._checked()
+        B.indices[0] = 1
+        assert A.indices[0] == 0 and kernels.get(B.data).tolist() == expected[dense > 0].tolist()
+    # As many entries as A has, but one has cancelled and one is new.
+    other = np.zeros_like(dense)
+    other[0, 69], other[69, 0] = -dense[0, 69], 1
+    B = A + sparse.csr_array(kernels.put(other))
+    assert B.nnz == A.nnz and kernels.get(B.toarray()).tolist() == (dense + other).tolist()
+
+
+@pytest.mark.parametrize("index", ["int32", "int64"])
+def test_a_vector_of_rows_is_checked_as_it_is_read(where, rng, index):
+    dense = rng.integers(0, 3, (50, 9)) * (rng.random((50, 1)) < 0.7)
+    A, rows = sparse.csr_array(where.put(dense)), rng.integers(-50, 50, 6000).astype(index)
+    assert where.get(A[where.put(rows)[::2]].toarray()).tolist() == dense[rows[::2]].tolist()
+    for bad in (50, -51, np.iinfo(index).min, np.iinfo(index).max):
+        for chosen in ([bad], [0, bad, 3], [bad] * 4):
+            with pytest.raises(IndexError, match="out of range"):
+                A[where.put(np.array(chosen, index))]

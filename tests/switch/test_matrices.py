@@ -129,6 +129,8 @@ def test_bad_indices_crash_nothing(cupy, switched, rng, name):
     for use in (A.toarray, A.diagonal, A.tocsc, lambda: A + A, lambda: A[[1, 4], [2, 3]]):
         with pytest.raises(ValueError, match=name):
             use()
+    with pytest.raises(ValueError, match=name):
+        A[cupy.arange(A.shape[0])].toarray()
 
 
 def test_derived_matrices_build_no_table(cupy, switched, rng):

@@ -4,7 +4,7 @@ from typing import Any
 
 from rocmini.fft._planning.sweeps import Stream, Sweep
 from rocmini.fft._problem.hooks import Apply, Hook, HookChain, Operand
-from rocmini.runtime import formulas
+from rocmini.primitives import formulas
 from rocmini.runtime.declarations import I64, Struct, c_type
 
 _ARGUMENTS = "const Job& job, const Arrays& arrays, const Offsets& at, u32 repeat = 0"

@@ -13,7 +13,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from rocmini.runtime.formulas import Formula, Term
+from rocmini.primitives.formulas import Formula, Term
 
 
 class Operand(NamedTuple):

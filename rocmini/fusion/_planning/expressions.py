@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rocmini.fft.engine import Apply, Operand
-from rocmini.runtime.formulas import INPUTS, Term, weight
+from rocmini.primitives.formulas import INPUTS, Term, weight
 
 from .graph import ARRAY, SCALAR, VIEW, Mapping, Node, StridedSlot, source_mapping, wraps
 

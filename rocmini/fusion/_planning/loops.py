@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rocmini.fft.engine import Apply, Operand
+from rocmini.primitives import formulas
 from rocmini.primitives.map import map_kernel, map_step
 from rocmini.primitives.reduce import reduce_kernel, reduce_step
-from rocmini.runtime import formulas
 from rocmini.runtime.cards.target import Target
 from rocmini.runtime.declarations import I32, I64, Repeated, Struct, c_type, word
 from rocmini.runtime.integers import ceil_div

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rocmini.fft.engine import Operand
+from rocmini.primitives.formulas import INPUTS
 from rocmini.runtime.cards.target import Target
-from rocmini.runtime.formulas import INPUTS
 from rocmini.runtime.integers import ceil_div
 from rocmini.runtime.layout import c_strides
 from rocmini.runtime.spec import Scratch, Step

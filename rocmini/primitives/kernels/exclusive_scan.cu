@@ -1,6 +1,6 @@
 // The prefix sums of `counts`, from 0 to the total. Each wave has `span` consecutive counts.
 //
-// A first launch, without `totals`, sums each span. It is not needed if there is only one.
+// A first launch, without `totals`, sums each span. Without those sums, every span starts from 0.
 #include "primitives/kernels/scan.cuh"
 
 constexpr int IN_FLIGHT = 8;
@@ -24,7 +24,7 @@ KERNEL(const void* __restrict__ counts, Total* __restrict__ span_sums, Total* __
   const i64 wave = grid_thread(THREADS) / WAVE, from = wave * span, to = smaller(from + span, size);
   if (from >= size) return;
   Total earlier = 0, loaded[IN_FLIGHT];
-  NO_UNROLL for (i64 at = totals ? 0 : from, end = totals ? wave : to; at < end; at += IN_FLIGHT * WAVE) {
+  NO_UNROLL for (i64 at = totals ? 0 : from, end = !totals ? to : span_sums ? wave : 0; at < end; at += IN_FLIGHT * WAVE) {
     load(loaded, totals ? span_sums : counts, totals ? sizeof(Total) : count_bytes, at + lane, end);
     UNROLL for (Total count : loaded) earlier += count;
   }

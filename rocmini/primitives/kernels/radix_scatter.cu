@@ -54,12 +54,13 @@ struct Tile {
   }
 };
 
-// `starts` has the prefix sums of radix_count.cu. A lone tile needs none.
+// `starts` has the prefix sums of radix_count.cu. They start again at each digit if `is_by_digit`.
+// A lone tile needs none.
 KERNEL_WITH_RESIDENT(RESIDENT)(
     const Key* __restrict__ keys, const First* __restrict__ firsts,
     const Second* __restrict__ seconds, Key* __restrict__ sorted_keys,
     First* __restrict__ sorted_firsts, Second* __restrict__ sorted_seconds,
-    const Index* __restrict__ starts, i64 size, i64 shift, i64 digits) {
+    const Index* __restrict__ starts, i64 size, i64 shift, i64 digits, i64 is_by_digit) {
   Lds& lds = lds_as<Lds>();
   auto& seen = lds_as<i32[WAVES][THREADS]>();  // until the keys are staged
   const i64 start = i64(blockIdx.x) * TILE;
@@ -69,7 +70,12 @@ KERNEL_WITH_RESIDENT(RESIDENT)(
 
   Key key[ROUNDS];
   tile.load(key, keys);
-  const Index run = starts ? starts[i64(smaller<u32>(threadIdx.x, last_digit)) * gridDim.x + blockIdx.x] : 0;
+  const i64 first_count = i64(smaller<u32>(threadIdx.x, last_digit)) * gridDim.x;
+  Index run = starts ? starts[first_count + blockIdx.x] : 0;
+  if (is_by_digit) {
+    const int of_digit = starts[first_count + gridDim.x];
+    run = (blockIdx.x ? run : 0) + total_before(threadIdx.x < digits ? of_digit : 0, lds.by_wave);
+  }
   UNROLL for (int w = 0; w < WAVES; w++) seen[w][threadIdx.x] = 0;
   __syncthreads();
   u32 slot[ROUNDS];

@@ -18,8 +18,8 @@ from rocmini.fft.engine import (
     Within,
     single_sweep,
 )
+from rocmini.primitives.formulas import Term
 from rocmini.runtime.cards.target import Target
-from rocmini.runtime.formulas import Term
 from rocmini.runtime.spec import Step
 
 from .periodograms import Alternate, CrossPower, Power, Taper

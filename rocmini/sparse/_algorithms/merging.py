@@ -54,17 +54,17 @@ def combine(left: Csr, right: Csr, ufunc: str, keeps_zeros: bool = False) -> Csr
         result = Csr(backend, function(left.data, right.data), left.pattern)
         return result if keeps_zeros else result.without_zeros()
     if not isinstance(backend, Executor):
-        pairs, indices, indptr = _pair_on_host(left, right)
+        pairs = Csr.of(backend, *_pair_on_host(left, right), left.shape[1], True)
     elif ufunc in ("add", "subtract") and not keeps_zeros:
-        return Csr.of(backend, *_merge(backend, left, right, ufunc), left.shape[1], True)
+        return _merge(backend, left, right, ufunc)
     else:
-        pairs, indices, indptr = _merge(backend, left, right, "pair")
-    data = function(pairs[:, 0], pairs[:, 1])
-    result = Csr.of(backend, data, indices, indptr, left.shape[1], True)
+        pairs = _merge(backend, left, right, "pair")
+    result = pairs._replace(data=function(pairs.data[:, 0], pairs.data[:, 1]))
     return result if keeps_zeros else result.without_zeros()
 
 
-def _merge(executor: Executor, left: Csr, right: Csr, job: str) -> tuple[Array, Array, Array]:
+def _merge(executor: Executor, left: Csr, right: Csr, job: str) -> Csr:
+    """If one operand has every entry, as in `I - dt * A`, the result shares its pattern."""
     rows, slots, value = left.shape[0], left.data.size + right.data.size, left.data.dtype
     index = index_dtype(slots, left.pattern.indices, right.pattern.indices)
     sides = [
@@ -74,18 +74,23 @@ def _merge(executor: Executor, left: Csr, right: Csr, job: str) -> tuple[Array, 
     ]
     kernel = plan_merge_rows(value, index, job == "pair", executor.target.wave)
     tiles = ceil_div(slots, _TILE)
-    marks, counts = executor.empty(tiles * _THREADS, np.uint32), executor.empty(tiles, I32)
+    marks, counts = executor.empty(tiles * _THREADS, np.uint32), executor.xp.zeros(tiles + 1, I32)
     common = *sides, rows, slots, int(job == "subtract"), marks, counts
     executor.launch(kernel, tiles, *common, None, None, None, None)
 
     before = exclusive_scan(executor, counts, index)
-    indptr, count = executor.empty(rows + 1, index), int(before[-1])
+    count, with_flag = executor.download(before[tiles:]).tolist()
     # At least one item, since an empty array's null pointer would ask the kernel to count.
     data = executor.empty((max(count, 1), 2) if job == "pair" else max(count, 1), value)
-    indices = executor.empty(count, index)
+    narrowest = index_dtype(max(*left.shape, count))
+    for _, _, pattern in (left, right) if 0 < count == with_flag else ():
+        if pattern.entries == count and pattern.indices.dtype == narrowest:
+            executor.launch(kernel, tiles, *common, before, data, None, None)
+            return Csr(executor, data, pattern)
+    indices, indptr = executor.empty(count, index), executor.empty(rows + 1, index)
     blocks = tiles + ceil_div(rows + 1, _THREADS * _ROWS_PER_THREAD)
     executor.launch(kernel, blocks, *common, before, data, indices, indptr)
-    return data if count else data[:0], indices, indptr
+    return Csr.of(executor, data if count else data[:0], indices, indptr, left.shape[1], True)
 
 
 def _pair_on_host(left: Csr, right: Csr) -> tuple[Array, Array, Array]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rocmini.primitives.compressed import FIND_ROW, is_mostly_empty, row_indices
+from rocmini.primitives.compressed import is_mostly_empty, row_indices
 from rocmini.primitives.map import Map
 from rocmini.primitives.reductions import integer_sum
 from rocmini.primitives.scan import exclusive_scan
@@ -27,12 +27,24 @@ ROW_EXTENTS = Map(
     "start = indptr[row]; length = indptr[row + 1] - start",
 )
 NUMBER_COLUMNS = Map("number_columns", "J column", "raw I table", "table[column] = i + 1")
+# A bad row or row pointer gives a length of `too_many`, which the total then shows.
+PICK_ROWS = Map(
+    "pick_rows",
+    "J chosen, raw I indptr, int64 rows, int64 entries, int64 too_many",
+    "int64 start, int64 length",
+    """
+    const i64 row = chosen + (chosen < 0 ? rows : 0), inside = u64(row) < u64(rows) ? row : 0;
+    const i64 first = indptr[inside], stop = indptr[inside + 1];
+    const bool is_valid = row == inside && 0 <= first && first <= stop && stop <= entries;
+    start = first, length = is_valid ? smaller(stop - first, too_many) : too_many
+    """,
+)
 COPY_RUNS = Map(
     "copy_runs",
-    "raw I indptr, int64 rows, raw int64 starts, raw T data, raw W indices",
+    "I run, raw I indptr, raw int64 starts, raw T data, raw W indices",
     "T value, W column",
-    f"""{FIND_ROW}
-    const long long source = starts[row] + (i - indptr[row]);
+    """
+    const i64 source = starts[run] + (i - indptr[run]);
     value = data[source];
     column = indices[source]
     """,
@@ -65,14 +77,39 @@ def concatenate_runs(
 ) -> tuple[Array, Array, Array]:
     """Concatenates runs of `data` and of `indices`, and also returns the runs' `indptr`."""
     indptr = exclusive_scan(backend, lengths, I64)
-    count = int(indptr[-1])
-    indptr = indptr.astype(index_dtype(max(count, lengths.size)), copy=False)
+    return _copy_runs(backend, data, indices, starts, indptr, int(indptr[-1]))
+
+
+def _copy_runs(
+    backend: Backend, data: Array, indices: Array, starts: Array, indptr: Array, count: int
+) -> tuple[Array, Array, Array]:
+    indptr = indptr.astype(index_dtype(max(count, starts.size)), copy=False)
+    run = row_indices(backend, indptr, count)
     if not isinstance(backend, Executor):
-        source = np.repeat(starts - indptr[:-1], lengths) + np.arange(count)
+        source = (starts - indptr[:-1])[run] + np.arange(count)
         return data[source], indices[source], indptr
-    joined = backend.empty(count, data.dtype), backend.empty(count, indices.dtype)
-    COPY_RUNS(backend, indptr, np.int64(lengths.size), starts, data, indices, *joined)
-    return *joined, indptr
+    values = backend.empty(count, data.dtype)
+    columns = run if run.dtype == indices.dtype else backend.empty(count, indices.dtype)
+    COPY_RUNS(backend, run, indptr, starts, data, indices, values, columns)
+    return values, columns, indptr
+
+
+def pick_rows(matrix: Csr, chosen: Array) -> Csr | None:
+    """As `select_rows` on a device, for unchecked indices. It synchronizes only once.
+
+    It returns None if an index or a row pointer that it meets may be out of range.
+    """
+    (backend, data, pattern), rows = matrix, matrix.shape[0]
+    if not (isinstance(backend, Executor) and chosen.size and rows):
+        return None
+    starts, lengths = (backend.empty(chosen.size, I64) for _ in range(2))
+    numbers = map(np.int64, (rows, data.size, too_many := 2**62 // chosen.size))
+    PICK_ROWS(backend, chosen, pattern.indptr, *numbers, starts, lengths)
+    indptr = exclusive_scan(backend, lengths, I64)
+    if (count := int(indptr[-1])) >= too_many:
+        return None
+    arrays = _copy_runs(backend, data, pattern.indices, starts, indptr, count)
+    return Csr.of(backend, *arrays, pattern.columns, pattern.canonical or None)
 
 
 def select_rows(matrix: Csr, chosen: Any) -> Csr:

@@ -110,10 +110,11 @@ def _findings(executor: Executor, indptr: Array, indices: Array | None) -> list[
     given = indptr, *item_strides(indptr), indptr.size - 1, indices if size else None, size
     executor.launch(plan_row_survey(indptr.dtype, target.wave), blocks, *given, report)
     found = executor.download(report).view(I64).reshape(-1, 4)
-    if blocks > 1:
-        fields = found[1:].T.copy()
-        found[1, :2], found[1, 2:] = fields[:2].view(U64).max(1).view(I64), fields[2:].sum(1)
-    return found[:2].tolist()
+    if blocks == 1:
+        return found.tolist()
+    fields = found[1:].T.copy()
+    largest = np.maximum.reduce(fields[:2].view(U64), 1).view(I64).tolist()
+    return [found[0].tolist(), largest + np.add.reduce(fields[2:], 1).tolist()]
 
 
 def _checked(backend: Backend, indptr: Array, available: int, base: int, found: Any) -> RowStats:

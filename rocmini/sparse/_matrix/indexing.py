@@ -8,11 +8,17 @@ import numpy as np
 
 from rocmini.primitives.compressed import is_mostly_empty
 from rocmini.primitives.reductions import min_max
+from rocmini.runtime.arrays import readable
 from rocmini.runtime.declarations import I32, I64
 from rocmini.runtime.executor import Array, Backend
 from rocmini.runtime.integers import as_integer
 from rocmini.runtime.locating import locate, require_same_device
-from rocmini.sparse._algorithms.selection import select_columns, select_rows, select_triplets
+from rocmini.sparse._algorithms.selection import (
+    pick_rows,
+    select_columns,
+    select_rows,
+    select_triplets,
+)
 from rocmini.sparse._algorithms.squeezing import values_at
 from rocmini.sparse._common.arguments import survey
 
@@ -29,6 +35,12 @@ class Indexing(Conversions):
     @on_its_device
     def __getitem__(self, key: Any) -> Any:
         """Index arrays and masks may be on the host, wherever the matrix is."""
+        backend = self._backend()
+        is_vector = type(key) is backend.xp.ndarray and key.ndim == 1 and key.dtype in (I32, I64)
+        if is_vector and self.format == "csr":  # the commonest key, whose check can share a pass
+            chosen = readable(backend, require_same_device(backend, "A", "the index", key))
+            if (picked := pick_rows(self._stored(), chosen)) is not None:
+                return self._from_csr(picked, False)
         row, col, shape = self._parse_key(key)
         if (block := as_block(row, col)) is None:
             return self._points(row, col, shape)

@@ -15,7 +15,6 @@ from rocmini.runtime.declarations import I64
 from rocmini.runtime.executor import Array, Executor
 from rocmini.runtime.integers import Integers, as_integer, as_integers
 from rocmini.sparse._algorithms.dense_sums import column_sums
-from rocmini.sparse._algorithms.selection import as_vector
 from rocmini.sparse._common.division import divide
 from rocmini.sparse._storage.entries import Coo
 
@@ -332,9 +331,7 @@ class Reductions(Conversions):
         if (length := min(rows + min(k, 0), columns - max(k, 0))) <= 0:
             return backend.empty(0, self.dtype)
         if self.format != "coo" and (stored := self._stored()).pattern.is_canonical(backend):
-            k = -k if self._flipped else k
-            axes = (range(first, first + length) for first in (max(-k, 0), max(k, 0)))
-            return stored.values_at(*(as_vector(backend, axis) for axis in axes))
+            return stored.kth_diagonal(-k if self._flipped else k)
         check_size("the diagonal", (length,))
         triplets, diagonal = self._on_diagonal(k), backend.xp.zeros(length, self.dtype)
         diagonal[triplets.row if k >= 0 else triplets.col] = triplets.data

@@ -7,16 +7,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rocmini.primitives.compressed import is_mostly_empty, row_indices, row_pointers, run_edges
-from rocmini.primitives.map import Map
+from rocmini.primitives.compressed import (
+    FIND_STARTS,
+    is_mostly_empty,
+    plan_row_indices,
+    row_indices,
+    row_pointers,
+    run_edges,
+)
+from rocmini.primitives.map import Map, map_step, search
 from rocmini.primitives.scan import exclusive_scan
 from rocmini.primitives.segmented import SegmentedSum
-from rocmini.primitives.sort import POSITIONS, group_by_key, radix_argsort, radix_sort
+from rocmini.primitives.sort import POSITIONS, group_by_key, plan_sort, radix_argsort, radix_sort
 from rocmini.primitives.vectors import take
 from rocmini.runtime.arrays import check_size, index_dtype
+from rocmini.runtime.cards.target import Target
 from rocmini.runtime.declarations import I64
 from rocmini.runtime.executor import Array, Backend, Executor
 from rocmini.runtime.importing import scipy
+from rocmini.runtime.spec import Scratch, Step
 from rocmini.sparse._common.pattern import positions
 
 from .structures import CsrPattern
@@ -44,6 +53,17 @@ KEEP_ENTRIES = Map(
     """
     const I rank = ranks[i];
     if (ranks[i + 1] > rank) data[rank] = value, indices[rank] = column
+    """,
+)
+TAKE_DIAGONAL = Map(
+    "take_diagonal",
+    "raw T data, raw I indices, raw I indptr, int64 top, int64 left",
+    "T value",
+    f"""
+    const I stop = indptr[top + i + 1], column = left + i;
+    {search("at", "indices", "indptr[top + i]", "stop", "< column")}
+    value = T(0);
+    if (at < stop && indices[at] == column) value = data[at]
     """,
 )
 TAKE_FOUND = Map(
@@ -152,7 +172,7 @@ class Csr(NamedTuple):
         canonical: bool | None,
     ) -> "Csr":
         """From arrays that are known to be valid, with the narrowest indices that will do."""
-        dtype = index_dtype(max(indptr.size - 1, columns, data.size))
+        dtype = index_dtype(max(indptr.size - 1, columns, indices.size))
         indices, indptr = indices.astype(dtype, copy=False), indptr.astype(dtype, copy=False)
         return cls(backend, data, CsrPattern(indices, indptr, columns, canonical))
 
@@ -216,7 +236,15 @@ class Csr(NamedTuple):
         """The transpose, with sorted rows and with repeated entries kept."""
         if not really:
             return self
-        if isinstance(self.backend, Executor) or is_mostly_empty(self.shape[1], self.data.size):
+        (backend, data, pattern), (rows, columns) = self, self.shape
+        if isinstance(backend, Executor) and data.size:
+            check_size("the row pointers", (columns + 1,))
+            slots = {"second": backend.xp.ascontiguousarray(data), "entries": data.size}
+            slots["keys"], slots["indptr"] = pattern.arrays
+            types = pattern.indices.dtype, data.dtype
+            backend.bound(_plan_transpose, *types, rows, columns, data.size)(slots)
+            data, indices, indptr = slots["second 0"], slots["first 0"], slots["start"]
+        elif isinstance(backend, Executor) or is_mostly_empty(columns, data.size):
             _, data, pattern = self.triplets().transposed().by_rows()
             indices, indptr = pattern.arrays
         else:
@@ -260,6 +288,17 @@ class Csr(NamedTuple):
     def without_zeros(self) -> "Csr":
         return self.where(self.data != 0)
 
+    def kth_diagonal(self, k: int) -> Array:
+        """The matrix must be canonical."""
+        (backend, data, pattern), top, left = self, max(-k, 0), max(k, 0)
+        length = max(0, min(self.shape[0] - top, self.shape[1] - left))
+        values = backend.empty(length, data.dtype)
+        if length and isinstance(backend, Executor):
+            TAKE_DIAGONAL(backend, data, *pattern.arrays, np.int64(top), np.int64(left), values)
+        elif length:
+            values = self.values_at(*(np.arange(first, first + length) for first in (top, left)))
+        return values
+
     def values_at(self, row: Array, col: Array) -> Array:
         backend, data, pattern = self.summed()
         if not data.size:
@@ -269,6 +308,20 @@ class Csr(NamedTuple):
             return np.where(found < 0, data.dtype.type(0), data.take(found))
         TAKE_FOUND(backend, found, data, values := backend.empty(found.size, data.dtype))
         return values
+
+
+def _plan_transpose(
+    index: np.dtype, value: np.dtype, rows: int, columns: int, entries: int, target: Target
+) -> list[Step]:
+    """Finds the entries' rows, sorts them by column, and finds where each column starts."""
+    (find_rows,) = plan_row_indices(index, rows, entries, target)
+    find_starts = FIND_STARTS.kernel("entries", I=index)
+    starts = map_step(find_starts, columns + 1, ("keys 0", "entries", "start"), (), target)
+    return [
+        find_rows._replace(slots=("indptr", "first"), scratch=(Scratch("first", entries, index),)),
+        *plan_sort(entries, max(1, (columns - 1).bit_length()), (index, index, value), target),
+        starts._replace(scratch=(Scratch("start", columns + 1, index),)),
+    ]
 
 
 def _distinct_pairs(

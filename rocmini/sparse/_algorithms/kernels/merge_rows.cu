@@ -4,7 +4,8 @@
 // thread finds its ITEMS slots of that list by binary search (merge path), so row lengths do not
 // matter. A slot gives no result if it is B's half of a tie, or if its sum is zero.
 //
-// The first launch has no `results`, and counts them. The second has extra blocks for `indptr`.
+// The first launch has no `results`, and counts them. It also sets the item after the tiles'
+// counts if a sum is zero. The second has extra blocks for `indptr`, unless the pattern is known.
 #include "primitives/kernels/bisection.cuh"
 #include "primitives/kernels/scan.cuh"
 
@@ -58,6 +59,7 @@ KERNEL(const Value* __restrict__ a_data, const Index* __restrict__ a_indices,
 
   auto& lds = lds_as<Shared>();
   u32 kept = 0;
+  bool has_zero = false;
   if (thread * ITEMS < slots) {
     Side a{a_data, a_indices, a_indptr}, b{b_data, b_indices, b_indptr};
     const Index first = thread * ITEMS;
@@ -86,6 +88,7 @@ KERNEL(const Value* __restrict__ a_data, const Index* __restrict__ a_indices,
       if (!PAIRS) {
         if (subtract) left = left - right;
         else left = left + right;
+        has_zero |= keep && left == Value(0);
         keep = keep && !(left == Value(0));
       }
       kept |= u32(keep) << i;
@@ -100,10 +103,13 @@ KERNEL(const Value* __restrict__ a_data, const Index* __restrict__ a_indices,
     const int rank = total_before(count_ones(kept), lds.by_wave);
     marks[thread] = rank << ITEMS | kept;
     if (threadIdx.x == THREADS - 1) counts[blockIdx.x] = rank + count_ones(kept);
+    if (has_zero) counts[tiles] = 1;
     return;
   }
   __syncthreads();
   const Index start = before[blockIdx.x];
-  for (int at = threadIdx.x; at < counts[blockIdx.x]; at += THREADS)
-    results[start + at] = lds.result[at], indices[start + at] = lds.column[at];
+  for (int at = threadIdx.x; at < counts[blockIdx.x]; at += THREADS) {
+    results[start + at] = lds.result[at];
+    if (indices) indices[start + at] = lds.column[at];
+  }
 }

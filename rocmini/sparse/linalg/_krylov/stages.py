@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from rocmini.primitives.reductions import SUM_OF_DIFFERENCES
 from rocmini.runtime.arrays import wide_dtype
 from rocmini.runtime.cards.target import Target
 from rocmini.runtime.declarations import I32, I64, Repeated, Struct
 from rocmini.runtime.executor import Array, Executor, Launch
 from rocmini.runtime.integers import ceil_div
 from rocmini.runtime.spec import Kernel
+from rocmini.sparse.linalg._problem.scaling import SCALE
 from rocmini.sparse.linalg._problem.systems import System
 
 from .methods import Method, Status
@@ -72,8 +74,16 @@ def plan_stage(
 def stage_kernels(
     method: Method, kind: Preconditioner, dtype: np.dtype, target: Target
 ) -> list[Kernel]:
-    stages = [SumStage.DOTS] * (method.on_host is not None) + [*method.stages]
-    return [plan_stage(method, stage, kind, dtype, target.wave) for stage in stages]
+    """A method's stages, and the kernels that begin and end each of its cycles."""
+    stages, real = (
+        [SumStage.DOTS] * (method.on_host is not None) + [*method.stages],
+        np.finfo(dtype).dtype,
+    )
+    return [
+        SCALE.kernel("factor", N=real, R=real),
+        *(plan_stage(method, stage, kind, dtype, target.wave) for stage in stages),
+        SUM_OF_DIFFERENCES.kernel(np.dtype(float), S=real, R=np.dtype(float)),
+    ]
 
 
 def _kind_of(system: System) -> Preconditioner:

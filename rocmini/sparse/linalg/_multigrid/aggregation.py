@@ -67,7 +67,8 @@ def _join(backend: Backend, is_settled: Array, own: Array, best: Array) -> list[
         results = [backend.empty(own.size, dtype) for dtype in (I32, bool)]
         JOIN(backend, is_settled, own, best, *results)
         return results
-    return [numbers := np.where(is_settled, own, best), numbers > 0]
+    numbers: Array = np.where(is_settled, own, best)
+    return [numbers, numbers > 0]
 
 
 def _priorities(backend: Backend, indptr: Array) -> Array:

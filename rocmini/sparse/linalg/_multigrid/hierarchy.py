@@ -8,7 +8,7 @@ from rocmini.sparse._storage.entries import Csr
 
 from .coarsening import Coarsening, coarsening_of
 from .cycle import Level, Relaxer
-from .rows import Job, diagonal_of, reduce_rows, rows_of, run_on_rows
+from .rows import Job, reduce_rows, rows_of, run_on_rows
 from .smoothing import l1_weights, scales_of
 
 DENSE_ROWS = 128
@@ -70,7 +70,7 @@ def _checked_diagonal(A: Csr) -> Array:
     if (at := first_true(backend, ~backend.xp.isfinite(data))) is not None:
         row = int(rows_of(A)[at])
         raise ValueError(f"A, as {data.dtype}, has a NaN or an infinity in row {row}")
-    is_zero = (diagonal := diagonal_of(A)) == 0
+    is_zero = (diagonal := A.kth_diagonal(0)) == 0
     for index in (rows_of(A), pattern.indices) if any_true(backend, is_zero) else ():
         if (at := first_true(backend, is_zero.take(index) & (data != 0))) is not None:
             raise ValueError(f"A has a zero on its diagonal, in row {int(index[at])}")

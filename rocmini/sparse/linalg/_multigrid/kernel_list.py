@@ -55,3 +55,4 @@ def set_up_kernels(dtype: np.dtype, index: np.dtype, target: Target) -> Iterator
     yield from plan_sort(_MANY, 1, (index,) * 3, target)
     yield known_product.FIND_VALUES.kernel(T=dtype, I=index)
     yield plan_relaxing(dtype, dtype, index)
+    yield from plan_scan(1, 1, I64, target)  # for the tables of a large matrix's product

@@ -86,10 +86,5 @@ def reduce_rows(A: Csr, values: Array, fold: Any = np.add) -> Array:
     return segmented_reduce(A.backend, values, A.pattern.indptr, fold)
 
 
-def diagonal_of(A: Csr) -> Array:
-    steps = A.backend.xp.arange(A.shape[0])
-    return A.values_at(steps, steps)
-
-
 def reciprocals(xp: Any, values: Array, is_used: Array) -> Array:
     return xp.where(is_used, 1 / xp.where(is_used, values, 1), 0).astype(values.dtype, copy=False)

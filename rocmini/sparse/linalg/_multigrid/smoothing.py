@@ -7,7 +7,7 @@ import numpy as np
 from rocmini.runtime.executor import Array, Executor
 from rocmini.sparse._storage.entries import Csr
 
-from .rows import Job, diagonal_of, reciprocals, reduce_rows, run_on_rows
+from .rows import Job, reciprocals, reduce_rows, run_on_rows
 
 DEGREE = 2
 # The reciprocals of the roots of the fourth-kind Chebyshev polynomial, for a spectrum in [0, 1].
@@ -18,7 +18,7 @@ def scales_of(A: Csr, sizes: Array = None, noise: float = 0) -> Array:
     """`conj(sign(d)) / sqrt(abs(d))` for the diagonal d, or 0 where `abs(d) <= noise * sizes`."""
     if isinstance(A.backend, Executor):
         return run_on_rows(Job.SCALES, A, A.data.dtype, noise, sizes=sizes)
-    diagonal = diagonal_of(A)
+    diagonal = A.kth_diagonal(0)
     is_used = abs(diagonal) > (0 if sizes is None else noise * sizes)
     return reciprocals(np, diagonal, is_used) * np.sqrt(abs(diagonal))
 

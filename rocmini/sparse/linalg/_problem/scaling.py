@@ -4,12 +4,16 @@ import math
 
 import numpy as np
 
+from rocmini.primitives.map import Map
 from rocmini.primitives.random import uniform_random
-from rocmini.primitives.reductions import norm2
+from rocmini.primitives.reductions import norm2, real_parts
 from rocmini.runtime.arrays import wide_dtype
-from rocmini.runtime.executor import Array
+from rocmini.runtime.executor import Array, Executor
+from rocmini.runtime.locating import locate
 
 from .actions import Action
+
+SCALE = Map("scale_vector", "N item, float64 factor", "R scaled", "scaled = R(item * factor)")
 
 
 def power_of_two_near(size: float) -> float:
@@ -19,6 +23,11 @@ def power_of_two_near(size: float) -> float:
 
 def scale_by(vector: Array, factor: float, dtype: np.dtype) -> Array:
     """`vector * factor` as `dtype`, even if the factor is outside single precision's range."""
+    backend, is_plain = locate("x", vector)[0], vector.ndim == 1 and vector.flags.c_contiguous
+    if isinstance(backend, Executor) and is_plain and vector.dtype.kind == dtype.kind:
+        scaled = backend.empty(vector.size, dtype)
+        SCALE(backend, real_parts(vector), np.float64(factor), real_parts(scaled))
+        return scaled
     return (vector.astype(wide_dtype(dtype), copy=False) * factor).astype(dtype, copy=False)
 
 

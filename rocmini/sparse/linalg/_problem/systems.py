@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rocmini.primitives.random import uniform_random
-from rocmini.primitives.reductions import norm2, vdot
+from rocmini.primitives.reductions import difference, norm2, vdot
 from rocmini.runtime.arrays import wide_dtype
 from rocmini.runtime.executor import Array, Executor
 from rocmini.runtime.locating import locate
@@ -66,17 +66,18 @@ class System(NamedTuple):
         return out
 
     def residual(self, x: Array) -> Array:
-        """`b - A @ x`, in double precision if A allows it, so rounding cannot fake convergence."""
-        A, wide = self.A, wide_dtype(x.dtype)
-        if A.is_native and x.dtype == wide and isinstance(A.backend, Executor):
-            A.apply(x, product := A.backend.empty(self.b.size, wide), self.fuses_dot)
-        else:
-            product = A(x.astype(wide) if A.is_matrix else x)
-        return self.b.astype(wide, copy=False) - product
+        return self.evaluate(x).r
 
     def evaluate(self, x: Array) -> Iterate:
+        """`b - A @ x` is in double precision if A allows, so rounding cannot fake convergence."""
+        A, wide = self.A, wide_dtype(x.dtype)
         with np.errstate(all="ignore"):
-            return Iterate(x, r := self.residual(x), norm2(r))
+            if A.is_native and x.dtype == wide and isinstance(A.backend, Executor):
+                A.apply(x, product := A.backend.empty(self.b.size, wide), self.fuses_dot)
+            else:
+                product = A(x.astype(wide) if A.is_matrix else x)
+            product = product.astype(wide_dtype(self.b.dtype), copy=False)
+            return Iterate(x, *difference(A.backend, self.b, product))
 
     def initial_iterate(self, x0: Array | None) -> tuple[Iterate, float]:
         """Returns the initial iterate and the norm of b."""

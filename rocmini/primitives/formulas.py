@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .declarations import c_type
+from rocmini.runtime.declarations import c_type
 
 INPUTS = "value", "operand", "scalar"  # the kernel's own value; an array's item; a number
 
