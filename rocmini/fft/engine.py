@@ -17,7 +17,7 @@ from ._problem.hooks import Apply, Hook, HookChain, Hooks, Operand, Rotate, With
 from ._problem.frames import EXTENSIONS, Frame, Framing
 
 # Plan a whole transform with the caller's hooks, as fusion does.
-from ._execution.execute import problem_for
+from ._execution.execute import likely_problem, problem_for
 from ._planning.planner import Problem
 from ._planning.sweeps import Buffer
 from ._codegen.steps import schedule_of

@@ -14,6 +14,7 @@ import numpy as np
 from rocmini.primitives.compressed import row_indices
 from rocmini.primitives.scan import exclusive_scan
 from rocmini.primitives.sort import POSITIONS, group_by_key
+from rocmini.runtime.cards.target import Target
 from rocmini.runtime.declarations import I32, I64, Pointer, Repeated, Struct
 from rocmini.runtime.executor import Array, Executor
 from rocmini.runtime.integers import ceil_div
@@ -82,6 +83,10 @@ def plan_kernels(real: np.dtype, rank: int, width: int) -> tuple[Kernel, Kernel]
     )
 
 
+def _kernels(real: np.dtype, rank: int, width: int, target: Target) -> tuple[Kernel, Kernel]:
+    return plan_kernels(real, rank, width)
+
+
 class Tiled:
     """Grids and samples are C-ordered, and have a row for each transform."""
 
@@ -93,6 +98,7 @@ class Tiled:
         xp, (count, rank), (spreading, lengths) = backend.xp, points.shape, gridding
         self._backend, self._count, tile = backend, count, TILES[rank]
         self._kernels, self._tile_cells = plan_kernels(real, rank, spreading.width), math.prod(tile)
+        backend.compile_ahead(_kernels, real, rank, spreading.width)
         self._polynomials = backend.upload(polynomials(spreading).T.astype(real, order="C"))
 
         tiles = [length // n for length, n in zip(lengths, tile)]

@@ -10,15 +10,27 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from rocmini import fft
-from rocmini.fft.engine import Kind, along_axes, along_one_axis, execute, padded_length, variants
+from rocmini.fft.engine import (
+    Kind,
+    Request,
+    along_axes,
+    along_one_axis,
+    execute,
+    likely_problem,
+    padded_length,
+    schedule_of,
+    variants,
+)
 from rocmini.primitives.reductions import any_true, first_true
 from rocmini.runtime.arrays import check_numbers, check_size, checked_out, readable
 from rocmini.runtime.cache import Cache, check_room
+from rocmini.runtime.cards.target import Target
 from rocmini.runtime.deferring import current
 from rocmini.runtime.dispatch import default_backend, device_of
 from rocmini.runtime.executor import Array, ArrayLike, Executor
 from rocmini.runtime.integers import Integers, as_integers, as_real
 from rocmini.runtime.locating import locate, require_same_device
+from rocmini.runtime.spec import Step
 from rocmini.runtime.versions import PICKLE_VERSION, check_version
 from rocmini.runtime.waiting import before_waiting
 
@@ -94,6 +106,7 @@ class Plan:
         self._cells, self._axes = gridding.cells, tuple(range(-len(self.shape), 0))
         if not backend.on_gpu:  # a GPU's allocator refuses at once by itself
             check_room(backend, cells := math.prod(self._cells), cells * self.dtype.itemsize)
+        backend.compile_ahead(_transform_steps, self.shape, self._cells, self.dtype)
         with backend.scope():
             wide = np.float32 if given.dtype.char == "f" else np.float64
             self._points = readable(backend, given).astype(wide).reshape(count, len(self.shape))
@@ -229,8 +242,7 @@ class Plan:
 
     def _interpolate(self, modes: Array, samples: Array) -> None:
         grids = self._grids(len(modes))
-        request = along_axes(Kind("fftn"), modes.shape, self.dtype, self._cells, self._axes, None)
-        request = variants.rotated(request, tuple(n // 2 for n in self.shape))
+        request = _to_grids(modes.shape, self._cells, self.dtype)
         execute(
             self._backend, request, modes, grids, self._cache, factors={"pre": self._correction}
         )
@@ -244,12 +256,10 @@ class Plan:
             kept = np.ix_(*(np.arange(n) - n // 2 for n in self.shape))
             modes[...] = whole[(..., *kept)] * self._correction
             return
-        for axis in reversed(self._axes):  # each crop leaves less work for the next axis
-            n, is_last = self.shape[axis], axis == self._axes[0]
-            request = along_one_axis(Kind("ifftn"), grids.shape, self.dtype, None, axis, "forward")
-            out, factors = (modes, {"post": self._correction}) if is_last else (None, {})
-            request = variants.cropped(request, n, n // 2)
-            grids = execute(backend, request, grids, out, self._cache, factors=factors)
+        *others, last = _to_modes(grids.shape, self.shape, self.dtype)
+        for request in others:
+            grids = execute(backend, request, grids, None, self._cache)
+        execute(backend, last, grids, modes, self._cache, factors={"post": self._correction})
 
     def _grids(self, count: int) -> Array:
         """Allocates the fine grids. The batch is their first axis, whatever the memory order."""
@@ -299,6 +309,33 @@ class Plan:
             f"<nufft.Plan of {len(self._points)} points and {self.shape} modes, {self.dtype}, "
             f"eps={self.eps:g}, on a grid of {self._cells}>"
         )
+
+
+def _to_grids(batch: tuple[int, ...], cells: tuple[int, ...], dtype: np.dtype) -> Request:
+    """The transform from a batch of modes, of that shape, to the fine grids."""
+    request = along_axes(Kind("fftn"), batch, dtype, cells, tuple(range(-len(cells), 0)), None)
+    return variants.rotated(request, tuple(n // 2 for n in batch[1:]))
+
+
+def _to_modes(grids: tuple[int, ...], shape: tuple[int, ...], dtype: np.dtype) -> list[Request]:
+    """The way back takes one axis at a time, since each crop leaves less work for the next."""
+    requests = []
+    for axis in range(-1, -1 - len(shape), -1):
+        request = along_one_axis(Kind("ifftn"), grids, dtype, None, axis, "forward")
+        requests.append(variants.cropped(request, shape[axis], shape[axis] // 2))
+        grids = requests[-1].out_shape
+    return requests
+
+
+def _transform_steps(
+    shape: tuple[int, ...], cells: tuple[int, ...], dtype: np.dtype, target: Target
+) -> list[Step]:
+    """Those of `forward` and `adjoint` for a batch of one. Other batches mostly share them."""
+    correction = shape, np.dtype(dtype.char.lower())
+    *others, last = _to_modes((1, *cells), shape, dtype)
+    problems = [likely_problem(_to_grids((1, *shape), cells, dtype), pre=correction)]
+    problems += [*map(likely_problem, others), likely_problem(last, post=correction)]
+    return [step for problem in problems for step in schedule_of(problem, target).steps]
 
 
 def _restore_points(points: np.ndarray, device: str) -> Array:

@@ -13,8 +13,6 @@ from typing import Any
 from .cards.overrides import Overrides
 from .cards.target import Target, target_named
 from .cards.tuning import KIB
-from .emulator.executor import Emulator
-from .emulator.host_compiler import compiler_command
 from .executor import HOST, Backend, Executor
 from .integers import as_integer
 
@@ -44,7 +42,9 @@ def gpu(device: int, overrides: Overrides | None) -> Executor:
 
 
 @functools.cache
-def _emulator(target: Target) -> Emulator:
+def _emulator(target: Target) -> Executor:
+    from .emulator.executor import Emulator
+
     return Emulator(target)
 
 
@@ -80,6 +80,8 @@ def emulate(target: str) -> contextlib.AbstractContextManager[None]:
     ...     print(rocmini.fft.rfft(np.ones(4)).real)
     [4. 0. 0.]
     """
+    from .emulator.host_compiler import compiler_command  # which a GPU's start is spared
+
     chosen = target_named(target)
     compiler_command()
     return _numpy_runs_on(_emulator(overrides.applied(chosen) if overrides else chosen))

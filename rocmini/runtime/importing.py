@@ -4,6 +4,8 @@ It imports nothing but the standard library, so that a program is the first to i
 and CuPy, and the variables that it sets beforehand take effect.
 """
 
+# SciPy may import this, which fails if the main thread has ended by then.
+import concurrent.futures.thread  # noqa: F401
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module

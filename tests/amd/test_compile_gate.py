@@ -3,8 +3,12 @@
 from dataclasses import replace
 
 import pytest
+from amdsim.code_object import CodeObject
+from amdsim.compiler import compile_source
+from amdsim.decoding.disassembler import listing
 
 from rocmini.runtime.cards.target import TARGETS
+from rocmini.runtime.compiling.compiler import hip_dialect
 from rocmini.runtime.spec import PACKAGE, Kernel
 
 from .catalogue import CATALOGUE
@@ -66,3 +70,37 @@ SPILL = """
 def test_the_gate_fails_on_a_planted_fault(kernel, message, target):
     with pytest.raises(GateError, match=message):
         check(kernel, AMD[target])
+
+
+OF_ONE = (
+    "fabs floor ceil rint trunc exp exp2 expm1 log log2 log10 log1p sin cos tan asin acos atan "
+    "sinh cosh tanh asinh acosh atanh"
+)
+CALLS = [
+    *(f"{name}@(x[i])" for name in OF_ONE.split()),
+    *(f"{name}@(x[i], x[i + 1])" for name in ("atan2", "pow", "copysign", "fmod")),
+    "fma@(x[i], x[i + 1], x[i + 2])",
+]
+MATH = "".join(f"x[i + {at}] = {call};" for at, call in enumerate(CALLS))
+LANGUAGE = """
+KERNEL(float* x, double* y, u32* words, u64* wide) {
+  const i64 i = grid_thread(THREADS) + grid_threads(THREADS);
+  MATH
+  __syncthreads();
+  atomicAdd(x, x[i]), atomicAdd(y, y[i]), atomicCAS(words, 1u, atomicAdd(words + 1, 2u));
+  __threadfence();
+  wide[i] = __ballot(x[i] > 0);
+}
+"""
+
+
+@pytest.mark.parametrize("target", ["gfx90a", "gfx942", "gfx1100", "gfx1201"])
+def test_our_header_gives_the_same_instructions_as_hiprtcs(target):
+    """Above all for atomics and fences, whose faults the simulator cannot show."""
+    math = MATH.replace("@", "f") + MATH.replace("@", "").replace("x[", "y[")
+    source = Kernel("language", None, 256, generated=LANGUAGE.replace("MATH", math)).source()
+    _, options, header = hip_dialect(target)
+    theirs = tuple(o for o in options if o not in ("--hiprtc-no-builtin-header", "-nogpuinc"))
+    codes = compile_source(header + source, options), compile_source(source, theirs)
+    ours, hiprtcs = ([*listing(target, CodeObject(code), "language")] for code in codes)
+    assert ours == hiprtcs

@@ -1,6 +1,8 @@
 """The one patcher and the one version check, which the switch and `fuse` share."""
 
 import ast
+import importlib
+import operator
 import re
 import subprocess
 import sys
@@ -13,6 +15,8 @@ import pytest
 
 import rocmini
 from rocmini.runtime.replacing import Group, Patch, new_attributes, new_body, original_of
+from rocmini.sparse.engine import ZERO_PRESERVING
+from rocmini.switch import parts
 from tests.fft.vendor import numpy_as_vendor
 from tests.support import assert_close
 
@@ -154,6 +158,26 @@ atexit.register(print, "again", file=sys.stderr)
     assert first.count("RuntimeWarning") == first.count("of CuPy 14.2; this is 14.20.0") == 1
     assert entry == "run" or "<string>:6: RuntimeWarning" in first
     assert "RuntimeWarning" not in later
+
+
+def test_the_table_names_every_function_of_ours():
+    names = {name for rows in parts.SIGNAL.values() for r in rows for name in r.functions.split()}
+    assert set(rocmini.signal.__all__) <= names
+    assert set(ZERO_PRESERVING) <= set(parts._NONLINEAR.split())
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_every_row_patches_a_function_once_and_has_a_body(cupy):
+    with rocmini.patch_cupy():
+        functions = [
+            operator.attrgetter(path)(importlib.import_module(package))
+            for part in (parts.FFT, parts.SPARSE, parts.SIGNAL)
+            for package, rows in part.items()
+            for row in rows
+            for path in row.functions.split()
+        ]
+        assert len(set(functions)) == len(functions)
+        assert all(callable(function.__kwdefaults__["_load"]()) for function in functions)
 
 
 def test_a_name_that_the_program_rebound_keeps_its_function(cupy, monkeypatch):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import rocmini
-from rocmini.runtime.dispatch import why_no_gpu
+from rocmini.runtime.dispatch import has_cupy
 
 PROGRAM = """
 import multiprocessing, sys
@@ -67,13 +67,47 @@ def test_workers_are_switched_too(cupy, python):
     assert "fft" in result.stderr
 
 
+SETTINGS = """
+import os, sys
+assert not {"cupy", "scipy"} & sys.modules.keys()
+os.environ.update(CUPY_ACCELERATORS="", CUPY_CACHE_DIR=os.path.abspath("chosen"))
+ours = lambda: {name.split(".")[1] for name in sys.modules if name.startswith("rocmini.")}
+import cupy, numpy
+assert not cupy._core.get_routine_accelerators() and "cupyx.scipy.fft" not in sys.modules
+import cupyx.scipy.sparse.linalg
+assert ours() <= {"commands", "runtime", "switch"}
+cupy.fft.fft(cupy.asarray(numpy.ones(8, "F")))
+assert "fft" in ours() and "sparse" not in ours() and "scipy.fft" not in sys.modules
+assert len(os.listdir("chosen")) >= 3
+"""
+
+
+def test_the_program_imports_cupy_with_its_own_settings(cupy, python, tmp_path):
+    (tmp_path / "settings.py").write_text(SETTINGS)
+    result = python("-m", "rocmini", "run", "settings.py")
+    assert result.returncode == 0, result.stderr
+
+
+def test_a_part_that_is_imported_after_the_patch_has_ended_is_left_alone(cupy, python):
+    script = """if True:
+        import rocmini
+        with rocmini.patch_cupy():
+            from cupyx.scipy.fft import fft
+            assert "_rocmini" in fft.__kwdefaults__
+        from cupyx.scipy.sparse import diags
+        assert "_rocmini" not in {**(fft.__kwdefaults__ or {}), **(diags.__kwdefaults__ or {})}
+    """
+    result = python("-c", script)
+    assert result.returncode == 0, result.stderr
+
+
 def test_a_missing_program(python):
     result = python("-m", "rocmini", "run", "nowhere.py")
     assert result.returncode == 2 and "can't open file 'nowhere.py'" in result.stderr
 
 
-@pytest.mark.skipif(not why_no_gpu(), reason="there is a GPU")
-def test_without_a_gpu_it_says_so(python):
+@pytest.mark.skipif(has_cupy(), reason="CuPy is installed")
+def test_without_cupy_it_says_so(python):
     result = python("-m", "rocmini", "run", "folder/program.py")
     assert (result.returncode, result.stdout) == (1, "") and "needs a GPU" in result.stderr
     with pytest.raises(RuntimeError, match="needs a GPU"):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rocmini.fft._codegen.general import general_schedule
 from rocmini.fft._codegen.overlap_save import plan_overlap_save
 from rocmini.fft._planning.factoring import padded_length
 from rocmini.fft._planning.sweeps import Rows
@@ -14,11 +15,13 @@ from rocmini.fft._problem.frames import Framing
 from rocmini.fft._problem.request import Kind, Request, along_axes, floating_dtype
 from rocmini.runtime.arrays import readable
 from rocmini.runtime.cache import SHARED, program_for
+from rocmini.runtime.cards.target import Target
 from rocmini.runtime.deferring import current
 from rocmini.runtime.executor import Array, Executor
 from rocmini.runtime.integers import ceil_div
+from rocmini.runtime.spec import Step
 
-from .execute import check_limits, execute
+from .execute import check_limits, execute, likely_problem, specialized_steps
 
 _ROW_ALIGNMENT = 8  # items; columns are slow to store unless rows start on a sector
 _CLEAR_GAIN = 0.85  # the fraction of the whole transform's cost that frames must get below
@@ -61,9 +64,17 @@ def convolve_by_fft(
     signal = signal if signal.shape == shape else backend.xp.broadcast_to(signal, shape)
     kept = tuple(crop.kept for crop in crops.values())
     request = variants.filtered(_forward(signal, dtype, lengths), kept)
+    backend.compile_ahead(_filter_steps, request)  # beside those of the kernel's spectrum
     # The kernel is read rolled, so that the part to keep comes first and a crop is enough.
     h = _spectrum(backend, kernel, dtype, lengths, starts)
     return execute(backend, request, signal, None, SHARED, factors={"h": h})
+
+
+def _filter_steps(request: Request, target: Target) -> tuple[Step, ...]:
+    """For C-ordered arrays. There are none if the general kernels will begin the job."""
+    assert request.inverse
+    problem = likely_problem(request, h=(request.inverse.shape, request.inverse.dtype))
+    return () if general_schedule(problem) else specialized_steps(problem, target)
 
 
 def _forward(x: Array, dtype: np.dtype, lengths: dict[int, int]) -> Request:

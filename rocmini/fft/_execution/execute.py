@@ -235,6 +235,16 @@ def specialized_steps(problem: Problem, target: Target) -> tuple[Step, ...]:
     return schedule_of(problem, target).steps
 
 
+def likely_problem(request: Request, **factors: tuple[tuple[int, ...], np.dtype]) -> Problem:
+    """For C-ordered arrays that do not exist yet. Each factor is given as its shape and dtype."""
+
+    def unread(shape: tuple[int, ...], dtype: np.dtype) -> Array:
+        strides = [dtype.itemsize * stride for stride in c_strides(shape)]
+        return np.lib.stride_tricks.as_strided(np.empty(0, dtype), shape, strides)
+
+    return problem_for(request, factors={name: unread(*kind) for name, kind in factors.items()})
+
+
 def schedule_for(request: Request, target: Target, *layout: Any, **more: Any) -> Schedule:
     """Plans the specialized kernels. The other arguments are those of `problem_for`."""
     return schedule_of(problem_for(request, *layout, **more), target)

@@ -63,9 +63,12 @@ def _write(path: Path | None, binary: bytes) -> None:
     """If the cache is full or read-only, the next process compiles the kernel again."""
     if path is None:
         return
-    with contextlib.suppress(OSError), tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        (written := Path(folder, path.name)).write_bytes(binary + hashlib.sha256(binary).digest())
-        written.replace(path)  # so that no other process reads half of it
+    with contextlib.suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            written = Path(folder, path.name)
+            written.write_bytes(binary + hashlib.sha256(binary).digest())
+            written.replace(path)  # so that no other process reads half of it
 
 
 class Compiler:

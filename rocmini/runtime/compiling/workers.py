@@ -10,8 +10,8 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
 from . import rtc
@@ -20,6 +20,7 @@ _MAX_WORKERS = 8  # each takes about 200 MB
 _MAX_KEPT = 256  # requests that wait for a worker, or whose results nobody has taken
 
 Request = tuple[str, str, tuple[str, ...], str]  # the arguments of `rtc.compile_source`
+Result = SimpleQueue[bytes | None]  # which gets one item
 
 
 def worker_count() -> int:
@@ -52,7 +53,7 @@ class Workers:
         )
 
     def _forget(self) -> None:
-        self._results: dict[Request, Future[bytes | None]] = {}
+        self._results: dict[Request, Result] = {}
         self._waiting: dict[Request, Callable[[bytes], None]] = {}
         self._running = 0
 
@@ -73,7 +74,7 @@ class Workers:
             if len(self._results) >= _MAX_KEPT:
                 del self._results[oldest := next(iter(self._results))]
                 self._waiting.pop(oldest, None)
-            self._results[request], self._waiting[request] = Future(), save
+            self._results[request], self._waiting[request] = Result(), save
             if self._running < limit:
                 with contextlib.suppress(RuntimeError):  # no more threads, or Python is ending
                     threading.Thread(target=self._feed, args=(Pipe,), daemon=True).start()
@@ -84,9 +85,9 @@ class Workers:
         with self._lock:
             result = self._results.pop(request, None)
             is_begun = self._waiting.pop(request, None) is None
-        return result.result() if result and is_begun else None
+        return result.get() if result and is_begun else None
 
-    def _next(self) -> tuple[Request, Callable[[bytes], None], Future[bytes | None]] | None:
+    def _next(self) -> tuple[Request, Callable[[bytes], None], Result] | None:
         with self._lock:
             if not self._waiting:
                 self._running -= 1
@@ -107,7 +108,7 @@ class Workers:
                     if binary := pipe.recv():
                         save(binary)
                 finally:
-                    result.set_result(binary)
+                    result.put(binary)
                 job = self._next()
 
     @contextlib.contextmanager

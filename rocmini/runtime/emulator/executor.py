@@ -5,7 +5,7 @@ import ctypes
 import functools
 import threading
 import time
-from concurrent import futures
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -56,7 +56,7 @@ class Emulator(Executor):
     def __init__(self, target: Target) -> None:
         super().__init__(target)
         self.description = f"the emulator, as {target.name} (wave {target.wave})"
-        self._begun: dict[Kernel, futures.Future[Any]] = {}
+        self._begun: dict[Kernel, Future[Any]] = {}
 
     def empty(self, shape: int | tuple[int, ...], dtype: Any) -> Array:
         array = np.empty(shape, dtype)
@@ -67,8 +67,10 @@ class Emulator(Executor):
         return np.ascontiguousarray(array)
 
     def _compile_beside(self, kernels: list[Kernel]) -> None:
-        with contextlib.suppress(RuntimeError):  # there are no pools once the main thread has ended
-            threads = futures.ThreadPoolExecutor()
+        with contextlib.suppress(
+            RuntimeError
+        ):  # a pool takes no work once the main thread has ended
+            threads = ThreadPoolExecutor()
             self._begun |= {k: threads.submit(_build, k) for k in kernels if k not in self._loaded}
             threads.shutdown(wait=False)
 

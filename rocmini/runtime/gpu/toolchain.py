@@ -10,7 +10,7 @@ from rocmini.runtime.compiling.compiler import Compiler, cuda_dialect, hip_diale
 
 
 def _file_of(function: Any) -> str:
-    found = (ctypes.c_char_p * 4)()  # a Dl_info, whose first field is the file
+    found: Any = (ctypes.c_char_p * 4)()  # a Dl_info, whose first field is the file
     ctypes.CDLL(None).dladdr(function, found)
     return os.path.abspath(os.fsdecode(found[0]))
 
