@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from bench.report import readme
+from bench.report.programs import MEASURES
 from rocmini.runtime.dispatch import why_no_gpu
 
 PLUGIN = """
@@ -41,7 +42,7 @@ def test_a_peer_that_fails_or_differs_never_stops_a_row(tmp_path, monkeypatch):
 def test_the_readme_has_the_figures_of_the_benchmark_page():
     text, page = readme.README.read_text("utf-8"), readme.PAGE.read_text("utf-8")
     assert text == readme.refreshed(text, page), "run `python -m bench.report.readme`"
-    for name in [*readme.FAMILIES.values(), *readme.PROGRAMS]:
+    for name in [*readme.FAMILIES.values(), *MEASURES]:
         assert name in text, "its row of docs/benchmarks.md is missing, or has another name"
 
 

@@ -1,5 +1,6 @@
 """A plan: points and a shape, prepared for any number of transforms."""
 
+import functools
 import itertools
 import math
 import sys
@@ -311,12 +312,14 @@ class Plan:
         )
 
 
+@functools.lru_cache(256)
 def _to_grids(batch: tuple[int, ...], cells: tuple[int, ...], dtype: np.dtype) -> Request:
     """The transform from a batch of modes, of that shape, to the fine grids."""
     request = along_axes(Kind("fftn"), batch, dtype, cells, tuple(range(-len(cells), 0)), None)
     return variants.rotated(request, tuple(n // 2 for n in batch[1:]))
 
 
+@functools.lru_cache(256)
 def _to_modes(grids: tuple[int, ...], shape: tuple[int, ...], dtype: np.dtype) -> list[Request]:
     """The way back takes one axis at a time, since each crop leaves less work for the next."""
     requests = []

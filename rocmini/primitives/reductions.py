@@ -68,7 +68,7 @@ EXTREMUM = Reduce(
     map="item",
     combine="(is_largest ? a < b : b < a) | (skips_nan ? a != a : b != b) ? b : a",
     identity="values[0]",
-    finish="best[0] = has_zero ? combine(total, N(0)) : total",
+    finish="best[0] = has_zero ? combine(N(0), total) : total",
     rounds=4,  # with more registers, not all of its blocks would be resident
 )
 DIFFERENCES = Reduce(

@@ -21,7 +21,6 @@ from .scan import plan_row_scans, plan_scan
 POSITIONS = None  # as a payload: the position that each key had
 _MAX_ROUNDS = 16  # keys that a thread holds
 _UNIT_THREADS = 768
-_FEW_TILES = 4096  # one wave scans so many counts of a digit in the time of a further launch
 _GIVEN = "keys", "first", "second"
 
 
@@ -59,6 +58,7 @@ def _scattering(sizes: tuple[int, ...], index: np.dtype, target: Target) -> tupl
         lds=lds,
         WAVE=target.wave,
         ROUNDS=rounds,
+        MAY_BE_BY_DIGIT=target.tuning.sort_few_tiles > 0,
         PAYLOADS=len(sizes) - 1,
         RESIDENT=max(1, _UNIT_THREADS // threads),
         Index=index,
@@ -75,6 +75,7 @@ def plan_sort(size: int, bits: int, dtypes: tuple[np.dtype, ...], target: Target
     scattering, tile = _scattering(tuple(dtype.itemsize for dtype in dtypes), index, target)
     counting, tiles = _counting(dtypes[0].itemsize, scattering.threads), ceil_div(size, tile)
     sources, shift, steps = names, 0, []
+    is_by_digit = 1 < tiles <= target.tuning.sort_few_tiles  # a wave then scans each digit
     # A block has a thread for each digit. Fewer digits make longer runs, so passes share the bits.
     passes = ceil_div(bits, scattering.threads.bit_length() - 1)
     for done in range(passes):
@@ -85,14 +86,14 @@ def plan_sort(size: int, bits: int, dtypes: tuple[np.dtype, ...], target: Target
                 (size, tile, shift, 1 << width),
             )
             steps.append(Step(counting, tiles, (sources[0], "counts"), fixed, (counts,)))
-            if tiles <= _FEW_TILES:
+            if is_by_digit:
                 steps += plan_row_scans(1 << width, tiles, I32.itemsize, index, target)
             else:
                 steps += plan_scan(tiles << width, I32.itemsize, index, target)
         results = tuple(f"{name} {(passes - 1 - done) % 2}" for name in names)  # two sets in turn
         new = tuple(Scratch(slot, size, dtype) for slot, dtype in zip(results, dtypes) if done < 2)
         slots = *sources, *unused, *results, *unused, "totals" if tiles > 1 else None
-        numbers = size, shift, 1 << width, int(1 < tiles <= _FEW_TILES)
+        numbers = size, shift, 1 << width, int(is_by_digit)
         steps.append(Step(scattering, tiles, slots, numbers, new))
         sources, shift = results, shift + width
     return steps

@@ -72,7 +72,7 @@ class _Finder:
         cls, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
         for finder in sys.meta_path[sys.meta_path.index(cls) + 1 :] if name in _callbacks else ():
-            if spec := finder.find_spec(name, path, target):
+            if hasattr(finder, "find_spec") and (spec := finder.find_spec(name, path, target)):
                 spec.loader = spec.loader and _WatchedLoader(spec.loader)  # type: ignore[assignment]
                 return spec
         return None

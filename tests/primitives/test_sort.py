@@ -1,9 +1,15 @@
 """The radix sort."""
 
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 import pytest
 
+import rocmini
 from rocmini.primitives.sort import POSITIONS, count_distinct, radix_sort
+from rocmini.runtime.dispatch import default_backend, overridden
 from rocmini.runtime.locating import locate
 from tests.support import assert_same_bits, random_view
 
@@ -57,7 +63,10 @@ def test_a_sort_by_many_blocks_at_once(cupy, size):
     ).all()
 
 
-def test_a_sort_of_more_tiles_than_a_wave_scans(kernels, rng, monkeypatch):
-    monkeypatch.setattr("rocmini.primitives.sort._FEW_TILES", 1)
-    keys = rng.integers(0, 1000, 70_011).astype("int32")  # a size that no other test has planned
-    check_sort(kernels, keys, 1000, POSITIONS)
+@pytest.mark.parametrize("few_tiles", [0, 4096])
+def test_both_ways_to_scan_the_counts(kernels, rng, few_tiles):
+    tuning = replace(default_backend().target.tuning, sort_few_tiles=few_tiles)
+    again = nullcontext if kernels.name == "gpu" else partial(rocmini.emulate, kernels.name)
+    with overridden(tuning=tuning), again():
+        for bound in (3, 1000):
+            check_sort(kernels, rng.integers(0, bound, 20_011).astype("int32"), bound, POSITIONS)

@@ -36,6 +36,16 @@ def test_kernels_need_no_scipy():
     assert "scipy" not in modules_after(script)
 
 
+def test_tables_do_not_use_a_transform_that_the_program_has_replaced():
+    script = """if True:
+        import numpy as np
+        np.fft.fft = None
+        with rocmini.emulate("gfx942"):
+            print(rocmini.fft.Plan(67, "complex64").forward(np.ones(67, "F"))[0].real.round())
+    """
+    assert "67.0" in modules_after(script)
+
+
 def test_the_first_call_may_come_after_the_main_thread_has_ended():
     script = (
         "import atexit; atexit.register(lambda: print(rocmini.signal.stft([1.0] * 256)[0][-1]))"

@@ -201,3 +201,11 @@ def test_half_precision_matrices(cupy, switched):
     A.data[1] = 0
     A.eliminate_zeros()
     assert A.dtype == np.float16 and A.data.tolist() == [1, 3, 4, 5, 6]
+
+
+@pytest.mark.parametrize("rows", [[0], [2, 0], [1]])
+def test_selecting_rows_meets_a_pointer_that_is_out_of_order(cupy, switched, rows):
+    A = switched.csr_array(cupy.asarray([[1.0, 0, 2], [0, 0, 0], [3, 4, 0]]))
+    A.indptr[1] = 3
+    with pytest.raises(ValueError, match="indptr must not decrease"):
+        A[cupy.asarray(rows)]

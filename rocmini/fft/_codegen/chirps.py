@@ -7,7 +7,7 @@ from enum import IntEnum
 from typing import Any
 
 import numpy as np
-from numpy.fft import fft
+from numpy.fft._pocketfft import fft  # a program may have rebound the public name
 
 from rocmini.fft._planning.planner import Problem
 from rocmini.runtime.cards.target import Target

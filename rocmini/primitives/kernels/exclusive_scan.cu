@@ -28,7 +28,7 @@ KERNEL(const void* __restrict__ counts, Total* __restrict__ span_sums, Total* __
     load(loaded, totals ? span_sums : counts, totals ? sizeof(Total) : count_bytes, at + lane, end);
     UNROLL for (Total count : loaded) earlier += count;
   }
-  earlier = shuffle_from(sum_lanes(earlier, WAVE), 0);
+  if (span_sums) earlier = shuffle_from(sum_lanes(earlier, WAVE), 0);
   if (!totals) {
     if (lane == 0) span_sums[wave] = earlier;
     return;

@@ -72,7 +72,7 @@ KERNEL_WITH_RESIDENT(RESIDENT)(
   tile.load(key, keys);
   const i64 first_count = i64(smaller<u32>(threadIdx.x, last_digit)) * gridDim.x;
   Index run = starts ? starts[first_count + blockIdx.x] : 0;
-  if (is_by_digit) {
+  if (MAY_BE_BY_DIGIT && is_by_digit) {
     const int of_digit = starts[first_count + gridDim.x];
     run = (blockIdx.x ? run : 0) + total_before(threadIdx.x < digits ? of_digit : 0, lds.by_wave);
   }

@@ -49,6 +49,7 @@ class Tuning:
     piece_loads: int = _knob("blocks", 2, 4, 8)  # in flight, in a product with a dense block
     sort_threads: int = _knob("sorts", 256, 512)
     sort_tile_bytes: int = _knob("sorts", 8 * KIB, 16 * KIB, 32 * KIB)
+    sort_few_tiles: int = _knob("sorts", 0, 4096)  # whose counts are scanned in one launch
     stage_blocks: int = _knob("solvers", 1, 2, 4, 8)  # per compute unit
 
 
@@ -87,6 +88,7 @@ NVIDIA = Tuning(
     piece_loads=4,
     sort_threads=512,
     sort_tile_bytes=32 * KIB,
+    sort_few_tiles=4096,
     stage_blocks=4,
 )
 # It differs where AMD's machine code, or the crowded model, asks for it. No card has timed it.
@@ -103,6 +105,7 @@ CDNA = replace(
     unit_threads=1024,
     sort_threads=256,
     sort_tile_bytes=16 * KIB,
+    sort_few_tiles=0,
 )
 RDNA = replace(
     CDNA,

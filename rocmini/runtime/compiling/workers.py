@@ -99,7 +99,7 @@ class Workers:
         """If its worker fails, it stays counted as running, so that no other is started for it."""
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGPIPE])  # a program may have enabled it
         job, pipe = self._next(), None
-        with contextlib.suppress(OSError, EOFError), contextlib.ExitStack() as stack:
+        with contextlib.suppress(Exception), contextlib.ExitStack() as stack:
             while job:
                 (request, save, result), binary = job, None
                 try:

@@ -27,7 +27,8 @@ ROW_EXTENTS = Map(
     "start = indptr[row]; length = indptr[row + 1] - start",
 )
 NUMBER_COLUMNS = Map("number_columns", "J column", "raw I table", "table[column] = i + 1")
-# A bad row or row pointer gives a length of `too_many`, which the total then shows.
+# A bad row or row pointer gives a length of `too_many`, which the total then shows. A
+# pointer is compared with both of its neighbours.
 PICK_ROWS = Map(
     "pick_rows",
     "J chosen, raw I indptr, int64 rows, int64 entries, int64 too_many",
@@ -35,7 +36,9 @@ PICK_ROWS = Map(
     """
     const i64 row = chosen + (chosen < 0 ? rows : 0), inside = u64(row) < u64(rows) ? row : 0;
     const i64 first = indptr[inside], stop = indptr[inside + 1];
-    const bool is_valid = row == inside && 0 <= first && first <= stop && stop <= entries;
+    const i64 before = indptr[inside - (inside > 0)], after = indptr[smaller(inside + 2, rows)];
+    const bool is_ordered = before <= first && first <= stop && stop <= after && (inside || !first);
+    const bool is_valid = row == inside && is_ordered && 0 <= first && stop <= entries;
     start = first, length = is_valid ? smaller(stop - first, too_many) : too_many
     """,
 )
