@@ -3,7 +3,7 @@
 from pathlib import Path
 from string import Template
 
-from . import plots
+from . import plots, programs
 from .results import mean_and_worst, speed_up
 
 PRODUCTS = ["A @ x", "A.optimize() @ x", "A.T @ x", "A @ X, 16 columns"]
@@ -201,6 +201,10 @@ def write_page(results, folder):
         level1=cases("level 1 and ell_width"),
         csr2ell=cases("csr2ell", peer="the copy"),
         switch=cases("the switch"),
+        programs=_table(*programs.summary(results.programs)),
+        programs_cold=_table(*programs.cold(results.programs)),
+        programs_stored=_table(*programs.stored(results.programs)),
+        scripts=_table(*programs.scripts(results.scripts)),
         small=cases("small calls"),
     )
     (folder / "benchmarks.md").write_text(text, "utf-8")

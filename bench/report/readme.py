@@ -37,8 +37,6 @@ FAMILIES = {
     "A[rows]": "selecting rows of a sparse matrix",
     "constructor, then sum(axis=0)": "column sums of a new sparse matrix with short rows",
 }
-# Rows of the page's table of the switch.
-PROGRAMS = ["cuCIM's random walker", "wakis' wakefield", "sigpy's SENSE", "PyLops' cgls"]
 
 
 def _wrapped(text):
@@ -69,17 +67,23 @@ def _families(page):
 
 
 def _programs(page):
+    _, rows = _rows(_section(page, "Whole programs"))
+    if not rows:
+        return []
+    text = "Eight unedited programs from other projects get these speed-ups under the switch:"
+    lines = ["| time of | mean | worst |", "|---|--:|--:|"]
+    lines += [f"| {name} | {mean}× | {worst}× |" for name, (mean, worst, _) in rows.items()]
+    return [text, "\n".join(lines)]
+
+
+def _calls(page):
     header, rows = _rows(_section(page, "The switch"))
     if "speed-up" not in header:
         return []
     ratios = {name: cells[header.index("speed-up")] for name, cells in rows.items()}
-    programs = [f"{name} {ratios[name]}×" for name in PROGRAMS if ratios.get(name)]
     worst = min((name for name in ratios if ratios[name]), key=lambda name: float(ratios[name]))
     call = worst.partition(", ")[0]  # without its size
-    text = f"Under the switch, the worst case measured is `{call}` at {ratios[worst]}×."
-    if programs:
-        text += f" Unedited programs get these speed-ups: {', '.join(programs)}."
-    return [_wrapped(text)]
+    return [f"The switch's worst single call is `{call}`, at {ratios[worst]}×."]
 
 
 def headlines(page):
@@ -87,7 +91,7 @@ def headlines(page):
     hardware = _section(page, "Hardware").partition("\n\n")[0]
     meaning = "Each speed-up is a geometric mean, and a value below 1 is a loss."
     introduction = _wrapped(f"{hardware} {meaning}")
-    return "\n\n".join([introduction, *_families(page), *_programs(page)])
+    return "\n\n".join([introduction, *_families(page), *_programs(page), *_calls(page)])
 
 
 def refreshed(readme, page):

@@ -8,11 +8,16 @@ class Results:
     def __init__(self, saved):
         self.machine, self.peer = saved["machine_info"], saved["machine_info"]["peer"]
         self.first_calls, self.loops, cases = [], [], defaultdict(dict)
+        self.programs, self.scripts = [], []
         for benchmark in saved["benchmarks"]:
             info = benchmark["extra_info"]
             if "family" in info:
                 case = cases[info["family"], info["case"]]
                 case |= {**info, info["who"]: benchmark["stats"]["median"]}
+            elif "program" in info:
+                self.programs.append(info)
+            elif "script" in info:
+                self.scripts.append(info)
             elif "loop" in info:
                 self.loops.append(info)
             elif info:

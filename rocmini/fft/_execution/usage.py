@@ -16,7 +16,7 @@ from rocmini.runtime.spec import Step
 DEFAULT_CALLS = 128
 # Most programs repeat a few transforms. So a process's first few are taken to be worth compiling,
 # and any later ones, which suggest ever new shapes, must first show it.
-_EARLY = 8
+_EARLY = 4
 _LEAD = {True: DEFAULT_CALLS, False: 112}  # calls before the change at which compiling starts
 # A call counts once more for so many bytes of scratch times launches.
 _ORDINARY_CALL = {True: 2**25, False: 2**29}

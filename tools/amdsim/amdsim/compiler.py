@@ -1,4 +1,4 @@
-"""Compiles with hiprtc, for a named target and with precompiled headers.
+"""Compiles with hiprtc, for a named target and with precompiled headers for CuPy's own kernels.
 
 hiprtc spends a third of a second of every compilation on parsing its own header, which is most of
 the time for most kernels. A precompiled header gives the same code object, byte for byte.
