@@ -143,3 +143,13 @@ def test_transpose_twiddle_is_a_raw_kernel(cupy, monkeypatch):
     with overridden(lds_limit=2**16 + 256):  # a new executor, which has loaded nothing
         rocmini.transpose_twiddle(cupy.ones((3, 2), "F"))
     assert len(made) == 1 and made[0].startswith("transpose_twiddle")
+
+
+def test_a_binary_that_the_runtime_refuses_is_left_to_cupy(cupy, monkeypatch):
+    def refuse():
+        raise cupy.cuda.driver.CUDADriverError(200)  # an invalid image
+
+    monkeypatch.setattr(cupy.cuda, "Module", refuse)
+    kernel = Kernel.of("seven", None, threads=1, generated="KERNEL(i32* out) { *out = 7; }")
+    default_backend().launch(kernel, 1, out := cupy.zeros(1, "int32"))
+    assert out.tolist() == [7]

@@ -1,5 +1,6 @@
 """The executor for one GPU."""
 
+import contextlib
 import functools
 import importlib
 import weakref
@@ -215,13 +216,17 @@ class Gpu(Executor):
             if kernel not in self._loaded and not kernel.is_raw:
                 self._compiler.begin(kernel)
 
+    def _function(self, kernel: Kernel) -> Any:
+        """If the runtime refuses our binary, CuPy compiles the kernel in its own way, or raises."""
+        if not kernel.is_raw:
+            with contextlib.suppress(driver.CUDADriverError):
+                (module := cupy.cuda.Module()).load(self._compiler.binary(kernel))
+                return module.get_function(kernel.name)
+        return cupy.RawKernel(kernel.source(), kernel.name, _OPTIONS).kernel
+
     def _compile(self, kernel: Kernel) -> Launch:
         before_waiting(FIRST_CALL)
-        if kernel.is_raw:
-            function = cupy.RawKernel(kernel.source(), kernel.name, _OPTIONS).kernel
-        else:
-            (module := cupy.cuda.Module()).load(self._compiler.binary(kernel))
-            function = module.get_function(kernel.name)
+        function = self._function(kernel)
         lds_bytes, block = self._lds_request(kernel), (kernel.threads,)
         if lds_bytes > _DEFAULT_CUDA_LDS and not IS_HIP:
             attribute = driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
