@@ -7,7 +7,6 @@ import contextlib
 import functools
 import hashlib
 import os
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +14,7 @@ from typing import NamedTuple
 from rocmini.runtime.spec import Kernel, read_source
 
 from .rtc import compile_source
+from .sealed import read_sealed, write_sealed
 from .workers import WORKERS, Request
 
 
@@ -51,24 +51,16 @@ def _cache_folder() -> Path | None:
 
 
 def _read(path: Path | None) -> bytes | None:
-    """Loading a damaged binary can kill the process, so each file ends with its digest."""
     with contextlib.suppress(OSError):
-        contents = path.read_bytes() if path else b""
-        if hashlib.sha256(contents[:-32]).digest() == contents[-32:]:
-            return contents[:-32]
+        return read_sealed(path) if path else None
     return None
 
 
 def _write(path: Path | None, binary: bytes) -> None:
     """If the cache is full or read-only, the next process compiles the kernel again."""
-    if path is None:
-        return
-    with contextlib.suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            written = Path(folder, path.name)
-            written.write_bytes(binary + hashlib.sha256(binary).digest())
-            written.replace(path)  # so that no other process reads half of it
+    if path:
+        with contextlib.suppress(OSError):
+            write_sealed(path, binary)
 
 
 class Compiler:

@@ -13,6 +13,8 @@ import tempfile
 import weakref
 from pathlib import Path
 
+from rocmini.runtime.compiling.sealed import read_sealed, write_sealed
+
 _FLAGS = (
     "-std=c++17",
     "-shared",
@@ -75,7 +77,7 @@ def _load(source: str, *options: str) -> ctypes.CDLL:
     identity = repr((command, _version(compiler), platform.machine(), source))
     path = cache_folder().absolute() / f"{hashlib.sha256(identity.encode()).hexdigest()[:32]}.so"
     try:
-        if not _is_whole(path):
+        if read_sealed(path) is None:
             _build(command, source, path)
         library = ctypes.CDLL(str(path))
     except OSError as error:
@@ -87,15 +89,8 @@ def _load(source: str, *options: str) -> ctypes.CDLL:
     return library
 
 
-def _is_whole(path: Path) -> bool:
-    """Loading a damaged library can kill the process, so each one ends with its digest."""
-    contents = path.read_bytes() if path.exists() else b""
-    return hashlib.sha256(contents[:-32]).digest() == contents[-32:]
-
-
 def _build(command: list[str], source: str, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    # Built aside and renamed, so that another process never loads half a file.
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         built = Path(folder, path.name)
         done = subprocess.run(
@@ -108,6 +103,4 @@ def _build(command: list[str], source: str, path: Path) -> None:
         )
         if done.returncode:
             raise RuntimeError(f"{command[0]} failed on an emulated kernel:\n{done.stderr}")
-        contents = built.read_bytes()
-        built.write_bytes(contents + hashlib.sha256(contents).digest())
-        built.replace(path)
+        write_sealed(path, built.read_bytes())
