@@ -24,10 +24,8 @@ def plan_row_scans(
     rows: int, width: int, count_bytes: int, total: np.dtype, target: Target
 ) -> list[Step]:
     """As `plan_scan`, in one launch. The sums, after the leading 0, start again in each row."""
-    blocks, totals = (
-        ceil_div(rows * target.wave, _THREADS),
-        Scratch("totals", rows * width + 1, total),
-    )
+    blocks = ceil_div(rows * target.wave, _THREADS)
+    totals = Scratch("totals", rows * width + 1, total)
     slots, fixed = ("counts", None, "totals"), (count_bytes, rows * width, width)
     return [Step(_kernel(total, target.wave), blocks, slots, fixed, (totals,))]
 

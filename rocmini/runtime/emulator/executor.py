@@ -67,9 +67,8 @@ class Emulator(Executor):
         return np.ascontiguousarray(array)
 
     def _compile_beside(self, kernels: list[Kernel]) -> None:
-        with contextlib.suppress(
-            RuntimeError
-        ):  # a pool takes no work once the main thread has ended
+        # A pool takes no work once the main thread has ended.
+        with contextlib.suppress(RuntimeError):
             threads = ThreadPoolExecutor()
             self._begun |= {k: threads.submit(_build, k) for k in kernels if k not in self._loaded}
             threads.shutdown(wait=False)

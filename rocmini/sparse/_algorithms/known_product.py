@@ -49,10 +49,10 @@ COUNT_PRODUCTS = Reduce(
 def count_products(backend: Backend, left: CsrPattern, right: CsrPattern) -> int:
     if not isinstance(backend, Executor):
         return int(np.diff(right.indptr).take(left.indices).sum())
-    found: Any = left.entries and COUNT_PRODUCTS(
-        backend, I64, 1, left.entries, left.indices, right.indptr
-    )
-    return int(np.sum(found))
+    if not left.entries:
+        return 0
+    found: Any = COUNT_PRODUCTS(backend, I64, 1, left.entries, left.indices, right.indptr)
+    return int(found.sum())
 
 
 def product_pattern(backend: Backend, left: CsrPattern, right: CsrPattern) -> CsrPattern:

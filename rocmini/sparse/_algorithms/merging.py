@@ -82,10 +82,10 @@ def _merge(executor: Executor, left: Csr, right: Csr, job: str) -> Csr:
     count, with_flag = executor.download(before[tiles:]).tolist()
     # At least one item, since an empty array's null pointer would ask the kernel to count.
     data = executor.empty((max(count, 1), 2) if job == "pair" else max(count, 1), value)
-    for _, _, pattern in (left, right) if 0 < count == with_flag else ():
-        if pattern.entries == count and pattern.indices.dtype == index_dtype(
-            max(*left.shape, count)
-        ):
+    is_union = 0 < count == with_flag  # no sum has cancelled
+    for _, _, pattern in (left, right):
+        has_all = is_union and pattern.entries == count
+        if has_all and pattern.indices.dtype == index_dtype(max(*left.shape, count)):
             executor.launch(kernel, tiles, *common, before, data, None, None)
             return Csr(executor, data, pattern)
     indices, indptr = executor.empty(count, index), executor.empty(rows + 1, index)

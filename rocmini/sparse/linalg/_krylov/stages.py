@@ -75,10 +75,8 @@ def stage_kernels(
     method: Method, kind: Preconditioner, dtype: np.dtype, target: Target
 ) -> list[Kernel]:
     """A method's stages, and the kernels that begin and end each of its cycles."""
-    stages, real = (
-        [SumStage.DOTS] * (method.on_host is not None) + [*method.stages],
-        np.finfo(dtype).dtype,
-    )
+    stages = [SumStage.DOTS] * (method.on_host is not None) + [*method.stages]
+    real = np.finfo(dtype).dtype
     return [
         SCALE.kernel("factor", N=real, R=real),
         *(plan_stage(method, stage, kind, dtype, target.wave) for stage in stages),
