@@ -1,8 +1,9 @@
 """Fast FFTs, signal processing, sparse matrices, solvers and fusion for AMD and NVIDIA GPUs."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
-from .runtime.importing import lazy_names
+from .runtime.importing import lazy_names, when_imported
 
 __version__ = "0.2.0"
 __all__ = [
@@ -40,3 +41,5 @@ else:
             ".transposes": "transpose transpose_twiddle",
         },
     )
+
+when_imported("cupy", lambda cupy: import_module(".switch.exports", __name__).watch(cupy))

@@ -22,7 +22,10 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"rocmini {__version__}")
     commands = parser.add_subparsers(dest="command", title="other commands")
     running = commands.add_parser("run", help="run an unedited CuPy program on rocmini's kernels")
-    running.add_argument("--profile", action="store_true", help="print a table of the kernels")
+    running.add_argument(
+        "--profile", action="store_true", help="print the kernels, and where fusion stops"
+    )
+    running.add_argument("--no-fuse", action="store_true", help="do not fuse the program's loops")
     running.add_argument("-m", action="store_true", help="the program is a module")
     running.add_argument("program", help="a script, or with -m a module; its arguments follow")
     tuning = commands.add_parser("tune", help="tune the planners' parameters for this GPU")
@@ -51,7 +54,9 @@ def main() -> int:
     if options.command == "run":
         if options.emulate:
             parser.error("run needs a GPU, and takes no --emulate")
-        return run_program(options.program, program_arguments, options.m, options.profile)
+        return run_program(
+            options.program, program_arguments, options.m, options.profile, not options.no_fuse
+        )
     if options.command == "tune" and not options.minutes > 0:
         parser.error(f"--minutes must be more than 0; got {options.minutes:g}")
     from .commands.checking import check_or_tune  # `run` must not import NumPy

@@ -10,7 +10,7 @@ import sys
 REDUCTIONS = "all any argmax argmin max mean min prod std sum var"
 SORTS = "argpartition argsort partition sort"
 # These pass on the calls of a user's program, or check results.
-_MAY_CALL = "rocmini.commands", "rocmini.fusion", "rocmini.switch.fusing"
+_MAY_CALL = "rocmini.commands", "rocmini.switch.fusing"
 
 
 def _caller():
@@ -37,7 +37,6 @@ def _guarded(function, is_sort):
 
 
 def install(cupy):
-    """Call it before the first fused call, which notes what it must restore."""
     owners = [(cupy.ndarray, name) for name in f"{REDUCTIONS} {SORTS}".split()]
     for owner, name in [*owners, (cupy, "count_nonzero"), (cupy, "lexsort")]:
         setattr(owner, name, _guarded(getattr(owner, name), "sort" in name or name in SORTS))

@@ -11,6 +11,7 @@ from amdsim.settings import CARD, IS_REVERSED
 
 from rocmini.runtime.gpu.executor import Gpu
 from rocmini.runtime.spec import PACKAGE
+from tests.third_party.fusion_checks import in_order
 
 _names = set()  # of rocmini's kernels
 _launched = set()  # the files whose code has run in this test
@@ -37,10 +38,16 @@ def pytest_configure():
         files = re.findall(r'^#line 1 "(.+\.cuh?)"$', kernel.source(), re.MULTILINE)
         _names.add(kernel.name)
 
-        def watched(*arguments):
-            launch(*arguments)
-            _launched.update(files)
+        def watching(function):
+            def watched(*arguments):
+                function(*arguments)
+                _launched.update(files)
 
+            return watched
+
+        name, function, *rest = launch.native
+        watched = watching(launch)
+        watched.native = name, watching(function), *rest
         return watched
 
     Gpu._compile = compile_and_watch
@@ -54,7 +61,7 @@ def pytest_collection_modifyitems(items):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item):
-    with counting(traffic=False) as launches:
+    with counting(traffic=False) as launches, in_order():
         result = yield
     item.user_properties.append(("kernel files", sorted(_launched)))  # which xdist passes on
     _launched.clear()

@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
+from rocmini.runtime.dispatch import gpu_module
+
 FLOATING = ["float32", "float64", "complex64", "complex128"]
 COMPLEX = FLOATING[2:]
 
@@ -25,9 +27,8 @@ class Where:
             return copy
         import cupy
 
-        return cupy.ndarray(
-            array.shape, array.dtype, cupy.asarray(memory).data + offset, copy.strides
-        )
+        pointer = gpu_module().pointer_of(cupy.asarray(memory))  # `data` would count as an export
+        return cupy.ndarray(array.shape, array.dtype, pointer + offset, copy.strides)
 
     def get(self, array):
         """As NumPy, after checking that the result is in the right place."""

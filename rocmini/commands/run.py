@@ -5,6 +5,7 @@ It leaves NumPy, SciPy and CuPy for the program to import, and never touches the
 
 import builtins
 import contextlib
+import functools
 import importlib.util
 import os
 import pkgutil
@@ -13,6 +14,8 @@ import sys
 import types
 from typing import Any
 
+from rocmini.runtime.deferring import REPORTS
+from rocmini.runtime.explaining import Breaks
 from rocmini.runtime.importing import when_imported
 from rocmini.runtime.profiling import profile
 from rocmini.switch.patching import switch_on
@@ -23,18 +26,21 @@ _PROGRAM = "python -m rocmini run"
 class _Switch:
     """A worker that is not a fork unpickles this before it imports the program."""
 
+    def __init__(self, fuses: bool) -> None:
+        self._fuses = fuses
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return _switch_on, ()
+        return _switch_on, (self._fuses,)
 
 
-def _switch_on() -> None:
-    switch_on()
-    when_imported("multiprocessing.spawn", _switch_workers)
+def _switch_on(fuses: bool) -> None:
+    switch_on(fuse=fuses)
+    when_imported("multiprocessing.spawn", functools.partial(_switch_workers, fuses))
 
 
-def _switch_workers(spawn: Any) -> None:
+def _switch_workers(fuses: bool, spawn: Any) -> None:
     prepared = spawn.get_preparation_data
-    spawn.get_preparation_data = lambda name: {**prepared(name), "_": _Switch()}
+    spawn.get_preparation_data = lambda name: {**prepared(name), "_": _Switch(fuses)}
 
 
 def _run_file(path: str) -> None:
@@ -65,7 +71,9 @@ def _report(error: Exception) -> None:
     sys.excepthook(type(error), error.with_traceback(frames), frames)
 
 
-def run_program(program: str, arguments: list[str], is_module: bool, profiles: bool) -> int:
+def run_program(
+    program: str, arguments: list[str], is_module: bool, profiles: bool, fuses: bool
+) -> int:
     """The exit status, unless the program exits by itself."""
     if not is_module and not os.path.exists(program):
         print(f"{_PROGRAM}: can't open file {program!r}: No such file", file=sys.stderr)
@@ -73,7 +81,8 @@ def run_program(program: str, arguments: list[str], is_module: bool, profiles: b
     if importlib.util.find_spec("cupy") is None:
         print(f"{_PROGRAM}: needs a GPU. CuPy is not installed", file=sys.stderr)
         return 1
-    _switch_on()
+    _switch_on(fuses)
+    REPORTS.extend(breaks := [Breaks()] * (profiles and fuses))
     sys.argv[:] = [program, *arguments]
     with profile() if profiles else contextlib.nullcontext() as seen:
         try:
@@ -83,5 +92,5 @@ def run_program(program: str, arguments: list[str], is_module: bool, profiles: b
             return 1
         finally:
             if seen:
-                print(seen, file=sys.stderr)
+                print(seen, *breaks, sep="\n\n", file=sys.stderr)
     return 0

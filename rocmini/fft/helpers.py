@@ -7,7 +7,6 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 from rocmini.runtime.arrays import check_size, readable
-from rocmini.runtime.deferring import current
 from rocmini.runtime.dispatch import default_backend
 from rocmini.runtime.executor import Array, ArrayLike
 from rocmini.runtime.integers import Integers, as_integer, as_integers, as_real
@@ -64,16 +63,14 @@ def ifftshift(x: ArrayLike, axes: Integers | None = None) -> Array:
 
 
 def _shift(x: Any, axes: Any, direction: int) -> Array:
-    backend, x = locate("x", x, may_defer=True)
+    backend, x = locate("x", x)
     axes = tuple(range(x.ndim)) if axes is None else as_integers("axes", axes)
     for axis in axes:
         if not -x.ndim <= axis < x.ndim:
             raise np.exceptions.AxisError(axis, x.ndim, "axes")
     shifts = [direction * (x.shape[axis] // 2) for axis in axes]
-    if current.tape is not None and (rolled := current.tape.rolled(x, shifts, axes)) is not None:
-        return rolled
     with backend.capturable(x):
-        x = readable(backend, locate("x", x)[1])
+        x = readable(backend, x)
         if not axes:
             return x.copy()
         return backend.xp.roll(x, shifts, axes)

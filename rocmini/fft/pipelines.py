@@ -59,7 +59,7 @@ def spectral_filter(
     >>> print(fft.spectral_filter(cp.arange(4.0), only_the_mean))
     [1.5 1.5 1.5 1.5]
     """
-    backend, array = locate("x", x, may_defer=True)
+    backend, array = locate("x", x)
     if h is None:
         raise TypeError("h must be an array or a number; got None")
     factors = checked_factors(backend, pre=pre, h=h, post=post)

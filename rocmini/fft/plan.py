@@ -177,7 +177,7 @@ class Plan:
         post: Any,
         is_centered: bool,
     ) -> Array:
-        backend, x = locate(name, given, True)
+        backend, x = locate(name, given)
         factors = NO_FACTORS
         if pre is not None or post is not None:
             factors = checked_factors(backend, pre=pre, post=post)

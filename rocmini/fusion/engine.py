@@ -1,6 +1,7 @@
-"""What `rocmini.switch` needs to connect CuPy to the recorder. It is not a public interface."""
+"""What `rocmini.switch` needs to record CuPy's calls and to run them. It is not a public interface."""
 
-from ._libraries import Library, record_or_call, record_roll, record_transform
-from ._recording.deferred import Deferred, called, set_item
-from ._recording.recorder import unfused
-from ._recording.rules import NUMBERS
+from ._planning.graph import MAX_RANK, REDUCTION, TRANSFORM, Reduction
+from ._recording.operations import DOT, DTYPES, KINDS, NUMBERS, ROLL, Number, Operation, Rule
+from ._recording.plans import ALIGNMENT, Bound, plan_fused
+from ._recording.stretches import Ending, Stretch, Tree
+from ._recording.views import View

@@ -141,7 +141,7 @@ class Plan:
             Of shape ``(..., M)``. It is `out`, or new.
         """
         if current.tape is not None:
-            return current.tape.unfused("a non-uniform FFT", self.forward, (f,), {"out": out})
+            return current.tape.unfused(self.forward, (f,), {"out": out})
         return self._run_batch("f", f, self.shape, (len(self._points),), out, self._interpolate)
 
     def adjoint(self, c: ArrayLike, *, out: Array | None = None) -> Array:
@@ -160,7 +160,7 @@ class Plan:
             Of shape ``(..., *shape)``. It is `out`, or new.
         """
         if current.tape is not None:
-            return current.tape.unfused("a non-uniform FFT", self.adjoint, (c,), {"out": out})
+            return current.tape.unfused(self.adjoint, (c,), {"out": out})
         return self._run_batch("c", c, (len(self._points),), self.shape, out, self._spread)
 
     def normal(self, f: ArrayLike, weights: ArrayLike | None = None) -> Array:
@@ -184,7 +184,7 @@ class Plan:
         call synchronizes to check whether they have changed.
         """
         if current.tape is not None:
-            return current.tape.unfused("a non-uniform FFT", self.normal, (f, weights))
+            return current.tape.unfused(self.normal, (f, weights))
 
         with self._backend.capturable(self):
             checked = None if weights is None else self._check_input("weights", weights)

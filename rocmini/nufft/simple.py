@@ -241,7 +241,7 @@ def _once(
         def plain(values: Any, out: Array | None, **columns: Any) -> Array:
             return _once(kind, columns, values, n_modes, out, eps, isign, options)
 
-        return current.tape.unfused("a non-uniform FFT", plain, (values, out), coordinates)
+        return current.tape.unfused(plain, (values, out), coordinates)
     starts_at_zero, name, rank = _mode_order(options), "cf"[kind - 1], len(coordinates)
     backend, x = locate("x", coordinates["x"])
     columns = [require_same_device(backend, "x", key, value) for key, value in coordinates.items()]

@@ -13,8 +13,8 @@ _BY_WEIGHT = {
     1: "cast add subtract multiply scale negative square conjugate real imag where equal "
     "not_equal less less_equal greater greater_equal bitwise_and bitwise_or bitwise_xor invert "
     "isnan isinf isfinite floor ceil rint trunc",
-    4: "absolute sign minimum maximum clip clamp small_power",
-    10: "divide divide_by_real reciprocal sqrt exp exp2",
+    4: "absolute sign minimum maximum clip small_power nan_to_num",
+    10: "divide reciprocal sqrt exp exp2",
     25: "hypot log log2 log10 log1p expm1 tanh sin cos",
     50: "sinh cosh tan arcsin arccos arctan arctan2 angle power arcsinh arccosh arctanh "
     "floor_divide remainder",
@@ -40,9 +40,10 @@ def weight(term: Term) -> int:
     return own * (3 if term.dtype.kind == "c" and own else 1) * (1 + is_double)
 
 
-def header(may_branch: bool) -> str:
+def header(may_branch: bool, is_loop: bool = False) -> str:
     """A branch keeps later loads from being in flight, so allow it only where none follow."""
-    return f'constexpr bool MAY_BRANCH = {may_branch:d};\n#include "runtime/kernels/arithmetic.cuh"'
+    flags = f"constexpr bool MAY_BRANCH = {may_branch:d}, IS_LOOP = {is_loop:d};"
+    return f'{flags}\n#include "runtime/kernels/arithmetic.cuh"'
 
 
 def statements(formula: Formula, item: str = "{}") -> str:

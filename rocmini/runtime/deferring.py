@@ -1,25 +1,15 @@
-"""What the layers below `rocmini.fuse` know of it: deferred arrays, and the current tape."""
+"""What the layers below fusion know of it."""
 
 import threading
 from typing import Any
 
-
-class Pending:
-    """Stands for an array that may not have been computed yet."""
-
-    _array: Any = None  # once it has been
-
-    @property
-    def _backend(self) -> Any:
-        raise NotImplementedError
-
-    def _exposed(self, cause: str) -> Any:
-        """The array, after running every recorded operation that reads or writes it."""
-        raise NotImplementedError
+LAUNCH_BYTES = 2**25  # which a GPU moves in the time that Python takes to launch a kernel
+REPORTS: list[Any] = []  # those that want to hear of each fused kernel and each break
 
 
 class _Current(threading.local):
-    tape: Any = None  # of the fused call that this thread is in
+    tape: Any = None  # while this thread's work is being recorded
+    depth = 0  # of the calls of decorated functions that it is in
 
 
 current = _Current()

@@ -6,7 +6,7 @@ import importlib.util
 import sys
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
@@ -17,7 +17,8 @@ from .executor import HOST, Backend, Executor
 from .integers import as_integer
 
 _SMALLEST_LDS = 64 * KIB
-CUPY_TYPES: set[type] = set()  # filled once a GPU is in use; every call looks here first
+# CuPy's array type and the getter of its pointer, once a GPU is in use. Every call looks here first.
+CUPY_TYPES: dict[type, Callable[[Any], Any]] = {}
 
 
 class _ThreadState(threading.local):
@@ -32,7 +33,7 @@ overrides: Overrides | None = None  # every call hashes this, and None is quicke
 def gpu_module() -> ModuleType:
     from .gpu import executor
 
-    CUPY_TYPES.add(executor.ndarray)
+    CUPY_TYPES[executor.ndarray] = executor.pointer_of
     return executor
 
 

@@ -132,6 +132,10 @@ class Program:
     def __len__(self) -> int:
         return len(self._launches)
 
+    def launches(self) -> list[tuple[Launch, int, tuple[Any, ...]]]:
+        """Each kernel with its blocks and its fixed arguments, for a caller that fills the slots."""
+        return [(launch, blocks, fixed) for _, launch, blocks, _, fixed in self._launches]
+
     @property
     def first_blocks(self) -> int:
         return self._launches[0][2] if self._launches else 0

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from . import dispatch
-from .deferring import Pending, current
 from .dispatch import CUPY_TYPES, gpu, gpu_module
 from .executor import Array, Backend
 from .importing import scipy
@@ -34,19 +33,12 @@ def is_gpu_array(value: Any) -> bool:
     return hasattr(value, "__cuda_array_interface__")
 
 
-def locate(name: str, value: Any, may_defer: bool = False) -> tuple[Backend, Array]:
-    """An argument as a NumPy or CuPy array, and the backend that computes on it.
-
-    With `may_defer`, the `Pending` array of a fused call is not computed.
-    """
+def locate(name: str, value: Any) -> tuple[Backend, Array]:
+    """An argument as a NumPy or CuPy array, and the backend that computes on it."""
     if type(value) is np.ndarray:
         return dispatch.state.host, value
-    if type(value) in CUPY_TYPES:
-        return gpu(value.data.device_id, dispatch.overrides), value
-    if isinstance(value, Pending):
-        if may_defer and current.tape is not None:
-            return value._backend, value
-        return locate(name, value._exposed("this call"))
+    if pointer_of := CUPY_TYPES.get(type(value)):
+        return gpu(pointer_of(value).device_id, dispatch.overrides), value
     if is_cupy(value):
         return gpu(value.data.device_id, dispatch.overrides), value
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
@@ -94,11 +86,9 @@ def is_borrowed(value: Any) -> bool:
     return not isinstance(value, np.ndarray | list | tuple) and not is_cupy(value)
 
 
-def require_same_device(
-    backend: Backend, owner: str, name: str, value: Any, may_defer: bool = False
-) -> Array:
+def require_same_device(backend: Backend, owner: str, name: str, value: Any) -> Array:
     """An argument as an array, which must be on the same device as the argument `owner`."""
-    found, array = locate(name, value, may_defer)
+    found, array = locate(name, value)
     if found.on_gpu != backend.on_gpu:
         on_gpu, on_host = (name, owner) if found.on_gpu else (owner, name)
         raise TypeError(

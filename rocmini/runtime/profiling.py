@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 _MAX_PENDING = 4096  # each holds two of the device's events
-UNRECORDED = "fingerprint"  # the check in a first fused call, which is no part of the work
 
 Timing = Callable[[], float]  # waits for a launch, and gives its seconds
 
@@ -117,7 +116,7 @@ def profile() -> Iterator[Profile]:
 
 
 def record_launch(name: str, timing: Timing) -> None:
-    for seen in tuple(ACTIVE) if name != UNRECORDED else ():
+    for seen in tuple(ACTIVE):
         seen._pending.append((name, timing))
         if len(seen._pending) > _MAX_PENDING:
             seen._settle(_MAX_PENDING // 2)

@@ -4,20 +4,24 @@ A function with a new body stays the same object, so it does not matter who has 
 or when. An attribute is cheaper to replace, and is the only way to intercept compiled code.
 """
 
+import collections
 import contextlib
 import inspect
+import itertools
 import operator
 import sys
 import threading
 import types
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from typing import Any, Self
 
 from .importing import when_imported
 
 Change = tuple[Callable[[], object], Callable[[], object]]  # how to apply it, and how to undo it
+Wrapper = tuple[Any, str, Callable[[Any], Any]]  # an owner, a name, and old value to new
 
+exhaust = collections.deque(maxlen=0).extend  # in C, so that no interrupt comes in between
 _lock = threading.RLock()
 
 
@@ -90,11 +94,9 @@ def new_body(function: Any, build: Callable[[Any], Callable[..., Any]]) -> Itera
 
 
 def new_attributes(owner: Any, /, **new: Any) -> Iterator[Change]:
-    if isinstance(owner, types.ModuleType):  # in one call, since `fuse` does this on every call
-        old = {name: getattr(owner, name) for name in new}
-        yield partial(operator.ior, vars(owner), new), partial(operator.ior, vars(owner), old)
-        return
     for name, value in new.items():
+        if isinstance(owner, types.ModuleType):
+            getattr(owner, name)  # which must exist
         # Undoing must uncover a class's inherited method again, not copy it into the class.
         is_own = name in vars(owner) if isinstance(owner, type) else hasattr(owner, name)
         target = owner, sys.intern(name)  # or each `setattr` would have to intern it
@@ -146,6 +148,54 @@ class GroupOnImport(Group):
                 self._changes = self._find_in(module)
                 for apply, _ in self._changes:
                     apply()
+
+
+class Wrappers:
+    """Attributes that are replaced while they have a user, which may be many times a second.
+
+    Each change is all or nothing, and may be asked for again after an interrupt. What is wrapped is
+    the value of the moment, and a value that others have set in the meantime is left alone.
+    """
+
+    def __init__(self, wrappers: Sequence[Wrapper]) -> None:
+        self._owners, self._names, self._wraps = zip(*wrappers)
+        self._theirs: list[Any] = [self] * len(wrappers)
+        self._is_applied = False
+        self.users: set[Hashable] = set()
+
+    def _are(self, values: list[Any]) -> Iterator[bool]:
+        found = map(getattr, self._owners, self._names, itertools.repeat(None))
+        return map(operator.is_, found, values)
+
+    def _wrap(self) -> None:
+        theirs = [getattr(owner, name, None) for owner, name in zip(self._owners, self._names)]
+        self._ours = [wrap(value) for wrap, value in zip(self._wraps, theirs)]
+        self._do = [*zip(self._owners, self._names, self._ours), (self, "_is_applied", True)]
+        self._undo = [
+            (delattr, owner, name)
+            if isinstance(owner, type) and name not in vars(owner)
+            else (setattr, owner, name, value)
+            for owner, name, value in (
+                *zip(self._owners, self._names, theirs),
+                (self, "_is_applied", False),
+            )
+        ]
+        self._theirs = theirs
+
+    def open(self, user: Hashable) -> None:
+        with _lock:
+            self.users.add(user)
+            if not self._is_applied:
+                if not all(self._are(self._theirs)):
+                    self._wrap()
+                exhaust(itertools.starmap(setattr, self._do))
+
+    def close(self, user: Hashable) -> None:
+        with _lock:
+            self.users.discard(user)
+            if self._is_applied and not self.users:
+                undo = itertools.compress(self._undo, [*self._are(self._ours), True])
+                exhaust(itertools.starmap(operator.call, undo))
 
 
 class Patch:

@@ -33,7 +33,7 @@ def on_arrays(
         @functools.wraps(function)
         def call(*arguments: Any, **options: Any) -> Any:
             if current.tape is not None:
-                return current.tape.unfused(function.__name__, call, arguments, options)
+                return current.tape.unfused(call, arguments, options)
             given = [*arguments[: len(names)]]
             if not options.keys() >= set(names[len(given) :]):
                 return function(*arguments, **options)  # Python says what is missing

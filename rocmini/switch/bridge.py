@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from rocmini.runtime.dispatch import gpu_module
 from rocmini.runtime.executor import Array
 from rocmini.runtime.locating import locate
 from rocmini.sparse.engine import Coo, Csr, CsrPattern, Indices, from_csr, index_arrays, live
@@ -105,11 +106,14 @@ def to_cupy(kind: Any, result: Csr, index: np.dtype, *operands: Any) -> Any:
     """A matrix of CuPy's CSR or CSC class, on the result's arrays. Shared ones are copied."""
     _, data, pattern = result
     index = np.promote_types(index, pattern.indices.dtype)
-    in_use = [a.data.mem for A in operands for a in vars(A).values() if hasattr(a, "strides")]
+    pointer_of = gpu_module().pointer_of
+    in_use = [
+        pointer_of(a).mem for A in operands for a in vars(A).values() if hasattr(a, "strides")
+    ]
 
     def own(array: Array, dtype: np.dtype) -> Array:
-        copy = any(array.data.mem is memory for memory in in_use)
-        in_use.append(array.data.mem)
+        copy = any(pointer_of(array).mem is memory for memory in in_use)
+        in_use.append(pointer_of(array).mem)
         return array.astype(dtype, copy=copy)
 
     arrays = own(data, data.dtype), *(own(array, index) for array in pattern.arrays)

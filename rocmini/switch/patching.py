@@ -12,6 +12,7 @@ from typing import Any
 from rocmini.runtime.importing import when_imported
 from rocmini.runtime.replacing import Change, GroupOnImport, Patch, new_body
 
+from .fusing.hook import automatic_fusion
 from .parts import FFT, SIGNAL, SPARSE, Call, Row
 from .version import check_cupy_version
 
@@ -47,9 +48,12 @@ _GROUPS = [
     [GroupOnImport(name, functools.partial(_changes, rows)) for name, rows in part.items()]
     for part in (FFT, SPARSE, SIGNAL)
 ]
+_GROUPS.append([GroupOnImport("cupy", automatic_fusion)])
 
 
-def patch_cupy(*, fft: bool = True, sparse: bool = True, signal: bool = True) -> Patch:
+def patch_cupy(
+    *, fft: bool = True, sparse: bool = True, signal: bool = True, fuse: bool = True
+) -> Patch:
     """Run CuPy's own FFTs, sparse matrices and solvers on rocmini's kernels, in every thread.
 
     CuPy's classes and signatures stay, and its parts may be imported before or afterwards.
@@ -63,6 +67,8 @@ def patch_cupy(*, fft: bool = True, sparse: bool = True, signal: bool = True) ->
     signal : bool
         Whether to patch the functions of ``cupyx.scipy.signal`` that `rocmini.signal` also has. The
         rest of that package follows `fft`.
+    fuse : bool
+        Whether to fuse the loops that repeat often enough, as `rocmini.fuse` would.
 
     Returns
     -------
@@ -73,10 +79,12 @@ def patch_cupy(*, fft: bool = True, sparse: bool = True, signal: bool = True) ->
 
     if reason := why_no_gpu():
         raise RuntimeError(f"patch_cupy() needs a GPU. {reason}")
-    return switch_on(fft, sparse, signal)
+    return switch_on(fft, sparse, signal, fuse)
 
 
-def switch_on(fft: bool = True, sparse: bool = True, signal: bool = True) -> Patch:
+def switch_on(
+    fft: bool = True, sparse: bool = True, signal: bool = True, fuse: bool = True
+) -> Patch:
     """`patch_cupy` without the check for a GPU, which would import CuPy."""
     when_imported("cupy", check_cupy_version)
-    return Patch(*itertools.chain(*itertools.compress(_GROUPS, (fft, sparse, signal))))
+    return Patch(*itertools.chain(*itertools.compress(_GROUPS, (fft, sparse, signal, fuse))))

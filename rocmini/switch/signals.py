@@ -10,7 +10,6 @@ import numpy as np
 from rocmini import signal
 from rocmini.fft.engine import MemoryOrder
 from rocmini.primitives.segmented import segmented_reduce
-from rocmini.runtime.deferring import current
 from rocmini.runtime.dispatch import gpu_module
 from rocmini.runtime.executor import Array
 from rocmini.runtime.locating import is_cupy, locate
@@ -41,8 +40,6 @@ def as_scipy(original: Any) -> Callable[..., Any]:
         if name in _DENSITIES and is_complex and given.get("return_onesided", True):
             warnings.warn("Input data is complex, switching to return_onesided=False", stacklevel=3)
         given |= _as_for_scipy(name, given, is_complex)
-        if current.tape is not None:  # a fused call orders its own results
-            return getattr(signal, name)(**given)
         token = IN_CUPYS_ORDER.set(True)
         try:
             return _in_cupys_order(name, given)

@@ -22,7 +22,6 @@ from rocmini.fft.engine import (
 )
 from rocmini.fft.plan import Plan, cache_for, entered, plan_arguments
 from rocmini.runtime.cache import SHARED
-from rocmini.runtime.deferring import current
 from rocmini.runtime.dispatch import gpu_module
 from rocmini.runtime.executor import Array
 from rocmini.runtime.integers import as_integer
@@ -83,12 +82,12 @@ def as_numpy(name: str) -> Transform:
         return result.astype(a.dtype) if is_half and axes is not None and len(axes) == 1 else result
 
     def along_one(a: Array, n: Any = None, axis: int = -1, norm: str | None = None) -> Array:
-        return in_dtype(_along(kind, a, n, axis, norm), a, [axis])
+        return in_dtype(along(kind, a, n, axis, norm), a, [axis])
 
     def along_many(a: Array, s: Any = None, axes: Any = default_axes, norm: Any = None) -> Array:
         if "rfft" in name and axes is not None and not np.size(axes):
             raise IndexError(f"{name} needs at least 1 axis; axes is empty")  # as NumPy's is
-        return in_dtype(_over_axes(kind, a, s, axes, norm), a, axes)
+        return in_dtype(over_axes(kind, a, s, axes, norm), a, axes)
 
     return along_many if name[-1] in "2n" else along_one
 
@@ -100,16 +99,16 @@ def as_scipy(name: str) -> Transform:
     def along_many(
         x: Array, s: Any = None, axes: Any = default_axes, *rest: Any, **options: Any
     ) -> Array:
-        return _over_axes(kind, x, s, axes, *rest, **options)
+        return over_axes(kind, x, s, axes, *rest, **options)
 
-    return along_many if name[-1] in "2n" else functools.partial(_along, kind)
+    return along_many if name[-1] in "2n" else functools.partial(along, kind)
 
 
 @_unless_vendor
 def as_trigonometric(name: str) -> Transform:
     """CuPy's DCTs and DSTs ignore `overwrite_x`, their last parameter."""
     family = _kind(name).name
-    run: Transform = _over_axes if name[-1] == "n" else _along
+    run: Transform = over_axes if name[-1] == "n" else along
 
     def transform(x: Array, type: int = 2, *rest: Any, **options: Any) -> Array:
         options.pop("overwrite_x", None)
@@ -125,7 +124,7 @@ def as_fftpack(name: str) -> Transform:
     def along_many(
         x: Array, shape: Any = None, axes: Any = default_axes, *rest: Any, **options: Any
     ) -> Array:
-        return _over_axes(kind, x, shape, axes, None, *rest, **options)
+        return over_axes(kind, x, shape, axes, None, *rest, **options)
 
     return along_many
 
@@ -141,7 +140,7 @@ def _for_fftpack(
     plan: Any = None,
 ) -> Array:
     """Replaces CuPy's `_fft`. fftpack's 1-D functions call it, and pack real spectra themselves."""
-    return _over_axes(Kind(name_of(direction, value_type)), a, s, axes, norm, overwrite_x, plan)
+    return over_axes(Kind(name_of(direction, value_type)), a, s, axes, norm, overwrite_x, plan)
 
 
 for_fftpack = _unless_vendor(lambda _: _for_fftpack)
@@ -172,7 +171,7 @@ def _input(kind: Kind, x: Any) -> Array:
     return x
 
 
-def _along(
+def along(
     kind: Kind,
     x: Array,
     n: Any = None,
@@ -186,7 +185,7 @@ def _along(
     return _execute(request, x, array, overwrite_x, plan)
 
 
-def _over_axes(
+def over_axes(
     kind: Kind,
     x: Array,
     s: Any = None,
@@ -208,7 +207,7 @@ def _over_axes(
             lengths = [None if n == -1 else n for n, _ in zip(s, axes, strict=True)]
             x = gpu_module().cupy.fft._fft._cook_shape(x, lengths, axes, "C2C")
         for axis in axes:
-            x = _along(kind, x, None, axis, norm)
+            x = along(kind, x, None, axis, norm)
         return x
     request = along_axes(kind, x.shape, array.dtype, s, axes, norm)
     return _execute(request, x, array, overwrite_x, plan)
@@ -217,11 +216,9 @@ def _over_axes(
 def _execute(request: Request, given: Array, x: Array, overwrite_x: bool, plan: Any) -> Array:
     """The result has the memory order of CuPy's, since the program's kernels may rely on it."""
     plan = plan if isinstance(plan, Plan) else None
-    cache, order, (backend, x) = cache_for(request, plan), None, locate("x", x, True)
+    cache, (backend, x) = cache_for(request, plan), locate("x", x)
     if not request.lines:
         return x
-    if current.tape is None:
-        order, is_overwritten = cupys_order(request, given, bool(plan or entered.plans))
-        overwrite_x = overwrite_x and is_overwritten
-    in_place = overwrite_x and can_overwrite(backend, request, x)
+    order, is_overwritten = cupys_order(request, given, bool(plan or entered.plans))
+    in_place = overwrite_x and is_overwritten and can_overwrite(backend, request, x)
     return execute(backend, request, x, None, cache, in_place, "x", NO_FACTORS, order)

@@ -14,8 +14,6 @@ from rocmini.fft._planning.sweeps import Rows
 from rocmini.fft._problem import variants
 from rocmini.fft._problem.frames import Framing
 from rocmini.fft._problem.request import Kind, along_axes
-from rocmini.fusion._planning.loops import plan_fingerprint
-from rocmini.fusion._planning.scheduling import schedule
 from rocmini.nufft._tiled import plan_kernels
 from rocmini.primitives import reductions
 from rocmini.primitives.compressed import plan_row_indices
@@ -53,7 +51,7 @@ from rocmini.sparse.linalg._triangular.incomplete import plan_factoring
 from rocmini.sparse.linalg._triangular.levels import plan_finding
 from rocmini.sparse.linalg._triangular.triangles import plan_solving
 from rocmini.transposes.planner import Problem, plan_transpose
-from tests.fusion.graphs import graph_of
+from tests.fusion.tracing import steps_of
 
 BOOL, I32, I64, F32, F64, C64, C128 = map(np.dtype, "?iqfdFD")
 
@@ -229,10 +227,19 @@ def _long_sites(xp, x, *terms):
     return x
 
 
+def _long_overlays(xp, x, *terms):
+    """With as many windows as a kernel takes, the library's functions, and an extreme."""
+    y = xp.exp(x)
+    for i, term in enumerate(terms):
+        y[i + 1 :, : -1 - i] += term[: -1 - i, i + 1 :]
+    return y, abs(xp.sqrt(x) * xp.sinh(terms[0])).max()
+
+
 _SAMPLE = [loops.LOOPS[i] for i in (1, 3, 7)] + [loops.OTHER_LOOPS[i] for i in (0, 1, 5)]
 LOOPS = {
     **{loop.__name__: (loop, arguments) for loop, arguments in _SAMPLE},
     "long series": (_long_series, [((99, 999), C128)] * 9),
+    "long overlays": (_long_overlays, [((99, 999), C64)] * 5),
     "long sites": (_long_sites, [((99, 4096), C64)] * 5),
     "long sites double": (_long_sites, [((99, 2048), C128)] * 5),
 }
@@ -240,8 +247,7 @@ LOOPS = {
 
 def _loop(function, arguments):
     def plan(target):
-        stages = schedule(graph_of(function, arguments), None, target).stages
-        return [step.kernel for stage in stages for step in stage]
+        return [step.kernel for step in steps_of(function, arguments, target)]
 
     return plan
 
@@ -428,7 +434,6 @@ CATALOGUE = {
     ],
     "row survey": lambda target: [plan_row_survey(I64, target.wave)],
     **{f"loop {name}": _loop(*case) for name, case in LOOPS.items()},
-    "fingerprint": lambda target: [plan_fingerprint(size, target.wave) for size in (1, 16)],
     **{f"map {name}": _map(found) for name, found in defined(Map, ReductionKernel).items()},
     **{f"reduce {name}": _reduction(found) for name, found in defined(Reduce).items()},
 }

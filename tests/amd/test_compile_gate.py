@@ -78,7 +78,7 @@ OF_ONE = (
 )
 CALLS = [
     *(f"{name}@(x[i])" for name in OF_ONE.split()),
-    *(f"{name}@(x[i], x[i + 1])" for name in ("atan2", "pow", "copysign", "fmod")),
+    *(f"{name}@(x[i], x[i + 1])" for name in ("atan2", "pow", "copysign", "hypot", "fmin", "fmax")),
     "fma@(x[i], x[i + 1], x[i + 2])",
 ]
 MATH = "".join(f"x[i + {at}] = {call};" for at, call in enumerate(CALLS))

@@ -142,3 +142,85 @@ class Program:
         if self.rng.random() < 0.3:
             return back(fft.ifftshift(y * fft.fftshift(spectrum, axes), axes), s, axes, norm)
         return back(spectrum * y, s, axes, norm)
+
+
+class Writes:
+    """Slices, reshapes, joins and writes of whole numbers, so that every result is exact."""
+
+    def __init__(self, seed, steps):
+        self.seed, self.steps = seed, steps
+
+    @staticmethod
+    def arguments(seed):
+        rng = np.random.default_rng(seed)
+        shape = [(6, 8), (24,), (3, 4, 6), (40, 300)][seed % 4]
+        return [rng.integers(-9, 9, shape).astype("d") for _ in range(2)]
+
+    def __call__(self, xp, *arrays):
+        self.xp, self.rng = xp, np.random.default_rng(self.seed)
+        values = [*arrays, arrays[0].copy()]
+        float(values[-1].ravel()[0])  # so that an operand can die
+        moves = [self.shifted_write] * 3 + [self.in_place, self.sum, self.part] * 2
+        moves += [self.fill, self.joined, self.padded, self.reshaped, self.rolled, self.zeros]
+        for _ in range(self.steps):
+            x = values[-1] if self.rng.random() < 0.5 else self.pick(values)
+            alike = [y for y in values if y.shape == x.shape]
+            if (value := self.pick(moves)(x, self.pick(alike))) is not None:
+                values.append(value)
+            if len(values) > 2 and self.rng.random() < 0.5:
+                del values[self.rng.integers(len(values) - 1)]
+        return tuple(values[-self.rng.integers(1, 4) :])
+
+    pick, axis = Program.pick, Program.axis
+
+    def boxes(self, x):
+        """Two indices that select as many items."""
+        pairs = []
+        for n in x.shape:
+            count, step = self.pick([n, n, max(n - 1, 1), (n + 1) // 2, 1]), 1
+            step += 2 * count - 1 <= n and self.rng.random() < 0.3
+            reach = (count - 1) * step + 1
+            starts = self.rng.integers(0, n - reach + 1, 2).tolist()
+            pairs.append([slice(start, start + reach, step) for start in starts])
+        return zip(*pairs)
+
+    def shifted_write(self, x, y):
+        to, source = self.boxes(x)
+        way, flipped = self.rng.integers(4), x[to][::-1] if self.rng.random() < 0.2 else x[to]
+        if way == 0:
+            x[to] += y[source]
+        elif way == 1:
+            flipped[...] = y[source] + 1
+        elif way == 2:
+            self.xp.subtract(y[source], y[to], out=flipped)
+        elif not self.xp.may_share_memory(x, y):  # CuPy would copy overlapping bytes
+            x[to] = y[source]
+
+    def in_place(self, x, y):
+        x -= self.xp.flip(y, self.axis(y)) if self.rng.random() < 0.3 else y
+
+    def sum(self, x, y):
+        if x.ndim > 1 and self.rng.random() < 0.3:
+            return x - y.sum(self.axis(y), keepdims=True)
+        return x + y * 2
+
+    def part(self, x, y):
+        return x.T if self.rng.random() < 0.3 else x[next(self.boxes(x))]
+
+    def fill(self, x, y):
+        x[y > 2 if self.rng.random() < 0.3 else next(self.boxes(x))] = self.pick([0, 3])
+
+    def joined(self, x, y):
+        return self.xp.concatenate([x, y + 1], self.axis(x)) if x.size < 20000 else None
+
+    def padded(self, x, y):
+        return self.xp.pad(x, self.pick([1, (0, 2)]), constant_values=self.pick([0, 5]))
+
+    def reshaped(self, x, y):
+        return x.reshape(self.pick([(-1,), x.shape[::-1], (len(x), -1)]))
+
+    def rolled(self, x, y):
+        return self.xp.roll(x, self.pick([1, -2]), self.axis(x))
+
+    def zeros(self, x, y):
+        return self.xp.zeros_like(x)

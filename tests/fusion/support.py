@@ -1,14 +1,13 @@
+import contextlib
+
 import numpy as np
 
 import rocmini
+from tests.fft.vendor import plain_cupy, strides_of
+from tests.support import Where
+from tests.third_party.fusion_checks import poisoned
 
-
-def library(where):
-    if not where.on_gpu:
-        return np
-    import cupy
-
-    return cupy
+GPU = Where("gpu")
 
 
 def on_host(value):
@@ -29,16 +28,25 @@ def assert_alike(result, expected, eps=None):
     np.testing.assert_allclose(result[finite], expected[finite], rtol=0, atol=bound)
 
 
-def compare(where, function, *arrays, eps=None):
-    """Runs `function(xp, *arrays)` in NumPy and fused. Gives the names of the launches."""
-    plain, given = [array.copy() for array in arrays], [where.put(array) for array in arrays]
-    xp = library(where)
-    with np.errstate(all="ignore"):
-        expected = function(np, *plain)
-        with rocmini.profile() as seen:
-            results = rocmini.fuse(function)(xp, *given)
+def assert_identical(result, expected, label=""):
+    """The same bits, but for those of a NaN."""
+    result, expected = on_host(result), on_host(expected)
+    for part in (np.real, np.imag):
+        np.testing.assert_array_equal(part(result), part(expected), label, strict=True)
+        signs = [np.signbit(part(x)) & ~np.isnan(part(x)) for x in (result, expected)]
+        np.testing.assert_array_equal(*signs, label)
+
+
+def compare(cupy, function, *arrays, eps=None, is_exact=False, vendor=plain_cupy):
+    """Runs `function(cupy, *arrays)` plain and fused. Gives the names of the fused launches."""
+    plain, given = ([GPU.put(array) for array in arrays] for _ in range(2))
+    with vendor() if vendor else contextlib.nullcontext():
+        expected = function(cupy, *plain)
+    with rocmini.profile() as seen, poisoned():
+        results = rocmini.fuse(function)(cupy, *given)
     results, expected = ((r if type(r) is tuple else (r,)) for r in (results, expected))
     for result, wanted in zip((*results, *given), (*expected, *plain), strict=True):
-        assert type(result) is (xp.ndarray if where.on_gpu else type(wanted))
-        assert_alike(result, wanted, eps)
+        assert type(result) is cupy.ndarray
+        assert strides_of(result) == strides_of(wanted)
+        assert_identical(result, wanted) if is_exact else assert_alike(result, wanted, eps)
     return [launch.name for launch in seen.launches]

@@ -1,24 +1,18 @@
 """What a fused function shares with the program around it."""
 
 import collections
-import copy
 import dataclasses
-import gc
 import pickle
-import threading
 import traceback
-import weakref
-from concurrent.futures import ThreadPoolExecutor
+import types
 
 import numpy as np
 import pytest
 
 import rocmini
-from rocmini.fusion._libraries import library_of
-from rocmini.fusion._recording import tape
 from rocmini.runtime.deferring import current
 
-from .support import assert_alike, library, on_host
+from .support import assert_alike
 
 X = np.arange(8.0)
 Pair = collections.namedtuple("Pair", "first second")
@@ -70,7 +64,7 @@ def test_a_method_is_live_and_leaves_plain_arrays(where):
     assert model.history[0]["force"] is force
 
 
-def test_containers_go_in_and_come_out(kernels):
+def test_containers_go_in_and_come_out(cupy):
     @dataclasses.dataclass(slots=True, frozen=True)
     class Box:
         item: object
@@ -81,7 +75,7 @@ def test_containers_go_in_and_come_out(kernels):
         items.append(items[0] * 2)
         return Pair(pair.first * 2, {"same": pair.second}), Box(pair.second * 2)
 
-    x = kernels.put(X)
+    x = cupy.asarray(X)
     state, items = {"old": x}, [x]
     with rocmini.profile() as seen:
         (first, second), box = work(Pair(x, x), state, items=items)
@@ -93,23 +87,33 @@ def test_containers_go_in_and_come_out(kernels):
         assert_alike(result, 2 * X)
 
 
-def test_an_array_that_is_not_found_again_still_works(kernels):
-    xp, hidden = library(kernels), []
-    rocmini.fuse(lambda x: hidden.append(lambda y=x * 2: y))(kernels.put(X))
-    y = hidden[0]()
-    y += 1
-    for result in (y, y + 0, xp.asarray(y), xp.abs(y), doubled(y) / 2, copy.deepcopy(y)):
-        assert_alike(result, 2 * X + 1)
-    assert_alike(rocmini.fft.fft(y), np.fft.fft(2 * X + 1))
+@pytest.mark.real_gpu
+def test_results_are_true_arrays_wherever_they_go(cupy):
+    import cupyx.jit
+
+    @cupyx.jit.rawkernel()
+    def sized(a):
+        a[0] = a.size
+
+    @rocmini.fuse
+    def work(x, settings):
+        results = [x * settings["gain"] for _ in range(600)]
+        assert {type(result) for result in results} == {cupy.ndarray}
+        sized((1,), (1,), (results[0],))
+        return results
+
+    first, *rest = work(cupy.asarray(X), types.MappingProxyType({"gain": 2}))
+    assert_alike(first, np.r_[8, 2 * X[1:]])
+    assert all((result.get() == 2 * X).all() for result in rest)
 
 
-def test_results_share_memory_as_the_plain_ones_do(kernels):
+def test_results_share_memory_as_the_plain_ones_do(cupy):
     @rocmini.fuse
     def work(x):
         y = x * 2
         return y, y[::2], x * 2, x[1:], x.conj()
 
-    x = kernels.put(X)
+    x = cupy.asarray(X)
     y, view, twin, tail, same = work(x)
     y[...] = tail[...] = 0
     assert same is x
@@ -118,84 +122,14 @@ def test_results_share_memory_as_the_plain_ones_do(kernels):
     assert_alike(twin, 2 * X)
 
 
-def test_control_flow_on_values(kernels):
+def test_control_flow_on_values(cupy):
     @rocmini.fuse
     def halved(x):
         while (x * x).sum() > 1:
             x = x * 0.5
         return x, f"{x.max():.4f}", float(x[1]), len(x), [float(item) for item in x][2]
 
-    assert halved(kernels.put(X))[1:] == ("0.4375", 0.0625, 8, 0.125)
-
-
-def test_a_captured_array_that_is_written_too_early(kernels):
-    xp, captured = library(kernels), kernels.put(X)
-
-    @rocmini.fuse
-    def work(x, is_careless):
-        y = x * captured
-        if is_careless:
-            xp.add(captured, 1, out=captured)
-        return y
-
-    work(kernels.put(X), False)
-    for _ in range(2):
-        with pytest.raises(
-            RuntimeError, match="written in a fused function.*pass it as an argument"
-        ):
-            work(kernels.put(X), True)
-
-
-def test_state_that_starts_at_zero_is_right_or_refused(kernels):
-    velocity, x = kernels.put(np.zeros(8)), kernels.put(X)
-
-    @rocmini.fuse
-    def step(x):
-        nonlocal velocity
-        moved = x - velocity
-        velocity *= 0.5
-        velocity += x
-        return moved
-
-    step(x)
-    if kernels.on_gpu:
-        assert_alike(step(x), 0 * X)
-    else:  # NumPy's arrays take no guards
-        with pytest.raises(RuntimeError, match="written in a fused function"):
-            step(x)
-
-
-def test_plain_arrays_that_are_written_in_place(cupy):
-    @rocmini.fuse
-    def work(x):
-        alias, local = cupy.moveaxis(x, 0, 0), cupy.ones_like(x)
-        first = x * local
-        alias += 1
-        second = x * local
-        local.fill(3)
-        third = x * local
-        cupy.copyto(local, 0)
-        return first, second, third
-
-    for result, expected in zip(work(cupy.asarray(X)), (X, X + 1, 3 * X + 3)):
-        assert_alike(result, expected)
-    assert "fill" not in vars(cupy.ndarray)
-
-
-def test_a_captured_array_that_is_written_with_a_result(kernels):
-    captured = kernels.put(X)
-
-    @rocmini.fuse
-    def work(x):
-        nonlocal captured
-        before = x * captured
-        captured += x * 2
-        captured[:2] = before[2:4]
-        return before, x * captured
-
-    before, after = work(kernels.put(X))
-    assert_alike(before, X * X)
-    assert_alike(after, X * np.r_[4, 9, 3 * X[2:]])
+    assert halved(cupy.asarray(X))[1:] == ("0.4375", 0.0625, 8, 0.125)
 
 
 @pytest.mark.parametrize(
@@ -217,10 +151,10 @@ def test_a_captured_array_that_is_written_with_a_result(kernels):
         lambda xp, x: rocmini.fft.fft(x, n=0),
     ],
 )
-def test_errors_are_the_librarys_own(kernels, mistake):
-    xp, kept = library(kernels), {}
+def test_errors_are_the_librarys_own(cupy, mistake):
+    xp, kept = cupy, {}
     with pytest.raises(Exception, match=".") as plain:
-        mistake(xp, kernels.put(X))
+        mistake(xp, cupy.asarray(X))
     names = dict(vars(xp.fft)), dict(vars(xp)), dict(vars(xp.ndarray))
 
     def work(x):
@@ -228,7 +162,7 @@ def test_errors_are_the_librarys_own(kernels, mistake):
         mistake(xp, x * 2)
 
     with pytest.raises(plain.type) as fused:
-        rocmini.fuse(work)(kernels.put(X))
+        rocmini.fuse(work)(cupy.asarray(X))
     assert "<lambda>" in [frame.name for frame in traceback.extract_tb(fused.tb)]
     assert current.tape is None
     assert (vars(xp.fft), vars(xp), vars(xp.ndarray)) == names
@@ -236,104 +170,27 @@ def test_errors_are_the_librarys_own(kernels, mistake):
     assert_alike(kept["y"], 2 * X)
 
 
-def test_nested_functions_share_their_kernels(kernels):
-    outer, x = rocmini.fuse(lambda x: doubled(doubled(x) + 1)), kernels.put(X)
+def test_nested_functions_share_their_kernels(cupy):
+    outer, x = rocmini.fuse(lambda x: doubled(doubled(x) + 1)), cupy.asarray(X)
     with rocmini.profile() as seen:
         assert_alike(outer(x), 4 * X + 2)
     assert len(seen.launches) == 1
 
 
-def test_threads(kernels):
-    xp, x, barrier = library(kernels), kernels.put(X), threading.Barrier(3)
-
-    def work(x, number, pool):
-        y = x * number
-        barrier.wait(60)
-        return xp.fft.fftshift(pool.submit(lambda: y + 1).result()) * 2
-
-    def call(number):
-        with rocmini.emulate(kernels.name) if not kernels.on_gpu else xp.cuda.Stream():
-            return on_host(rocmini.fuse(work)(x, number, others))
-
-    with ThreadPoolExecutor(3) as threads, ThreadPoolExecutor(1) as others:
-        for number, result in enumerate(threads.map(call, range(3))):
-            assert_alike(result, np.fft.fftshift(X * number + 1) * 2)
-    assert library_of(kernels.on_gpu).entries.users == 0
-
-
-def test_another_stream_waits_for_what_was_recorded(cupy):
-    @rocmini.fuse
-    def work(x, other):
-        y = x * 2
-        other.wait_event(cupy.cuda.get_current_stream().record())
-        with other:
-            z = y + 1
-        other.synchronize()
-        return z * 2
-
-    x, other = cupy.ones(2**20), cupy.cuda.Stream(non_blocking=True)
-    assert (work(x, other) == 6).all()
-    assert "the stream has changed" in work.explain(x, other)
-
-
-@pytest.mark.real_gpu
-def test_capture_in_a_graph(cupy):
-    if cupy.cuda.runtime.is_hip:
-        pytest.skip("graphs have been tried on NVIDIA only")
-
-    @rocmini.fuse
-    def step(u):
-        u[...] = cupy.fft.ifft2(cupy.fft.fft2(u) * 2) + u.mean()
-
-    u, stream = cupy.ones((300, 256), "F"), cupy.cuda.Stream(non_blocking=True)
-    cupy.cuda.Device().synchronize()
-    with stream:
-        step(u)
-        stream.begin_capture()
-        step(u)
-        graph = stream.end_capture()
-        graph.launch(stream), graph.launch(stream)
-        assert_alike(u, np.full(u.shape, 27, "F"))
-    rocmini.release_captures()
-
-
-def test_explain_names_the_line_and_the_cause(kernels):
-    xp = library(kernels)
+def test_explain_names_the_line_and_the_cause(cupy):
+    xp = cupy
 
     @rocmini.fuse
     def work(x):
         return xp.cumsum(x * 2) * x
 
-    first, cause, last = work.explain(kernels.put(X)).splitlines()
+    first, cause, last = work.explain(cupy.asarray(X)).splitlines()
     line = work.__wrapped__.__code__.co_firstlineno + 2
     assert (first, last) == ("kernel 1: multiply, on (8,)", "kernel 2: multiply, on (8,)")
     assert cause == f"break at test_calls.py:{line}: `cumsum` is not fused"
 
 
-def test_nothing_is_kept_and_the_nodes_are_bounded(kernels, monkeypatch):
-    monkeypatch.setattr(tape, "_MAX_NODES", 20)
-    gc.disable()
-    try:
-        for n in range(2, 30):
-            x = kernels.put(np.ones(n))
-            held = weakref.ref(x), weakref.ref(doubled(x))
-        del x
-        assert [ref() for ref in held] == [None, None]
-    finally:
-        gc.enable()
-    assert len(library_of(kernels.on_gpu).nodes) <= 20
-
-
-def test_temporaries_are_let_go(kernels, monkeypatch):
-    monkeypatch.setattr(tape, "_NEGLIGIBLE", 0)
-    xp, alive = library(kernels), []
-
-    @rocmini.fuse
-    def work(x):
-        for _ in range(20):
-            x = x + (noise := xp.ones(x.shape))
-            alive.append(weakref.ref(noise))
-            assert sum(ref() is not None for ref in alive) <= 5
-        return x
-
-    assert (work(kernels.put(np.ones(9))) == 21).all()
+def test_explain_names_what_a_library_was_asked_for(cupy):
+    work = rocmini.fuse(lambda x: (cupy.argsort(x * 2), cupy.log(x + 1j), (x + 1).get()))
+    causes = [line.split(": ")[1] for line in work.explain(cupy.asarray(X)).splitlines()[1::2]]
+    assert causes[:2] == ["`argsort` is not fused", "`log` is not fused"] and len(causes) == 3

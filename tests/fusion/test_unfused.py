@@ -1,4 +1,4 @@
-"""What is not fused goes to the library, which must take a deferred array as it takes its own."""
+"""What is not fused goes to CuPy, which must find every postponed result in place."""
 
 import inspect
 import warnings
@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 import rocmini
+from tests.third_party.fusion_checks import poisoned
 
-from .support import library, on_host
+from .support import on_host
 
 X = np.array([[4.0, 1, 2], [1, 5, 0.5], [2, 0.5, 6]])
 # In each, a and b are matrices, v is a vector, i holds indices, and p is a matrix that is captured.
@@ -23,7 +24,7 @@ CALLS = """
     a.fill(2) or a; xp.add(p, p, out=a); p.sum(0, out=v); xp.fill_diagonal(a, 0) or a; a.tolist()
     a.__setitem__(i, 0) or a; setattr(a, "shape", (9,)) or a; isinstance(a, xp.ndarray); repr(v)
     xp.result_type(a, 1j); xp.array_equal(a, b); rocmini.transpose(a)
-    rocmini.fft.fft(v, out=v + 0j)
+    rocmini.fft.fft(v, out=v + 0j); xp.histogram(a, 2); xp.bincount(i); xp.unique(a); xp.sort(v)
     rocmini.sparse.csr_array(a) @ v; rocmini.fft.fftconvolve(v, v)
     rocmini.sparse.linalg.cg(rocmini.sparse.csr_array(a), v)[0]
 """
@@ -43,20 +44,19 @@ def plain_values(result):
     return on_host(result) if hasattr(result, "ndim") and hasattr(result, "sum") else result
 
 
-def both_ways(where, call):
-    xp = library(where)
-
+def both_ways(xp, call):
     def work(x, index):
         a, b = x + 0, x * 2
-        return call(xp=xp, rocmini=rocmini, a=a, b=b, v=x[0] + 0, i=index + 0, p=where.put(X))
+        return call(xp=xp, rocmini=rocmini, a=a, b=b, v=x[0] + 0, i=index + 0, p=xp.asarray(X))
 
     for function in (work, rocmini.fuse(work)):
-        yield plain_values(function(where.put(X), where.put(np.array([2, 0]))))
+        with poisoned():
+            yield plain_values(function(xp.asarray(X), xp.asarray(np.array([2, 0]))))
 
 
 @pytest.mark.parametrize("text", [*listed(CALLS), *NEED_BLAS])
-def test_calls(kernels, text):
-    np.testing.assert_equal(*both_ways(kernels, lambda **names: eval(text, names)))
+def test_calls(cupy, text):
+    np.testing.assert_equal(*both_ways(cupy, lambda **names: eval(text, names)))
 
 
 def test_users_kernels(cupy):
@@ -93,12 +93,12 @@ def public_functions(xp):
 
 
 @pytest.mark.slow
-def test_every_public_function(kernels):
+def test_every_public_function(cupy):
     failures, compared = [], 0
-    for name in public_functions(library(kernels)):
+    for name in public_functions(cupy):
         for arguments in ("a", "a, b", "v", "v, v", "[a, b]", "a, 1", "i", "a, i", "v, v, v"):
             text = f"xp.{name}({arguments})"
-            results = both_ways(kernels, lambda text=text, **names: eval(text, names))
+            results = both_ways(cupy, lambda text=text, **names: eval(text, names))
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 try:

@@ -60,7 +60,7 @@ def convolve_by_fft(
         job = _OverlapSave(backend, kernel, dtype, crops, *tiled)
         if current.tape is None:
             return job(signal)
-        return current.tape.unfused("overlap-save", job, (signal,))
+        return current.tape.unfused(job, (signal,))
     signal = signal if signal.shape == shape else backend.xp.broadcast_to(signal, shape)
     kept = tuple(crop.kept for crop in crops.values())
     request = variants.filtered(_forward(signal, dtype, lengths), kept)

@@ -9,7 +9,7 @@ from rocmini.fft._codegen.steps import Schedule, schedule_of
 from rocmini.fft._planning.geometry import is_smooth
 from rocmini.fft._planning.planner import Problem
 from rocmini.fft._planning.sweeps import Buffer
-from rocmini.fft._problem.broadcasting import Factors, checked_factors
+from rocmini.fft._problem.broadcasting import Factors
 from rocmini.fft._problem.forms import Form, Line
 from rocmini.fft._problem.hooks import Apply, HookChain, Hooks, Operand
 from rocmini.fft._problem.request import Request
@@ -62,18 +62,12 @@ def execute(
 ) -> Array:
     """`in_place` puts the result in x, which `can_overwrite` must have allowed.
 
-    `order` is the memory order of a new result, outside a fused call.
+    `order` is the memory order of a new result.
     """
-    if current.tape is not None:
-        result = current.tape.transformed(request, x, factors, in_place) if out is None else None
+    if current.tape is not None and out is None and (cache is SHARED or current.depth):
+        result = current.tape.transformed(backend, request, x, factors, in_place, order)
         if result is not None:
             return result
-
-        def plain(x: Array, out: Array | None, **given: Array) -> Array:
-            checked = checked_factors(backend, **given)
-            return execute(backend, request, x, out, cache, in_place, name, checked)
-
-        return current.tape.unfused("this transform", plain, (x, out), factors)
     with backend.capturable(x):
         if out is not None:
             inputs = {name: x, **factors}

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from rocmini.runtime.arrays import check_numbers, readable
-from rocmini.runtime.deferring import Pending
 from rocmini.runtime.executor import HOST, Array, Backend
 from rocmini.runtime.locating import require_same_device
 
@@ -29,10 +28,8 @@ def _factor(backend: Backend, name: str, value: Any) -> Array:
             value = np.asarray(value)
             check_numbers(name, value)
             return backend.xp.full((), value.item(), complex if value.dtype.kind == "c" else float)
-        factor = require_same_device(backend, "x", name, value, may_defer=True)
+        factor = require_same_device(backend, "x", name, value)
         check_numbers(name, factor)
-        if isinstance(factor, Pending):
-            return factor
         factor = readable(backend, factor)
         wider = {"e": "f", "g": "d", "G": "D"}.get(factor.dtype.char)
         return factor.astype(wider) if wider and backend is not HOST else factor

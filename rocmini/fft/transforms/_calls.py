@@ -62,7 +62,7 @@ def along_many(
 
 
 def _operands(x: Any, pre: Any, post: Any) -> tuple[Backend, Array, Factors]:
-    backend, array = locate("x", x, True)
+    backend, array = locate("x", x)
     if pre is None and post is None:
         return backend, array, NO_FACTORS
     factors = checked_factors(backend, pre=pre, post=post)

@@ -1,13 +1,14 @@
 """Recorded operations. A node knows shapes and dtypes, never values, so calls can share it."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-ARRAY, SCALAR, VIEW, TRANSFORM, SUM = "array", "scalar", "view", "transform", "sum"
+ARRAY, SCALAR, VIEW, OVERLAY = "array", "scalar", "view", "overlay"
+TRANSFORM, REDUCTION = "transform", "reduction"
 MAX_RANK = 8
 
 
@@ -29,9 +30,10 @@ class StridedSlot(NamedTuple):
     pairs_align: bool = True
 
 
-class SumSpec(NamedTuple):
+class Reduction(NamedTuple):
+    function: str  # "add", "minimum" or "maximum"
     axes: tuple[int, ...]
-    divisor: int
+    divisor: int = 1
 
 
 @dataclass(eq=False, slots=True)
@@ -39,7 +41,8 @@ class Node:
     """`name` is one of the kinds above, or a function of a formula.
 
     `detail` is an array's `StridedSlot`, a scalar's slot, a view's `Mapping`, a transform's
-    `Request`, a sum's `SumSpec`, or the dtypes to which a function's arguments are cast.
+    `Request`, a `Reduction`, or the dtypes to which a function's arguments are cast. An overlay is
+    its first source with the second laid over it, from the position in `detail`.
     """
 
     name: str
@@ -55,7 +58,15 @@ class Node:
     @property
     def is_heavy(self) -> bool:
         """Whether it is computed once by kernels of its own, and never inlined into a formula."""
-        return self.name in (TRANSFORM, SUM)
+        return self.name in (TRANSFORM, REDUCTION)
+
+
+class Write(NamedTuple):
+    """A value that goes into memory. The writes of a graph share no memory and no value."""
+
+    value: Node  # of the array's shape and dtype
+    array: Node
+    overlapped: frozenset[Node] = frozenset()  # the graph's arrays that share memory with it
 
 
 def cast_to(node: Node, shape: tuple[int, ...], dtype: np.dtype) -> Node:
@@ -97,16 +108,14 @@ def source_mapping(node: Node, mapping: Mapping, source: Node) -> Mapping:
     return tuple(found)
 
 
-def topological_order(results: Iterable[Node]) -> list[Node]:
+def topological_order(results: Iterable[Node], stops: Container[Node] = ()) -> list[Node]:
     """Each node after its sources, depth first, so that few values are held at a time."""
     done: dict[Node, None] = {}
-
-    def visit(node: Node) -> None:
-        if node not in done:
-            for source in node.sources:
-                visit(source)
-            done[node] = None
-
-    for result in results:
-        visit(result)
+    path = [*results][::-1]
+    while path:
+        sources = () if path[-1] in stops else path[-1].sources
+        if waiting := [source for source in sources if source not in done]:
+            path += waiting[::-1]
+        else:
+            done[path.pop()] = None
     return list(done)

@@ -1,4 +1,4 @@
-"""Launches of the kernels that have no transform: a formula on every item, and its sums."""
+"""Launches of the kernels that have no transform: a formula on every item, and reductions."""
 
 import math
 from collections.abc import Sequence
@@ -11,16 +11,16 @@ from rocmini.primitives import formulas
 from rocmini.primitives.map import map_kernel, map_step
 from rocmini.primitives.reduce import reduce_kernel, reduce_step
 from rocmini.runtime.cards.target import Target
-from rocmini.runtime.declarations import I32, I64, Repeated, Struct, c_type, word
+from rocmini.runtime.declarations import I32, I64, Repeated, Struct, c_type
 from rocmini.runtime.integers import ceil_div
 from rocmini.runtime.layout import Axis, c_strides, layout_struct, merge_axes, pack_layout
-from rocmini.runtime.profiling import UNRECORDED
-from rocmini.runtime.spec import Kernel, Step
+from rocmini.runtime.spec import Step
 
-from .graph import MAX_RANK, SumSpec
+from .graph import MAX_RANK, Reduction
 
 _THREADS = 256
-_ACCUMULATORS = {"f": "f8", "c": "c16", "i": "i8", "u": "u8"}
+_ACCUMULATORS = {"f": "f8", "c": "c16", "i": "i8", "u": "u8", "b": "i8"}
+_COMBINATIONS = "add", "minimum", "maximum"
 
 
 class Wrap(NamedTuple):
@@ -32,12 +32,28 @@ class Wrap(NamedTuple):
     jump: int
 
 
-class _Loop:
-    """Tracks an offset (a stream) for each array, each axis that wraps, and the kernel itself."""
+class Guard(NamedTuple):
+    """Outside `count` positions of the frame's axis, from `first` on, a read takes item 0."""
 
-    def __init__(self, work: Apply, wraps: Sequence[Wrap], frame: tuple[int, ...]) -> None:
-        self.work, self.wraps = work, wraps
-        self.counted = sorted({wrap.axis for wrap in wraps})
+    axis: int
+    first: int
+    count: int  # type: ignore[assignment]
+
+
+class Addressing(NamedTuple):
+    """What strides cannot say about the reads."""
+
+    wraps: Sequence[Wrap]
+    guards: Sequence[Sequence[Guard]]  # for each read
+
+
+class _Loop:
+    """Tracks an offset (a stream) for each array, each counted axis, and the kernel itself."""
+
+    def __init__(self, work: Apply, addressing: Addressing, frame: tuple[int, ...]) -> None:
+        self.work, (self.wraps, self.guarded) = work, addressing
+        self.guards = list(dict.fromkeys(guard for own in self.guarded for guard in own))
+        self.counted = sorted({each.axis for each in (*self.wraps, *self.guards)})
         self.streams = len(work.operands) + len(self.counted) + 1
         self.axes = [
             Axis(n, (*(o.strides[a] for o in work.operands), *(a == c for c in self.counted), 0))
@@ -51,7 +67,10 @@ class _Loop:
         reach = (
             abs(o.start) + sum(abs(s) * n for s, n in zip(o.strides, frame)) for o in work.operands
         )
-        self.offset = I32 if 2 * max(math.prod(frame), *reach) < 2**31 - 2**24 else I64
+        self.offset = I32 if 2 * max([math.prod(frame), *reach]) < 2**31 - 2**24 else I64
+
+    def _position(self, axis: int) -> str:
+        return f"at[{len(self.work.operands) + self.counted.index(axis)}]"
 
     def text(self, results: Sequence[int], file: str) -> str:
         """The kernel's first parameters, its `Arrays` and their `Results`; then `file`."""
@@ -66,12 +85,17 @@ class _Loop:
             for i, array in enumerate(work.operands)
         ]
         for k, wrap in enumerate(self.wraps):
-            position = f"at[{len(work.operands) + self.counted.index(wrap.axis)}]"
-            offsets[wrap.read] += (
-                f" + ({position} < Offset(job.first[{k}]) ? 0 : Offset(job.jump[{k}]))"
-            )
+            is_before = f"{self._position(wrap.axis)} < Offset(job.first[{k}])"
+            offsets[wrap.read] += f" + ({is_before} ? 0 : Offset(job.jump[{k}]))"
+        tests = {
+            guard: f"is_within({self._position(guard.axis)}, job.first[{k}], job.jump[{k}])"
+            for k, guard in enumerate(self.guards, len(self.wraps))
+        }
+        for i, own in enumerate(self.guarded):
+            if own:
+                offsets[i] = f"{' & '.join(map(tests.__getitem__, own))} ? {offsets[i]} : 0"
         lines = [
-            formulas.header(may_branch=True),
+            formulas.header(may_branch=True, is_loop=True),
             '#include "fusion/_planning/kernels/loop.cuh"',
             "#define ARRAY_PARAMETERS " + "".join(f"{kind} {name}, " for kind, name in typed),
             "#define ARRAYS " + ", ".join(name for _, name in typed),
@@ -96,9 +120,9 @@ class _Loop:
     def job(self, **own: Any) -> tuple[Struct, np.void]:
         fields = {
             **own,
-            "start": [array.start for array in self.work.operands],
-            "first": [wrap.first for wrap in self.wraps] or [0],
-            "jump": [wrap.jump for wrap in self.wraps] or [0],
+            "start": [array.start for array in self.work.operands] or [0],
+            "first": [each.first for each in (*self.wraps, *self.guards)] or [0],
+            "jump": [*(w.jump for w in self.wraps), *(g.count for g in self.guards)] or [0],
         }
         kinds = {k: I64 if np.isscalar(v) else Repeated(I64, len(v)) for k, v in fields.items()}
         struct = Struct("Job", tuple(kinds.items()))
@@ -110,9 +134,9 @@ def _padded_rank(axes: list[Axis], min_rank: int) -> int:
     return max(min_rank, len(axes)) if len(axes) <= 4 else MAX_RANK + 1
 
 
-def plan_map(work: Apply, wraps: Sequence[Wrap], frame: tuple[int, ...], target: Target) -> Step:
+def plan_map(work: Apply, addressing: Addressing, frame: tuple[int, ...], target: Target) -> Step:
     """A thread takes a few items along the fastest axis, so it computes its offsets only once."""
-    loop = _Loop(work, wraps, frame)
+    loop = _Loop(work, addressing, frame)
     lone = Axis(1, (0,) * loop.streams)
     (length, strides), *slower = merge_axes(loop.axes, by=len(work.reads)) or [lone]
     strides = (*strides[:-1], 1)
@@ -138,21 +162,21 @@ def plan_map(work: Apply, wraps: Sequence[Wrap], frame: tuple[int, ...], target:
     return map_step(kernel, threads, loop.slots, fixed, target)
 
 
-def plan_sum(
+def plan_reduction(
     work: Apply,
-    wraps: Sequence[Wrap],
+    addressing: Addressing,
     frame: tuple[int, ...],
-    spec: SumSpec,
+    spec: Reduction,
     out: Operand,
     target: Target,
 ) -> Step:
     assert work.result is not None
-    loop, kept_shape = _Loop(work, wraps, frame), list(frame)
+    loop, kept_shape = _Loop(work, addressing, frame), list(frame)
     for axis in spec.axes:
         kept_shape[axis] = 1
     loop.rounds *= 2 if len(work.reads) == 1 and work.reads[0].dtype.itemsize <= 4 else 1
     sizes = [math.prod(n for n, s in zip(frame, read.strides) if s) for read in work.reads]
-    largest = sizes.index(max(sizes))
+    largest = sizes.index(max(sizes)) if sizes else -1
     axes = [Axis(n, (*own[:-1], s)) for (n, own), s in zip(loop.axes, c_strides(kept_shape))]
     kept = merge_axes((x for a, x in enumerate(axes) if a not in spec.axes), by=largest)
     summed = merge_axes((loop.axes[axis] for axis in spec.axes), by=largest)
@@ -161,8 +185,8 @@ def plan_sum(
     ranks = _padded_rank(kept, 2), _padded_rank(summed, 1)
     rank, (struct, job) = max(ranks), loop.job(divisor=spec.divisor)
     kernel = reduce_kernel(
-        "fused_sum",
-        loop.text([work.result], "sum.cuh"),
+        "fused_sum" if spec.function == "add" else f"fused_{spec.function}",
+        loop.text([work.result], "reduction.cuh"),
         np.dtype(_ACCUMULATORS[out.dtype.kind]),
         declares=(layout_struct(loop.streams, rank), struct),
         unloads=True,
@@ -171,19 +195,9 @@ def plan_sum(
         KEPT_RANK=ranks[0],
         SUMMED_RANK=ranks[1],
         FINISHES=True,
+        COMBINATION=_COMBINATIONS.index(spec.function),
         ROUNDS=loop.rounds,
     )
     fixed = job, *(pack_layout(side, loop.streams, rank) for side in (kept, summed))
     is_across, slots = steps[0] < steps[1], (*loop.slots, out.name)
     return reduce_step(kernel, results, terms, is_across, slots, fixed, target)
-
-
-def plan_fingerprint(itemsize: int, wave: int) -> Kernel:
-    return Kernel.of(
-        UNRECORDED,
-        "fusion/_planning/kernels/fingerprint.cu",
-        threads=_THREADS,
-        declares=(layout_struct(1),),
-        Piece=word(min(itemsize, 4)),
-        WAVE=wave,
-    )

@@ -29,7 +29,7 @@ from rocmini.runtime.layout import c_strides
 
 from .expressions import Expression, Limits, Read
 from .graph import TRANSFORM, VIEW, Node, identity, shifted, shifts_of
-from .memory import HazardError, Memory, describe
+from .memory import Memory, describe
 
 SITE_LIMITS = Limits(arrays=6, scalar_bytes=32, weight=150)
 _MAX_REGION = 48
@@ -94,11 +94,10 @@ def _favouring_filters(target: Target) -> Target:
 class TransformPlanner:
     """Plans the stage of one transform, and of its inverse if they can be fused."""
 
-    def __init__(self, memory: Memory, barred: Node | None) -> None:
-        """No hook may compute `barred`."""
-        self.memory, self.barred = memory, barred
+    def __init__(self, memory: Memory) -> None:
+        self.memory = memory
         self.users: dict[Node, list[Node]] = {node: [] for node in memory.order}
-        self._needs: dict[Node, set[Node]] = {}  # the transforms and sums that a node depends on
+        self._needs: dict[Node, set[Node]] = {}  # the heavy nodes that a node depends on
         self.done: set[Node] = set()
         for node in memory.order:
             needs = (self._needs[source] for source in node.sources)
@@ -118,10 +117,9 @@ class TransformPlanner:
 
     def _prologue(self, node: Node) -> _Site:
         memory, (source,) = self.memory, node.sources
-        if source not in memory.stored and (
-            _is_complex_dct(node) or not memory.input_of(node).fits(SITE_LIMITS)
-        ):
-            memory.store([source])
+        given = memory.input_of(node)
+        if _is_complex_dct(node) or not (given.reads and given.fits(SITE_LIMITS)):
+            memory.store(source)
         memory.fetch(memory.input_of(node))
         return self._unwrap(lambda at: memory.input_of(node, at), node, source.shape, loads=True)
 
@@ -143,7 +141,9 @@ class TransformPlanner:
             return sum(read.node.size for read in reads if site.expression.wraps(read))
 
         return min(
-            (site for site in sites if site.expression.is_valid), key=wrapped, default=sites[0]
+            (site for site in sites if site.expression.fits(SITE_LIMITS)),
+            key=wrapped,
+            default=sites[0],
         )
 
     def _region(self, start: Node) -> Region:
@@ -153,7 +153,7 @@ class TransformPlanner:
             return region
         for node in self.memory.order:
             found = {region[source] for source in node.sources if source in region}
-            if len(found) != 1 or node.is_heavy or node.shape != start.shape or node is self.barred:
+            if len(found) != 1 or node.is_heavy or node.shape != start.shape:
                 continue
             if not all(source in region or self.is_ready(source) for source in node.sources):
                 continue
@@ -210,10 +210,8 @@ class TransformPlanner:
                 may_write = any(
                     ln.form == Form.COMPLEX and ln.n > 1 for _, ln in first.detail.lines
                 )
-                write = self.memory.write
                 if site.expression.fits(SITE_LIMITS) and all(
-                    may_write and not any(region[node]) and not (write and node is write.value)
-                    for node in kept
+                    may_write and not any(region[node]) for node in kept
                 ):
                     return site, back
         return None
@@ -230,7 +228,7 @@ class TransformPlanner:
                 used = {index.axis for index in read.mapping}
                 shape = tuple(n if axis in used else 1 for axis, n in enumerate(expression.frame))
                 copy = Node(VIEW, shape, read.node.dtype, (read.node,), read.mapping)
-                memory.store([copy])
+                memory.store(copy)
                 source = Read(copy, identity(shape))
             operands[read] = expression.operand(source, memory.stored[source.node])
         return operands
@@ -238,18 +236,14 @@ class TransformPlanner:
     def _add(
         self, first: Node, last: Node, prologue: _Site, middle: _Site | None, epilogue: _Site
     ) -> None:
-        memory, write = self.memory, self.memory.write
+        memory = self.memory
         request: Request = first.detail
+        sites = [*filter(None, (prologue, middle, epilogue))]
+        memory.reserved = {read.node for site in sites for read in site.expression.reads}
         loaded, stored = self._operands(prologue, None), self._operands(epilogue, last)
         between = self._operands(middle, first) if middle else {}
-        is_writing = write is not None and write.value in epilogue.kept
-        for site in filter(None, (prologue, middle, epilogue)):
-            memory.check_order(site.expression, is_writing)
-        if is_writing and write and write.overlapped:
-            # A hook's pointers are `restrict`, so only a dependence keeps a load before the store.
-            reads = memory.expression([write.value], through=memory.order).reads
-            if any(read.node in write.overlapped and read not in reads for read in stored):
-                raise HazardError
+        memory.reserved = set()
+        busy = self._order_writes(sites, may_overwrite=not _is_complex_dct(last))
 
         problem = problem_for(request)
         source, on_load = self._source(first, prologue, loaded, problem)
@@ -264,7 +258,7 @@ class TransformPlanner:
             back, scale = _rotate(back, "on_store", epilogue.shifts), last.detail.scale
         else:
             lines = _rotate(lines, "on_store", epilogue.shifts)
-        out, on_store = self._out(last, epilogue, stored)
+        out, on_store = self._out(last, epilogue, stored, busy)
         problem = problem._replace(
             lines=_rotate(lines, "on_load", prologue.shifts),
             source=source,
@@ -285,6 +279,27 @@ class TransformPlanner:
         for name, size in scratch:
             memory.allocate(name, (size,), np.uint8)
         memory.add(_summarize(steps, first, last, (prologue, middle, epilogue)))
+
+    def _order_writes(self, sites: list[_Site], may_overwrite: bool) -> set[Node]:
+        """Diverts the writes that must wait. Returns those that replace what the stage reads."""
+        memory, epilogue = self.memory, sites[-1]
+        expressions = [site.expression for site in sites]
+        kept = [node for site in sites for node in site.kept]
+        read_here = {read.node for expression in expressions for read in expression.reads}
+        read_last = {read.node for read in epilogue.expression.reads}
+        waiting, busy = memory.hazards(kept, expressions), set()
+        for node in kept:
+            if node in memory.writes and (replaced := memory.writes[node].overlapped & read_here):
+                # A hook's pointers are `restrict`: only a dependence keeps a load before a store.
+                own = {read.node for read in memory.expression([node], through=memory.order).reads}
+                is_last = node in epilogue.kept and not any(epilogue.shifts)
+                if may_overwrite and is_last and replaced & read_last <= own:
+                    busy.add(node)
+                else:
+                    waiting.append(node)
+        for node in dict.fromkeys(waiting):
+            memory.divert(node)
+        return busy.difference(waiting)
 
     def _source(
         self, node: Node, prologue: _Site, operands: dict[Read, Operand], plain: Problem
@@ -309,20 +324,19 @@ class TransformPlanner:
         return source, (expression.hook(others, given),) if len(expression.terms) > 1 else ()
 
     def _out(
-        self, node: Node, epilogue: _Site, operands: dict[Read, Operand]
+        self, node: Node, epilogue: _Site, operands: dict[Read, Operand], busy: set[Node]
     ) -> tuple[Buffer, HookChain]:
         """The output buffer, which is a result of the same dtype if one is free, and its hook."""
-        memory, write = self.memory, self.memory.write
-        pads = not _is_complex_dct(node)
+        memory, pads = self.memory, not _is_complex_dct(node)
         arrays = {kept: memory.output_for(kept, pads) for kept in epilogue.kept}
-        busy = write.value if write and write.overlapped else None
-        result = next((k for k in arrays if k.dtype == node.dtype and k is not busy), None)
+        result = next((k for k in arrays if k.dtype == node.dtype and k not in busy), None)
         out = Buffer("work", c_strides(node.shape), node.dtype.kind == "f")
         if result is not None:
             slot, strides, pairs_align = memory.stored[result]
             out = Buffer(slot, strides, out.is_real, pairs_align)
             del arrays[result]
         if _is_complex_dct(node):
+            assert result is not None
             return Buffer(out.name, (*(2 * stride for stride in out.strides), 1), True), ()
         if not arrays and len(epilogue.expression.terms) == 1:
             return out, ()

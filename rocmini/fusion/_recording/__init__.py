@@ -1,1 +1,1 @@
-"""Deferred arrays, and the tape that records their operations."""
+"""Operations as plain data, from a sequence of them to the launches that replace it."""

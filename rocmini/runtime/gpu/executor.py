@@ -10,7 +10,7 @@ from typing import Any
 import cupy
 import numpy as np
 from cupy.cuda import driver
-from cupy.cuda.runtime import getDevice
+from cupy.cuda.runtime import getDevice, memsetAsync
 
 from rocmini.runtime.cards.devices import device_target
 from rocmini.runtime.cards.overrides import Overrides
@@ -28,6 +28,7 @@ from .graphs import OPEN, is_capturing
 from .toolchain import compiler_for
 
 ndarray = cupy.ndarray
+pointer_of = ndarray.__base__.data.__get__  # `array.data` would run the work that fusion postponed
 IS_HIP = cupy.cuda.runtime.is_hip
 # For a RawKernel. hiprtc 6.3 puts a random id into each build, which defeats CuPy's disk cache.
 _OPTIONS = ("-std=c++17", "-fuse-cuid=none") if IS_HIP else ("-std=c++17",)
@@ -68,7 +69,7 @@ class _Stopwatch:
         launch(*arguments, stream=self)
         if self._has_started:
             self._end.record()
-            record_launch(name, self._seconds)
+            record_launch(name, functools.partial(_seconds_between, self._start, self._end))
 
     @property
     def ptr(self) -> int:
@@ -77,9 +78,10 @@ class _Stopwatch:
             self._has_started = True
         return cupy.cuda.get_current_stream().ptr
 
-    def _seconds(self) -> float:
-        self._end.synchronize()
-        return cupy.cuda.get_elapsed_time(self._start, self._end) / 1e3
+
+def _seconds_between(start: Any, end: Any) -> float:
+    end.synchronize()
+    return cupy.cuda.get_elapsed_time(start, end) / 1e3
 
 
 def _watched(name: str, launch: Callable[..., Any], *arguments: Any) -> None:
@@ -125,7 +127,7 @@ class Gpu(Executor):
     def is_ready(self, value: Any, shape: tuple[int], dtype: np.dtype) -> bool:
         if type(value) is not ndarray or value.shape != shape or value.dtype != dtype:
             return False
-        memory, is_contiguous = value.data, value.strides == (dtype.itemsize,)
+        memory, is_contiguous = pointer_of(value), value.strides == (dtype.itemsize,)
         is_here = memory.device_id == self.device == getDevice()
         is_aligned = memory.ptr % dtype.itemsize == 0
         return is_here and is_contiguous and is_aligned and not is_capturing(self.device)
@@ -148,13 +150,13 @@ class Gpu(Executor):
         return array.get()
 
     def address(self, array: Array) -> int:
-        return array.data.ptr
+        return pointer_of(array).ptr
 
     def copied(self, array: Array) -> Array:
         if not array.flags.c_contiguous:
             return array.copy()
         copy = ndarray(array.shape, array.dtype)
-        copy.data.copy_from_device_async(array.data, array.nbytes)
+        pointer_of(copy).copy_from_device_async(pointer_of(array), array.nbytes)
         return copy
 
     def aligned_copy(self, array: Array) -> Array:
@@ -239,7 +241,23 @@ class Gpu(Executor):
             else:
                 function((blocks,), block, arguments, lds_bytes)
 
+        launch.native = kernel.name, function, block, lds_bytes  # type: ignore[attr-defined]
         return launch
+
+    def native_launch(
+        self, launch: Any, blocks: int, arguments: tuple[Any, ...], stream: Any
+    ) -> list[tuple[Any, ...]]:
+        """Functions with their arguments, which make a launch and run no Python before it is made."""
+        name, function, block, lds_bytes = launch.native
+        call = function, (blocks,), block, arguments, lds_bytes, stream
+        if not ACTIVE or is_capturing():
+            return [call]
+        start, end = cupy.cuda.Event(), cupy.cuda.Event()
+        timing = functools.partial(_seconds_between, start, end)
+        return [(start.record, stream), call, (end.record, stream), (record_launch, name, timing)]
+
+    def native_clear(self, address: int, size: int, stream: Any) -> tuple[Any, ...]:
+        return memsetAsync, address, 0, size, stream.ptr
 
     def launch_cupy_kernel(self, kernel: Any, arguments: tuple[Any, ...]) -> None:
         key = kernel, *[a.dtype if type(a) is ndarray else type(a) for a in arguments]

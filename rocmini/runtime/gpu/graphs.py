@@ -15,8 +15,9 @@ _held: dict[tuple[int, int], dict[int, Any]] = {}  # by device and stream, then 
 
 
 def is_capturing(device: int = -1) -> bool:
-    stream = get_current_stream(device)
-    return stream.ptr != 0 and stream.is_capturing()
+    # Reading a stream's `ptr` as an attribute would run the work that fusion has postponed.
+    address = get_current_stream(device).__dict__["ptr"]
+    return address != 0 and cupy.cuda.runtime.streamIsCapturing(address)
 
 
 def refusal(reason: str) -> RuntimeError:
@@ -36,7 +37,7 @@ waiting.GUARDS.append(_guard)
 
 def hold(*things: Any) -> None:
     stream = get_current_stream()  # held too, so that no other gets its address
-    held = _held.setdefault((cupy.cuda.runtime.getDevice(), stream.ptr), {})
+    held = _held.setdefault((cupy.cuda.runtime.getDevice(), vars(stream)["ptr"]), {})
     held.update({id(thing): thing for thing in (stream, *things)})
 
 
@@ -53,6 +54,7 @@ def capturing(device: int, operands: tuple[Any, ...]) -> Iterator[None]:
         hold(memory := allocate(size))
         return memory
 
+    held.unheld = getattr(allocate, "unheld", allocate)  # type: ignore[attr-defined]
     OPEN.append(None)
     try:
         with cupy.cuda.Device(device), cupy.cuda.using_allocator(held):

@@ -1,6 +1,8 @@
-// The functions that formulas.py lists, with NumPy's meaning. Arguments have been cast already.
+// The functions that formulas.py lists, with CuPy's results. Arguments have been cast already.
 //
-// Single precision's usual functions have no branch, unless MAY_BRANCH.
+// Arithmetic rounds where CuPy's kernels do, so no product may be fused with a later operation.
+// A loop (IS_LOOP) calls the library functions that CuPy calls. Within a transform, single
+// precision's usual functions have no branch, unless MAY_BRANCH.
 
 namespace op {
 
@@ -37,7 +39,12 @@ FROM_LIBRARY(arccos, acos) FROM_LIBRARY(arctan, atan) FROM_LIBRARY(sinh, sinh)
 FROM_LIBRARY(cosh, cosh) FROM_LIBRARY(tanh, tanh) FROM_LIBRARY(arcsinh, asinh)
 FROM_LIBRARY(arccosh, acosh) FROM_LIBRARY(arctanh, atanh)
 OF_TWO_FROM_LIBRARY(arctan2, atan2) OF_TWO_FROM_LIBRARY(power, pow)
-OF_TWO_FROM_LIBRARY(with_sign_of, copysign) OF_TWO_FROM_LIBRARY(truncated_rest, fmod)
+OF_TWO_FROM_LIBRARY(with_sign_of, copysign) OF_TWO_FROM_LIBRARY(library_hypot, hypot)
+OF_TWO_FROM_LIBRARY(least, fmin) OF_TWO_FROM_LIBRARY(greatest, fmax)
+FROM_LIBRARY(library_sin, sin) FROM_LIBRARY(library_cos, cos)
+DEVICE float multiply_add(float a, float b, float c) { return LIBRARY(fmaf)(a, b, c); }
+DEVICE double multiply_add(double a, double b, double c) { return LIBRARY(fma)(a, b, c); }
+template <class T> constexpr bool IS_INTEGER = T(0.5) == T(0) || sizeof(T) == 1;
 
 template <class T> DEVICE T absolute(T integer) { return integer < 0 ? T(0 - u64(integer)) : integer; }
 template <class T> DEVICE bool isnan(T x) { return !(x == x); }
@@ -55,19 +62,32 @@ template <class T> DEVICE typename Wrapping<T>::Type wrapping(T x) { return x; }
 template <class T> DEVICE T add(T a, T b) { return wrapping(a) + wrapping(b); }
 template <class T> DEVICE T subtract(T a, T b) { return wrapping(a) - wrapping(b); }
 template <class T> DEVICE T multiply(T a, T b) { return rounded_product(wrapping(a), wrapping(b)); }
+template <class R> DEVICE Complex<R> multiply(Complex<R> a, Complex<R> b) {
+  return {multiply_add(a.re, b.re, -(a.im * b.im)), multiply_add(a.re, b.im, a.im * b.re)};
+}
 template <class T, class S> DEVICE T scale(T a, S b) { return a * b; }  // b may be real
 template <class T> DEVICE T square(T x) { return multiply(x, x); }
 template <class T> DEVICE T negative(T x) { return -wrapping(x); }
 template <class R> DEVICE Complex<R> negative(Complex<R> z) { return scale_parts(z, R(-1), R(-1)); }
 template <class T> DEVICE T conjugate(T x) { return ::conjugate(x); }
+template <class R> DEVICE R nan_to_num(R x, R nan, R above, R below) {
+  return isnan(x) ? nan : !isinf(x) ? x : x > 0 ? above : below;
+}
+template <class R> DEVICE Complex<R> nan_to_num(Complex<R> z, R nan, R above, R below) {
+  return {nan_to_num(z.re, nan, above, below), nan_to_num(z.im, nan, above, below)};
+}
 template <class R> DEVICE R real(Complex<R> z) { return z.re; }
 template <class R> DEVICE R imag(Complex<R> z) { return z.im; }
 template <class T> DEVICE T sign(T x) { return isnan(x) ? x : T((x > 0) - (x < 0)); }
-template <class T> DEVICE T minimum(T a, T b) { return isnan(a) | (a < b) ? a : b; }
-template <class T> DEVICE T maximum(T a, T b) { return isnan(a) | (a > b) ? a : b; }
-// NumPy's clip passes on a bound that is NaN, and CuPy's ignores it.
-template <class T> DEVICE T clip(T x, T low, T high) { return minimum(maximum(x, low), high); }
-template <class T> DEVICE T clamp(T x, T low, T high) {
+template <class T> DEVICE T minimum(T a, T b) {
+  if constexpr (IS_INTEGER<T>) return smaller(a, b);
+  else return isnan(a) | isnan(b) ? a + b : least(a, b);
+}
+template <class T> DEVICE T maximum(T a, T b) {
+  if constexpr (IS_INTEGER<T>) return larger(a, b);
+  else return isnan(a) | isnan(b) ? a + b : greatest(a, b);
+}
+template <class T> DEVICE T clip(T x, T low, T high) {
   return (low > high) | (x > high) ? high : x < low ? low : x;
 }
 template <class T> DEVICE bool equal(T a, T b) { return a == b; }
@@ -82,58 +102,41 @@ template <class T> DEVICE T bitwise_xor(T a, T b) { return a ^ b; }
 template <class T> DEVICE T invert(T x) { return ~x; }
 DEVICE bool invert(bool x) { return !x; }
 
-// For exponents from 0 to 7.
-template <class T> DEVICE T small_power(T x, i32 exponent) {
-  const T low = multiply(where(exponent & 1, x, T(1)), where(exponent & 2, square(x), T(1)));
-  return multiply(low, where(exponent & 4, square(square(x)), T(1)));
-}
-// No factor is 1, which would spread an infinite part.
-template <class R, class T = Complex<R>> DEVICE T small_power(Complex<R> x, i32 exponent) {
-  T result = where(exponent & 1, x, T(1));
-  UNROLL for (int bit = 2; bit <= 4; bit *= 2) {
-    x = square(x);
-    result = where(exponent & bit, where(exponent & (bit - 1), multiply(result, x), x), result);
-  }
-  return result;
+// For exponents from 0 to 3. More products would stray over 2 ulp from `pow`.
+template <class T> DEVICE T small_power(T x, T exponent) {
+  const bool is_odd = (exponent == 1) | (exponent == 3);
+  return multiply(where(is_odd, x, T(1)), where(exponent >= 2, square(x), T(1)));
 }
 
-DEVICE float divide(float a, float b) { return unbranched_quotient(a, b); }
+DEVICE float divide(float a, float b) { return IS_LOOP ? a / b : unbranched_quotient(a, b); }
 DEVICE double divide(double a, double b) { return a / b; }
-template <class R> DEVICE Complex<R> divide(Complex<R> a, R b) {
-  return {divide(a.re, b), divide(a.im, b)};
-}
-// The general case below, for a real divisor.
-template <class R> DEVICE Complex<R> divide_by_real(Complex<R> a, R b) {
-  return divide(where(b == 0, a, Complex<R>(a.re + a.im * 0, a.im - a.re * 0)), b);
-}
-// Smith's method, which forms no square.
+// Both are first scaled by the divisor's 1-norm.
 template <class R> DEVICE Complex<R> divide(Complex<R> a, Complex<R> b) {
-  const bool turns = absolute(b.re) < absolute(b.im), is_zero = b == Complex<R>(0);
-  a = where(turns, times_minus_i(a), a), b = where(turns, times_minus_i(b), b);
-  const R ratio = divide(b.im, b.re);
-  return divide(where(is_zero, a, Complex<R>(a.re + a.im * ratio, a.im - a.re * ratio)),
-                is_zero ? R(0) : b.re + b.im * ratio);
+  const R by = divide(R(1), absolute(b.re) + absolute(b.im));
+  a = {a.re * by, a.im * by}, b = {b.re * by, b.im * by};
+  const R inverse = divide(R(1), multiply_add(b.re, b.re, b.im * b.im));
+  return {multiply(multiply_add(a.re, b.re, a.im * b.im), inverse),
+          multiply(multiply_add(a.im, b.re, -(a.re * b.im)), inverse)};
 }
 template <class T> DEVICE T reciprocal(T x) { return divide(T(1), x); }
 
-// These two round down. An integer over 0 gives 0.
-template <class T> constexpr bool IS_INTEGER = T(0.5) == T(0);
-template <class T> DEVICE T truncated_rest(T a, T b) { return b == 0 || (b < 0 && b == T(-1)) ? 0 : a % b; }
-template <class T> DEVICE T remainder(T a, T b) {
-  const T rest = truncated_rest(a, b);
-  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
-}
+// These two round down, a float's quotient after it is rounded. An integer over 0 gives 0.
 template <class T> DEVICE T floor_divide(T a, T b) {
-  const T rest = truncated_rest(a, b), under = rest != 0 && (rest < 0) != (b < 0);
-  if constexpr (IS_INTEGER<T>) return b == 0 ? 0 : b < 0 && b == T(-1) ? negative(a) : a / b - under;
-  else return b == 0 ? a / b : rint((a - rest) / b) - under;
+  if constexpr (!IS_INTEGER<T>) return floor(a / b);
+  else if (b == 0 || (b < 0 && b == T(-1))) return multiply(a, b);
+  else return a / b - (a % b != 0 && (a < 0) != (b < 0));
+}
+template <class T> DEVICE T remainder(T a, T b) {
+  if constexpr (!IS_INTEGER<T>) return multiply_add(-floor_divide(a, b), b, a);
+  else return b == 0 ? 0 : subtract(a, multiply(floor_divide(a, b), b));
 }
 
-DEVICE float sqrt(float x) { return unbranched_root(x); }
 DEVICE double sqrt(double x) { return square_root(x); }
+DEVICE float sqrt(float x) { return IS_LOOP ? LIBRARY(sqrtf)(x) : unbranched_root(x); }
 
 // A power of two keeps the squares in range, and changes no digit.
 template <class R> DEVICE R hypot(R a, R b) {
+  if (IS_LOOP) return library_hypot(a, b);
   constexpr R FAR = sizeof(R) == 4 ? 0x1p40 : 0x1p400, BY = sizeof(R) == 4 ? 0x1p80 : 0x1p700;
   const R size = larger(absolute(a), absolute(b));
   const R by = size > FAR ? 1 / BY : size < 1 / FAR ? BY : 1;
@@ -145,7 +148,7 @@ template <class R> DEVICE R absolute(Complex<R> z) { return hypot(z.re, z.im); }
 template <class R> DEVICE R angle(Complex<R> z) { return arctan2(z.im, z.re); }
 
 // cos x + i sin x.
-DEVICE Complex<double> phasor(double x) { return {LIBRARY(cos)(x), LIBRARY(sin)(x)}; }
+DEVICE Complex<double> phasor(double x) { return {library_cos(x), library_sin(x)}; }
 
 // An angle as whole quarter turns, and at most an eighth of a turn more or less.
 struct Reduced {
@@ -179,6 +182,7 @@ DEVICE Reduced reduced(float x) {
 }
 
 DEVICE Complex<float> phasor(float x) {
+  if (IS_LOOP) return {library_cos(x), library_sin(x)};
   const auto [quarters, r] = reduced(absolute(x));
   const float s = r * r;  // Taylor's series
   const float odd = 1 / 120.f + s * (-1 / 5040.f + s * (1 / 362880.f));
@@ -191,26 +195,57 @@ DEVICE Complex<float> phasor(float x) {
 template <class R> DEVICE R cos(R x) { return phasor(x).re; }
 template <class R> DEVICE R sin(R x) { return phasor(x).im; }
 
+// The largest argument for which `exp` is finite.
+template <class R> constexpr R LARGEST_EXPONENT = sizeof(R) == 4 ? 88.72283 : 709.782712893384;
+
+// e^x * turn * factor, also where e^x alone would overflow.
+template <class R> DEVICE Complex<R> grown(R x, Complex<R> turn, R factor) {
+  constexpr R TAKEN = sizeof(R) == 4 ? 88 : 709;
+  constexpr R OWED = sizeof(R) == 4 ? 1.6516362549940018e38 : 8.218407461554972e307;
+  const bool is_large = x > LARGEST_EXPONENT<R>;
+  const R size = exp(is_large ? x - TAKEN : x) * factor, rest = is_large ? OWED : 1;
+  return {multiply(size * turn.re, rest), multiply(size * turn.im, rest)};
+}
+
 template <class R> DEVICE Complex<R> exp(Complex<R> z) {
-  const R size = exp(z.re);
-  const Complex<R> turn = phasor(z.im);
-  const bool vanishes = (size == 0) & isinf(z.re);
-  return {vanishes ? 0 : size * turn.re, vanishes | (z.im == 0) ? 0 : size * turn.im};
+  const Complex<R> usual = grown(z.re, phasor(z.im), R(1));
+  const bool has_no_angle = isinf(z.re) & !isfinite(z.im), vanishes = has_no_angle & (z.re < 0);
+  return {vanishes ? 0 : has_no_angle ? z.re : usual.re, vanishes ? 0 : z.im == 0 ? z.im : usual.im};
+}
+
+// {cosh x * turn.re, sinh x * turn.im}
+template <class R> DEVICE Complex<R> hyperbolic(R x, Complex<R> turn) {
+  if (absolute(x) < (sizeof(R) == 4 ? 9 : 22))
+    return {multiply(cosh(x), turn.re), multiply(sinh(x), turn.im)};
+  const Complex<R> large = grown(absolute(x), turn, R(0.5));
+  return {large.re, x < 0 ? -large.im : large.im};
 }
 template <class R> DEVICE Complex<R> cosh(Complex<R> z) {
-  return scale_parts(phasor(z.im), cosh(z.re), z.im == 0 ? R(0) : sinh(z.re));
+  const Complex<R> usual = hyperbolic(z.re, phasor(z.im));
+  if (z.im == 0) return {cosh(z.re), with_sign_of(R(0), z.re) * z.im};
+  if (isfinite(z.im)) return usual;
+  return {isinf(z.re) ? absolute(z.re) : usual.re, z.re == 0 ? 0 : usual.im};
 }
 template <class R> DEVICE Complex<R> sinh(Complex<R> z) {
-  return scale_parts(phasor(z.im), sinh(z.re), z.im == 0 ? R(0) : cosh(z.re));
+  const Complex<R> turn = phasor(z.im), usual = hyperbolic(z.re, Complex<R>(turn.im, turn.re));
+  if (z.im == 0) return {sinh(z.re), z.im};
+  if (isfinite(z.im)) return {usual.im, usual.re};
+  return {isinf(z.re) | (z.re == 0) ? absolute(z.re) : usual.im, usual.re};
 }
 template <class R> DEVICE Complex<R> cos(Complex<R> z) { return cosh(Complex<R>(-z.im, z.re)); }
 template <class R> DEVICE Complex<R> sin(Complex<R> z) {
   return times_minus_i(sinh(Complex<R>(-z.im, z.re)));
 }
-template <class R> DEVICE Complex<R> log(Complex<R> z) { return {log(absolute(z)), angle(z)}; }
+
+// Kahan's formulas. A factor of 4 keeps the sum in range.
 template <class R> DEVICE Complex<R> sqrt(Complex<R> z) {
-  const R large = sqrt(absolute(z) / 2 + absolute(z.re) / 2);
-  const R small = large == 0 ? 0 : isinf(z.im) ? large : divide(absolute(z.im), 2 * large);
+  constexpr R HUGE_PART = sizeof(R) == 4 ? 0x1p126 : 0x1p1022;
+  const R size = larger(absolute(z.re), absolute(z.im));
+  const R by = size >= HUGE_PART ? 0.5 : size <= 2 / HUGE_PART ? 2 : 1;
+  const R re = absolute(z.re) * (by * by), im = absolute(z.im) * (by * by);
+  const R root = sqrt((re + hypot(re, im)) * R(0.5));
+  const R large = multiply(root, 1 / by), small = root == 0 ? 0 : divide(im, 2 * root) / by;
+  if (isinf(z.im)) return {absolute(z.im), z.im};
   return {z.re < 0 ? small : large, with_sign_of(z.re < 0 ? large : small, z.im)};
 }
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from rocmini.runtime.arrays import readable
-from rocmini.runtime.dispatch import default_backend, device_of
+from rocmini.runtime.dispatch import default_backend, device_of, gpu_module
 from rocmini.runtime.executor import Array, Backend
 from rocmini.runtime.locating import is_gpu_array, is_scipy_sparse, locate, require_same_device
 from rocmini.sparse._storage.ownership import Indices
@@ -53,6 +53,7 @@ def live(A: Any) -> Any:
     """CuPy's CSR, CSC or COO matrix as rocmini's, on the same arrays. It checks no index."""
     format, data, shape = A.format, A.data, (1, *A.shape)[-2:]
     first, second = arrays = index_arrays(A)
+    pointer_of = gpu_module().pointer_of
     indices, flipped = Indices(None, arrays, True), format == "csc"
     indices.are_conformed = indices.were_checked = (
         first.dtype == second.dtype
@@ -60,7 +61,9 @@ def live(A: Any) -> Any:
         and first.shape == data.shape
         and second.shape == ((data.size if format == "coo" else shape[flipped] + 1),)
         and first.strides == second.strides == (first.itemsize,)
-        and first.data.device_id == second.data.device_id == data.data.device_id
+        and pointer_of(first).device_id
+        == pointer_of(second).device_id
+        == pointer_of(data).device_id
     )
     return class_for(format, False)._on(data, indices, shape, flipped)
 

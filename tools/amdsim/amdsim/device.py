@@ -1,12 +1,13 @@
 """The part of HIP that needs Python: properties, modules and launches. Importing it installs it."""
 
 import atexit
+import contextlib
 import ctypes
 import functools
 import itertools
 import math
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_uint, c_void_p
 from typing import Any
 
@@ -21,6 +22,7 @@ NOT_FOUND, LAUNCH_FAILURE = 500, 719
 last_error: BaseException | None = None  # for callers whose library drops the message
 
 _callbacks: list[Any] = []
+_observers: list[Callable[[str], None]] = []
 _handles = itertools.count(1)
 _modules: dict[int, Module] = {}
 _functions: dict[int, Function] = {}
@@ -50,6 +52,27 @@ def _implements(name: str, *parameters: Any) -> Callable[[Callable[..., None]], 
         c_void_p.in_dll(hip, f"amdsim_{name}").value = ctypes.cast(_callbacks[-1], c_void_p).value
 
     return install
+
+
+def _observe(call: bytes) -> None:
+    for observer in _observers:
+        observer(call.decode())
+
+
+_native_observer = ctypes.CFUNCTYPE(None, c_char_p)(_observe)
+
+
+@contextlib.contextmanager
+def observing(observer: Callable[[str], None]) -> Iterator[None]:
+    """Calls back with the name of each launch, copy, fill, recorded event and wait for a stream."""
+    slot = c_void_p.in_dll(hip, "amdsim_observer")
+    _observers.append(observer)
+    slot.value = ctypes.cast(_native_observer, c_void_p).value
+    try:
+        yield
+    finally:
+        _observers.remove(observer)
+        slot.value = slot.value if _observers else None
 
 
 @_implements("hipGetDevicePropertiesR0600", c_void_p, c_int)
@@ -141,6 +164,7 @@ def _function_attribute(out: Any, attribute: int, handle: int) -> None:
 
 def _run(function: Function, shape: Any, dynamic_lds: int, arguments: bytes) -> None:
     name, grid, block = function.name, shape[:3], shape[3:6]
+    _observe(name.encode())
     if not all(0 < blocks * threads < 2**32 for blocks, threads in zip(grid, block)):
         message = f"{name}: grid {grid} x block {block} must be from 1 to 2**32 - 1"
         raise HipError(INVALID_CONFIGURATION, message)

@@ -6,6 +6,10 @@ struct Position {
   DEVICE Offset operator[](int stream) const { return of[stream]; }
 };
 
+DEVICE bool is_within(Offset position, Offset first, Offset count) {
+  return Word<sizeof(Offset)>(position - first) < Word<sizeof(Offset)>(count);
+}
+
 // As `offsets_of`, for a layout of at most RANK axes.
 template <int RANK> DEVICE Position position_of(Offset index, const Layout& layout) {
   Position at = {};

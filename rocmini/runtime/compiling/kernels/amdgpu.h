@@ -97,11 +97,13 @@ __device__ inline unsigned long long __umul64hi(unsigned long long a, unsigned l
 #define THREE(T) (T x, T y, T z)
 #define OF_ONE(name) FROM_OCML(name, ONE, x)
 OF_ONE(fabs) OF_ONE(floor) OF_ONE(ceil) OF_ONE(rint) OF_ONE(trunc)
+__device__ __forceinline__ float sqrtf(float x) { return __builtin_sqrtf(x); }
 OF_ONE(exp) OF_ONE(exp2) OF_ONE(expm1) OF_ONE(log) OF_ONE(log2) OF_ONE(log10) OF_ONE(log1p)
 OF_ONE(sin) OF_ONE(cos) OF_ONE(tan) OF_ONE(asin) OF_ONE(acos) OF_ONE(atan)
 OF_ONE(sinh) OF_ONE(cosh) OF_ONE(tanh) OF_ONE(asinh) OF_ONE(acosh) OF_ONE(atanh)
 FROM_OCML(atan2, TWO, x, y) FROM_OCML(pow, TWO, x, y) FROM_OCML(copysign, TWO, x, y)
-FROM_OCML(fmod, TWO, x, y) FROM_OCML(fma, THREE, x, y, z)
+FROM_OCML(hypot, TWO, x, y) FROM_OCML(fmin, TWO, x, y) FROM_OCML(fmax, TWO, x, y)
+FROM_OCML(fma, THREE, x, y, z)
 #undef OF_ONE
 #undef THREE
 #undef TWO

@@ -38,6 +38,7 @@ def plan_set_up(value: np.dtype, index: np.dtype, wave: int) -> Kernel:
         declares=(Job,),
         WAVE=wave,
         MAY_BRANCH=True,
+        IS_LOOP=False,
         Value=value,
         Wide=wide_dtype(value),
         Real=np.finfo(value).dtype,

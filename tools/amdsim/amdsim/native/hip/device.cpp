@@ -41,6 +41,13 @@ std::string explanation;
 int pending_failure() { return pending.exchange(OK); }
 
 extern "C" {
+void (*amdsim_observer)(const char* call);
+}
+void observe(const char* call) {
+  if (amdsim_observer) amdsim_observer(call);
+}
+
+extern "C" {
 
 int amdsim_fail(int status, const char* message) {
   const std::lock_guard guard(explanation_lock);

@@ -93,6 +93,7 @@ int hipPointerGetAttributes(PointerAttributes* out, void* pointer) {
 // These leave out their last parameters, the direction and the stream, which do not matter here.
 
 int hipMemcpy(void* to, const void* from, size_t size) {
+  observe("hipMemcpy");
   if (overruns(to, size) || overruns(from, size)) return INVALID_VALUE;
   memmove(to, from, size);
   return pending_failure();
@@ -102,6 +103,7 @@ int hipMemcpyWithStream(void*, const void*, size_t) __attribute__((alias("hipMem
 
 int hipMemcpy2D(char* to, size_t to_pitch, char* from, size_t from_pitch, size_t width,
                 size_t rows) {
+  observe("hipMemcpy2D");
   for (size_t row = 0; row < rows; row++)
     memmove(to + row * to_pitch, from + row * from_pitch, width);
   return pending_failure();
@@ -110,6 +112,7 @@ int hipMemcpy2DAsync(char*, size_t, char*, size_t, size_t, size_t)
     __attribute__((alias("hipMemcpy2D")));
 
 int hipMemset(void* to, int value, size_t size) {
+  observe("hipMemset");
   if (overruns(to, size)) return INVALID_VALUE;
   memset(to, value, size);
   return OK;

@@ -17,3 +17,6 @@ int give(T* out, T value) {
 // The failure of a precompiled kernel, whose status its caller may ignore. As after a fault on a
 // real device, the next copy or synchronization reports it.
 int pending_failure();
+
+// Tells device.py of a copy, a fill, a wait or an event, if anything observes them.
+void observe(const char* call);

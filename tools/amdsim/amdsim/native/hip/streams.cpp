@@ -26,7 +26,7 @@ Stream described(Stream* stream) {
 
 extern "C" {
 
-int hipDeviceSynchronize() { return pending_failure(); }
+int hipDeviceSynchronize() { return observe("hipDeviceSynchronize"), pending_failure(); }
 
 int hipStreamCreateWithPriority(Stream** out, unsigned flags, int priority) {
   return give(out, new Stream{flags, priority});
@@ -40,9 +40,9 @@ int hipStreamGetFlags(Stream* stream, unsigned* out) { return give(out, describe
 int hipStreamGetPriority(Stream* stream, int* out) { return give(out, described(stream).priority); }
 int hipGetStreamDeviceId(Stream*) { return 0; }
 int hipStreamIsCapturing(Stream*, int* out) { return give(out, 0); }
-int hipStreamQuery(Stream*) { return OK; }
-int hipStreamSynchronize(Stream*) { return pending_failure(); }
-int hipStreamWaitEvent(Stream*, Event*) { return OK; }
+int hipStreamQuery(Stream*) { return observe("hipStreamQuery"), OK; }
+int hipStreamSynchronize(Stream*) { return observe("hipStreamSynchronize"), pending_failure(); }
+int hipStreamWaitEvent(Stream*, Event*) { return observe("hipStreamWaitEvent"), OK; }
 int hipLaunchHostFunc(Stream*, void (*call)(void*), void* data) { return call(data), OK; }
 
 int hipStreamAddCallback(Stream* stream, void (*call)(Stream*, int, void*), void* data) {
@@ -59,6 +59,7 @@ int hipEventQuery(Event*) { return OK; }
 int hipEventSynchronize(Event*) { return pending_failure(); }
 
 int hipEventRecord(Event* event) {
+  observe("hipEventRecord");
   event->is_recorded = true;
   return give(&event->time, Clock::now());
 }

@@ -1,0 +1,90 @@
+"""Notes which of CuPy's allocations other code can reach, from when rocmini and CuPy are imported.
+
+Another library uses an address without telling CuPy, so work on such memory is never postponed.
+The notes must begin before the first fused call, since the address may have been taken by then.
+"""
+
+import contextlib
+import functools
+import gc
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+_TRUSTED_CALLERS = "cupy.", "cupyx.", "rocmini."  # which use an address at once, and keep none
+_OWN_MEMORY = "Memory", "MemoryAsync", "CFunctionAllocatorMemory", "PythonFunctionAllocatorMemory"
+
+
+class _Notes:
+    is_watching = False
+    has_streams = False  # whether the program has made a stream
+
+    def __init__(self) -> None:
+        self.flush: Callable[..., object] = str  # the tape's, once there is one
+        self.unpooled: set[int] = set()  # exported addresses, of memory that takes no attribute
+
+
+NOTES = _Notes()
+
+
+def is_private(memory: Any) -> bool:
+    """Whether nothing but CuPy's own calls can read or write an allocation."""
+    if (identity := getattr(memory, "identity", None)) is not None:
+        return identity in _OWN_MEMORY and not hasattr(memory, "is_exported")
+    return type(memory).__name__ in _OWN_MEMORY and memory.ptr not in NOTES.unpooled
+
+
+def _mark(memory: Any) -> None:
+    if hasattr(memory, "__dict__"):
+        memory.is_exported = True
+    elif is_private(memory):
+        NOTES.unpooled.add(memory.ptr)
+
+
+def watch(cupy: ModuleType) -> None:
+    """With a CuPy that lacks these names, fusion later says that it cannot run."""
+    if not NOTES.is_watching:
+        with contextlib.suppress(AttributeError):
+            _watch(cupy)
+
+
+def _watch(cupy: ModuleType) -> None:
+    array_type, stream_type = cupy.ndarray, cupy.cuda.stream._BaseStream
+    pointer_of = array_type.__base__.data.__get__
+
+    def data(array: Any) -> Any:
+        pointer, caller = pointer_of(array), sys._getframe().f_back
+        if caller and caller.f_globals.get("__name__", "").startswith(_TRUSTED_CALLERS):
+            NOTES.flush()
+        else:
+            _mark(pointer.mem)
+            NOTES.flush("an array's address is taken")
+        return pointer
+
+    def exporting(plain: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(plain)
+        def export(array: Any, *arguments: Any, **options: Any) -> Any:
+            _mark(pointer_of(array).mem)
+            NOTES.flush("an array is given to another library")
+            return plain(array, *arguments, **options)
+
+        return export
+
+    @functools.wraps(initialize := stream_type.__init__)
+    def note_stream(stream: Any, ptr: int, device_id: int) -> None:
+        NOTES.has_streams |= ptr != 0
+        initialize(stream, ptr, device_id)
+
+    array_type.data = property(data, doc="The `MemoryPointer` to the array's first item.")
+    interface = array_type.__cuda_array_interface__
+    array_type.__cuda_array_interface__ = property(exporting(interface.__get__))
+    array_type.__dlpack__ = exporting(array_type.__dlpack__)
+    array_type.toDlpack = exporting(array_type.toDlpack)
+    stream_type.__init__ = note_stream
+    for older in gc.get_referrers(array_type, *array_type.__subclasses__(), cupy.cuda.Stream):
+        if issubclass(type(older), array_type) and pointer_of(older) is not None:
+            _mark(pointer_of(older).mem)  # nothing is known of its past
+        elif issubclass(type(older), stream_type):
+            NOTES.has_streams |= older.device_id >= 0 or older.ptr > 2
+    NOTES.is_watching = True

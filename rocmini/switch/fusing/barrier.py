@@ -1,0 +1,145 @@
+"""Whatever uses the device, in any thread, first runs the tape.
+
+CuPy has no hook for this. But its device work either asks for the current stream, which is an
+attribute of a `threading.local`, or reads the `ptr` of a stream that it was given. Both become
+properties while work can be pending.
+"""
+
+import ctypes
+import functools
+import gc
+import math
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rocmini.runtime.replacing import Wrapper, Wrappers
+
+from .buffers import Buffers, cupy, pointer_of
+from .running import Run
+from .tape import TAPE
+
+_RUNTIME_CALLS = "deviceSynchronize streamSynchronize streamQuery eventRecord streamBeginCapture"
+_RUNTIME_CALLS += " memcpy memcpyAsync memset memsetAsync"
+_NEGLIGIBLE = 512  # bytes
+_WAITS = "the program waits for the GPU"
+
+
+def _noting_room(plain: Callable[..., None]) -> Callable[..., None]:
+    def initialize(
+        array: Any, shape: Any, dtype: Any = float, memptr: Any = None, *more: Any, **options: Any
+    ) -> None:
+        if memptr is None and TAPE.run is not None:
+            try:
+                size = shape if type(shape) is int else math.prod(shape)
+                if (nbytes := int(size) * np.dtype(dtype).itemsize) > _NEGLIGIBLE:
+                    TAPE.make_room(nbytes)
+            except TypeError:
+                TAPE.flush()
+        plain(array, shape, dtype, memptr, *more, **options)
+
+    return initialize
+
+
+# The pool asks for the stream too, but an allocation reads and writes nothing.
+_ALLOCATING = {id(f.__code__) for f in (Buffers.new_result, Run.prepare, _noting_room(print))}
+
+
+class _Plain(threading.local):
+    __slots__ = ()
+
+
+class _Barred(threading.local):
+    __slots__ = ()
+
+    @property
+    def tls(self) -> Any:
+        if TAPE.run is not None and not _is_allocating(sys._getframe().f_back):
+            TAPE.flush()
+        try:
+            return self.__dict__["tls"]
+        except KeyError:
+            raise AttributeError("tls") from None
+
+    @tls.setter
+    def tls(self, state: Any) -> None:
+        self.__dict__["tls"] = state
+
+
+def _is_allocating(frame: Any) -> bool:
+    code = frame and frame.f_code
+    return id(code) in _ALLOCATING or code is getattr(cupy.cuda.get_allocator(), "__code__", 0)
+
+
+def _stream_address(_: None) -> property:
+    def address(stream: Any) -> int:
+        TAPE.flush("a stream is used")
+        try:
+            return stream.__dict__["ptr"]
+        except KeyError:
+            raise AttributeError("ptr") from None
+
+    return property(address, lambda stream, value: vars(stream).update(ptr=value))
+
+
+def _after_flush(cause: str, plain: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(plain)
+    def function(*arguments: Any, **options: Any) -> Any:
+        TAPE.flush(cause)
+        return plain(*arguments, **options)
+
+    return function
+
+
+def _holder_of_streams() -> Any:
+    """Python refuses to change the class of a plain `local`, so its header is written once."""
+    pointer_of(cupy.ndarray(0)).memset_async(0, 0)  # which only asks for the stream
+    (holder,) = (
+        found
+        for found in gc.get_referrers(threading.local, _Plain)
+        if type(found) in (threading.local, _Plain)
+        and type(found.__dict__.get("tls")).__module__ == "cupy_backends.cuda.stream"
+    )
+    kind = ctypes.c_void_p.from_address(
+        id(holder) + object.__basicsize__ - ctypes.sizeof(ctypes.c_void_p)
+    )
+    if kind.value != id(type(holder)) or _Plain.__basicsize__ != threading.local.__basicsize__:
+        raise ValueError("this Python lays out its objects in an unknown way")
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(_Plain))
+    kind.value = id(_Plain)
+    return holder
+
+
+def _check(barrier: Wrappers) -> None:
+    heard: list[Any] = []
+    stream, pointer = cupy.cuda.get_current_stream(), pointer_of(cupy.ndarray(0))
+    with TAPE.lock:
+        try:
+            barrier.open(barrier)
+            vars(TAPE).update(run=True, flush=lambda *cause: heard.append(cause))
+            pointer.memset_async(0, 0)
+            pointer.memset_async(0, 0, stream)
+        finally:
+            TAPE.run = None
+            vars(TAPE).pop("flush", None)
+            barrier.close(barrier)
+    if len(heard) != 2:
+        raise ValueError("the barrier does not hear CuPy's calls")
+
+
+def barrier() -> list[Wrapper]:
+    """Raises if it does not work with this CuPy."""
+    waiting, runtime = functools.partial(_after_flush, _WAITS), cupy.cuda.runtime
+    wrappers: list[Wrapper] = [
+        (_holder_of_streams(), "__class__", lambda _: _Barred),
+        (cupy.cuda.stream._BaseStream, "ptr", _stream_address),
+        (cupy.ndarray, "_init", _noting_room),
+        (cupy._core.syncdetect, "_declare_synchronize", waiting),
+        (cupy, "get_default_memory_pool", functools.partial(_after_flush, "the pool is used")),
+        *((runtime, name, waiting) for name in _RUNTIME_CALLS.split()),
+    ]
+    _check(Wrappers(wrappers))
+    return wrappers

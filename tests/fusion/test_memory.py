@@ -1,0 +1,109 @@
+"""Postponed work needs no more memory than CuPy does."""
+
+import contextlib
+import gc
+import weakref
+
+import numpy as np
+import pytest
+
+import rocmini
+from rocmini.fusion._recording.rooms import Spare, assign_rooms
+from tests.third_party.fusion_checks import uncompiled
+
+from .support import assert_alike
+
+N = 2**17
+
+
+def rebinding(xp, state):
+    for _ in range(6):
+        state["u"] = state["u"] * 0.5
+        state["u"] = state["u"] + 1
+
+
+def stencil(xp, state):
+    for _ in range(3):
+        state["u"] = state["u"] + 0.25 * (xp.roll(state["u"], 1) - state["u"])
+
+
+def draining(xp, state):
+    while state["rest"]:
+        state["u"] = state["u"] + state["rest"].pop()
+
+
+def unfused_terms(xp, state):
+    for _ in range(6):
+        state["u"] += xp.arange(N, dtype="d") * 0.5
+
+
+def changing_size(xp, state):
+    for dtype in "fdfd":
+        state["u"] = state["u"].astype(dtype)
+        state["u"] = state["u"] * 2
+
+
+@pytest.mark.pool
+@pytest.mark.parametrize("mode", [contextlib.nullcontext, uncompiled])
+@pytest.mark.parametrize("work", [rebinding, stencil, draining, unfused_terms, changing_size])
+def test_the_peak_is_no_higher(cupy, work, mode):
+    class Peak(cupy.cuda.MemoryHook):
+        level = most = 0
+
+        def malloc_postprocess(self, mem_size, **_):
+            self.level += mem_size
+            self.most = max(self.most, self.level)
+
+        def free_postprocess(self, mem_size, **_):
+            self.level -= mem_size
+
+    found = []
+    for function in (work, rocmini.fuse(work)):
+        with Peak() as peak, mode():
+            state = {"u": cupy.ones(N) + 0, "rest": [cupy.ones(N) for _ in range(4)]}
+            peak.most = peak.level
+            function(cupy, state)
+            found.append((peak.most, state.pop("u").get()))
+            del state
+    (plain, expected), (fused, result) = found
+    assert_alike(result, expected)
+    assert fused <= plain
+
+
+def test_nothing_is_kept(cupy):
+    gc.disable()
+    try:
+        x = cupy.ones(5)
+        held = weakref.ref(x), weakref.ref(rocmini.fuse(abs)(x))
+        del x
+        assert [ref() for ref in held] == [None, None]
+    finally:
+        gc.enable()
+
+
+def test_the_tree_of_stretches_is_bounded(cupy, monkeypatch):
+    from rocmini.switch.fusing.tape import TAPE
+
+    monkeypatch.setattr("rocmini.fusion._recording.stretches._MAX_STRETCHES", 10)
+    for n in range(2, 30):
+        assert_alike(rocmini.fuse(abs)(cupy.ones(n)), np.ones(n))
+    assert len(TAPE.tree.root.next) <= 10
+
+
+def test_temporaries_share_rooms_only_in_turn(rng):
+    for _ in range(200):
+        names = [*range(3), *"abcdef"]
+        uses = [{names[i] for i in rng.integers(9, size=2)} for _ in range(10)]
+        sizes = {name: int(rng.integers(1, 4)) for name in "abcdef"}
+        spares = {i: Spare(3, *map(bool, rng.integers(2, size=2))) for i in range(3)}
+        rooms = assign_rooms(uses, sizes, spares, 3)
+        for step in range(10):
+            before, after = set().union(*uses[: step + 1]), set().union(*uses[step:])
+            taken = [rooms.of[name] for name in sizes.keys() & before & after]
+            taken += [
+                i
+                for i, spare in spares.items()
+                if (i in before or not spare.is_blank) and (i in after or not spare.is_spent)
+            ]
+            assert len(taken) == len(set(taken))
+        assert all([3, 3, 3, *rooms.new][room] >= sizes[name] for name, room in rooms.of.items())
