@@ -27,8 +27,9 @@ class Where:
             return copy
         import cupy
 
-        pointer = gpu_module().pointer_of(cupy.asarray(memory))  # `data` would count as an export
-        return cupy.ndarray(array.shape, array.dtype, pointer + offset, copy.strides)
+        # Through `data` and the constructor, the memory would count as exported.
+        pointer = gpu_module().pointer_of(cupy.asarray(memory))
+        return gpu_module().array_at(pointer + offset, array.shape, array.dtype, copy.strides)
 
     def get(self, array):
         """As NumPy, after checking that the result is in the right place."""

@@ -1,7 +1,8 @@
 """What `rocmini.switch` needs to record CuPy's calls and to run them. It is not a public interface."""
 
 from ._planning.graph import MAX_RANK, REDUCTION, TRANSFORM, Reduction
+from ._recording.lowering import Address
 from ._recording.operations import DOT, DTYPES, KINDS, NUMBERS, ROLL, Number, Operation, Rule
-from ._recording.plans import ALIGNMENT, Bound, plan_fused
+from ._recording.plans import ALIGNMENT, Fused, plan_fused
 from ._recording.stretches import Ending, Stretch, Tree
 from ._recording.views import View

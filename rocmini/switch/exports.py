@@ -7,6 +7,7 @@ The notes must begin before the first fused call, since the address may have bee
 import contextlib
 import functools
 import gc
+import opcode
 import sys
 from collections.abc import Callable
 from types import ModuleType
@@ -14,6 +15,7 @@ from typing import Any
 
 _TRUSTED_CALLERS = "cupy.", "cupyx.", "rocmini."  # which use an address at once, and keep none
 _OWN_MEMORY = "Memory", "MemoryAsync", "CFunctionAllocatorMemory", "PythonFunctionAllocatorMemory"
+_ATTRIBUTE_OPCODES = {opcode.opmap[name] for name in ("LOAD_ATTR", "STORE_ATTR")}
 
 
 class _Notes:
@@ -22,6 +24,7 @@ class _Notes:
 
     def __init__(self) -> None:
         self.flush: Callable[..., object] = str  # the tape's, once there is one
+        self.before_allocating: Callable[[Any, Any], None] | None = None
         self.unpooled: set[int] = set()  # exported addresses, of memory that takes no attribute
 
 
@@ -42,6 +45,15 @@ def _mark(memory: Any) -> None:
         NOTES.unpooled.add(memory.ptr)
 
 
+def _is_trusted(frame: Any) -> bool:
+    return frame and frame.f_globals.get("__name__", "").startswith(_TRUSTED_CALLERS)
+
+
+def _is_at_attribute(frame: Any) -> bool:
+    """As in `z.real`, which CuPy makes from a pointer."""
+    return frame and frame.f_code.co_code[frame.f_lasti] in _ATTRIBUTE_OPCODES
+
+
 def watch(cupy: ModuleType) -> None:
     """With a CuPy that lacks these names, fusion later says that it cannot run."""
     if not NOTES.is_watching:
@@ -51,11 +63,11 @@ def watch(cupy: ModuleType) -> None:
 
 def _watch(cupy: ModuleType) -> None:
     array_type, stream_type = cupy.ndarray, cupy.cuda.stream._BaseStream
-    pointer_of = array_type.__base__.data.__get__
+    pointer_of, set_up = array_type.__base__.data.__get__, array_type._init
 
     def data(array: Any) -> Any:
-        pointer, caller = pointer_of(array), sys._getframe().f_back
-        if caller and caller.f_globals.get("__name__", "").startswith(_TRUSTED_CALLERS):
+        pointer = pointer_of(array)
+        if _is_trusted(sys._getframe().f_back):
             NOTES.flush()
         else:
             _mark(pointer.mem)
@@ -71,6 +83,17 @@ def _watch(cupy: ModuleType) -> None:
 
         return export
 
+    def initialize_array(
+        array: Any, shape: Any, dtype: Any = float, memptr: Any = None, *more: Any, **options: Any
+    ) -> None:
+        if memptr is None:
+            if NOTES.before_allocating:
+                NOTES.before_allocating(shape, dtype)
+        elif not _is_trusted(caller := sys._getframe().f_back) and not _is_at_attribute(caller):
+            _mark(getattr(memptr, "mem", None))  # which the program may have allocated itself
+            NOTES.flush()
+        set_up(array, shape, dtype, memptr, *more, **options)
+
     @functools.wraps(initialize := stream_type.__init__)
     def note_stream(stream: Any, ptr: int, device_id: int) -> None:
         NOTES.has_streams |= ptr != 0
@@ -81,6 +104,7 @@ def _watch(cupy: ModuleType) -> None:
     array_type.__cuda_array_interface__ = property(exporting(interface.__get__))
     array_type.__dlpack__ = exporting(array_type.__dlpack__)
     array_type.toDlpack = exporting(array_type.toDlpack)
+    array_type._init = initialize_array
     stream_type.__init__ = note_stream
     for older in gc.get_referrers(array_type, *array_type.__subclasses__(), cupy.cuda.Stream):
         if issubclass(type(older), array_type) and pointer_of(older) is not None:

@@ -17,13 +17,14 @@ from .test_order import attributes
 def soon(cupy, monkeypatch):
     """As in a new process, with a short first rest."""
     monkeypatch.setattr("rocmini.switch.fusing.tape.TAPE.tree", Tree())
+    monkeypatch.setattr("rocmini.switch.fusing.tape.TAPE.sites._sites", {})
     monkeypatch.setattr("rocmini.switch.fusing.hook.FIRST_REST", 20)
 
 
 def relax(u, rounds, waits=False):
     for _ in range(rounds):
         u[1:-1] += 0.25 * (u[2:] - 2 * u[1:-1] + u[:-2])
-        u = u * 0.99
+        u = (u * 0.99 + 1) * 2 / 2 - abs(u * 0) - 1
         if waits:
             float(u[3])
     return u
@@ -86,7 +87,7 @@ def test_the_command_says_where_fusion_stops(cupy, tmp_path):
         "import cupy, rocmini.switch.fusing.hook as hook\n"
         "hook.AUTOMATIC.rest, x = 0, cupy.ones(5)\n"
         "for _ in range(150):\n"
-        "    y = cupy.cumsum(x * 2 + 1)\n"
+        "    y = cupy.cumsum(((x * 2 + 1) * x - 3 * x + x) / 2 * (x + 1) + 4 * x - x)\n"
         "print(y)\n"
     )
     command = [sys.executable, "-m", "rocmini", "run", "--profile"]

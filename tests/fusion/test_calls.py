@@ -191,6 +191,6 @@ def test_explain_names_the_line_and_the_cause(cupy):
 
 
 def test_explain_names_what_a_library_was_asked_for(cupy):
-    work = rocmini.fuse(lambda x: (cupy.argsort(x * 2), cupy.log(x + 1j), (x + 1).get()))
+    work = rocmini.fuse(lambda x: (cupy.cumprod(x * 2), cupy.log(x + 1j), (x + 1).get()))
     causes = [line.split(": ")[1] for line in work.explain(cupy.asarray(X)).splitlines()[1::2]]
-    assert causes[:2] == ["`argsort` is not fused", "`log` is not fused"] and len(causes) == 3
+    assert causes[:2] == ["`cumprod` is not fused", "`log` is not fused"] and len(causes) == 3

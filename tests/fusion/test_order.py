@@ -183,6 +183,13 @@ def test_memory_that_another_library_can_reach(cupy, way):
     assert "shared with other code" in work.explain()
 
 
+def test_memory_that_the_program_allocated(cupy):
+    pointer = cupy.cuda.alloc(X.nbytes)
+    (x := cupy.ndarray(4, float, pointer)).set(X)
+    y, _ = rocmini.fuse(lambda: (x * 2, foreign_write(cupy, pointer.ptr, -X)))()
+    assert_alike(y, 2 * X)
+
+
 def test_arrays_that_are_older_than_the_import_are_taken_to_be_shared(cupy):
     script = "import cupy; x = cupy.ones(3); import rocmini; print(rocmini.fuse(abs).explain(x))"
     assert "shared" in subprocess.check_output([sys.executable, "-c", script], text=True)

@@ -27,7 +27,7 @@ from .graph import (
 )
 from .loops import Addressing, Guard, Wrap, plan_map, plan_reduction
 
-LOOP_LIMITS = Limits(arrays=8, scalar_bytes=64, weight=400, windows=4)
+LOOP_LIMITS = Limits(arrays=8, scalar_bytes=64, weight=400, windows=6)
 _SECTOR_BYTES, _LONG_ROW = 64, 256
 _CHEAP = 40  # the weight of a small array's formula that each item of a large one may repeat
 _LARGE = 2**16  # items
@@ -37,7 +37,9 @@ Stage = list[Step]  # launches that belong together, with summaries in the user'
 
 def describe(expression: Expression) -> str:
     names = (term.name for term in expression.terms if term.name not in (*INPUTS, "cast"))
-    return ", ".join(dict.fromkeys(name.removeprefix("small_") for name in names))
+    return ", ".join(
+        dict.fromkeys(name.removeprefix("small_").removesuffix("_by_number") for name in names)
+    )
 
 
 class Memory:

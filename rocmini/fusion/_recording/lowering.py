@@ -19,11 +19,12 @@ from .views import Location, View, locate
 
 _MAX_LAYERS = 16  # of a buffer
 _UNROLLED_TERMS = 4
+_BY_NUMBER = "multiply", "divide"  # for which CuPy's kernels may round differently
 _BOOL = np.dtype(bool)
 
 
 class Address(NamedTuple):
-    buffer: int
+    buffer: Any  # its number, or the name of a temporary
     offset: int
 
 
@@ -158,7 +159,7 @@ class _Lowering:
         self.layers[view.buffer] = [*kept, _Layer(view, value)]
         return value
 
-    def _masked(self, below: Node, number: Node, boxes: list[_Box]) -> Node:
+    def _masked(self, below: Node, value: Node, boxes: list[_Box]) -> Node:
         """Unlike an overlay, this fits into a transform's kernel."""
         mask = None
         for axis, (n, box) in enumerate(zip(below.shape, boxes)):
@@ -168,6 +169,7 @@ class _Lowering:
                 marks = Node(graph.ARRAY, (n, *[1] * later), _BOOL, (), storage)
                 mask = _applied("bitwise_and", _BOOL, mask, marks) if mask else marks
         assert mask
+        number = _shrunk(value)
         casts = _BOOL, below.dtype, below.dtype
         return Node("where", below.shape, below.dtype, (mask, number, below), casts)
 
@@ -177,9 +179,12 @@ class _Lowering:
         if below := next((layer for layer in kept if layer.view.overlaps(view)), None):
             if not (location := locate(view, below.view)) or location.part:
                 raise _NeedsMemoryError
-            if value.name == "cast" and value.sources[0].name == graph.SCALAR:
-                value = self._masked(below.value, value.sources[0], _boxes(location, view))
-            elif 2 * view.size < below.view.size and not _is_plain(value):
+            boxes, is_number = _boxes(location, view), _is_copy_of(graph.SCALAR, value)
+            if is_number and (below.value.name != graph.OVERLAY or any(b.step > 1 for b in boxes)):
+                value = self._masked(below.value, value, boxes)
+            elif 2 * view.size < below.view.size and not (
+                is_number or _is_copy_of(graph.ARRAY, value)
+            ):
                 raise _NeedsMemoryError  # every item would pay for the small part's formula
             else:
                 value = _overlaid(below.value, new, location)
@@ -215,6 +220,8 @@ class _Lowering:
         elif name == graph.REDUCTION and _is_short_sum(detail, sources[0]):
             value = self._unrolled(sources[0], operation)
         else:
+            if name in _BY_NUMBER and dtype.kind == "c" and isinstance(operands[1], Number):
+                name += "_by_number"
             value = Node(name, shape, dtype, sources, detail)
         self._write(out, value if dtype == out.dtype else graph.cast_to(value, shape, out.dtype))
 
@@ -235,8 +242,15 @@ class _Lowering:
         self.layers = {}
 
 
-def _is_plain(value: Node) -> bool:
-    return value.name == "cast" and value.sources[0].name == graph.ARRAY
+def _shrunk(value: Node) -> Node:
+    """A number and its casts, without their broadcast."""
+    return graph.cast_to(_shrunk(value.sources[0]), (), value.dtype) if value.sources else value
+
+
+def _is_copy_of(kind: str, value: Node) -> bool:
+    while value.name == "cast":
+        (value,) = value.sources
+    return value.name == kind
 
 
 def _is_short_sum(spec: graph.Reduction, source: Node) -> bool:

@@ -1,7 +1,6 @@
 """The two ways to run a stretch of operations: on fused kernels, or one by one."""
 
 import math
-import operator
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -9,12 +8,11 @@ import numpy as np
 
 from rocmini.fusion._planning.scheduling import schedule
 from rocmini.runtime.cards.target import Target
-from rocmini.runtime.executor import Executor
 from rocmini.runtime.integers import ceil_div
-from rocmini.runtime.spec import Step, Table
+from rocmini.runtime.spec import Step
 
 from .lowering import Address, lower
-from .operations import Number, Operation
+from .operations import Operation
 from .rooms import Rooms, Spare, assign_rooms
 from .views import View
 
@@ -79,69 +77,34 @@ def plan_unfused(job: Job) -> Unfused:
 class Fused(NamedTuple):
     steps: list[Step]
     slots: dict[str, Any]  # an `Address`, a `Number`, a `Table` or a constant for each
-    zeroed: list[list[tuple[Address, int]]]  # the bytes to clear before each step
-    new: list[int]
+    new: list[int]  # the sizes of the buffers to allocate
+    zeroed: int  # the size of the last of those, if it must be cleared first
 
 
 def plan_fused(job: Job, target: Target) -> Fused:
     graphs, given = lower(job.operations, job.alive, job.alignments)
-    steps, slots, sizes, zeroed = [], dict[str, Any](given), dict[Hashable, int](), []
+    steps, slots, sizes = list[Step](), dict[str, Any](given), dict[Hashable, int]()
+    zeroed, starts = 0, {}
     for number, writes in enumerate(graphs):
         stages, constants = schedule(writes, target)
         names = {slot: f"{slot} {number}" for slot in constants}
         slots |= {names[slot]: constant for slot, constant in constants.items()}
         for step in (step for stage in stages for step in stage):
-            zeroed.append(cleared := [])
             for slot, shape, dtype, is_zeroed in step.scratch:
                 names[slot] = name = f"{slot} {number} {len(steps)}"
-                slots[name] = Address(name, 0)  # type: ignore[arg-type]
-                sizes[name] = math.prod(np.atleast_1d(shape).tolist()) * dtype.itemsize
-                cleared += [name] * is_zeroed
+                size = math.prod(np.atleast_1d(shape).tolist()) * dtype.itemsize
+                slots[name] = Address(name, 0)
+                if is_zeroed:
+                    starts[name], zeroed = zeroed, zeroed + ceil_div(size, ALIGNMENT) * ALIGNMENT
+                else:
+                    sizes[name] = size
             own = tuple(slot and names.get(slot, slot) for slot in step.slots)
             steps.append(step._replace(slots=own, scratch=()))
     slots = {slot: slots[slot] for step in steps for slot in step.slots if slot}
     addresses = {slot: found for slot, found in slots.items() if isinstance(found, Address)}
     uses = [{addresses[slot].buffer for slot in step.slots if slot in addresses} for step in steps]
     placement = _place(job, uses, sizes)
+    new = placement.rooms.new + [zeroed] * bool(zeroed)
     slots |= {slot: placement.address(*found) for slot, found in addresses.items()}
-    spans = [[(placement.address(name), sizes[name]) for name in names] for names in zeroed]
-    return Fused(steps, slots, spans, placement.rooms.new)
-
-
-class Bound:
-    """A fused plan on a device. It holds tables and never a buffer."""
-
-    def __init__(self, executor: Executor, plan: Fused) -> None:
-        program, self.new = executor.bind(plan.steps), plan.new
-        self.summaries = [step.summary for step in plan.steps]
-        addresses = {s: x for s, x in plan.slots.items() if isinstance(x, Address)}
-        numbers = {s: x.position for s, x in plan.slots.items() if isinstance(x, Number)}
-        constants = {
-            slot: executor.table(x) if isinstance(x, Table) else x
-            for slot, x in (*plan.slots.items(), (None, None))
-            if slot not in addresses and slot not in numbers
-        }
-        self.nbytes = program.nbytes + sum(getattr(x, "nbytes", 0) for x in constants.values())
-        self._addresses, self._numbers = [*addresses.values()], [*numbers.values()]
-        self._constants = [*constants.values()]
-        order = {slot: i for i, slot in enumerate((*addresses, *numbers, *constants))}
-        self._launches = [
-            (zeroed, launch, blocks, operator.itemgetter(*map(order.get, step.slots), -1), fixed)
-            for step, zeroed, (launch, blocks, fixed) in zip(
-                plan.steps, plan.zeroed, program.launches(), strict=True
-            )
-        ]
-
-    def calls(
-        self, gpu: Any, origins: Sequence[int], numbers: Sequence[Any], stream: Any
-    ) -> list[tuple[Any, ...]]:
-        """Functions with their arguments. `origins` has the address of each buffer, the new too."""
-        values = [origins[buffer] + offset for buffer, offset in self._addresses]
-        values += map(numbers.__getitem__, self._numbers)
-        values += self._constants
-        calls = []
-        for zeroed, launch, blocks, pick, fixed in self._launches:
-            for (buffer, offset), size in zeroed:
-                calls.append(gpu.native_clear(origins[buffer] + offset, size, stream))
-            calls += gpu.native_launch(launch, blocks, pick(values)[:-1] + fixed, stream)
-        return calls
+    slots |= {s: Address(len(job.alignments) + len(new) - 1, start) for s, start in starts.items()}
+    return Fused(steps, slots, new, zeroed)

@@ -9,9 +9,10 @@ import zlib
 from collections.abc import Container, Hashable
 from typing import Any
 
+from rocmini.fusion._planning.graph import REDUCTION, TRANSFORM
 from rocmini.runtime.deferring import LAUNCH_BYTES
 
-from .operations import Operation
+from .operations import DOT, ROLL, Operation
 from .plans import Fused, Job, Unfused, plan_unfused
 from .views import View
 
@@ -19,6 +20,10 @@ _REPEATS = 3
 # A program's first stretches are taken to be its main loop. Each few more double the work that the
 # next must have done, up to the time of a compilation.
 _FIRST_WORK, _DOUBLING, _MOST_WORK = 256, 4, 2**15
+# The host's time, in launches: of CuPy's calls, and of a run, a recorded operation and a kernel.
+_LAUNCHES = {REDUCTION: 2, DOT: 3, ROLL: 3.5, TRANSFORM: 1.5}
+_RUN, _RECORDING, _LAUNCH, _OPERATIONS_A_KERNEL = 2.5, 0.6, 0.5, 12
+_UNHIDDEN = 0.25  # the part of the host's or the GPU's time that the other does not overlap
 _WINDOW, _CONTEXT = 48, 8  # operations
 _MAX_STRETCHES = 2**14
 
@@ -37,10 +42,8 @@ class Stretch:
         self.next: dict[Hashable, Any] = {}  # by the recorder's key for one more operation
         self.endings: dict[Hashable, Ending] = {}
         self.is_break_point: bool | None = None
-        self.alone = self.continued = 0  # how the stretches that begin with this operation ended
         self._crowding: tuple[int, int] = (_CONTEXT + 1, 0)
         self.length: int = parent.length + 1 if parent else 0
-        self.first: Stretch = parent.first if parent and parent.length else self
         self.alignments: tuple[int, ...] = parent.alignments + alignments if parent else ()
         self.blank: dict[int, View] = parent.blank if parent else {}  # as in `Job`
         self.work: float = parent.work if parent else 0
@@ -94,6 +97,25 @@ class Ending:
         return Job(stretch.operations(), stretch.alignments, self._held, self._alive, blank)
 
     @functools.cached_property
+    def gain(self) -> float:
+        """The launches' worth of time that fusion should save, as far as that shows unplanned."""
+        operations, touched, host = self.stretch.operations(), dict[int, int](), 0.0
+        kernels, heavy_bytes = 1 + len(operations) / _OPERATIONS_A_KERNEL, 0
+        for operation in operations:
+            name, reads, out = operation.rule.name, operation.reads, operation.out
+            host += _LAUNCHES.get(name, 1)
+            kernels += name in _LAUNCHES and name != ROLL
+            heavy_bytes += sum(x.nbytes for x in (*reads, out)) if name == TRANSFORM else 0
+            written = [out] * (out.buffer in self._alive)
+            for view in (*(x for x in reads if x.buffer not in self.stretch.blank), *written):
+                key = 2 * view.buffer + (view is out)
+                touched[key] = max(touched.get(key, 0), view.nbytes)
+        plain = max(host, self.stretch.work - len(operations))
+        recording = _RUN + _RECORDING * len(operations) + _LAUNCH * kernels
+        moving = (sum(touched.values()) + heavy_bytes) / LAUNCH_BYTES
+        return plain - max(recording, moving) - _UNHIDDEN * min(recording, moving)
+
+    @functools.cached_property
     def unfused(self) -> Unfused:
         return plan_unfused(self.job())
 
@@ -108,14 +130,10 @@ class Tree:
             self.root, self._size = Stretch(), 0
         return Stretch(parent, operation, alignments)
 
-    def forget_beginnings(self) -> None:
-        for move in filter(None, self.root.next.values()):
-            move.stretch.alone = move.stretch.continued = 0
-
     def count(self, ending: Ending) -> bool:
         """Counts an unfused run. Returns whether the kernels should be compiled ahead by now."""
         ending.runs += 1
-        if ending.stretch.length < 2:
+        if ending.gain <= 0:
             return False
         wanted = min(_FIRST_WORK * 2 ** min(self._hot / _DOUBLING, 32), _MOST_WORK)
         done = ending.runs * ending.stretch.work

@@ -10,7 +10,7 @@ from typing import Any
 import cupy
 import numpy as np
 from cupy.cuda import driver
-from cupy.cuda.runtime import getDevice, memsetAsync
+from cupy.cuda.runtime import getDevice
 
 from rocmini.runtime.cards.devices import device_target
 from rocmini.runtime.cards.overrides import Overrides
@@ -28,11 +28,18 @@ from .graphs import OPEN, is_capturing
 from .toolchain import compiler_for
 
 ndarray = cupy.ndarray
-pointer_of = ndarray.__base__.data.__get__  # `array.data` would run the work that fusion postponed
+# `rocmini.switch.exports` watches `ndarray`. Its base class gives the same without that cost.
+_BASE = ndarray.__base__
+pointer_of, _new, _initialize = _BASE.data.__get__, _BASE.__new__, _BASE._init
 IS_HIP = cupy.cuda.runtime.is_hip
 # For a RawKernel. hiprtc 6.3 puts a random id into each build, which defeats CuPy's disk cache.
 _OPTIONS = ("-std=c++17", "-fuse-cuid=none") if IS_HIP else ("-std=c++17",)
 _DEFAULT_CUDA_LDS = 48 * KIB
+
+
+def array_at(pointer: Any, shape: Any, dtype: Any, strides: Any = None) -> Array:
+    _initialize(array := _new(ndarray), shape, dtype, pointer, strides)
+    return array
 
 
 def current_device() -> int:
@@ -139,7 +146,8 @@ class Gpu(Executor):
         return is_capturing(self.device)
 
     def empty(self, shape: int | tuple[int, ...], dtype: Any) -> Array:
-        return ndarray(shape, dtype)
+        _initialize(array := _new(ndarray), shape, dtype)
+        return array
 
     def upload(self, array: np.ndarray) -> Array:
         before_waiting("it copies an array from the host")
@@ -241,23 +249,17 @@ class Gpu(Executor):
             else:
                 function((blocks,), block, arguments, lds_bytes)
 
+        # For a caller that must run no Python between one launch and the next.
         launch.native = kernel.name, function, block, lds_bytes  # type: ignore[attr-defined]
         return launch
 
-    def native_launch(
-        self, launch: Any, blocks: int, arguments: tuple[Any, ...], stream: Any
-    ) -> list[tuple[Any, ...]]:
-        """Functions with their arguments, which make a launch and run no Python before it is made."""
-        name, function, block, lds_bytes = launch.native
-        call = function, (blocks,), block, arguments, lds_bytes, stream
-        if not ACTIVE or is_capturing():
+    def timed(self, name: str, call: tuple[Any, ...], stream: Any) -> list[tuple[Any, ...]]:
+        """A launch, as a function with its arguments, between the calls that profile it."""
+        if is_capturing():
             return [call]
         start, end = cupy.cuda.Event(), cupy.cuda.Event()
         timing = functools.partial(_seconds_between, start, end)
         return [(start.record, stream), call, (end.record, stream), (record_launch, name, timing)]
-
-    def native_clear(self, address: int, size: int, stream: Any) -> tuple[Any, ...]:
-        return memsetAsync, address, 0, size, stream.ptr
 
     def launch_cupy_kernel(self, kernel: Any, arguments: tuple[Any, ...]) -> None:
         key = kernel, *[a.dtype if type(a) is ndarray else type(a) for a in arguments]

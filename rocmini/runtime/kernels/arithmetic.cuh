@@ -62,8 +62,13 @@ template <class T> DEVICE typename Wrapping<T>::Type wrapping(T x) { return x; }
 template <class T> DEVICE T add(T a, T b) { return wrapping(a) + wrapping(b); }
 template <class T> DEVICE T subtract(T a, T b) { return wrapping(a) - wrapping(b); }
 template <class T> DEVICE T multiply(T a, T b) { return rounded_product(wrapping(a), wrapping(b)); }
-template <class R> DEVICE Complex<R> multiply(Complex<R> a, Complex<R> b) {
+// A compiler chose which product CuPy's complex kernels leave unrounded. The tests check our copy
+// of its choices, which for AMD depend on whether b is a number or an array.
+template <class R> DEVICE Complex<R> multiply_by_number(Complex<R> a, Complex<R> b) {
   return {multiply_add(a.re, b.re, -(a.im * b.im)), multiply_add(a.re, b.im, a.im * b.re)};
+}
+template <class R> DEVICE Complex<R> multiply(Complex<R> a, Complex<R> b) {
+  return IS_AMD ? multiply_by_number(b, a) : multiply_by_number(a, b);
 }
 template <class T, class S> DEVICE T scale(T a, S b) { return a * b; }  // b may be real
 template <class T> DEVICE T square(T x) { return multiply(x, x); }
@@ -111,12 +116,16 @@ template <class T> DEVICE T small_power(T x, T exponent) {
 DEVICE float divide(float a, float b) { return IS_LOOP ? a / b : unbranched_quotient(a, b); }
 DEVICE double divide(double a, double b) { return a / b; }
 // Both are first scaled by the divisor's 1-norm.
-template <class R> DEVICE Complex<R> divide(Complex<R> a, Complex<R> b) {
+template <class R> DEVICE Complex<R> divide_by_number(Complex<R> a, Complex<R> b, bool packs = false) {
   const R by = divide(R(1), absolute(b.re) + absolute(b.im));
   a = {a.re * by, a.im * by}, b = {b.re * by, b.im * by};
-  const R inverse = divide(R(1), multiply_add(b.re, b.re, b.im * b.im));
-  return {multiply(multiply_add(a.re, b.re, a.im * b.im), inverse),
-          multiply(multiply_add(a.im, b.re, -(a.re * b.im)), inverse)};
+  const R norm = packs ? square(b.re) + square(b.im) : multiply_add(b.re, b.re, b.im * b.im);
+  const R re = packs ? multiply_add(a.im, b.im, a.re * b.re) : multiply_add(a.re, b.re, a.im * b.im);
+  const R im = multiply_add(a.im, b.re, -(a.re * b.im)), inverse = divide(R(1), norm);
+  return {multiply(re, inverse), multiply(im, inverse)};
+}
+template <class R> DEVICE Complex<R> divide(Complex<R> a, Complex<R> b) {
+  return divide_by_number(a, b, HAS_FLOAT_PAIRS && sizeof(R) == 4);
 }
 template <class T> DEVICE T reciprocal(T x) { return divide(T(1), x); }
 
@@ -213,6 +222,9 @@ template <class R> DEVICE Complex<R> exp(Complex<R> z) {
   return {vanishes ? 0 : has_no_angle ? z.re : usual.re, vanishes ? 0 : z.im == 0 ? z.im : usual.im};
 }
 
+// Where C leaves the sign of a zero open, CuPy takes it from a NaN.
+template <class R> DEVICE R signed_zero(R x) { return with_sign_of(R(0), x); }
+
 // {cosh x * turn.re, sinh x * turn.im}
 template <class R> DEVICE Complex<R> hyperbolic(R x, Complex<R> turn) {
   if (absolute(x) < (sizeof(R) == 4 ? 9 : 22))
@@ -222,15 +234,17 @@ template <class R> DEVICE Complex<R> hyperbolic(R x, Complex<R> turn) {
 }
 template <class R> DEVICE Complex<R> cosh(Complex<R> z) {
   const Complex<R> usual = hyperbolic(z.re, phasor(z.im));
-  if (z.im == 0) return {cosh(z.re), with_sign_of(R(0), z.re) * z.im};
+  const R side = isnan(z.re) ? z.re + z.re : with_sign_of(R(1), z.re);
+  if (z.im == 0) return {cosh(z.re), signed_zero(side * z.im)};
   if (isfinite(z.im)) return usual;
-  return {isinf(z.re) ? absolute(z.re) : usual.re, z.re == 0 ? 0 : usual.im};
+  return {isinf(z.re) ? absolute(z.re) : usual.re, z.re == 0 ? signed_zero(z.re * (z.im - z.im)) : usual.im};
 }
 template <class R> DEVICE Complex<R> sinh(Complex<R> z) {
   const Complex<R> turn = phasor(z.im), usual = hyperbolic(z.re, Complex<R>(turn.im, turn.re));
   if (z.im == 0) return {sinh(z.re), z.im};
   if (isfinite(z.im)) return {usual.im, usual.re};
-  return {isinf(z.re) | (z.re == 0) ? absolute(z.re) : usual.im, usual.re};
+  const R re = z.re == 0 ? signed_zero(z.re * (z.im - z.im)) : usual.im;
+  return {isinf(z.re) ? absolute(z.re) : re, usual.re};
 }
 template <class R> DEVICE Complex<R> cos(Complex<R> z) { return cosh(Complex<R>(-z.im, z.re)); }
 template <class R> DEVICE Complex<R> sin(Complex<R> z) {

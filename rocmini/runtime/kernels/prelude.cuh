@@ -21,6 +21,13 @@ enum Shuffle { UP, DOWN, FROM_LANE };
 
 #if defined(ROCMINI_EMULATOR) || defined(__HIPCC_RTC__) || defined(__HIPCC__)
 
+constexpr bool IS_AMD = true;
+#if defined(__gfx90a__) || defined(__gfx942__) || defined(__gfx950__)
+constexpr bool HAS_FLOAT_PAIRS = true;  // in hardware
+#else
+constexpr bool HAS_FLOAT_PAIRS = false;
+#endif
+
 // HIP's second launch bound counts waves on a SIMD, not blocks, so it is left out.
 #define KERNEL_WITH_RESIDENT(blocks) KERNEL
 // The compiler does not see dynamic LDS. Unless it is told how few waves share a SIMD, it saves
@@ -127,6 +134,8 @@ typedef u32 u128 __attribute__((vector_size(16)));  // arrays of a struct would 
 template <class T> DEVICE void store_word(T* to, T word) { *to = word; }
 
 #else
+
+constexpr bool IS_AMD = false, HAS_FLOAT_PAIRS = false;
 
 // Caps the registers so that this many blocks fit on a multiprocessor.
 #define KERNEL_WITH_RESIDENT(blocks) \

@@ -8,44 +8,26 @@ properties while work can be pending.
 import ctypes
 import functools
 import gc
-import math
 import sys
 import threading
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from rocmini.runtime.replacing import Wrapper, Wrappers
 
-from .buffers import Buffers, cupy, pointer_of
+from .buffers import cupy, pointer_of
 from .running import Run
 from .tape import TAPE
 
 _RUNTIME_CALLS = "deviceSynchronize streamSynchronize streamQuery eventRecord streamBeginCapture"
 _RUNTIME_CALLS += " memcpy memcpyAsync memset memsetAsync"
-_NEGLIGIBLE = 512  # bytes
+_get_allocator = cupy.cuda.get_allocator
 _WAITS = "the program waits for the GPU"
 
 
-def _noting_room(plain: Callable[..., None]) -> Callable[..., None]:
-    def initialize(
-        array: Any, shape: Any, dtype: Any = float, memptr: Any = None, *more: Any, **options: Any
-    ) -> None:
-        if memptr is None and TAPE.run is not None:
-            try:
-                size = shape if type(shape) is int else math.prod(shape)
-                if (nbytes := int(size) * np.dtype(dtype).itemsize) > _NEGLIGIBLE:
-                    TAPE.make_room(nbytes)
-            except TypeError:
-                TAPE.flush()
-        plain(array, shape, dtype, memptr, *more, **options)
-
-    return initialize
-
-
 # The pool asks for the stream too, but an allocation reads and writes nothing.
-_ALLOCATING = {id(f.__code__) for f in (Buffers.new_result, Run.prepare, _noting_room(print))}
+_ALLOCATORS = Run.new_result, Run.prepare, cupy.ndarray._init
+_ALLOCATING = {id(getattr(function, "__code__", None)) for function in _ALLOCATORS}
 
 
 class _Plain(threading.local):
@@ -57,8 +39,10 @@ class _Barred(threading.local):
 
     @property
     def tls(self) -> Any:
-        if TAPE.run is not None and not _is_allocating(sys._getframe().f_back):
-            TAPE.flush()
+        if TAPE.run is not None:
+            code = getattr(sys._getframe().f_back, "f_code", TAPE)
+            if id(code) not in _ALLOCATING and code is not getattr(_get_allocator(), "__code__", 0):
+                TAPE.flush()
         try:
             return self.__dict__["tls"]
         except KeyError:
@@ -67,11 +51,6 @@ class _Barred(threading.local):
     @tls.setter
     def tls(self, state: Any) -> None:
         self.__dict__["tls"] = state
-
-
-def _is_allocating(frame: Any) -> bool:
-    code = frame and frame.f_code
-    return id(code) in _ALLOCATING or code is getattr(cupy.cuda.get_allocator(), "__code__", 0)
 
 
 def _stream_address(_: None) -> property:
@@ -136,7 +115,6 @@ def barrier() -> list[Wrapper]:
     wrappers: list[Wrapper] = [
         (_holder_of_streams(), "__class__", lambda _: _Barred),
         (cupy.cuda.stream._BaseStream, "ptr", _stream_address),
-        (cupy.ndarray, "_init", _noting_room),
         (cupy._core.syncdetect, "_declare_synchronize", waiting),
         (cupy, "get_default_memory_pool", functools.partial(_after_flush, "the pool is used")),
         *((runtime, name, waiting) for name in _RUNTIME_CALLS.split()),

@@ -4,7 +4,6 @@ An array is dead once nothing else refers to it or to its memory. CuPy's pool wo
 memory to a later result, and so does this, which keeps the peak down to CuPy's.
 """
 
-import itertools
 from collections.abc import Callable, Container
 from sys import getrefcount
 from typing import Any
@@ -16,83 +15,74 @@ from rocmini.switch.exports import NOTES, is_private
 
 cupy = gpu_module().cupy
 ndarray, MemoryPointer, allocate = cupy.ndarray, cupy.cuda.MemoryPointer, cupy.cuda.alloc
-_BASE = ndarray.__base__
-pointer_of, _new, _initialize = gpu_module().pointer_of, _BASE.__new__, _BASE._init
+pointer_of, array_at = gpu_module().pointer_of, gpu_module().array_at
 
 SLACK = 2**18  # bytes that may be held beyond what the unfused program would need
 _POOL_UNIT = 512
-_ALONE = 2  # references: one holder, and the argument of `getrefcount`
-
-
-def array_at(pointer: Any, shape: Any, dtype: Any, strides: Any = None) -> Any:
-    _initialize(array := _new(ndarray), shape, dtype, pointer, strides)
-    return array
+NEGLIGIBLE = 2**10  # bytes of an allocation that is not counted
+ALONE = 2  # references: one holder, and the argument of `getrefcount`
 
 
 class Buffers:
     """Numbers the allocations in the order of their first use."""
 
-    __slots__ = ("_added", "_peak", "arrays", "known", "numbers", "origins", "results")
+    # Bytes beyond those in use when the run began: now, and at the unfused program's peak.
+    added = peak = 0
 
     def __init__(self) -> None:
         self.arrays: dict[int, Any] = {}  # the base array of each buffer that is held
-        self.numbers: dict[int, int] = {}  # by the id of its memory
+        self.by_memory: dict[int, int] = {}  # its number, by the id of its memory
         self.known: dict[int, int] = {}  # by the id of its base array, once that has been described
         self.origins: list[int] = []  # the address of its first view
         self.results: dict[int, tuple[Any, Any]] = {}  # the shape and dtype, if we made its array
-        # Bytes beyond those in use when the run began: now, and at the unfused program's peak.
-        self._added = self._peak = 0
-
-    def take(self, array: Any, pointer: Any, device: int) -> int | None:
-        """Numbers an operand's memory, unless work on that cannot be postponed."""
-        memory, base = pointer.mem, array.base
-        if pointer.device_id != device or not is_private(memory):
-            return None
-        self.numbers[id(memory)] = number = len(self.origins)
-        self.origins.append(pointer.ptr)
-        self.arrays[number] = array if base is None else base
-        return number
-
-    def is_dead(self, number: int) -> bool:
-        arrays = self.arrays
-        return (
-            getrefcount(arrays[number]) == _ALONE
-            and getrefcount(pointer_of(arrays[number])) == _ALONE
-            and getrefcount(pointer_of(arrays[number]).mem) == _ALONE
-            and not getweakrefcount(arrays[number])
-        )
 
     def dead(self) -> list[int]:
-        are_alone = map(_ALONE.__eq__, map(getrefcount, self.arrays.values()))
-        return [*filter(self.is_dead, [*itertools.compress(self.arrays, are_alone)])]
+        """A result can have no alias but its views, since taking its pointer ends the run."""
+        arrays, results = self.arrays, self.results
+        return [
+            number
+            for number in arrays
+            if getrefcount(arrays[number]) == ALONE
+            and not getweakrefcount(arrays[number])
+            and (
+                number in results
+                or getrefcount(pointer_of(arrays[number]))
+                == getrefcount(pointer_of(arrays[number]).mem)
+                == ALONE
+            )
+        ]
 
-    def make_room(self, nbytes: int, dead: list[int], blank: Container[int]) -> bool:
-        """Whether that much more stays within the peak, once enough dead results are released."""
-        wanted = self._added + nbytes
-        sizes = [pointer_of(self.arrays[number]).mem.size for number in dead]
-        self._peak = max(self._peak, wanted - sum(sizes))
-        for number, size in zip(dead[:], sizes):
-            if wanted > self._peak + SLACK and number in blank:
-                array = self.arrays.pop(number)
-                del self.numbers[id(pointer_of(array).mem)]
-                self.known.pop(id(array), None), self.results.pop(number, None), dead.remove(number)
+    def to_release(self, nbytes: int, dead: list[int], blank: Container[int]) -> list[int] | None:
+        """Counts that much more, and the dead results that must go to stay within the peak.
+
+        None, having counted nothing, if that would not be enough.
+        """
+        wanted, released = self.added + nbytes, []
+        sizes = [self._memory(number).size for number in dead]
+        self.peak = max(self.peak, wanted - sum(sizes))
+        for number, size in zip(dead, sizes):
+            if wanted > self.peak + SLACK and number in blank:
+                released.append(number)
                 wanted -= size
-        has_room = wanted <= self._peak + SLACK
-        self._added = wanted if has_room else wanted - nbytes
-        return has_room
-
-    def new_result(self, shape: Any, dtype: Any, nbytes: int, allocator: Callable[..., Any]) -> Any:
-        pointer = allocator(nbytes)
-        if not is_private(pointer.mem) or pointer.ptr % ALIGNMENT:
+        if wanted > self.peak + SLACK:
             return None
-        self.numbers[id(pointer.mem)] = number = len(self.origins)
-        self.origins.append(pointer.ptr)
-        return self._result(number, pointer, shape, dtype)
+        self.added = wanted
+        return released
 
-    def _result(self, number: int, pointer: Any, shape: Any, dtype: Any) -> Any:
-        _initialize(array := _new(ndarray), shape, dtype, pointer)
-        self.arrays[number], self.known[id(array)] = array, number
-        self.results[number] = shape, dtype
+    def release(self, number: int) -> None:
+        array = self.arrays.pop(number)
+        del self.by_memory[id(pointer_of(array).mem)]
+        self.known.pop(id(array), None)
+        self.results.pop(number, None)
+
+    def new_result(self, kind: tuple[Any, Any], nbytes: int, allocator: Callable[..., Any]) -> Any:
+        pointer = allocator(nbytes)
+        if (address := pointer.ptr) % ALIGNMENT or not is_private(memory := pointer.mem):
+            return None
+        array, number = array_at(pointer, *kind), len(self.origins)
+        self.origins.append(address)
+        self.by_memory[id(memory)] = self.known[id(array)] = number
+        self.arrays[number], self.results[number] = array, kind
         return array
 
     def _is_ordered(self, number: int, stream: int | None) -> bool:
@@ -111,9 +101,11 @@ class Buffers:
         fits = 0 <= memory.size - nbytes < _POOL_UNIT
         return fits and is_whole and self._is_ordered(number, stream)
 
-    def result_in(self, number: int, shape: Any, dtype: Any) -> Any:
+    def result_in(self, number: int, kind: tuple[Any, Any]) -> Any:
+        array = array_at(MemoryPointer(self._memory(number), 0), *kind)
         self.known.pop(id(self.arrays[number]), None)
-        return self._result(number, MemoryPointer(self._memory(number), 0), shape, dtype)
+        self.arrays[number], self.known[id(array)], self.results[number] = array, number, kind
+        return array
 
     def state(self, count: int, stream: int | None) -> tuple[tuple[int, ...], tuple[int, ...]]:
         """Which of the first `count` buffers are held, and which of those may become scratch.

@@ -32,7 +32,8 @@ def call_ufunc(ufunc: Any, *arguments: Any, **options: Any) -> Any:
         result = _with_options(ufunc, arguments, options)
     if result is not None:
         return result
-    TAPE.flush()
+    if TAPE.run is not None:
+        TAPE.flush()
     return call_plainly(ufunc, arguments, options)
 
 
@@ -146,7 +147,7 @@ def _reducing(method: str) -> Callable[..., Any]:
     def typed(
         self: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: Any = False
     ) -> Any:
-        is_axis = axis is None or (type(axis) is not list and _integers(axis))
+        is_axis = axis is None or (type(axis) is not list and _integers(axis) is not None)
         is_usual = is_axis and type(keepdims) is bool and isinstance(dtype, np.dtype | type | None)
         if not is_usual or out is not None or type(self) is not ndarray:
             return None

@@ -13,55 +13,54 @@ from collections.abc import Callable, Iterator, Sequence
 from types import SimpleNamespace
 from typing import Any
 
-from rocmini.fusion.engine import Bound, Ending, Number, Stretch, View
+from rocmini.fusion.engine import Ending, Number, Stretch, View
 from rocmini.runtime.replacing import exhaust
 
+from .binding import Bound
 from .buffers import Buffers, allocate, array_at, cupy, pointer_of
 
 get_device, get_stream = cupy.cuda.runtime.getDevice, cupy.cuda.get_current_stream
 _SIGNALS = sorted(_signal.valid_signals())
 
 
-class Run:
+class Run(Buffers):
     """The operations that are pending. One thread recorded them, on one stream."""
 
-    is_ending = False
+    is_ending = is_captured = False
+    allocator = staticmethod(allocate)
+    site: Any = None  # where it began, unless it is a decorated function's
     ending: Ending | None = None
     launches: Iterator[Any] | None = None  # once they are ready
     summaries: Sequence[str] = ()  # of its fused kernels
     _scratch: list[Any] | None = None
+    _done: list[Any] | None = None  # an item for each operation that has run unfused
 
-    def __init__(
-        self, root: Stretch, stream: Any, is_decorated: bool, is_captured: bool, allocator: Any
-    ) -> None:
-        self.stretch, self.stream, self.is_decorated = root, stream, is_decorated
-        self.is_captured, self.allocator = is_captured, allocator
-        self.owner, self.device, self.address = (
-            threading.get_ident(),
-            get_device(),
-            vars(stream)["ptr"],
-        )
-        self.buffers = Buffers()
+    def __init__(self, root: Stretch, stream: Any, address: int) -> None:
+        Buffers.__init__(self)
+        self.stretch, self.stream, self.address = root, stream, address
+        self.owner, self.device = threading.get_ident(), get_device()
         self.numbers: list[Any] = []
-        self._done: list[Any] = []  # an item for each operation that has run unfused
 
     def end(self) -> Ending:
         if self.ending is None:
-            stretch = self.stretch
-            stream = None if self.is_captured else self.address
-            held, dead = state = self.buffers.state(len(stretch.alignments), stream)
+            stretch, stream = self.stretch, None if self.is_captured else self.address
+            held, dead = state = self.state(len(stretch.alignments), stream)
             if (ending := stretch.endings.get(state)) is None:
                 alive = frozenset(held).difference(dead)
                 ending = stretch.endings[state] = Ending(stretch, frozenset(held), alive)
             self.ending = ending
         return self.ending
 
-    def prepare(self, gpu: Any, bound: Bound) -> None:
-        assert self.ending
-        scratch = [*map(allocate, bound.new)]
-        origins = self.buffers.origins[: len(self.ending.stretch.alignments)]
-        origins += [pointer.ptr for pointer in scratch]
-        calls = bound.calls(gpu, origins, self.numbers, SimpleNamespace(ptr=self.address))
+    def prepare(self, ending: Ending, bound: Bound) -> None:
+        """It leaves `launches` as it is if there is no memory for the scratch."""
+        origins, scratch = self.origins[: len(ending.stretch.alignments)], []
+        try:
+            for size in bound.new:
+                scratch.append(pointer := allocate(size))
+                origins.append(pointer.ptr)
+        except MemoryError:
+            return
+        calls = bound.calls(origins, self.numbers, SimpleNamespace(ptr=self.address))
         launches = itertools.starmap(operator.call, calls)
         if self.launches is None:
             self._scratch, self.summaries, self.launches = scratch, bound.summaries, launches
@@ -73,14 +72,14 @@ class Run:
     def run_unfused(self) -> None:
         """CuPy runs no Python after a ufunc's launch. The other operations can be repeated."""
         assert self.ending
-        (operations, new), buffers, done = self.ending.unfused, self.buffers, self._done
-        if not done or self._scratch is None:
-            self._scratch = [*map(allocate, new)]
+        operations, new = self.ending.unfused
+        if not (done := self._done):
+            self._scratch, self._done = [*map(allocate, new)], (done := [])
         origins = {
-            number: (pointer := pointer_of(array)) + (buffers.origins[number] - pointer.ptr)
-            for number, array in buffers.arrays.items()
+            number: (pointer := pointer_of(array)) + (self.origins[number] - pointer.ptr)
+            for number, array in self.arrays.items()
         }
-        origins.update(enumerate(self._scratch, len(self.ending.stretch.alignments)))
+        origins.update(enumerate(self._scratch or (), len(self.ending.stretch.alignments)))
         arrays: dict[View, Any] = {}  # CuPy copies an operand that overlaps another array
 
         def given(x: View | Number) -> Any:

@@ -19,9 +19,10 @@ from .hook import AUTOMATIC, HOOK, hooked
 from .tape import TAPE
 from .transforms import inner_transforms, record_transform
 
-# Recording that leads to no fusion costs time. After losing this many launches' worth, automatic
-# fusion rests for long enough that the loss is a few percent.
+# Being awake costs time. After so many operations that gained nothing, automatic fusion rests for
+# long enough that the loss is a few percent.
 _MOST_LOSS = 4096
+_CREDIT = 8  # the operations that can be passed on to CuPy in the time of one launch
 _LATER_REST = 24 * _MOST_LOSS
 _RECORDING = {"is_fusing": True.__bool__, "call_ufunc": call_ufunc}
 _OUT_OF_MEMORY = "keeps the barrier up for work that had no memory to run"
@@ -65,7 +66,8 @@ def _wrappers() -> Wrappers | None:
             f"rocmini cannot fuse with this CuPy, and runs unfused: {error}", RuntimeWarning
         )
         return None
-    NOTES.flush, TAPE.note_gain = TAPE.flush, _note_gain
+    NOTES.flush, NOTES.before_allocating = TAPE.flush, TAPE.before_allocating
+    TAPE.note_gain = _note_gain
     return wrappers
 
 
@@ -133,9 +135,12 @@ class _Loss:
     launches = 0.0
 
 
-def _note_gain(launches: float) -> None:
-    _Loss.launches = max(0, _Loss.launches - launches)
-    if _Loss.launches > _MOST_LOSS:
+def _note_gain(launches: float | None) -> None:
+    """None is an operation that was left to CuPy."""
+    _Loss.launches += 1 if launches is None else -launches * (_CREDIT if launches > 0 else 1)
+    if _Loss.launches < 0:
+        _Loss.launches = 0
+    elif _Loss.launches > _MOST_LOSS:
         rest(_LATER_REST)
 
 
@@ -147,7 +152,6 @@ def wake() -> None:
             TAPE.flush("")
             AUTOMATIC.thread, _Loss.launches = threading.get_ident(), 0
             wrappers.open(AUTOMATIC)
-            TAPE.tree.forget_beginnings()
             _refresh()
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ from rocmini.switch.transforms import along, name_of, needs_vendor, over_axes
 from .buffers import cupy, ndarray
 from .rules import of_transform
 from .tape import TAPE
+
+_WATCHED: Any = SimpleNamespace(empty=ndarray)  # a backend's own allocations would run the tape
 
 
 def record_transform(
@@ -36,7 +39,7 @@ def record_transform(
         result = _in_steps(backend, request, x, factors) if current.depth and is_whole else None
     else:
         has_order = order and not in_place
-        out = order.empty(backend, request.out_shape, request.out_dtype) if has_order else None
+        out = order.empty(_WATCHED, request.out_shape, request.out_dtype) if has_order else None
         result = TAPE.record(request.key, of_transform, request, (x,), out)
     if result is None or not in_place:
         return result
