@@ -1,4 +1,4 @@
-"""What `rocmini.switch` needs to record CuPy's calls and to run them. It is not a public interface."""
+"""What `rocmini.switch` needs to record and run CuPy's calls. It is not a public interface."""
 
 from ._planning.graph import MAX_RANK, REDUCTION, TRANSFORM, Reduction
 from ._recording.lowering import Address

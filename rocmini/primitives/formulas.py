@@ -10,9 +10,9 @@ INPUTS = "value", "operand", "scalar"  # the kernel's own value; an array's item
 
 # The functions of arithmetic.cuh, by their rough count of instructions on real numbers.
 _BY_WEIGHT = {
-    1: "cast add subtract multiply multiply_by_number scale negative square conjugate real "
-    "imag where equal not_equal less less_equal greater greater_equal bitwise_and bitwise_or bitwise_xor invert "
-    "isnan isinf isfinite floor ceil rint trunc",
+    1: "cast add subtract multiply multiply_by_number scale negative square conjugate real imag "
+    "where equal not_equal less less_equal greater greater_equal bitwise_and bitwise_or "
+    "bitwise_xor invert isnan isinf isfinite floor ceil rint trunc",
     4: "absolute sign minimum maximum clip small_power nan_to_num",
     10: "divide divide_by_number reciprocal sqrt exp exp2",
     25: "hypot log log2 log10 log1p expm1 tanh sin cos",

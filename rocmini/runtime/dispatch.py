@@ -17,7 +17,7 @@ from .executor import HOST, Backend, Executor
 from .integers import as_integer
 
 _SMALLEST_LDS = 64 * KIB
-# CuPy's array type and the getter of its pointer, once a GPU is in use. Every call looks here first.
+# CuPy's array type and its pointer's getter, once a GPU is in use. Every call looks here first.
 CUPY_TYPES: dict[type, Callable[[Any], Any]] = {}
 
 

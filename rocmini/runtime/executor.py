@@ -133,7 +133,7 @@ class Program:
         return len(self._launches)
 
     def launches(self) -> list[tuple[Launch, int, tuple[Any, ...]]]:
-        """Each kernel with its blocks and its fixed arguments, for a caller that fills the slots."""
+        """Each kernel with its blocks and its fixed arguments, for one who fills the slots."""
         return [(launch, blocks, fixed) for _, launch, blocks, _, fixed in self._launches]
 
     @property

@@ -21,7 +21,7 @@ from .importing import when_imported
 Change = tuple[Callable[[], object], Callable[[], object]]  # how to apply it, and how to undo it
 Wrapper = tuple[Any, str, Callable[[Any], Any]]  # an owner, a name, and old value to new
 
-exhaust = collections.deque(maxlen=0).extend  # in C, so that no interrupt comes in between
+exhaust = collections.deque[Any](maxlen=0).extend  # in C, so that no interrupt comes in between
 _lock = threading.RLock()
 
 

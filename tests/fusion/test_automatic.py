@@ -24,7 +24,8 @@ def soon(cupy, monkeypatch):
 def relax(u, rounds, waits=False):
     for _ in range(rounds):
         u[1:-1] += 0.25 * (u[2:] - 2 * u[1:-1] + u[:-2])
-        u = (u * 0.99 + 1) * 2 / 2 - abs(u * 0) - 1
+        for _ in range(4):
+            u = (u * 0.99 + 1) * 2 / 2 - 1
         if waits:
             float(u[3])
     return u
@@ -46,7 +47,7 @@ def test_a_hot_loop_is_fused(cupy, soon, waits):
 def test_work_that_hardly_repeats_compiles_nothing(cupy, soon):
     with rocmini.patch_cupy(), rocmini.profile() as seen:
         for n in range(10, 40):
-            assert relax(cupy.ones(n), 2).get()[1] == pytest.approx(0.99**2)
+            assert relax(cupy.ones(n), 2).get()[1] == pytest.approx(0.99**8)
     assert not seen.compiles and not seen.launches
 
 
@@ -87,7 +88,7 @@ def test_the_command_says_where_fusion_stops(cupy, tmp_path):
         "import cupy, rocmini.switch.fusing.hook as hook\n"
         "hook.AUTOMATIC.rest, x = 0, cupy.ones(5)\n"
         "for _ in range(150):\n"
-        "    y = cupy.cumsum(((x * 2 + 1) * x - 3 * x + x) / 2 * (x + 1) + 4 * x - x)\n"
+        "    y = cupy.cumsum(sum(x * i for i in range(12)))\n"
         "print(y)\n"
     )
     command = [sys.executable, "-m", "rocmini", "run", "--profile"]

@@ -25,10 +25,11 @@ TWICE = 'extern "C" __global__ void twice(double* x) { x[threadIdx.x] *= 2; }'
 WRITES = """
     s.a %= 2; s.a //= 2; s.a.sort(); s.a.set(X[::-1].copy()); s.a.put([0], 9); s.a.fill(0)
     xp.cumsum(s.a, out=s.a); xp.exp(s.a, out=s.a); twice((1,), (4,), (s.a,)); s.a[[1, 2]] = 0
-    xp.split(s.a, 2)[1][...] = 7; s.a += 1, s.a.__isub__(1); xp.add.at(s.a, [0, 0], 1)
+    xp.split(s.a, 2)[1][...] = 7; s.a.__iadd__(1).__isub__(1); xp.add.at(s.a, [0, 0], 1)
     s.a.data.memset(0, 8); twice((1,), (4,), (s.a,), stream=xp.cuda.Stream.null); inner(s)
-    xp.ElementwiseKernel('', 'raw T a', 'a[i] = i')(s.a, size=2); rocmini.fft.dct(s.a, overwrite_x=True)
-""".replace("s.a += 1, s.a.__isub__(1)", "s.a.__iadd__(1).__isub__(1)")
+    xp.ElementwiseKernel('', 'raw T a', 'a[i] = i')(s.a, size=2)
+    rocmini.fft.dct(s.a, overwrite_x=True)
+"""
 
 
 @pytest.fixture(autouse=True)

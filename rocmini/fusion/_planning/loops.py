@@ -53,7 +53,7 @@ class _Loop:
     def __init__(self, work: Apply, addressing: Addressing, frame: tuple[int, ...]) -> None:
         self.work, (self.wraps, self.guarded) = work, addressing
         self.guards = list(dict.fromkeys(guard for own in self.guarded for guard in own))
-        self.counted = sorted({each.axis for each in (*self.wraps, *self.guards)})
+        self.counted = sorted({w.axis for w in self.wraps} | {g.axis for g in self.guards})
         self.streams = len(work.operands) + len(self.counted) + 1
         self.axes = [
             Axis(n, (*(o.strides[a] for o in work.operands), *(a == c for c in self.counted), 0))
@@ -121,7 +121,7 @@ class _Loop:
         fields = {
             **own,
             "start": [array.start for array in self.work.operands] or [0],
-            "first": [each.first for each in (*self.wraps, *self.guards)] or [0],
+            "first": [*(w.first for w in self.wraps), *(g.first for g in self.guards)] or [0],
             "jump": [*(w.jump for w in self.wraps), *(g.count for g in self.guards)] or [0],
         }
         kinds = {k: I64 if np.isscalar(v) else Repeated(I64, len(v)) for k, v in fields.items()}

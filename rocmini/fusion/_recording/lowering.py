@@ -272,7 +272,7 @@ def _is_read(view: View, later: Sequence[Operation], is_alive: bool) -> bool:
 def lower(
     operations: Sequence[Operation], alive: Container[int], alignments: Sequence[int]
 ) -> Lowered:
-    """`alive` has the buffers that the program can still reach; `alignments`, each one's low bits."""
+    """`alive` has the buffers that the program can reach; `alignments`, each one's low bits."""
     lowering = _Lowering(alignments)
     for done, operation in enumerate(operations):
         try:

@@ -65,7 +65,10 @@ def plan_unfused(job: Job) -> Unfused:
     placement = _place(job, uses, {})
 
     def placed(x: Any) -> Any:
-        return View(*placement.address(*x[:2]), *x[2:]) if isinstance(x, View) else x
+        if not isinstance(x, View):
+            return x
+        buffer, offset = placement.address(x.buffer, x.offset)
+        return x._replace(buffer=buffer, offset=offset)
 
     operations = [
         Operation(rule, tuple(map(placed, operands)), placed(out))

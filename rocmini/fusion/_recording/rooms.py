@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 
 class Spare(NamedTuple):
-    """The leading bytes of a buffer, which may be borrowed before its first use or after its last."""
+    """A buffer's leading bytes, which may be borrowed before its first use or after its last."""
 
     nbytes: int
     is_blank: bool

@@ -22,7 +22,8 @@ _REPEATS = 3
 _FIRST_WORK, _DOUBLING, _MOST_WORK = 256, 4, 2**15
 # The host's time, in launches: of CuPy's calls, and of a run, a recorded operation and a kernel.
 _LAUNCHES = {REDUCTION: 2, DOT: 3, ROLL: 3.5, TRANSFORM: 1.5}
-_RUN, _RECORDING, _LAUNCH, _OPERATIONS_A_KERNEL = 2.5, 0.6, 0.5, 12
+_RUN, _RECORDING, _LAUNCH, _OPERATIONS_A_KERNEL = 3, 0.5, 0.6, 12
+_ALLOCATING = 8  # a run's first operations, which find no dead result to reuse, and cost double
 _UNHIDDEN = 0.25  # the part of the host's or the GPU's time that the other does not overlap
 _WINDOW, _CONTEXT = 48, 8  # operations
 _MAX_STRETCHES = 2**14
@@ -60,7 +61,7 @@ class Stretch:
                 self.blank[out.buffer] = out
 
     def _last(self, count: int) -> list["Stretch"]:
-        found, stretch = [], self
+        found, stretch = list[Stretch](), self
         while stretch.parent and len(found) < count:
             found.append(stretch)
             stretch = stretch.parent
@@ -111,7 +112,8 @@ class Ending:
                 key = 2 * view.buffer + (view is out)
                 touched[key] = max(touched.get(key, 0), view.nbytes)
         plain = max(host, self.stretch.work - len(operations))
-        recording = _RUN + _RECORDING * len(operations) + _LAUNCH * kernels
+        recorded = len(operations) + min(len(operations), _ALLOCATING)
+        recording = _RUN + _RECORDING * recorded + _LAUNCH * kernels
         moving = (sum(touched.values()) + heavy_bytes) / LAUNCH_BYTES
         return plain - max(recording, moving) - _UNHIDDEN * min(recording, moving)
 

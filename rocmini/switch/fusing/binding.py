@@ -50,7 +50,7 @@ class Bound:
         values = [origins[buffer] + offset for buffer, offset in self._addresses]
         values += map(numbers.__getitem__, self._numbers)
         values += self._constants
-        calls = [
+        calls: list[Any] = [
             (function, grid, block, pick(values), lds_bytes, stream)
             for function, grid, block, pick, lds_bytes in self._launches
         ]

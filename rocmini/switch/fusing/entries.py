@@ -24,7 +24,8 @@ _OPTIONS = {"out", "casting", "dtype"}
 
 
 def call_ufunc(ufunc: Any, *arguments: Any, **options: Any) -> Any:
-    if not options and len(arguments) == ufunc.nin and ufunc is not POWER:
+    is_plain = not options or (len(options) == 1 and options.get("dtype", 0) is None)  # as in x**2
+    if is_plain and len(arguments) == ufunc.nin and ufunc is not POWER:
         result = _record(ufunc, of_ufunc, ufunc, arguments)
     elif not options and len(arguments) == ufunc.nin + 1 and type(arguments[-1]) is ndarray:
         result = _record(ufunc, of_ufunc, ufunc, arguments[:-1], arguments[-1])

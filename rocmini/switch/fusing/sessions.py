@@ -15,15 +15,14 @@ from rocmini.switch.version import check_cupy_version, warn_caller
 from .barrier import barrier
 from .buffers import cupy
 from .entries import call_ufunc, entries
-from .hook import AUTOMATIC, HOOK, hooked
+from .hook import AUTOMATIC, FIRST_REST, HOOK, hooked
 from .tape import TAPE
 from .transforms import inner_transforms, record_transform
 
-# Being awake costs time. After so many operations that gained nothing, automatic fusion rests for
-# long enough that the loss is a few percent.
-_MOST_LOSS = 4096
-_CREDIT = 8  # the operations that can be passed on to CuPy in the time of one launch
-_LATER_REST = 24 * _MOST_LOSS
+# Being awake costs time. After so many operations that gained nothing, automatic fusion rests, and
+# each time twice as long, until the loss is a few percent.
+_MOST_LOSS, _LONGEST_REST = 1024, 2**17
+_CREDIT = 4  # the operations that can be passed on to CuPy in the time of one launch
 _RECORDING = {"is_fusing": True.__bool__, "call_ufunc": call_ufunc}
 _OUT_OF_MEMORY = "keeps the barrier up for work that had no memory to run"
 
@@ -104,11 +103,11 @@ def call_fused(
         return function(*arguments, **options)
 
     def leave() -> None:
+        current.depth = depth  # first, so that nothing more is recorded
+        _refresh()
         try:
             _close(user, groups)
         finally:
-            current.depth = depth
-            _refresh()
             if report in REPORTS:
                 REPORTS.remove(report)
 
@@ -133,6 +132,7 @@ def call_fused(
 
 class _Loss:
     launches = 0.0
+    rest = FIRST_REST
 
 
 def _note_gain(launches: float | None) -> None:
@@ -141,13 +141,14 @@ def _note_gain(launches: float | None) -> None:
     if _Loss.launches < 0:
         _Loss.launches = 0
     elif _Loss.launches > _MOST_LOSS:
-        rest(_LATER_REST)
+        _Loss.rest = min(2 * _Loss.rest, _LONGEST_REST)
+        rest(_Loss.rest)
 
 
 def wake() -> None:
     """This thread takes over automatic fusion."""
     with TAPE.lock:
-        AUTOMATIC.rest = _LATER_REST
+        AUTOMATIC.rest = _LONGEST_REST  # for other threads
         if AUTOMATIC.is_on and not TAPE.is_busy and (wrappers := _wrappers()):
             TAPE.flush("")
             AUTOMATIC.thread, _Loss.launches = threading.get_ident(), 0

@@ -1,10 +1,8 @@
 """The one list of postponed operations. Whatever else uses the device must first `flush` it."""
 
-import contextlib
-import functools
 import math
 import threading
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from sys import getrefcount
 from typing import Any
 from weakref import getweakrefcount
@@ -16,39 +14,30 @@ from rocmini.fusion.engine import (
     DTYPES,
     MAX_RANK,
     NUMBERS,
-    Ending,
     Number,
     Operation,
     Rule,
     Stretch,
-    Tree,
     View,
-    plan_fused,
 )
-from rocmini.runtime import dispatch
 from rocmini.runtime.arrays import MAX_ITEMS
-from rocmini.runtime.cache import SHARED
-from rocmini.runtime.deferring import REPORTS, current
-from rocmini.runtime.explaining import place_and_cause
-from rocmini.runtime.replacing import exhaust
+from rocmini.runtime.deferring import current
 from rocmini.switch.exports import is_private
-from rocmini.switch.version import warn_caller
 
-from .binding import Bound
 from .buffers import ALONE, NEGLIGIBLE, allocate, cupy, ndarray, pointer_of
+from .flushing import NOT_FUSED, Pending
 from .hook import AUTOMATIC, HOOK
 from .running import Run, get_device, get_stream
 from .sites import Sites
 
 RuleMaker = Callable[[Any, Sequence[Any], Any], Rule | None]
 
-NOT_FUSED = "this work is not fused"
 _HOARDS = "it would hold more memory than CuPy"
 # The operations before a loop is broken at a good point, in a program and in a decorated function;
 # and at any point.
 _SHORTEST, _LONGEST = (64, 128), 192
 _PER_THREAD_STREAM = 2  # whose meaning would change if another thread ran the tape
-_get_ident, _cupys_hook = threading.get_ident, cupy._core._fusion_thread_local
+_get_ident = threading.get_ident
 
 
 class _Move:
@@ -75,19 +64,12 @@ def _cause_of(call: Any) -> str:
     return f"`{call.name.removeprefix('cupy_')}` is not fused" if is_ufunc else NOT_FUSED
 
 
-class Tape:
-    """Only one thread's operations are pending at a time, so every order is the program's.
-
-    A signal handler may flush it at any point. An operation therefore joins it in one assignment,
-    and a `Run` takes effect in one call.
-    """
+class Tape(Pending):
+    """A signal handler may flush it at any point, so an operation joins it in one assignment."""
 
     def __init__(self) -> None:
-        self.lock, self.tree, self.sites = threading.RLock(), Tree(), Sites()
-        self.run: Run | None = None
-        self.is_busy = False  # while recording or flushing, when nothing more is recorded
-        self.is_quiet = False  # while flushing through CuPy, whose calls must pass the barrier
-        self.note_gain: Callable[[float | None], None] = lambda launches: None
+        super().__init__()
+        self.sites = Sites()
 
     def record(
         self,
@@ -127,7 +109,7 @@ class Tape:
                 return None
         address = (stream := get_stream()).__dict__["ptr"]
         is_captured = address != 0 and cupy.cuda.runtime.streamIsCapturing(address)
-        if address == _PER_THREAD_STREAM or (is_captured and site) or _cupys_hook.is_fusing():
+        if address == _PER_THREAD_STREAM or (is_captured and site) or HOOK.cupys.is_fusing():
             return None
         run = Run(self.tree.root, stream, address)
         if is_captured:  # whose allocator would keep every result alive
@@ -167,7 +149,8 @@ class Tape:
                 key += (kind,)
             else:
                 return None
-        if not (move := run.stretch.next.get(key)):
+        move: Any = run.stretch.next.get(key)
+        if not move:
             if move is None:
                 move = self._new_move(run, rule_for, call, operands, out) or False
                 run.stretch.next[key] = move
@@ -287,114 +270,6 @@ class Tape:
                 self.is_busy = False
             if released is None:
                 self.flush(_HOARDS)
-
-    def flush(self, cause: str = NOT_FUSED, is_asked: bool = False) -> None:
-        """Runs what is pending. An empty `cause` is no break; `is_asked` reports one in any case."""
-        if self.run is None:
-            return
-        with self.lock:
-            if (run := self.run) is None or self.is_quiet:
-                return
-            try:
-                self._finish(run, may_compile=True)
-            except BaseException:
-                self._finish_after_failure(run)
-                raise
-            for report in REPORTS:
-                report.add_kernels(run.summaries)
-                if cause and (run.stretch.length or is_asked):
-                    report.add_break(place_and_cause(cause, is_vague=cause == NOT_FUSED))
-            if run.ending and run.ending.has_failed and (error := run.ending.error):
-                run.ending.error = ""
-                warn_caller(f"rocmini could not fuse some work: {error}", RuntimeWarning)
-
-    def _finish_after_failure(self, run: Run) -> None:
-        """If memory is still short, the work stays pending, and the next barrier tries again."""
-        try:
-            self._finish(run, may_compile=False)
-        except MemoryError:
-            raise
-        except Exception:
-            self.run = None
-            raise
-
-    def _finish(self, run: Run, may_compile: bool) -> None:
-        was_busy, is_first_try = self.is_busy, not run.is_ending
-        try:
-            self.is_busy = run.is_ending = True
-            if run.launches is None and (ending := run.end()).stretch.length:
-                gpu = dispatch.gpu(run.device, dispatch.overrides)
-                is_usual = is_first_try and run.owner == _get_ident() and not run.is_captured
-                if is_usual and run.device == get_device() and (bound := SHARED.get((gpu, ending))):
-                    run.prepare(ending, bound)
-                if run.launches is None:
-                    job = functools.partial(
-                        self._finish_slowly, run, gpu, may_compile & is_first_try
-                    )
-                    run.undisturbed(
-                        job, (self, "is_quiet", True), (HOOK, "is_fusing", _cupys_hook.is_fusing)
-                    )
-            if run.launches:
-                exhaust(run.launches)
-            if self.run is run:
-                self.run = None
-                if run.site and run.ending:
-                    run.site.note(run.ending.gain)
-                    self.note_gain(
-                        -run.stretch.length if run.has_begun_unfused else run.ending.gain
-                    )
-        finally:
-            self.is_busy = was_busy
-
-    def _finish_slowly(self, run: Run, gpu: Any, may_compile: bool) -> None:
-        if run.launches is None:  # or a signal handler has come in between
-            ending = run.end()
-            bound = None if run.has_begun_unfused else SHARED.get((gpu, ending))
-            if may_compile and not (bound or ending.has_failed or run.has_begun_unfused):
-                bound = self._bound(run, ending, gpu)
-            with gpu.capturable(bound, *run.arrays.values()):
-                if bound:
-                    run.prepare(ending, bound)
-                if run.launches is None:
-                    run.run_unfused()
-        assert run.launches
-        exhaust(run.launches)
-
-    def _bound(self, run: Run, ending: Ending, gpu: Any) -> Bound | None:
-        """A stretch that another thread has cut short ends at a chance point, so it must repeat."""
-        ending.is_hot |= run.site is None and run.owner == _get_ident()
-        if not ending.is_hot and not self.tree.count(ending):
-            return None
-        try:
-            if (plan := ending.plans.get(gpu)) is None:
-                ending.plans[gpu] = plan = plan_fused(ending.job(), gpu.target)
-                if not ending.is_hot:
-                    gpu.compile_ahead(_steps_of, ending, gpu)
-            if ending.is_hot:
-                with _beside_the_capture() if run.is_captured else contextlib.nullcontext():
-                    SHARED.add((gpu, ending), bound := Bound(gpu, plan))
-                del ending.plans[gpu]
-                return bound
-        except MemoryError:
-            pass
-        except Exception as error:
-            ending.has_failed, ending.error = True, repr(error)
-        return None
-
-
-@contextlib.contextmanager
-def _beside_the_capture() -> Iterator[None]:
-    """A capture holds more arrays alive than the call before it did, so it may need a new plan."""
-    captured = get_stream()
-    try:
-        cupy.cuda.Stream(non_blocking=True).use()
-        yield
-    finally:
-        captured.use()
-
-
-def _steps_of(ending: Ending, gpu: Any, _: Any) -> list[Any]:
-    return ending.plans[gpu].steps
 
 
 TAPE = Tape()

@@ -38,8 +38,8 @@ def record_transform(
         is_whole = all(line.kept is None for _, line in request.back)
         result = _in_steps(backend, request, x, factors) if current.depth and is_whole else None
     else:
-        has_order = order and not in_place
-        out = order.empty(_WATCHED, request.out_shape, request.out_dtype) if has_order else None
+        kind = request.out_shape, request.out_dtype
+        out = order.empty(_WATCHED, *kind) if order and not in_place else None
         result = TAPE.record(request.key, of_transform, request, (x,), out)
     if result is None or not in_place:
         return result

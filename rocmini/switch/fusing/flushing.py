@@ -1,0 +1,142 @@
+"""Runs the pending operations: on fused kernels if they are worth it, and else on CuPy's own."""
+
+import contextlib
+import functools
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from rocmini.fusion.engine import Ending, Tree, plan_fused
+from rocmini.runtime import dispatch
+from rocmini.runtime.cache import SHARED
+from rocmini.runtime.deferring import REPORTS
+from rocmini.runtime.explaining import place_and_cause
+from rocmini.runtime.replacing import exhaust
+from rocmini.switch.version import warn_caller
+
+from .binding import Bound
+from .buffers import cupy
+from .hook import HOOK
+from .running import Run, get_device, get_stream
+
+NOT_FUSED = "this work is not fused"
+_get_ident = threading.get_ident
+
+
+class Pending:
+    """Only one thread's operations are pending at a time, so every order is the program's."""
+
+    def __init__(self) -> None:
+        self.lock, self.tree = threading.RLock(), Tree()
+        self.run: Run | None = None
+        self.is_busy = False  # while recording or flushing, when nothing more is recorded
+        self.is_quiet = False  # while flushing through CuPy, whose calls must pass the barrier
+        self.note_gain: Callable[[float | None], None] = lambda launches: None
+
+    def flush(self, cause: str = NOT_FUSED, is_asked: bool = False) -> None:
+        """Runs what is pending. An empty `cause` is no break; `is_asked` always reports one."""
+        if self.run is None:
+            return
+        with self.lock:
+            if (run := self.run) is None or self.is_quiet:
+                return
+            try:
+                self._finish(run, may_compile=True)
+            except BaseException:
+                self._finish_after_failure(run)
+                raise
+            for report in REPORTS:
+                report.add_kernels(run.summaries)
+                if cause and (run.stretch.length or is_asked):
+                    report.add_break(place_and_cause(cause, is_vague=cause == NOT_FUSED))
+            if run.ending and run.ending.has_failed and (error := run.ending.error):
+                run.ending.error = ""
+                warn_caller(f"rocmini could not fuse some work: {error}", RuntimeWarning)
+
+    def _finish_after_failure(self, run: Run) -> None:
+        """If memory is still short, the work stays pending, and the next barrier tries again."""
+        try:
+            self._finish(run, may_compile=False)
+        except MemoryError:
+            raise
+        except Exception:
+            self.run = None
+            raise
+
+    def _finish(self, run: Run, may_compile: bool) -> None:
+        was_busy, is_first_try = self.is_busy, not run.is_ending
+        try:
+            self.is_busy = run.is_ending = True
+            if run.launches is None and (ending := run.end()).stretch.length:
+                gpu = dispatch.gpu(run.device, dispatch.overrides)
+                is_usual = is_first_try and run.owner == _get_ident() and not run.is_captured
+                if is_usual and run.device == get_device() and (bound := SHARED.get((gpu, ending))):
+                    run.prepare(ending, bound)
+                if run.launches is None:
+                    job = functools.partial(
+                        self._finish_slowly, run, gpu, may_compile & is_first_try
+                    )
+                    run.undisturbed(
+                        job, (self, "is_quiet", True), (HOOK, "is_fusing", HOOK.cupys.is_fusing)
+                    )
+            if run.launches:
+                exhaust(run.launches)
+            if self.run is run:
+                self.run = None
+                if run.site and run.ending:
+                    run.site.note(gain := run.ending.gain)
+                    # A stretch that will gain once it is compiled is given more time.
+                    loss = run.stretch.length / (4 if gain > 0 else 1)
+                    self.note_gain(-loss if run.has_begun_unfused else gain)
+        finally:
+            self.is_busy = was_busy
+
+    def _finish_slowly(self, run: Run, gpu: Any, may_compile: bool) -> None:
+        if run.launches is None:  # or a signal handler has come in between
+            ending = run.end()
+            bound = None if run.has_begun_unfused else SHARED.get((gpu, ending))
+            if may_compile and not (bound or ending.has_failed or run.has_begun_unfused):
+                bound = self._bound(run, ending, gpu)
+            with gpu.capturable(bound, *run.arrays.values()):
+                if bound:
+                    run.prepare(ending, bound)
+                if run.launches is None:
+                    run.run_unfused()
+        assert run.launches
+        exhaust(run.launches)
+
+    def _bound(self, run: Run, ending: Ending, gpu: Any) -> Bound | None:
+        """A stretch that another thread has cut short ends at a chance point, so it must repeat."""
+        ending.is_hot |= run.site is None and run.owner == _get_ident()
+        if not ending.is_hot and not self.tree.count(ending):
+            return None
+        try:
+            if (plan := ending.plans.get(gpu)) is None:
+                ending.plans[gpu] = plan = plan_fused(ending.job(), gpu.target)
+                if not ending.is_hot:
+                    gpu.compile_ahead(_steps_of, ending, gpu)
+            if ending.is_hot:
+                with _beside_the_capture() if run.is_captured else contextlib.nullcontext():
+                    SHARED.add((gpu, ending), bound := Bound(gpu, plan))
+                del ending.plans[gpu]
+                return bound
+        except MemoryError:
+            pass
+        except Exception as error:
+            ending.has_failed, ending.error = True, repr(error)
+        return None
+
+
+@contextlib.contextmanager
+def _beside_the_capture() -> Iterator[None]:
+    """A capture holds more arrays alive than the call before it did, so it may need a new plan."""
+    captured = get_stream()
+    try:
+        cupy.cuda.Stream(non_blocking=True).use()
+        yield
+    finally:
+        captured.use()
+
+
+def _steps_of(ending: Ending, gpu: Any, _: Any) -> list[Any]:
+    return ending.plans[gpu].steps
