@@ -6,9 +6,9 @@
 They also need SciPy, Numba, h5py, Matplotlib, scikit-image and tqdm. Each function takes `size`,
 which picks from (tiny, everyday, large), and returns a call that does the work and gives an array.
 
-    python [-m rocmini run] bench/programs.py NAME SOLVES [RESULT.npy]
+    python [-m rocmini run] bench/programs.py NAME SIZE SOLVES [RESULT.npy]
 
-prints the seconds of each solve, at the everyday size. This file does not import rocmini.
+prints the seconds of each solve. SIZE is `everyday` or `large`. This file does not import rocmini.
 """
 
 import json
@@ -20,6 +20,7 @@ from unittest.mock import MagicMock
 import cupy as cp
 import numpy as np
 
+SIZES = "tiny", "everyday", "large"
 rng = np.random.default_rng(0)
 
 
@@ -154,8 +155,8 @@ def wakefield(size):
 
 
 if __name__ == "__main__":
-    name, solves, *saved = sys.argv[1:]
-    solve, seconds = globals()[name](lambda tiny, everyday, large: everyday), []
+    name, size, solves, *saved = sys.argv[1:]
+    solve, seconds = globals()[name](lambda *sizes: sizes[SIZES.index(size)]), []
     for _ in range(int(solves)):
         cp.cuda.Device().synchronize()
         start = time.perf_counter()

@@ -25,7 +25,7 @@ PACKAGES = {
     "wakefield": "wakis",
 }
 SIDES = {"plain": (), "switched": SWITCH}
-SOLVES, REPEATS = 12, 3
+SOLVES, LARGE_SOLVES, REPEATS = 24, 12, 3
 ONE_FFT = "import cupy, numpy; print(cupy.fft.fft(cupy.asarray(numpy.ones(1024, 'F'))).get()[0])"
 
 
@@ -34,21 +34,27 @@ def name(request, tmp_path):
     """A run with no solve leaves Python's bytecode, and whatever else the packages cache."""
     if importlib.util.find_spec(PACKAGES[request.param]) is None:
         pytest.skip(f"{PACKAGES[request.param]} is not installed")
-    run_python(tmp_path / "unused", SCRIPT, request.param, 0)
+    run_python(tmp_path / "unused", SCRIPT, request.param, "everyday", 0)
     return request.param
 
 
 def test_program(name, tmp_path, benchmark):
-    def run(side, *saved):
+    def run(side, *saved, size="everyday", solves=SOLVES):
         """Seconds: of the process if it solved once, its first solve, the slowest, the usual."""
-        line, seconds = run_python(tmp_path / side, *SIDES[side], SCRIPT, name, SOLVES, *saved)
+        command = *SIDES[side], SCRIPT, name, size, solves, *saved
+        line, seconds = run_python(tmp_path / side, *command)
         first, *later = json.loads(line)
-        return seconds - sum(later), first, max(later), statistics.median(later[SOLVES // 2 :])
+        return seconds - sum(later), first, max(later), statistics.median(later[solves // 2 :])
 
     cold = benchmark.pedantic(lambda: {side: run(side, tmp_path / f"{side}.npy") for side in SIDES})
     again = [{side: run(side) for side in SIDES} for _ in range(REPEATS)]
     stored = {side: np.median([runs[side] for runs in again], 0).tolist() for side in SIDES}
-    benchmark.extra_info.update(program=name, cold=cold, stored=stored)
+    assert relative_error(*(np.load(tmp_path / f"{side}.npy") for side in SIDES)) < 1e-4
+    large = {
+        side: run(side, tmp_path / f"{side}.npy", size="large", solves=LARGE_SOLVES)
+        for side in SIDES
+    }
+    benchmark.extra_info.update(program=name, cold=cold, stored=stored, large=large)
     assert relative_error(*(np.load(tmp_path / f"{side}.npy") for side in SIDES)) < 1e-4
 
 

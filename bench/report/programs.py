@@ -9,6 +9,7 @@ MEASURES = {
     "first solve, caches empty": ("cold", FIRST),
     "first solve, kernels on disk": ("stored", FIRST),
     "later solves": ("stored", USUAL),
+    "later solves, at large sizes": ("large", USUAL),
 }
 
 
@@ -46,8 +47,18 @@ def cold(programs):
 
 
 def stored(programs):
-    columns = {"process, s": PROCESS, "first solve, ms": FIRST, "later solves, ms": USUAL}
+    columns = {"process, s": PROCESS, "first solve, ms": FIRST, "slowest later, ms": SLOWEST}
     return times(programs, "stored", columns)
+
+
+def later(programs):
+    header, rows = ["program"], [[p["program"]] for p in programs]
+    for title, caches in ("everyday", "stored"), ("large", "large"):
+        header += f"{title}, ms", "CuPy, ms", "speed-up"
+        for row, p in zip(rows, programs):
+            ours, plain = (1000 * p[caches][side][USUAL] for side in ("switched", "plain"))
+            row += ours, plain, plain / ours
+    return header, rows
 
 
 def scripts(found):

@@ -54,6 +54,16 @@ def _is_at_attribute(frame: Any) -> bool:
     return frame and frame.f_code.co_code[frame.f_lasti] in _ATTRIBUTE_OPCODES
 
 
+def _vouched_for(plain: Callable[..., Any]) -> Callable[..., Any]:
+    """Compiled code has no frame, so its caller would seem to take the address of its result."""
+
+    @functools.wraps(plain)
+    def method(*arguments: Any, **options: Any) -> Any:
+        return plain(*arguments, **options)
+
+    return method
+
+
 def watch(cupy: ModuleType) -> None:
     """With a CuPy that lacks these names, fusion later says that it cannot run."""
     if not NOTES.is_watching:
@@ -89,7 +99,7 @@ def _watch(cupy: ModuleType) -> None:
         if memptr is None:
             if NOTES.before_allocating:
                 NOTES.before_allocating(shape, dtype)
-        elif not _is_trusted(caller := sys._getframe().f_back) and not _is_at_attribute(caller):
+        elif not _is_at_attribute(caller := sys._getframe().f_back) and not _is_trusted(caller):
             _mark(getattr(memptr, "mem", None))  # which the program may have allocated itself
             NOTES.flush()
         set_up(array, shape, dtype, memptr, *more, **options)
@@ -112,3 +122,6 @@ def _watch(cupy: ModuleType) -> None:
         elif issubclass(type(older), stream_type):
             NOTES.has_streams |= older.device_id >= 0 or older.ptr > 2
     NOTES.is_watching = True
+    for name, method in [*vars(generator := cupy.random._generator_api.Generator).items()]:
+        if not name.startswith("_") and callable(method):
+            setattr(generator, name, _vouched_for(method))

@@ -9,12 +9,16 @@ from rocmini.runtime.dispatch import gpu_module
 from rocmini.runtime.executor import Array
 
 
+def plans_nd_transforms() -> bool:
+    setting = getattr(gpu_module().cupy.fft.config, "_enable_nd_planning", None)  # deprecated
+    return setting is None or setting.get()
+
+
 def cupys_order(request: Request, x: Array, has_plan: bool) -> tuple[MemoryOrder | None, bool]:
     """The order of CuPy's result (None is C order), and whether `overwrite_x` puts it in x."""
     flags, plans_nd = x.flags, len(request.lines) > 1
     if plans_nd and not has_plan:
-        setting = getattr(gpu_module().cupy.fft.config, "_enable_nd_planning", None)  # deprecated
-        plans_nd = setting is None or setting.get()
+        plans_nd = plans_nd_transforms()
     is_c, is_reversed = flags.c_contiguous, (is_fortran := flags.f_contiguous)
     if plans_nd and not (is_c or is_fortran) and x.dtype != _input_dtype(request):
         # The conversion makes a dense copy, with its axes in the same order.

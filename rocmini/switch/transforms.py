@@ -22,15 +22,19 @@ from rocmini.fft.engine import (
 )
 from rocmini.fft.plan import Plan, cache_for, entered, plan_arguments
 from rocmini.runtime.cache import SHARED
+from rocmini.runtime.deferring import current
 from rocmini.runtime.dispatch import gpu_module
 from rocmini.runtime.executor import Array
 from rocmini.runtime.integers import as_integer
 from rocmini.runtime.locating import is_cupy, locate
 
-from .memory_order import cupys_order
+from .memory_order import cupys_order, plans_nd_transforms
 from .version import warn_caller
 
 Transform = Callable[..., Array]
+
+_REQUESTS: dict[Any, Request] = {}  # of recorded calls, for which parsing would be half the cost
+_MAX_REQUESTS = 1024
 
 
 def needs_vendor(plan: Any = None) -> bool:
@@ -180,9 +184,12 @@ def along(
     overwrite_x: bool = False,
     plan: Any = None,
 ) -> Array:
+    call = current.tape and not overwrite_x and _usual_call(x, plan, along, kind, n, axis, norm)
+    if (known := _REQUESTS.get(call)) and (result := current.tape.record(known, x)) is not None:
+        return result
     array, n = _input(kind, x), None if n is None else as_integer("n", n)
     request = along_one_axis(kind, x.shape, array.dtype, n, as_integer("axis", axis), norm)
-    return _execute(request, x, array, overwrite_x, plan)
+    return _execute(request, x, array, overwrite_x, plan, call)
 
 
 def over_axes(
@@ -195,6 +202,9 @@ def over_axes(
     plan: Any = None,
 ) -> Array:
     """Unlike SciPy, CuPy takes None in `s`, and transforms a repeated axis twice."""
+    call = current.tape and not overwrite_x and _usual_call(x, plan, over_axes, kind, s, axes, norm)
+    if (known := _REQUESTS.get(call)) and (result := current.tape.record(known, x)) is not None:
+        return result
     array = _input(kind, x)
     if isinstance(s, tuple | list) and None in s:
         if s[-1] is None and kind.last_form == Form.TO_REAL:
@@ -210,15 +220,34 @@ def over_axes(
             x = along(kind, x, None, axis, norm)
         return x
     request = along_axes(kind, x.shape, array.dtype, s, axes, norm)
-    return _execute(request, x, array, overwrite_x, plan)
+    return _execute(request, x, array, overwrite_x, plan, call)
 
 
-def _execute(request: Request, given: Array, x: Array, overwrite_x: bool, plan: Any) -> Array:
+def _usual_call(x: Any, plan: Any, *arguments: Any) -> Any:
+    """A key for all that decides a call's request and memory order, or None."""
+    cupy = gpu_module().cupy
+    if type(x) is not cupy.ndarray or not x._c_contiguous or plan is not None or entered.plans:
+        return None
+    call = arguments, x.shape, x.dtype, plans_nd_transforms()
+    try:
+        hash(call)
+    except TypeError:
+        return None
+    return call
+
+
+def _execute(
+    request: Request, given: Array, x: Array, overwrite_x: bool, plan: Any, call: Any
+) -> Array:
     """The result has the memory order of CuPy's, since the program's kernels may rely on it."""
     plan = plan if isinstance(plan, Plan) else None
     cache, (backend, x) = cache_for(request, plan), locate("x", x)
     if not request.lines:
         return x
     order, is_overwritten = cupys_order(request, given, bool(plan or entered.plans))
+    if call and order is None and x is given:
+        if len(_REQUESTS) >= _MAX_REQUESTS:
+            _REQUESTS.clear()
+        _REQUESTS[call] = request
     in_place = overwrite_x and is_overwritten and can_overwrite(backend, request, x)
     return execute(backend, request, x, None, cache, in_place, "x", NO_FACTORS, order)

@@ -8,6 +8,7 @@ import pytest
 
 import rocmini
 from rocmini.fusion.engine import Tree
+from tests.third_party.fusion_checks import uncompiled
 
 from .support import assert_identical
 from .test_order import attributes
@@ -40,7 +41,7 @@ def test_a_hot_loop_is_fused(cupy, soon, waits):
         with rocmini.profile() as seen:
             u = relax(u, 100, waits)
     assert_identical(u, expected)
-    assert 50 <= len(seen.launches) <= 310
+    assert 50 <= len(seen.launches) <= 500  # of 2500
     assert attributes(cupy) == before
 
 
@@ -54,7 +55,8 @@ def test_work_that_hardly_repeats_compiles_nothing(cupy, soon):
 def test_recording_that_gains_nothing_stops(cupy, soon, monkeypatch):
     from rocmini.switch.fusing import hook, sessions
 
-    monkeypatch.setattr(sessions, "_MOST_LOSS", 50)
+    monkeypatch.setattr(sessions, "_MOST_LOSS", 20)
+    monkeypatch.setattr(sessions._Loss, "rest", 1000)
     with rocmini.patch_cupy():
         woke = [relax(cupy.ones(n), 1).get().size and hook.AUTOMATIC.thread for n in range(10, 40)]
     assert any(woke) and not any(woke[-10:])
@@ -67,10 +69,10 @@ def test_it_can_be_left_off(cupy, soon, patch):
     assert not seen.launches
 
 
-def test_cupys_own_fuse_still_works(cupy, soon):
-    theirs = cupy.fuse(kernel_name="theirs")(lambda x: cupy.exp(x * 0) + 1)
-    with rocmini.patch_cupy():
-        assert {float(theirs(relax(cupy.ones(9), 1))[0]) for _ in range(12)} == {2}
+def test_cupys_own_fuse_with_work_pending(cupy):
+    theirs = cupy.fuse(kernel_name="theirs")(lambda x: x * 2 + 1)
+    with uncompiled():
+        assert rocmini.fuse(lambda: theirs(cupy.ones(3) + 1))().tolist() == [5] * 3
 
 
 def test_a_short_program_does_not_load_it(cupy):

@@ -76,6 +76,15 @@ def test_a_number_in_a_slice_breaks_no_filter(cupy, rng):
     assert len(compare(cupy, dealiased, random(rng, (3, 20), "f"))) == 1
 
 
+@pytest.mark.parametrize("shape", [(16, 16), (4, 6, 8)], ids=str)
+def test_a_spectrum_that_is_kept_between_short_transforms(cupy, rng, shape):
+    def work(xp, x):
+        spectrum = xp.fft.rfftn(x)
+        return spectrum, xp.fft.irfftn(spectrum * 2)
+
+    compare(cupy, work, random(rng, shape, "d"))
+
+
 def test_a_shift_beside_a_slice(cupy, rng):
     def work(xp, a, b):
         fft = xp.fft

@@ -43,9 +43,31 @@ def changing_size(xp, state):
         state["u"] = state["u"] * 2
 
 
+def in_place(xp, state):
+    x, (v, w, *_) = state["u"], state["rest"]
+    for _ in range(10):
+        x += v
+        v -= x
+        v *= 0.99
+        v += w
+        w *= 0.5
+        w += x
+
+
+def mirrored(xp, state):
+    a, b = state["u"], state["rest"][0]
+    a += b
+    b += a[::-1]
+    a -= b[::-1]
+    b *= a[::-1]
+
+
+WORKS = [rebinding, stencil, draining, unfused_terms, changing_size, in_place, mirrored]
+
+
 @pytest.mark.pool
 @pytest.mark.parametrize("mode", [contextlib.nullcontext, uncompiled])
-@pytest.mark.parametrize("work", [rebinding, stencil, draining, unfused_terms, changing_size])
+@pytest.mark.parametrize("work", WORKS)
 def test_the_peak_is_no_higher(cupy, work, mode):
     class Peak(cupy.cuda.MemoryHook):
         level = most = 0
@@ -68,6 +90,54 @@ def test_the_peak_is_no_higher(cupy, work, mode):
     (plain, expected), (fused, result) = found
     assert_alike(result, expected)
     assert fused <= plain
+
+
+@pytest.fixture
+def limit(cupy):
+    """Call it with the bytes by which the pool may grow."""
+    pool = cupy.get_default_memory_pool()
+
+    def set_limit(more):
+        gc.collect(), pool.free_all_blocks()
+        pool.set_limit(pool.total_bytes() + more)
+
+    yield set_limit
+    pool.set_limit(0)
+
+
+@pytest.mark.pool
+def test_a_transform_with_no_room_for_its_scratch_fails_at_its_line(cupy, cold, limit):
+    @rocmini.fuse
+    def work(x):
+        try:
+            return rocmini.fft.fft(x)
+        except MemoryError:
+            return "smaller"
+
+    x = cupy.ones(1_000_003, "D")
+    limit(x.nbytes + 4096)
+    assert work(x) == "smaller"
+
+
+@pytest.mark.pool
+def test_work_that_finds_no_memory_is_finished_later_or_dropped(cupy, limit):
+    kept, x = [], cupy.arange(8.0 * N)
+
+    @rocmini.fuse
+    def work():
+        kept.append(x + 1)
+        kept[0][1:] += kept[0][:-1]  # for which CuPy too needs a copy
+
+    for is_dropped in (False, True):
+        limit(x.nbytes + 4096)
+        with uncompiled(), pytest.raises(MemoryError):
+            work()
+        if is_dropped:
+            kept.clear()
+            assert x[1].get() == 1
+        cupy.get_default_memory_pool().set_limit(0)
+        assert is_dropped or kept.pop()[:3].tolist() == [1, 3, 5]
+    rocmini.fuse(int)()
 
 
 def test_nothing_is_kept(cupy):

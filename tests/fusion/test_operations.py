@@ -95,6 +95,15 @@ def test_values_that_once_differed(cupy):
     compare(cupy, work, x, z, is_exact=True)
 
 
+def test_quirks_of_cupys(cupy):
+    def work(xp, x, z, raw):
+        x[x > 1] = -0.0
+        return z.mean(), xp.logical_and(x, 1e-60), raw.view(bool).astype("i")
+
+    arrays = np.array([1, 2], "f"), np.array([np.inf + 1j, 1]), np.array([0, 255, 2], "B")
+    compare(cupy, work, *arrays, is_exact=True)
+
+
 @pytest.mark.parametrize("dtype", "fd")
 def test_small_powers(cupy, rng, dtype):
     x = cupy.asarray(pairs(rng, dtype)[0])

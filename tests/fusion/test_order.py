@@ -191,6 +191,15 @@ def test_memory_that_the_program_allocated(cupy):
     assert_alike(y, 2 * X)
 
 
+@pytest.mark.real_gpu
+def test_cupys_own_libraries_export_nothing(cupy):
+    x = cupy.random.default_rng(0).standard_normal((8, 8))
+    arrays = x, x @ x, x.dot(x), x.sum(0), x.sum(), x.max(1), x.cumsum(), cupy.random.rand(8)
+    arrays += cupy.linalg.inv(x), cupy.fft.fft(x), cupy.sort(x), x[None] @ x[None]
+    reports = [rocmini.fuse(abs).explain(array) for array in arrays]
+    assert [i for i, report in enumerate(reports) if "break" in report] == []
+
+
 def test_arrays_that_are_older_than_the_import_are_taken_to_be_shared(cupy):
     script = "import cupy; x = cupy.ones(3); import rocmini; print(rocmini.fuse(abs).explain(x))"
     assert "shared" in subprocess.check_output([sys.executable, "-c", script], text=True)

@@ -131,4 +131,4 @@ def steps_of(function, arguments, target):
     arrays = [Traced.new(trace, *argument) for argument in arguments]
     _results = function(xp, *arrays)
     alive = frozenset(trace.alive)
-    return plan_fused(Ending(trace.stretch, alive, alive).job(), target).steps
+    return plan_fused(Ending(trace.stretch, alive, alive).job(), target, 2**40).steps

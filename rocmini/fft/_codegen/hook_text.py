@@ -41,6 +41,8 @@ class HookText:
             "#define HOOK_PARAMETERS "
             + "".join(f"{t.replace('*', '* __restrict__')}, " for t in typed),
             *[f"#define REPEATS {self._repeats}"] * bool(self._repeats),
+            *["#define MIDDLE_WRITES"]
+            * any(isinstance(hook, Apply) and hook.writes for hook in sweep.hooks.middle),
             "#define HOOK_ARRAYS " + ", ".join(self._parameters),
             "struct Arrays { " + "".join(f"{text}; " for text in typed) + "};",
         ]
@@ -110,7 +112,7 @@ class HookText:
             f"static constexpr bool BYPASSES = {int(hook.bypasses)};",
             *members,
             "template <class Value> DEVICE Value apply(u32 i, Value value) const {",
-            formulas.statements(hook.formula, "{}[i]"),
+            formulas.statements(hook.formula, "op::loaded({}[i])"),
             *(f"operand_{i}[i] = t{term};" for i, (term, _) in writes),
             f"return op::as<Value>({'value' if hook.result is None else f't{hook.result}'}); }}}};",
         ]

@@ -94,6 +94,7 @@ class _Loop:
         for i, own in enumerate(self.guarded):
             if own:
                 offsets[i] = f"{' & '.join(map(tests.__getitem__, own))} ? {offsets[i]} : 0"
+        items = [f"op::loaded(array_{i}[{offsets[i]}])" for i in range(reads)]
         lines = [
             formulas.header(may_branch=True, is_loop=True),
             '#include "fusion/_planning/kernels/loop.cuh"',
@@ -106,7 +107,7 @@ class _Loop:
             "};\nstruct Arrays {",
             *(f"{kind} {name};" for kind, name in typed),
             "DEVICE Items loaded(const Position& at, const Job& job) const {",
-            f"return {{{', '.join(f'array_{i}[{offsets[i]}]' for i in range(reads))}}}; }}",
+            f"return {{{', '.join(items)}}}; }}",
             "DEVICE Results evaluated(const Items& items) const {",
             formulas.statements(work.formula, "items.{}"),
             f"return {{{', '.join(f't{term}' for term in results)}}}; }}",

@@ -270,11 +270,14 @@ def _is_read(view: View, later: Sequence[Operation], is_alive: bool) -> bool:
 
 
 def lower(
-    operations: Sequence[Operation], alive: Container[int], alignments: Sequence[int]
+    operations: Sequence[Operation], alive: Container[int], alignments: Sequence[int], longest: int
 ) -> Lowered:
-    """`alive` has the buffers that the program can reach; `alignments`, each one's low bits."""
+    """Into graphs of at most `longest` operations. `alive` has the buffers that the program can
+    reach, and `alignments` the low bits of each one's address."""
     lowering = _Lowering(alignments)
     for done, operation in enumerate(operations):
+        if done and done % longest == 0:
+            lowering.end_graph(operations[done:], alive)
         try:
             lowering.add(operation)
         except _NeedsMemoryError:

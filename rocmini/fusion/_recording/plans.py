@@ -1,11 +1,14 @@
 """The two ways to run a stretch of operations: on fused kernels, or one by one."""
 
+import functools
 import math
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from rocmini.fft.engine import Request, problem_for, schedule_of
+from rocmini.fusion._planning.graph import TRANSFORM
 from rocmini.fusion._planning.scheduling import schedule
 from rocmini.runtime.cards.target import Target
 from rocmini.runtime.integers import ceil_div
@@ -17,6 +20,8 @@ from .rooms import Rooms, Spare, assign_rooms
 from .views import View
 
 ALIGNMENT = 32  # bytes: a pair of the largest items. No plan depends on an address beyond that
+_PADDING = 16  # padded rows and partial sums may take this part of an array
+_LITTLE = 2**16  # bytes of scratch
 
 
 class Job(NamedTuple):
@@ -55,6 +60,14 @@ def _place(job: Job, uses: Sequence[set[Any]], scratch: dict[Hashable, int]) -> 
     return _Placement(assign_rooms(uses, sizes, spares, len(job.alignments)), shifts)
 
 
+def are_needed(operations: Sequence[Operation], alive: Iterable[int]) -> list[bool]:
+    wanted, found = {*alive}, []
+    for operation in reversed(operations):
+        found.append(is_needed := operation.out.buffer in wanted)
+        wanted.update(view.buffer for view in operation.reads if is_needed)
+    return found[::-1]
+
+
 class Unfused(NamedTuple):
     operations: list[Operation]  # on the held buffers and the new ones
     new: list[int]  # their sizes
@@ -82,10 +95,33 @@ class Fused(NamedTuple):
     slots: dict[str, Any]  # an `Address`, a `Number`, a `Table` or a constant for each
     new: list[int]  # the sizes of the buffers to allocate
     zeroed: int  # the size of the last of those, if it must be cleared first
+    unused: dict[int, int]  # the sizes of dead results whose memory is best released first
 
 
-def plan_fused(job: Job, target: Target) -> Fused:
-    graphs, given = lower(job.operations, job.alive, job.alignments)
+@functools.lru_cache(1024)
+def scratch_of(request: Request, target: Target) -> int:
+    """The bytes that a transform needs on its own."""
+    return sum(size for _, size in schedule_of(problem_for(request), target).scratch)
+
+
+def plan_fused(job: Job, target: Target, room: int) -> Fused:
+    """`room` is the memory that the unfused program would have to spare, in bytes.
+
+    Shorter graphs store more values in the program's own arrays, and so need less scratch.
+    """
+    requests = [each.rule.detail for each in job.operations if each.rule.name == TRANSFORM]
+    room += max((scratch_of(request, target) for request in requests), default=0)
+    room += max(view.nbytes for view in job.views()) // _PADDING
+    longest = len(job.operations)
+    while True:
+        plan = _plan(job, target, longest)
+        if sum(plan.new) - sum(plan.unused.values()) <= room or longest == 1:
+            return plan
+        longest = ceil_div(longest, 2)
+
+
+def _plan(job: Job, target: Target, longest: int) -> Fused:
+    graphs, given = lower(job.operations, job.alive, job.alignments, longest)
     steps, slots, sizes = list[Step](), dict[str, Any](given), dict[Hashable, int]()
     zeroed, starts = 0, {}
     for number, writes in enumerate(graphs):
@@ -110,4 +146,7 @@ def plan_fused(job: Job, target: Target) -> Fused:
     new = placement.rooms.new + [zeroed] * bool(zeroed)
     slots |= {slot: placement.address(*found) for slot, found in addresses.items()}
     slots |= {s: Address(len(job.alignments) + len(new) - 1, start) for s, start in starts.items()}
-    return Fused(steps, slots, new, zeroed)
+    used = {found.buffer for found in slots.values() if isinstance(found, Address)}
+    idle = (job.held & job.blank) - job.alive - used if sum(new) > _LITTLE else frozenset()
+    unused = {view.buffer: view.nbytes for view in [*job.views()][::-1] if view.buffer in idle}
+    return Fused(steps, slots, new, zeroed, unused)

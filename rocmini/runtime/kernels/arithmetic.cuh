@@ -19,6 +19,10 @@ template <class S> struct Cast<Complex<S>> {
 };
 template <class To, class From> DEVICE To as(From x) { return Cast<To>::of(x); }
 
+// A view of bytes as bool may hold any value.
+template <class T> DEVICE const T& loaded(const T& item) { return item; }
+DEVICE bool loaded(const bool& item) { return reinterpret_cast<const u8&>(item) != 0; }
+
 // By parts, since a choice between two structs puts them in scratch memory on AMD.
 template <class T> DEVICE T where(bool first, T a, T b) { return first ? a : b; }
 template <class R> DEVICE Complex<R> where(bool first, Complex<R> a, Complex<R> b) {

@@ -5,6 +5,7 @@ attribute of a `threading.local`, or reads the `ptr` of a stream that it was giv
 properties while work can be pending.
 """
 
+import contextlib
 import ctypes
 import functools
 import gc
@@ -73,6 +74,18 @@ def _after_flush(cause: str, plain: Callable[..., Any]) -> Callable[..., Any]:
     return function
 
 
+def _freeing(plain: Callable[[], Any]) -> Callable[[], Any]:
+    """The pool must stay within reach of a program that is out of memory."""
+
+    @functools.wraps(plain)
+    def get_default_memory_pool() -> Any:
+        with contextlib.suppress(MemoryError):
+            TAPE.flush("the pool is used")
+        return plain()
+
+    return get_default_memory_pool
+
+
 def _holder_of_streams() -> Any:
     """Python refuses to change the class of a plain `local`, so its header is written once."""
     pointer_of(cupy.ndarray(0)).memset_async(0, 0)  # which only asks for the stream
@@ -116,7 +129,7 @@ def barrier() -> list[Wrapper]:
         (_holder_of_streams(), "__class__", lambda _: _Barred),
         (cupy.cuda.stream._BaseStream, "ptr", _stream_address),
         (cupy._core.syncdetect, "_declare_synchronize", waiting),
-        (cupy, "get_default_memory_pool", functools.partial(_after_flush, "the pool is used")),
+        (cupy, "get_default_memory_pool", _freeing),
         *((runtime, name, waiting) for name in _RUNTIME_CALLS.split()),
     ]
     _check(Wrappers(wrappers))

@@ -21,7 +21,7 @@ def _packed(value: Any) -> Any:
 class Bound:
     def __init__(self, gpu: Any, plan: Fused) -> None:
         program, self._gpu = gpu.bind(plan.steps), gpu
-        self.new, self._zeroed = plan.new, plan.zeroed
+        self.new, self.unused, self._zeroed = plan.new, plan.unused, plan.zeroed
         self.summaries = [step.summary for step in plan.steps]
         addresses = {s: x for s, x in plan.slots.items() if isinstance(x, Address)}
         numbers = {s: x.position for s, x in plan.slots.items() if isinstance(x, Number)}

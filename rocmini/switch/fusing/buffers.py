@@ -36,6 +36,11 @@ class Buffers:
         self.origins: list[int] = []  # the address of its first view
         self.results: dict[int, tuple[Any, Any]] = {}  # the shape and dtype, if we made its array
 
+    @property
+    def room(self) -> int:
+        """The bytes that can be added within the unfused program's peak."""
+        return max(0, self.peak - self.added) + SLACK
+
     def dead(self) -> list[int]:
         """A result can have no alias but its views, since taking its pointer ends the run."""
         arrays, results = self.arrays, self.results
@@ -70,10 +75,10 @@ class Buffers:
         return released
 
     def release(self, number: int) -> None:
-        array = self.arrays.pop(number)
-        del self.by_memory[id(pointer_of(array).mem)]
-        self.known.pop(id(array), None)
         self.results.pop(number, None)
+        if (array := self.arrays.pop(number, None)) is not None:
+            del self.by_memory[id(pointer_of(array).mem)]
+            self.known.pop(id(array), None)
 
     def new_result(self, kind: tuple[Any, Any], nbytes: int, allocator: Callable[..., Any]) -> Any:
         pointer = allocator(nbytes)

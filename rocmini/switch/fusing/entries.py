@@ -46,7 +46,7 @@ def _with_options(ufunc: Any, arguments: tuple[Any, ...], options: dict[str, Any
         is_usual = type(casting) is str and isinstance(dtype, np.dtype | type | None)
         if not is_usual or not options.keys() <= _OPTIONS:
             return None
-        outs += () if out is None else out if type(out) is tuple else (out,)
+        outs += () if out is None else out if type(out) is tuple and out else (out,)
         call = (ufunc, casting, dtype, False) if casting or dtype is not None else ufunc
     out = outs[0] if outs else None
     if len(operands) < count or len(outs) > 1 or not (out is None or type(out) is ndarray):
@@ -105,7 +105,8 @@ def _set_item(self: Any, index: Any, value: Any, /) -> Any:
     is_mask = type(index) is type(self) is ndarray and index.dtype == bool and self.ndim
     if is_mask and index.shape == self.shape and type(value) in NUMBERS:
         is_kept = self.dtype.kind in "biufc" and np.result_type(self.dtype, value) == self.dtype
-        return _record(WHERE, of_ufunc, WHERE, (index, value, self), self) if is_kept else None
+        operands = index, value or False, self  # CuPy clears the bytes, even for -0.0
+        return _record(WHERE, of_ufunc, WHERE, operands, self) if is_kept else None
     return None
 
 

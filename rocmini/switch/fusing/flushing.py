@@ -54,13 +54,12 @@ class Pending:
                 warn_caller(f"rocmini could not fuse some work: {error}", RuntimeWarning)
 
     def _finish_after_failure(self, run: Run) -> None:
-        """If memory is still short, the work stays pending, and the next barrier tries again."""
+        """If it fails again, the work stays pending, so that no unfilled array is ever read."""
         try:
             self._finish(run, may_compile=False)
-        except MemoryError:
-            raise
         except Exception:
-            self.run = None
+            if run.is_captured:  # none of which runs before the graph does
+                self.run = None
             raise
 
     def _finish(self, run: Run, may_compile: bool) -> None:
@@ -73,12 +72,9 @@ class Pending:
                 if is_usual and run.device == get_device() and (bound := SHARED.get((gpu, ending))):
                     run.prepare(ending, bound)
                 if run.launches is None:
-                    job = functools.partial(
-                        self._finish_slowly, run, gpu, may_compile & is_first_try
-                    )
-                    run.undisturbed(
-                        job, (self, "is_quiet", True), (HOOK, "is_fusing", HOOK.cupys.is_fusing)
-                    )
+                    may_compile &= is_first_try
+                    job = functools.partial(self._finish_slowly, run, gpu, may_compile)
+                    run.undisturbed(job, (self, "is_quiet", True), *_unhooked())
             if run.launches:
                 exhaust(run.launches)
             if self.run is run:
@@ -112,7 +108,7 @@ class Pending:
             return None
         try:
             if (plan := ending.plans.get(gpu)) is None:
-                ending.plans[gpu] = plan = plan_fused(ending.job(), gpu.target)
+                ending.plans[gpu] = plan = plan_fused(ending.job(), gpu.target, run.room)
                 if not ending.is_hot:
                     gpu.compile_ahead(_steps_of, ending, gpu)
             if ending.is_hot:
@@ -125,6 +121,13 @@ class Pending:
         except Exception as error:
             ending.has_failed, ending.error = True, repr(error)
         return None
+
+
+def _unhooked() -> list[tuple[Any, str, Any]]:
+    """The changes that make a ufunc launch its kernel, even while `cupy.fuse` traces a function."""
+    state = HOOK.cupys.thread_local
+    flags = [name for name in ("is_old_fusing", "is_new_fusing") if getattr(state, name, False)]
+    return [(HOOK, "is_fusing", False.__bool__), *((state, name, False) for name in flags)]
 
 
 @contextlib.contextmanager

@@ -62,9 +62,14 @@ def of_ufunc(call: Any, operands: Sequence[Any], out: Any) -> Rule | None:
         ufunc.name, {}, given, dtype and np.dtype(dtype), ufunc._out_ops
     )
     casts, (result,) = loop.in_types, loop.out_types
+    numbers = [type(x) is not cupy.ndarray for x in operands]
     if ufunc.name.startswith("cupy_logical"):
+        if any(numbers):  # which CuPy rounds to the array's type before it tests them
+            return None
         casts = (result,) * len(casts)
-    elif dtype and not all(np.can_cast(x.dtype, t, "same_kind") for x, t in zip(given, casts)):
+    elif dtype and (
+        any(numbers) or not all(np.can_cast(x.dtype, t, "same_kind") for x, t in zip(given, casts))
+    ):
         return None
     own = casts[1 if name == "where" else 0]
     if name == "divide":

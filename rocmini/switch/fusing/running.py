@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from types import SimpleNamespace
 from typing import Any
 
-from rocmini.fusion.engine import Ending, Number, Stretch, View
+from rocmini.fusion.engine import Ending, Number, Stretch, View, are_needed
 from rocmini.runtime.replacing import exhaust
 
 from .binding import Bound
@@ -32,7 +32,8 @@ class Run(Buffers):
     ending: Ending | None = None
     launches: Iterator[Any] | None = None  # once they are ready
     summaries: Sequence[str] = ()  # of its fused kernels
-    _scratch: list[Any] | None = None
+    _held = 0  # buffers, when it ended
+    _scratch: Any = None
     _done: list[Any] | None = None  # an item for each operation that has run unfused
 
     def __init__(self, root: Stretch, stream: Any, address: int) -> None:
@@ -42,18 +43,22 @@ class Run(Buffers):
         self.numbers: list[Any] = []
 
     def end(self) -> Ending:
-        if self.ending is None:
-            stretch, stream = self.stretch, None if self.is_captured else self.address
+        """Its answer changes only if buffers have been released for a plan that then failed."""
+        if self.ending is None or len(self.arrays) < self._held:
+            stretch = self.ending.stretch if self.ending else self.stretch
+            stream = None if self.is_captured else self.address
             held, dead = state = self.state(len(stretch.alignments), stream)
             if (ending := stretch.endings.get(state)) is None:
                 alive = frozenset(held).difference(dead)
                 ending = stretch.endings[state] = Ending(stretch, frozenset(held), alive)
-            self.ending = ending
+            self.ending, self._held = ending, len(self.arrays)
         return self.ending
 
     def prepare(self, ending: Ending, bound: Bound) -> None:
         """It leaves `launches` as it is if there is no memory for the scratch."""
         origins, scratch = self.origins[: len(ending.stretch.alignments)], []
+        for number in bound.unused:
+            self.release(number)
         try:
             for size in bound.new:
                 scratch.append(pointer := allocate(size))
@@ -67,30 +72,40 @@ class Run(Buffers):
 
     @property
     def has_begun_unfused(self) -> bool:
-        return bool(self._done)
+        return self._done is not None
 
     def run_unfused(self) -> None:
         """CuPy runs no Python after a ufunc's launch. The other operations can be repeated."""
-        assert self.ending
-        operations, new = self.ending.unfused
-        if not (done := self._done):
-            self._scratch, self._done = [*map(allocate, new)], (done := [])
-        origins = {
-            number: (pointer := pointer_of(array)) + (self.origins[number] - pointer.ptr)
-            for number, array in self.arrays.items()
-        }
-        origins.update(enumerate(self._scratch or (), len(self.ending.stretch.alignments)))
+        ending = self.end()
+        (operations, new), first_new = ending.unfused, len(ending.stretch.alignments)
+        is_needed = [True] * len(operations)
+        if self._done is None:
+            self._scratch, self._done = {}, []
+        else:  # the program may have dropped the results for which there was no memory
+            is_needed = are_needed(ending.stretch.operations(), self.arrays.keys() - self.dead())
+        done, scratch = self._done, self._scratch
         arrays: dict[View, Any] = {}  # CuPy copies an operand that overlaps another array
+
+        def origin(number: int) -> Any:
+            if number < first_new:
+                pointer = pointer_of(self.arrays[number])
+                return pointer + (self.origins[number] - pointer.ptr)
+            if number not in scratch:
+                scratch[number] = allocate(new[number - first_new])
+            return scratch[number]
 
         def given(x: View | Number) -> Any:
             if isinstance(x, Number):
                 return self.numbers[x.position]
             if x not in arrays:
-                arrays[x] = array_at(origins[x.buffer] + x.offset, x.shape, x.dtype, x.strides)
+                arrays[x] = array_at(origin(x.buffer) + x.offset, x.shape, x.dtype, x.strides)
             return arrays[x]
 
-        for rule, operands, out in operations[len(done) :]:
-            done.extend(itertools.starmap(rule.unfused, [[*map(given, (*operands, out))]]))
+        for (rule, operands, out), is_wanted in [*zip(operations, is_needed)][len(done) :]:
+            if is_wanted:
+                done.extend(itertools.starmap(rule.unfused, [[*map(given, (*operands, out))]]))
+            else:
+                done.append(None)
         self.launches = iter(())
 
     def undisturbed(self, job: Callable[[], None], *changes: tuple[Any, str, Any]) -> None:

@@ -17,20 +17,20 @@ from .buffers import cupy
 from .entries import call_ufunc, entries
 from .hook import AUTOMATIC, FIRST_REST, HOOK, hooked
 from .tape import TAPE
-from .transforms import inner_transforms, record_transform
+from .transforms import inner_transforms, record_request, record_transform
 
 # Being awake costs time. After so many operations that gained nothing, automatic fusion rests, and
 # each time twice as long, until the loss is a few percent.
 _MOST_LOSS, _LONGEST_REST = 1024, 2**17
 _CREDIT = 4  # the operations that can be passed on to CuPy in the time of one launch
 _RECORDING = {"is_fusing": True.__bool__, "call_ufunc": call_ufunc}
-_OUT_OF_MEMORY = "keeps the barrier up for work that had no memory to run"
+_OUT_OF_MEMORY = "keeps the barrier up for work that could not run"
 
 
 class _Recorder:
     """What the layers below see as the current tape."""
 
-    transformed = staticmethod(record_transform)
+    record, transformed = staticmethod(record_request), staticmethod(record_transform)
 
     def unfused(self, function: Callable[..., Any], arguments: Any, options: Any = None) -> Any:
         """Calls one of rocmini's functions, whose own steps are not to be recorded."""

@@ -6,7 +6,10 @@ from collections.abc import Hashable
 from typing import Any
 
 _FOLDER = os.path.dirname(__file__)
-_TRANSFORMS = "rocmini.fft._execution"  # through which the program's own come
+_TRANSFORMS = (
+    "rocmini.fft._execution",
+    "rocmini.switch.transforms",
+)  # through which the program's own come
 _TRIALS = 3
 _MAX_SITES = 2**14
 

@@ -2,17 +2,19 @@
 
 import contextlib
 import functools
+import math
 from collections.abc import Callable
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from rocmini.fft.engine import Kind, MemoryOrder, Request, execute
+from rocmini.fft.engine import Kind, MemoryOrder, Request, check_limits, execute
+from rocmini.fusion.engine import scratch_of
 from rocmini.runtime.cache import SHARED
 from rocmini.runtime.deferring import current
-from rocmini.runtime.dispatch import gpu_module
-from rocmini.runtime.executor import Backend
+from rocmini.runtime.dispatch import default_backend, gpu_module
+from rocmini.runtime.executor import Backend, Executor
 from rocmini.runtime.replacing import Wrapper
 from rocmini.switch.transforms import along, name_of, needs_vendor, over_axes
 
@@ -21,6 +23,37 @@ from .rules import of_transform
 from .tape import TAPE
 
 _WATCHED: Any = SimpleNamespace(empty=ndarray)  # a backend's own allocations would run the tape
+
+
+_POOL = cupy.get_default_memory_pool()
+_MOST_SCRATCH = 256  # bytes an item of the result, for Bluestein's algorithm in double precision
+
+
+def _is_short_of_memory(request: Request) -> bool:
+    """Whether the result and the scratch, which a recorded transform takes later, might not fit."""
+    items, free = (
+        math.prod(request.out_shape),
+        (_POOL.get_limit() or _capacity()) - _POOL.used_bytes(),
+    )
+    if _MOST_SCRATCH * items < free:
+        return False
+    check_limits(request)
+    return (
+        items * request.out_dtype.itemsize
+        + scratch_of(request, cast(Executor, default_backend()).target)
+        > free
+    )
+
+
+@functools.cache
+def _capacity() -> int:
+    return cupy.cuda.runtime.memGetInfo()[1]
+
+
+def record_request(request: Request, x: Any, out: Any = None) -> Any:
+    if _is_short_of_memory(request):
+        return None  # so that the error comes from the program's own line
+    return TAPE.record(request.key, of_transform, request, (x,), out)
 
 
 def record_transform(
@@ -40,7 +73,7 @@ def record_transform(
     else:
         kind = request.out_shape, request.out_dtype
         out = order.empty(_WATCHED, *kind) if order and not in_place else None
-        result = TAPE.record(request.key, of_transform, request, (x,), out)
+        result = record_request(request, x, out)
     if result is None or not in_place:
         return result
     x[...] = result

@@ -245,6 +245,9 @@ DEVICE void work_on(const Block& block, const Z* __restrict__ twiddles, const Z*
       apply_filter(v, middle_hooks(job, block.arrays, at), block.roots);
     else
       apply_filter(v, ChirpFilter{{}, chirp_spectrum + at[SPECTRUM]}, block.roots);
+#ifdef MIDDLE_WRITES
+    __syncthreads();  // or a thread that redoes the last item might load it after it is stored
+#endif
     transform<FILTER_AT, PASSES, Writer>(v, twiddles, true);
   }
 

@@ -25,7 +25,7 @@ template <class T> DEVICE T neutral() {
 
 template <class T> DEVICE T divided(T total, i64 by) { return by == 1 ? total : total / T(by); }
 template <class R> DEVICE Complex<R> divided(Complex<R> total, i64 by) {
-  return {divided(total.re, by), divided(total.im, by)};
+  return by == 1 ? total : op::divide_by_number(total, Complex<R>(R(by)));
 }
 
 #define PARAMETERS ARRAY_PARAMETERS Out* out, Job job, Layout kept, Layout summed
