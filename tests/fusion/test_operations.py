@@ -95,6 +95,11 @@ def test_values_that_once_differed(cupy):
     compare(cupy, work, x, z, is_exact=True)
 
 
+def test_long_and_long_long_stay_apart(cupy):
+    work = rocmini.fuse(lambda x, t: [x.astype(t).dtype.char, cupy.zeros(2, t).dtype.char])
+    assert [work(cupy.ones(2), np.dtype(c)) for c in "lq"] == [["l", "l"], ["q", "q"]]
+
+
 def test_quirks_of_cupys(cupy):
     def work(xp, x, z, raw):
         x[x > 1] = -0.0

@@ -78,6 +78,11 @@ def _or_plain(record: Callable[..., Any], returns: bool = True) -> Callable[[Any
     return wrap
 
 
+def _number_of(dtype: Any) -> int | None:
+    """For a key, since the dtypes of long and long long compare equal."""
+    return dtype.num if isinstance(dtype, np.dtype) else None
+
+
 def _fill(self: Any, value: Any) -> Any:
     is_number = type(value) in NUMBERS or (type(value) is np.ndarray and not value.ndim)
     if type(self) is not ndarray or not is_number or self.dtype.kind not in "biufc":
@@ -118,7 +123,7 @@ def _cleared(array: Any) -> Any:
 
 def _zeros(shape: Any, dtype: Any = float, order: Any = "C") -> Any:
     if order == "C" and (lengths := _integers(shape)) and isinstance(dtype, np.dtype | type | str):
-        call = "zeros", lengths, dtype
+        call = "zeros", lengths, dtype, _number_of(dtype)
         if (result := _record(call, rules.of_zeros, call, (False,))) is not None:
             return result
     return _cleared(ndarray(shape, dtype, order=order))
@@ -137,7 +142,7 @@ def _converted(self: Any, dtype: Any, order: Any = "K", *, copy: Any = True) -> 
     is_kept = not copy and self.dtype == dtype
     if is_kept or not (order == "C" or (order == "K" and self._c_contiguous)):
         return None
-    return _record(("astype", dtype), rules.of_conversion, dtype, (self,))
+    return _record(("astype", dtype, _number_of(dtype)), rules.of_conversion, dtype, (self,))
 
 
 def _integers(values: Any) -> tuple[Any, ...] | None:
@@ -154,7 +159,7 @@ def _reducing(method: str) -> Callable[..., Any]:
         if not is_usual or out is not None or type(self) is not ndarray:
             return None
         call = method, axis, dtype, keepdims
-        return _record(call, rules.of_reduction, call, (self,))
+        return _record((call, _number_of(dtype)), rules.of_reduction, call, (self,))
 
     def untyped(self: Any, axis: Any = None, out: Any = None, keepdims: Any = False) -> Any:
         return typed(self, axis, None, out, keepdims)

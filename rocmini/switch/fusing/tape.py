@@ -144,7 +144,8 @@ class Tape(Pending):
                 if is_base := x is run.arrays[number]:
                     known[id(x)] = number
                 offset, order = address - run.origins[number], x._c_contiguous or x.strides
-                key += is_base, alignment, number, offset, x.shape, x.dtype, order
+                dtype = x.dtype  # whose `num` tells long from long long, which compare equal
+                key += is_base, alignment, number, offset, x.shape, dtype, dtype.num, order
             elif kind in NUMBERS and (kind is not int or -(2**63) <= x < 2**63):
                 key += (kind,)
             else:
@@ -187,8 +188,8 @@ class Tape(Pending):
                 released, run.added, run.peak = move.verdict
             else:
                 for number in dead:
-                    kind = run.results.get(number)
-                    if kind == move.kind and run.arrays[number].shape == kind[0]:
+                    shape, dtype = run.results.get(number, (None, None))
+                    if dtype is move.kind[1] and shape == move.kind[0] == run.arrays[number].shape:
                         stretch, move.donor = self._variant(move, number), number
                         return stretch, run.arrays[number]
                 found = run.to_release(move.nbytes, dead, run.stretch.blank)
