@@ -15,9 +15,9 @@ import types
 from typing import Any
 
 from rocmini.runtime.deferring import REPORTS
-from rocmini.runtime.explaining import Breaks
 from rocmini.runtime.importing import when_imported
 from rocmini.runtime.profiling import profile
+from rocmini.switch.explaining import Breaks
 from rocmini.switch.patching import switch_on
 
 _PROGRAM = "python -m rocmini run"

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Any, Generic, ParamSpec, TypeVar
 
 from rocmini.runtime.dispatch import default_backend
-from rocmini.runtime.explaining import Report
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -26,7 +25,9 @@ class Fused(Generic[Arguments, Result]):
         self._function = function
 
     def __call__(self, /, *arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
-        return self._call(arguments, options, None)
+        if (backend := default_backend()).on_gpu:
+            return _sessions().call_fused(backend, self._function, arguments, options)
+        return self._function(*arguments, **options)
 
     def explain(self, /, *arguments: Arguments.args, **options: Arguments.kwargs) -> str:
         """Call the function, and say how it ran.
@@ -41,21 +42,16 @@ class Fused(Generic[Arguments, Result]):
         str
             A line for each fused kernel, and one for each break, with its source line and cause.
         """
-        self._call(arguments, options, report := Report())
-        return "\n".join(report.lines) or "no kernels: the function did no work that can be fused"
+        if (backend := default_backend()).on_gpu:
+            return _sessions().explain(backend, self._function, arguments, options)
+        self._function(*arguments, **options)
+        return f"no kernels: the function ran as it is, on {backend.description}"
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         return self if instance is None else _Method(self, instance)
 
     def __reduce__(self) -> str:
         return self.__qualname__  # type: ignore[attr-defined]
-
-    def _call(self, arguments: Any, options: dict[str, Any], report: Report | None) -> Any:
-        if (backend := default_backend()).on_gpu:
-            return _sessions().call_fused(backend, self._function, arguments, options, report)
-        if report:
-            report.lines.append(f"no kernels: the function ran as it is, on {backend.description}")
-        return self._function(*arguments, **options)
 
 
 class _Method(functools.partial[Any]):

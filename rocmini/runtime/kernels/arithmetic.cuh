@@ -119,13 +119,16 @@ template <class T> DEVICE T small_power(T x, T exponent) {
 
 DEVICE float divide(float a, float b) { return IS_LOOP ? a / b : unbranched_quotient(a, b); }
 DEVICE double divide(double a, double b) { return a / b; }
+// Inside a transform, whose rounding is coarser, a scale factor need not have CuPy's last bit.
+DEVICE float inverse_of(float x) { return IS_LOOP ? 1 / x : rough_reciprocal(x); }
+DEVICE double inverse_of(double x) { return 1 / x; }
 // Both are first scaled by the divisor's 1-norm.
 template <class R> DEVICE Complex<R> divide_by_number(Complex<R> a, Complex<R> b, bool packs = false) {
-  const R by = divide(R(1), absolute(b.re) + absolute(b.im));
+  const R by = inverse_of(absolute(b.re) + absolute(b.im));
   a = {a.re * by, a.im * by}, b = {b.re * by, b.im * by};
   const R norm = packs ? square(b.re) + square(b.im) : multiply_add(b.re, b.re, b.im * b.im);
   const R re = packs ? multiply_add(a.im, b.im, a.re * b.re) : multiply_add(a.re, b.re, a.im * b.im);
-  const R im = multiply_add(a.im, b.re, -(a.re * b.im)), inverse = divide(R(1), norm);
+  const R im = multiply_add(a.im, b.re, -(a.re * b.im)), inverse = inverse_of(norm);
   return {multiply(re, inverse), multiply(im, inverse)};
 }
 template <class R> DEVICE Complex<R> divide(Complex<R> a, Complex<R> b) {

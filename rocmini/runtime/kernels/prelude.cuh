@@ -129,6 +129,7 @@ template <class R> DEVICE R opaque(R value) {
 DEVICE float rounded_product(float a, float b) { return opaque(a * b); }
 DEVICE double rounded_product(double a, double b) { return opaque(a * b); }
 DEVICE float unbranched_quotient(float a, float b) { return a / b; }
+DEVICE float rough_reciprocal(float x) { return 1 / x; }
 DEVICE float unbranched_root(float x) { return __builtin_sqrtf(x); }
 typedef u32 u128 __attribute__((vector_size(16)));  // arrays of a struct would go to scratch
 template <class T> DEVICE void store_word(T* to, T word) { *to = word; }
@@ -173,6 +174,7 @@ DEVICE float unbranched_quotient(float a, float b) {
   asm("div.full.ftz.f32 %0, %1, %2;" : "=f"(estimate) : "f"(a), "f"(b));
   return corrected(estimate, fmaf(-b, estimate, a), b);
 }
+DEVICE float rough_reciprocal(float x) { return __fdividef(1, x); }
 DEVICE float unbranched_root(float x) {
   float estimate;
   asm("sqrt.approx.ftz.f32 %0, %1;" : "=f"(estimate) : "f"(x));

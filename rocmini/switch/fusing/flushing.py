@@ -10,8 +10,8 @@ from rocmini.fusion.engine import Ending, Tree, plan_fused
 from rocmini.runtime import dispatch
 from rocmini.runtime.cache import SHARED
 from rocmini.runtime.deferring import REPORTS
-from rocmini.runtime.explaining import place_and_cause
 from rocmini.runtime.replacing import exhaust
+from rocmini.switch.explaining import place_and_cause
 from rocmini.switch.version import warn_caller
 
 from .binding import Bound

@@ -7,8 +7,8 @@ from typing import Any
 
 from rocmini.runtime.deferring import REPORTS, current
 from rocmini.runtime.executor import NO_CHANGE, Backend
-from rocmini.runtime.explaining import Report
 from rocmini.runtime.replacing import Wrappers
+from rocmini.switch.explaining import Report
 from rocmini.switch.exports import NOTES
 from rocmini.switch.version import check_cupy_version, warn_caller
 
@@ -96,7 +96,7 @@ def call_fused(
     function: Callable[..., Any],
     arguments: Any,
     options: Any,
-    report: Report | None,
+    report: Report | None = None,
 ) -> Any:
     depth, user = current.depth, object()
     if (depth and not report) or not (groups := _decorated_wrappers()):
@@ -128,6 +128,11 @@ def call_fused(
         leave()
         raise
     return result
+
+
+def explain(backend: Backend, function: Callable[..., Any], arguments: Any, options: Any) -> str:
+    call_fused(backend, function, arguments, options, report := Report())
+    return "\n".join(report.lines) or "no kernels: the function did no work that can be fused"
 
 
 class _Loss:

@@ -4,7 +4,7 @@ import collections
 import inspect
 from pathlib import Path
 
-_LIBRARIES = "rocmini", "cupy", "cupyx", "cupy_backends", "numpy", "scipy", "contextlib"
+_LIBRARIES = "rocmini", "cupy", "cupyx", "numpy", "scipy", "contextlib"
 _MACHINERY = tuple(
     str(Path(__file__).parents[1] / name) for name in ("fusion", "runtime", "switch")
 )
