@@ -57,18 +57,20 @@ def divisor(value: int) -> dict[str, int]:
 
 
 @functools.cache
-def layout_struct(streams: int, room: int = MAX_AXES) -> Struct:
+def layout_struct(streams: int, room: int = MAX_AXES, stride: np.dtype = I64) -> Struct:
     """What a kernel that includes `layout.cuh` declares."""
-    axis = Struct.of("LayoutAxis", length=DIVISOR, stride=Repeated(I64, streams))
+    axis = Struct.of("LayoutAxis", length=DIVISOR, stride=Repeated(stride, streams))
     return Struct.of("Layout", rank=I64, axis=Repeated(axis, room))
 
 
-def pack_layout(axes: Sequence[Axis], streams: int, room: int = MAX_AXES) -> np.void:
+def pack_layout(
+    axes: Sequence[Axis], streams: int, room: int = MAX_AXES, stride: np.dtype = I64
+) -> np.void:
     """A `Layout` of these axes, the fastest first."""
     check_rank(axes)
     lengths, strides = zip(*axes, *[Axis(1, (0,) * streams)] * (room - len(axes)))
     divisors = list(map(divisor, lengths))
     columns = {name: [found[name] for found in divisors] for name in divisors[0]}
-    return layout_struct(streams, room).pack(
+    return layout_struct(streams, room, stride).pack(
         rank=len(axes), axis={"length": columns, "stride": strides}
     )

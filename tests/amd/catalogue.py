@@ -232,7 +232,7 @@ def _long_overlays(xp, x, *terms):
     y = xp.exp(x)
     for i, term in enumerate(terms):
         y[i + 1 :, : -1 - i] += term[: -1 - i, i + 1 :]
-    return y, abs(xp.sqrt(x) * xp.sinh(terms[0])).max()
+    return y, abs(xp.sqrt(x) * xp.sinh(terms[0])).max(), xp.sinh(x).real.max()
 
 
 _SAMPLE = [loops.LOOPS[i] for i in (1, 3, 7)] + [loops.OTHER_LOOPS[i] for i in (0, 1, 5)]

@@ -182,6 +182,40 @@ def test_extremes_and_truth(cupy, rng, dtype):
     assert len(compare(cupy, work, x, is_exact=True)) == 4
 
 
+def test_a_long_formula_is_stored_before_it_is_reduced(cupy, rng):
+    def work(xp, x):
+        padded = xp.pad(x, ((1, 0), (0, 0))) + xp.pad(x, ((0, 1), (0, 0)))
+        return padded.sum(0), abs(xp.sqrt(x) * xp.sinh(x)).max()
+
+    launches = compare(cupy, work, random(rng, (9, 70), "F"))
+    assert sorted(launches) == ["fused_map", "fused_map", "fused_maximum", "fused_sum"]
+
+
+def test_offsets_of_64_bits(cupy, rng, monkeypatch):
+    def work(xp, x):
+        y = xp.roll(x, 3, 1)[::-1] * 2
+        y[1:, :-2] += x[:-1, 2:]
+        return y, (x[:, ::-1] * x).mean(0)
+
+    monkeypatch.setattr("rocmini.fusion._planning.loops._MOST_NARROW", 0)
+    assert "fused_sum" in compare(cupy, work, random(rng, (13, 71), "f"))
+
+
+def test_a_quotient_that_is_transformed_too_has_the_same_bits(cupy, rng):
+    a, b = map(cupy.asarray, random(rng, (2, 64, 64), "F"))
+    quotient, _ = rocmini.fuse(lambda: (w := a / b, cupy.fft.fft(w)))()
+    assert_identical(quotient, a / b)
+
+
+def test_division_within_a_transform(cupy, rng):
+    a, b = random(rng, (2, 61, 1), "F") * np.logspace(-30, 30, 61, dtype="f")[:, None]
+    b[0] = 0
+    given = [cupy.asarray(x * np.ones(2, "f")) for x in (a, b)]
+    result = on_host(rocmini.fuse(lambda a, b: cupy.fft.ifft(a / b)[:, :1])(*given))
+    assert np.isnan(result[0])
+    np.testing.assert_allclose(result[1:], a[1:].astype("D") / b[1:], 5e-7)
+
+
 def test_a_short_sum_starts_from_plus_zero(cupy):
     x = np.array([[-0.0, 1, np.inf], [-0.0, 2, 1]])
     assert compare(cupy, lambda xp, x: x.sum(0) * 2, x, is_exact=True) == ["fused_map"]

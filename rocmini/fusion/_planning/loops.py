@@ -19,6 +19,7 @@ from rocmini.runtime.spec import Step
 from .graph import MAX_RANK, Reduction
 
 _THREADS = 256
+_MOST_NARROW = 2**31 - 2**24  # items that a 32-bit offset reaches, with room for the last block
 _ACCUMULATORS = {"f": "f8", "c": "c16", "i": "i8", "u": "u8", "b": "i8"}
 _COMBINATIONS = "add", "minimum", "maximum"
 
@@ -67,7 +68,7 @@ class _Loop:
         reach = (
             abs(o.start) + sum(abs(s) * n for s, n in zip(o.strides, frame)) for o in work.operands
         )
-        self.offset = I32 if 2 * max([math.prod(frame), *reach]) < 2**31 - 2**24 else I64
+        self.offset = I32 if 2 * max([math.prod(frame), *reach]) < _MOST_NARROW else I64
 
     def _position(self, axis: int) -> str:
         return f"at[{len(self.work.operands) + self.counted.index(axis)}]"
@@ -118,16 +119,17 @@ class _Loop:
         ]
         return "\n".join(lines)
 
-    def job(self, **own: Any) -> tuple[Struct, np.void]:
+    def job(self, divisor: int = 1, **own: Any) -> tuple[Struct, np.void]:
         fields = {
             **own,
             "start": [array.start for array in self.work.operands] or [0],
             "first": [*(w.first for w in self.wraps), *(g.first for g in self.guards)] or [0],
             "jump": [*(w.jump for w in self.wraps), *(g.count for g in self.guards)] or [0],
         }
-        kinds = {k: I64 if np.isscalar(v) else Repeated(I64, len(v)) for k, v in fields.items()}
-        struct = Struct("Job", tuple(kinds.items()))
-        return struct, struct.pack(**fields)
+        kind = self.offset  # as narrow as it can be, to save AMD's scalar registers
+        kinds = {k: kind if np.isscalar(v) else Repeated(kind, len(v)) for k, v in fields.items()}
+        struct = Struct("Job", (*kinds.items(), ("divisor", I64)))
+        return struct, struct.pack(**fields, divisor=divisor)
 
 
 def _padded_rank(axes: list[Axis], min_rank: int) -> int:
@@ -153,13 +155,13 @@ def plan_map(work: Apply, addressing: Addressing, frame: tuple[int, ...], target
         loop.text([term for term, _ in work.writes], "map.cuh"),
         may_exceed_grid=loop.offset == I64,
         threads=_THREADS,
-        declares=(layout_struct(loop.streams, rank), struct),
+        declares=(layout_struct(loop.streams, rank, loop.offset), struct),
         unloads=True,
         Offset=loop.offset,
         RANK=rank,
         ROUNDS=loop.rounds,
     )
-    fixed = job, pack_layout(axes, loop.streams, rank)
+    fixed = job, pack_layout(axes, loop.streams, rank, loop.offset)
     return map_step(kernel, threads, loop.slots, fixed, target)
 
 
@@ -189,7 +191,7 @@ def plan_reduction(
         "fused_sum" if spec.function == "add" else f"fused_{spec.function}",
         loop.text([work.result], "reduction.cuh"),
         np.dtype(_ACCUMULATORS[out.dtype.kind]),
-        declares=(layout_struct(loop.streams, rank), struct),
+        declares=(layout_struct(loop.streams, rank, loop.offset), struct),
         unloads=True,
         Out=out.dtype,
         Offset=loop.offset,
@@ -199,6 +201,6 @@ def plan_reduction(
         COMBINATION=_COMBINATIONS.index(spec.function),
         ROUNDS=loop.rounds,
     )
-    fixed = job, *(pack_layout(side, loop.streams, rank) for side in (kept, summed))
+    fixed = job, *(pack_layout(side, loop.streams, rank, loop.offset) for side in (kept, summed))
     is_across, slots = steps[0] < steps[1], (*loop.slots, out.name)
     return reduce_step(kernel, results, terms, is_across, slots, fixed, target)

@@ -28,6 +28,8 @@ from .graph import (
 from .loops import Addressing, Guard, Wrap, plan_map, plan_reduction
 
 LOOP_LIMITS = Limits(arrays=8, scalar_bytes=64, weight=400, windows=6)
+# A reduction has two layouts, and keeps its functions' constants in registers through its loop.
+_REDUCTION_LIMITS = LOOP_LIMITS._replace(weight=150, windows=1)
 _SECTOR_BYTES, _LONG_ROW = 64, 256
 _CHEAP = 40  # the weight of a small array's formula that each item of a large one may repeat
 _LARGE = 2**16  # items
@@ -64,9 +66,11 @@ class Memory:
     def _choose_cuts(self) -> None:
         reread = self._computed_apart()
         for node in self.order:
+            sources = [source for source in node.sources if source.sources and not source.is_heavy]
+            if node.name == REDUCTION and not self.input_of(node).fits(_REDUCTION_LIMITS):
+                self.cuts.update(sources)
             if node.is_heavy or not node.sources:
                 continue
-            sources = [source for source in node.sources if source.sources and not source.is_heavy]
             for source in sources if node.size >= _LARGE else ():
                 if 8 * source.size <= node.size and self.expression([source]).weight > _CHEAP:
                     self.cuts.add(source)

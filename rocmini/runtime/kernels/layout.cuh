@@ -1,6 +1,6 @@
 // Addresses from the layout descriptor, whose structs layout.py declares.
 
-constexpr int STREAMS = sizeof(LayoutAxis::stride) / sizeof(i64);
+constexpr int STREAMS = sizeof(LayoutAxis::stride) / sizeof(LayoutAxis::stride[0]);
 
 // Exact for n < 2^63.
 DEVICE u64 quotient(u64 n, const Divisor& by) {
