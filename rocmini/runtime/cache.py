@@ -15,7 +15,7 @@ _QUICK_ON_HOST = 2**20  # items of a table
 
 class Cache:
     def __init__(self, limit: int) -> None:
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # a signal handler may run fused work
         self._entries: OrderedDict[Hashable, Any] = OrderedDict()
         self._limit, self._bytes, self._hits, self._misses = limit, 0, 0, 0
 

@@ -40,7 +40,7 @@ class Profile:
         self.compiles: list[Record] = []
         self._launches: list[Record] = []
         self._pending: collections.deque[tuple[str, Timing]] = collections.deque()
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
     @property
     def launches(self) -> list[Record]:

@@ -23,6 +23,7 @@ Wrapper = tuple[Any, str, Callable[[Any], Any]]  # an owner, a name, and old val
 
 exhaust = collections.deque[Any](maxlen=0).extend  # in C, so that no interrupt comes in between
 _lock = threading.RLock()
+_innermost = threading.RLock()  # no other lock is taken while it is held
 
 
 def _forward(*arguments: Any, _rocmini: Any, _load: Any, _binds: Any, **options: Any) -> Any:
@@ -183,7 +184,7 @@ class Wrappers:
         self._theirs = theirs
 
     def open(self, user: Hashable) -> None:
-        with _lock:
+        with _innermost:
             self.users.add(user)
             if not self._is_applied:
                 if not all(self._are(self._theirs)):
@@ -191,7 +192,7 @@ class Wrappers:
                 exhaust(itertools.starmap(setattr, self._do))
 
     def close(self, user: Hashable) -> None:
-        with _lock:
+        with _innermost:
             self.users.discard(user)
             if self._is_applied and not self.users:
                 undo = itertools.compress(self._undo, [*self._are(self._ours), True])

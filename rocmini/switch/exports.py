@@ -2,6 +2,7 @@
 
 Another library uses an address without telling CuPy, so work on such memory is never postponed.
 The notes must begin before the first fused call, since the address may have been taken by then.
+So must the watch on the runtime's waits, which a program may import by name.
 """
 
 import contextlib
@@ -15,15 +16,19 @@ from typing import Any
 
 _TRUSTED_CALLERS = "cupy.", "cupyx.", "rocmini."  # which use an address at once, and keep none
 _OWN_MEMORY = "Memory", "MemoryAsync", "CFunctionAllocatorMemory", "PythonFunctionAllocatorMemory"
+_WAITS = "deviceSynchronize streamSynchronize streamQuery eventRecord streamBeginCapture"
+_WAITS += " memcpy memcpyAsync memset memsetAsync"
 _ATTRIBUTE_OPCODES = {opcode.opmap[name] for name in ("LOAD_ATTR", "STORE_ATTR")}
 
 
 class _Notes:
     is_watching = False
     has_streams = False  # whether the program has made a stream
+    has_peers = False  # whether it has given an array to another library, or uses one's stream
 
     def __init__(self) -> None:
         self.flush: Callable[..., object] = str  # the tape's, once there is one
+        self.hand_over: Callable[[str], object] = str
         self.before_allocating: Callable[[Any, Any], None] | None = None
         self.unpooled: set[int] = set()  # exported addresses, of memory that takes no attribute
 
@@ -45,6 +50,12 @@ def _mark(memory: Any) -> None:
         NOTES.unpooled.add(memory.ptr)
 
 
+def _export(memory: Any, cause: str, is_ordered: bool = False) -> None:
+    is_news = is_private(memory) and not is_ordered
+    _mark(memory)
+    (NOTES.hand_over if is_news else NOTES.flush)(cause)
+
+
 def _is_trusted(frame: Any) -> bool:
     return frame and frame.f_globals.get("__name__", "").startswith(_TRUSTED_CALLERS)
 
@@ -64,6 +75,15 @@ def _vouched_for(plain: Callable[..., Any]) -> Callable[..., Any]:
     return method
 
 
+def waiting(plain: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(plain)
+    def function(*arguments: Any, **options: Any) -> Any:
+        NOTES.flush("the program waits for the GPU")
+        return plain(*arguments, **options)
+
+    return function
+
+
 def watch(cupy: ModuleType) -> None:
     """With a CuPy that lacks these names, fusion later says that it cannot run."""
     if not NOTES.is_watching:
@@ -80,15 +100,15 @@ def _watch(cupy: ModuleType) -> None:
         if _is_trusted(sys._getframe().f_back):
             NOTES.flush()
         else:
-            _mark(pointer.mem)
-            NOTES.flush("an array's address is taken")
+            _export(pointer.mem, "an array's address is taken")
         return pointer
 
     def exporting(plain: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(plain)
         def export(array: Any, *arguments: Any, **options: Any) -> Any:
-            _mark(pointer_of(array).mem)
-            NOTES.flush("an array is given to another library")
+            NOTES.has_peers = True
+            is_ordered = options.get("stream") not in (None, -1)  # by DLPack's protocol
+            _export(pointer_of(array).mem, "an array is given to another library", is_ordered)
             return plain(array, *arguments, **options)
 
         return export
@@ -116,8 +136,13 @@ def _watch(cupy: ModuleType) -> None:
     array_type.toDlpack = exporting(array_type.toDlpack)
     array_type._init = initialize_array
     stream_type.__init__ = note_stream
-    for older in gc.get_referrers(array_type, *array_type.__subclasses__(), cupy.cuda.Stream):
-        if issubclass(type(older), array_type) and pointer_of(older) is not None:
+    waits = [getattr(cupy.cuda.runtime, name) for name in _WAITS.split()]
+    heard = {id(plain): waiting(plain) for plain in waits}
+    kinds = array_type, *array_type.__subclasses__(), cupy.cuda.Stream
+    for older in gc.get_referrers(*kinds, *waits):
+        if type(older) is dict and "__spec__" in older:  # a module's, CuPy's own among them
+            older.update({name: heard[id(x)] for name, x in [*older.items()] if id(x) in heard})
+        elif issubclass(type(older), array_type) and pointer_of(older) is not None:
             _mark(pointer_of(older).mem)  # nothing is known of its past
         elif issubclass(type(older), stream_type):
             NOTES.has_streams |= older.device_id >= 0 or older.ptr > 2

@@ -1,5 +1,6 @@
 """The switch fuses a loop once it has repeated, and nothing else."""
 
+import gc
 import subprocess
 import sys
 
@@ -7,7 +8,7 @@ import numpy as np
 import pytest
 
 import rocmini
-from rocmini.fusion.engine import Tree
+from rocmini.fusion.engine import Stretch, Tree
 from tests.third_party.fusion_checks import uncompiled
 
 from .support import assert_identical
@@ -101,3 +102,18 @@ def test_the_command_says_where_fusion_stops(cupy, tmp_path):
     assert fused.stdout == plain.stdout
     assert fused.stderr.splitlines()[-1].endswith("loop.py:4: `cumsum` is not fused")
     assert "fused_map" in fused.stderr and "fus" not in plain.stderr
+
+
+def test_a_plan_does_not_keep_forgotten_stretches_alive(cupy, soon, monkeypatch):
+    def count():
+        gc.collect()
+        return sum(type(found) is Stretch for found in gc.get_objects())
+
+    monkeypatch.setattr("rocmini.fusion._recording.stretches._MAX_STRETCHES", 50)
+    x, before, hot = cupy.ones(999), count(), rocmini.fuse(lambda x: x + 1)
+    for start in range(0, 500, 50):
+        hot(x)
+        with uncompiled():
+            for n in range(start + 1, start + 51):
+                hot(x[:n])
+    assert count() - before < 100  # of 500

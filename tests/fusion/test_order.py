@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 
 import rocmini
+from rocmini.runtime.cache import SHARED
 from rocmini.runtime.deferring import current
 from tests.third_party.fusion_checks import poisoned, uncompiled
 
@@ -107,6 +108,61 @@ def test_a_wait_includes_what_was_recorded(cupy, wait):
 
     with rocmini.profile() as seen:
         assert work(cupy.asarray(X)) == 1
+
+
+def test_a_wait_that_was_imported_by_name_before_rocmini(cupy):
+    script = """if True:
+        import cupy
+        from cupy.cuda import runtime
+        from cupy.cuda.runtime import deviceSynchronize as wait
+        import rocmini
+        x = cupy.ones(3)
+        print(rocmini.fuse(lambda: (x + 1, wait(), x + 2, runtime.deviceSynchronize())).explain())
+    """
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).count("waits") == 2
+
+
+@pytest.mark.pool
+@pytest.mark.parametrize("is_inside", [True, False])
+@pytest.mark.parametrize("use", ["y.data.ptr", "y.__cuda_array_interface__", "other.use()"])
+def test_a_wait_that_another_library_made_is_made_again(cupy, monkeypatch, use, is_inside):
+    from rocmini.switch.fusing import flushing
+
+    @rocmini.fuse
+    def work():
+        y = x * 2
+        x.cumsum()  # which runs that product, but only after such a wait
+        if is_inside:
+            eval(use, {"y": y, "other": other})
+            wait.assert_called_once_with(0)
+        return y
+
+    x, other = cupy.ones(99), cupy.cuda.Stream(non_blocking=True)
+    monkeypatch.setattr("rocmini.switch.exports.NOTES.has_peers", use == "other.use()")
+    with cupy.cuda.Stream.null:
+        monkeypatch.setattr(flushing, "_synchronize", wait := mock.Mock())
+        eval(use, {"y": work(), "other": other})
+        wait.assert_called_once_with(0)
+
+
+def test_the_switch_ends_while_another_thread_fuses(cupy):
+    script = """if True:
+        import sys, threading, rocmini, cupy
+        from rocmini.switch.fusing import sessions
+        def work():
+            while not done.is_set():
+                step(x)
+        step, x, done = rocmini.fuse(abs), cupy.ones(8), threading.Event()
+        step(x)
+        sys.setswitchinterval(1e-5)
+        (thread := threading.Thread(target=work)).start()
+        for _ in range(100):
+            with rocmini.patch_cupy(fft=False, sparse=False, signal=False):
+                sessions.wake()
+        done.set()
+        thread.join()
+    """
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=120)
 
 
 def test_other_threads_old_and_new(cupy):
@@ -216,7 +272,9 @@ def at_line(count, action):
 
     def trace(frame, event, argument):
         name = frame.f_code.co_filename
-        if not name.startswith(PACKAGE) or not ("fus" in name or "replacing" in name):
+        if not name.startswith(PACKAGE) or not any(
+            part in name for part in ("fus", "replacing", "cache")
+        ):
             return None
         left[0] -= event == "line"
         if event == "line" and left[0] == 0:
@@ -274,8 +332,9 @@ def test_an_interrupt_at_any_line(cupy, mode):
                 TAPE.lock._is_owned()
             ):  # only a trace function can come between `with` and its end
                 TAPE.lock.release()
-            while (lock := rocmini.runtime.replacing._lock)._is_owned():
-                lock.release()
+            for lock in rocmini.runtime.replacing._innermost, SHARED._lock:
+                while lock._is_owned():
+                    lock.release()
         assert "kernel" in work.explain() or mode is uncompiled
 
 

@@ -124,13 +124,15 @@ class Ending:
 
 class Tree:
     def __init__(self) -> None:
-        self.root, self._size, self._hot = Stretch(), 0, 0
+        self.root, self._grown, self._hot = Stretch(), list[Stretch](), 0
 
     def grow(self, parent: Stretch, operation: Operation, alignments: tuple[int, ...]) -> Stretch:
-        self._size += 1
-        if self._size > _MAX_STRETCHES:
-            self.root, self._size = Stretch(), 0
-        return Stretch(parent, operation, alignments)
+        if len(self._grown) >= _MAX_STRETCHES:
+            for old in self.root, *self._grown:  # or a cached plan would keep the whole tree alive
+                old.next, old.endings = {}, {}
+            self._grown.clear()
+        self._grown.append(stretch := Stretch(parent, operation, alignments))
+        return stretch
 
     def count(self, ending: Ending) -> bool:
         """Counts an unfused run. Returns whether the kernels should be compiled ahead by now."""

@@ -15,15 +15,13 @@ from collections.abc import Callable
 from typing import Any
 
 from rocmini.runtime.replacing import Wrapper, Wrappers
+from rocmini.switch.exports import NOTES, waiting
 
 from .buffers import cupy, pointer_of
 from .running import Run
 from .tape import TAPE
 
-_RUNTIME_CALLS = "deviceSynchronize streamSynchronize streamQuery eventRecord streamBeginCapture"
-_RUNTIME_CALLS += " memcpy memcpyAsync memset memsetAsync"
 _get_allocator = cupy.cuda.get_allocator
-_WAITS = "the program waits for the GPU"
 
 
 # The pool asks for the stream too, but an allocation reads and writes nothing.
@@ -56,22 +54,13 @@ class _Barred(threading.local):
 
 def _stream_address(_: None) -> property:
     def address(stream: Any) -> int:
-        TAPE.flush("a stream is used")
-        try:
-            return stream.__dict__["ptr"]
-        except KeyError:
-            raise AttributeError("ptr") from None
+        if (found := stream.__dict__.get("ptr")) is None:
+            raise AttributeError("ptr")
+        is_handed = NOTES.has_peers and TAPE.is_elsewhere(stream)
+        (TAPE.hand_over if is_handed else TAPE.flush)("a stream is used")
+        return found
 
     return property(address, lambda stream, value: vars(stream).update(ptr=value))
-
-
-def _after_flush(cause: str, plain: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(plain)
-    def function(*arguments: Any, **options: Any) -> Any:
-        TAPE.flush(cause)
-        return plain(*arguments, **options)
-
-    return function
 
 
 def _freeing(plain: Callable[[], Any]) -> Callable[[], Any]:
@@ -111,7 +100,7 @@ def _check(barrier: Wrappers) -> None:
     with TAPE.lock:
         try:
             barrier.open(barrier)
-            vars(TAPE).update(run=True, flush=lambda *cause: heard.append(cause))
+            vars(TAPE).update(run=Run(TAPE.tree.root, stream, 0), flush=lambda *_: heard.append(_))
             pointer.memset_async(0, 0)
             pointer.memset_async(0, 0, stream)
         finally:
@@ -124,13 +113,11 @@ def _check(barrier: Wrappers) -> None:
 
 def barrier() -> list[Wrapper]:
     """Raises if it does not work with this CuPy."""
-    waiting, runtime = functools.partial(_after_flush, _WAITS), cupy.cuda.runtime
     wrappers: list[Wrapper] = [
         (_holder_of_streams(), "__class__", lambda _: _Barred),
         (cupy.cuda.stream._BaseStream, "ptr", _stream_address),
         (cupy._core.syncdetect, "_declare_synchronize", waiting),
         (cupy, "get_default_memory_pool", _freeing),
-        *((runtime, name, waiting) for name in _RUNTIME_CALLS.split()),
     ]
     _check(Wrappers(wrappers))
     return wrappers

@@ -1,5 +1,6 @@
 """A fused plan on a device. It holds tables and never a buffer."""
 
+import inspect
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +11,7 @@ from rocmini.runtime.spec import Table
 
 from .buffers import cupy, ndarray
 
-clear = cupy.cuda.runtime.memsetAsync  # as it is before the barrier wraps it
+clear = inspect.unwrap(cupy.cuda.runtime.memsetAsync)  # which must not pass the barrier
 
 
 def _packed(value: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import inspect
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -21,6 +22,7 @@ from .running import Run, get_device, get_stream
 
 NOT_FUSED = "this work is not fused"
 _get_ident = threading.get_ident
+_synchronize = inspect.unwrap(cupy.cuda.runtime.streamSynchronize)
 
 
 class Pending:
@@ -31,6 +33,7 @@ class Pending:
         self.run: Run | None = None
         self.is_busy = False  # while recording or flushing, when nothing more is recorded
         self.is_quiet = False  # while flushing through CuPy, whose calls must pass the barrier
+        self._late: Any = None  # the device and stream of postponed work that may be running
         self.note_gain: Callable[[float | None], None] = lambda launches: None
 
     def flush(self, cause: str = NOT_FUSED, is_asked: bool = False) -> None:
@@ -52,6 +55,24 @@ class Pending:
             if run.ending and run.ending.has_failed and (error := run.ending.error):
                 run.ending.error = ""
                 warn_caller(f"rocmini could not fuse some work: {error}", RuntimeWarning)
+
+    def hand_over(self, cause: str) -> None:
+        """Flushes and waits, before another library or stream may use the results.
+
+        The program may rely on a wait that another library made, which has passed no barrier.
+        """
+        with self.lock:
+            self.flush(cause)
+            if self._late and not self.is_busy:
+                (device, stream), self._late = self._late, None
+                with cupy.cuda.Device(device):
+                    if not any(map(_is_capturing, (stream, get_stream()))):
+                        _synchronize(vars(stream)["ptr"])
+
+    def is_elsewhere(self, stream: Any) -> bool:
+        """Whether the latest work that was postponed is another stream's."""
+        latest = ((run := self.run) and (run.device, run.stream)) or self._late
+        return bool(latest) and latest[1] is not stream
 
     def _finish_after_failure(self, run: Run) -> None:
         """If it fails again, the work stays pending, so that no unfilled array is ever read."""
@@ -78,7 +99,7 @@ class Pending:
             if run.launches:
                 exhaust(run.launches)
             if self.run is run:
-                self.run = None
+                self._late, self.run = (run.device, run.stream), None
                 if run.site and run.ending:
                     run.site.note(gain := run.ending.gain)
                     # A stretch that will gain once it is compiled is given more time.
@@ -121,6 +142,10 @@ class Pending:
         except Exception as error:
             ending.has_failed, ending.error = True, repr(error)
         return None
+
+
+def _is_capturing(stream: Any) -> bool:
+    return (address := vars(stream)["ptr"]) != 0 and cupy.cuda.runtime.streamIsCapturing(address)
 
 
 def _unhooked() -> list[tuple[Any, str, Any]]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 from rocmini.runtime.deferring import REPORTS, current
+from rocmini.runtime.dispatch import gpu_module
 from rocmini.runtime.executor import NO_CHANGE, Backend
 from rocmini.runtime.replacing import Wrappers
 from rocmini.switch.explaining import Report
@@ -65,23 +66,26 @@ def _wrappers() -> Wrappers | None:
             f"rocmini cannot fuse with this CuPy, and runs unfused: {error}", RuntimeWarning
         )
         return None
-    NOTES.flush, NOTES.before_allocating = TAPE.flush, TAPE.before_allocating
+    NOTES.flush, NOTES.hand_over = TAPE.flush, TAPE.hand_over
+    NOTES.before_allocating = TAPE.before_allocating
     TAPE.note_gain = _note_gain
     return wrappers
 
 
 @functools.cache
 def _decorated_wrappers() -> tuple[Wrappers, ...]:
+    gpu_module().peer("fft")  # without the tape's lock, since the switch may patch it on import
     with TAPE.lock:
         wrappers = _wrappers()
-        return (wrappers, hooked(cupy), Wrappers(inner_transforms())) if wrappers else ()
+        return (wrappers, hooked(cupy), inner_transforms()) if wrappers else ()
 
 
 def _close(user: Hashable, groups: tuple[Wrappers, ...]) -> None:
     """It may be called again, and does no more than is left to do."""
     with TAPE.lock:
         try:
-            TAPE.flush("")
+            # Without the barrier, a change of streams would go unheard.
+            (TAPE.hand_over if NOTES.has_peers and NOTES.has_streams else TAPE.flush)("")
         finally:
             if TAPE.run is not None:
                 groups[0].open(_OUT_OF_MEMORY)

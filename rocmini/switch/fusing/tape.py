@@ -22,7 +22,7 @@ from rocmini.fusion.engine import (
 )
 from rocmini.runtime.arrays import MAX_ITEMS
 from rocmini.runtime.deferring import current
-from rocmini.switch.exports import is_private
+from rocmini.switch.exports import NOTES, is_private
 
 from .buffers import ALONE, NEGLIGIBLE, allocate, cupy, ndarray, pointer_of
 from .flushing import NOT_FUSED, Pending
@@ -111,6 +111,8 @@ class Tape(Pending):
         is_captured = address != 0 and cupy.cuda.runtime.streamIsCapturing(address)
         if address == _PER_THREAD_STREAM or (is_captured and site) or HOOK.cupys.is_fusing():
             return None
+        if type(stream) is not cupy.cuda.Stream:  # whose owner may destroy it once it is left
+            NOTES.has_peers = NOTES.has_streams = True
         run = Run(self.tree.root, stream, address)
         if is_captured:  # whose allocator would keep every result alive
             run.is_captured = True

@@ -15,7 +15,7 @@ from rocmini.runtime.cache import SHARED
 from rocmini.runtime.deferring import current
 from rocmini.runtime.dispatch import default_backend, gpu_module
 from rocmini.runtime.executor import Backend, Executor
-from rocmini.runtime.replacing import Wrapper
+from rocmini.runtime.replacing import Wrapper, Wrappers
 from rocmini.switch.transforms import along, name_of, needs_vendor, over_axes
 
 from .buffers import cupy, ndarray
@@ -140,10 +140,11 @@ def _choosing(choose: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *given, **options: along_many if current.depth else choose(*given, **options)
 
 
-def inner_transforms() -> list[Wrapper]:
+@functools.cache
+def inner_transforms() -> Wrappers:
     """CuPy's inner functions, since the many public ones would take too long to wrap."""
     scipys = gpu_module().peer("fft")
-    return [
+    wrappers: list[Wrapper] = [
         *(
             (module, name, wrap)
             for module in (cupy.fft._fft, scipys._fft)
@@ -161,3 +162,4 @@ def inner_transforms() -> list[Wrapper]:
             for type_ in (2, 3)
         ),
     ]
+    return Wrappers(wrappers)
