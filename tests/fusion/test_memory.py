@@ -81,6 +81,7 @@ def test_the_peak_is_no_higher(cupy, work, mode):
 
     found = []
     for function in (work, rocmini.fuse(work)):
+        gc.collect()  # or the arrays of earlier tests would lower the count
         with Peak() as peak, mode():
             state = {"u": cupy.ones(N) + 0, "rest": [cupy.ones(N) for _ in range(4)]}
             peak.most = peak.level
