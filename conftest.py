@@ -76,8 +76,11 @@ def pytest_runtest_setup(item):
     if item.config.getoption("--no-pool"):  # an overrun inside its larger blocks would not show
         import cupy
 
+        from rocmini.switch.exports import NOTES
+
         needs_pool = item.get_closest_marker("pool")
         cupy.cuda.set_allocator(cupy.get_default_memory_pool().malloc if needs_pool else None)
+        NOTES.unpooled.clear()  # or an address that an earlier test exported would stop fusion
 
 
 def pytest_collection_modifyitems(config, items):

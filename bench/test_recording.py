@@ -13,6 +13,7 @@ OPERATIONS = """
     xp.add(x, x, out=y); y.__setitem__(slice(1, None), x[1:]); y.fill(1); x.astype("d"); x.copy()
     xp.zeros(x.shape, "f"); x.sum(); x.max(axis=0); xp.vdot(x, y); xp.linalg.norm(x)
     xp.roll(x, 1, 0); xp.diff(x); xp.concatenate([x, y]); xp.pad(x, 1); xp.fft.rfft2(x)
+    xp.full_like(x, 2); xp.ascontiguousarray(x.T)
 """
 
 

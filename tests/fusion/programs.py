@@ -214,7 +214,8 @@ class Writes:
         return self.xp.concatenate([x, y + 1], self.axis(x)) if x.size < 20000 else None
 
     def padded(self, x, y):
-        return self.xp.pad(x, self.pick([1, (0, 2)]), constant_values=self.pick([0, 5]))
+        widths = self.pick([1, (0, 2), [(2, 0)] * x.ndim])
+        return self.xp.pad(x, widths, **self.pick([{}, {"constant_values": 5}]))
 
     def reshaped(self, x, y):
         return x.reshape(self.pick([(-1,), x.shape[::-1], (len(x), -1)]))

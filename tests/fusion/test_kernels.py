@@ -157,6 +157,7 @@ ONE_KERNEL = {
     "reshape": "(x * y).reshape(4, -1).ravel() + 1",
     "zeros": "xp.zeros(x.shape, 'f') + xp.ones_like(x) * xp.full(x.shape, 2, 'f') + y",
     "pad": "xp.pad(x * 2, 1, constant_values=3) + 1",
+    "pad with zeros": "xp.pad(x * 2, [(0, 2), (1, 0)]) + xp.ones((1, 1), 'f')",
     "concatenate": "xp.concatenate([x + 1, y, x], 1) * 2",
     "stack": "xp.stack([x, y * 2]) + 1",
     "diff": "xp.diff(x * y, axis=0) + 1",

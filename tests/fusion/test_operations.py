@@ -1,5 +1,6 @@
 """Each function against CuPy's own, on ordinary and on special values."""
 
+import contextlib
 import itertools
 import operator
 
@@ -9,6 +10,7 @@ import pytest
 import rocmini
 from rocmini.fusion.engine import KINDS
 from tests.support import assert_same_bits, random, random_view
+from tests.third_party.fusion_checks import uncompiled
 
 from .support import assert_identical, compare, on_host
 
@@ -244,6 +246,20 @@ def test_a_write_that_overlaps_what_it_reads(cupy, rng, operation):
         return x
 
     compare(cupy, work, random(rng, 3000, "f"), is_exact=True)
+
+
+@pytest.mark.parametrize("mode", [contextlib.nullcontext, uncompiled])
+def test_joins_pads_and_copies(cupy, rng, mode):
+    def work(xp, x, y):
+        joined = [xp.concatenate([x + 1, y[::-1], x], axis) for axis in (0, -1)]
+        joined += xp.stack([x.T, -y.T], 1), xp.hstack((x[0, :1], y[1])), xp.concatenate([x[:1]])
+        joined += xp.concatenate([x, y > 0]), xp.concatenate([x[:0], y])
+        padded = xp.pad(x, 2), xp.pad(x.T, 1), xp.pad(x, (1, 2)), xp.pad(x, [[0, 0], [3, 0]])
+        copied = x.T.copy(), x.T.copy("K"), x.copy("F"), xp.ones((2, 3), "F"), xp.ones(3, "?")
+        return *joined, *padded, *copied, joined[0][2:9] * 2
+
+    with mode():
+        compare(cupy, work, *random(rng, (2, 5, 7), "f"), is_exact=True)
 
 
 def test_results_keep_cupys_memory_order(cupy, rng):

@@ -14,7 +14,7 @@ from rocmini.fusion._planning import graph
 from rocmini.fusion._planning.graph import ONLY_ITEM, Index, Node, StridedSlot, Write
 from rocmini.runtime.spec import Table
 
-from .operations import DOT, ROLL, Number, Operation
+from .operations import CONCATENATE, DOT, ROLL, Number, Operation
 from .views import Location, View, locate
 
 _MAX_LAYERS = 16  # of a buffer
@@ -84,6 +84,15 @@ def _overlaid(below: Node, layer: _Layer, location: Location) -> Node:
     above = _viewed(layer.value, tuple(box.count for box in boxes), tuple(mapping))
     corner = tuple(box.start for box in boxes)
     return Node(graph.OVERLAY, below.shape, below.dtype, (below, above), corner)
+
+
+def _side_by_side(sources: Sequence[Node], out: View, axis: int) -> list[_Layer]:
+    layers, offset = [], out.offset
+    for source in sources:
+        view = View.of(out.buffer, offset, source.shape, out.dtype, out.strides)
+        layers.append(_Layer(view, graph.cast_to(source, source.shape, out.dtype)))
+        offset += source.shape[axis] * out.strides[axis]
+    return layers
 
 
 class _Lowering:
@@ -210,6 +219,9 @@ class _Lowering:
     def add(self, operation: Operation) -> None:
         (name, shape, dtype, detail, _), operands, out = operation
         sources = tuple(self._read(x) if isinstance(x, View) else self._number(x) for x in operands)
+        if name == CONCATENATE:  # whose result is the whole of a buffer
+            self.layers[out.buffer] = _side_by_side(sources, out, detail)
+            return
         if name == ROLL:
             value = Node(graph.VIEW, shape, dtype, sources, graph.shifted(shape, detail))
         elif name == DOT:

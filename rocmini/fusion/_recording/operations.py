@@ -7,7 +7,8 @@ import numpy as np
 
 from .views import View
 
-ROLL, DOT = "roll", "dot"  # the other names are those of the graph's nodes
+# The other names are those of the graph's nodes.
+ROLL, DOT, CONCATENATE = "roll", "dot", "concatenate"
 DTYPES = frozenset(np.dtype(char) for char in "?bhilqBHILQfdFD")
 NUMBERS = frozenset({bool, int, float, complex, *(np.dtype(c).type for c in "?bhilqBHILQfdFD")})
 
@@ -40,7 +41,7 @@ class Rule(NamedTuple):
     name: str
     shape: tuple[int, ...]
     dtype: np.dtype
-    detail: Any  # as for a node, a roll's start along each axis, or whether a dot conjugates
+    detail: Any  # as for a node, a roll's starts, a concatenation's axis, or if a dot conjugates
     unfused: Callable[..., Any]  # takes the operands and the array for the result
 
 

@@ -12,7 +12,7 @@ from typing import Any
 from rocmini.fusion._planning.graph import REDUCTION, TRANSFORM
 from rocmini.runtime.deferring import LAUNCH_BYTES
 
-from .operations import DOT, ROLL, Operation
+from .operations import CONCATENATE, DOT, ROLL, Operation
 from .plans import Fused, Job, Unfused, plan_unfused
 from .views import View
 
@@ -21,7 +21,7 @@ _REPEATS = 3
 # next must have done, up to the time of a compilation.
 _FIRST_WORK, _DOUBLING, _MOST_WORK = 256, 4, 2**15
 # The host's time, in launches: of CuPy's calls, and of a run, a recorded operation and a kernel.
-_LAUNCHES = {REDUCTION: 2, DOT: 3, ROLL: 3.5, TRANSFORM: 1.5}
+_LAUNCHES = {REDUCTION: 2, DOT: 3, ROLL: 3.5, CONCATENATE: 3, TRANSFORM: 1.5}
 _RUN, _RECORDING, _LAUNCH, _OPERATIONS_A_KERNEL = 3, 0.5, 0.6, 12
 _ALLOCATING = 8  # a run's first operations, which find no dead result to reuse, and cost double
 _UNHIDDEN = 0.25  # the part of the host's or the GPU's time that the other does not overlap
@@ -105,7 +105,7 @@ class Ending:
         for operation in operations:
             name, reads, out = operation.rule.name, operation.reads, operation.out
             host += _LAUNCHES.get(name, 1)
-            kernels += name in _LAUNCHES and name != ROLL
+            kernels += name in (REDUCTION, DOT, TRANSFORM)
             heavy_bytes += sum(x.nbytes for x in (*reads, out)) if name == TRANSFORM else 0
             written = [out] * (out.buffer in self._alive)
             for view in (*(x for x in reads if x.buffer not in self.stretch.blank), *written):

@@ -58,7 +58,7 @@ class Buffers:
         ]
 
     def to_release(self, nbytes: int, dead: list[int], blank: Container[int]) -> list[int] | None:
-        """Counts that much more, and the dead results that must go to stay within the peak.
+        """Counts that much more, and the dead buffers that must go to stay within the peak.
 
         None, having counted nothing, if that would not be enough.
         """
@@ -66,7 +66,8 @@ class Buffers:
         sizes = [self._memory(number).size for number in dead]
         self.peak = max(self.peak, wanted - sum(sizes))
         for number, size in zip(dead, sizes):
-            if wanted > self.peak + SLACK and number in blank:
+            # A dead result is worth keeping, since a later one may take over its array.
+            if number in blank and (wanted > self.peak + SLACK or number not in self.results):
                 released.append(number)
                 wanted -= size
         if wanted > self.peak + SLACK:

@@ -21,6 +21,7 @@ _BASIC_INDICES = {int, slice, type(None), type(...), np.int64, np.int32}
 _INTEGERS = {int, np.int64, np.int32}
 _ARITHMETIC = {getattr(np, n): getattr(cupy, n) for n in ("add", "subtract", "multiply", "divide")}
 _OPTIONS = {"out", "casting", "dtype"}
+_MOST_PIECES = 8  # CuPy joins more arrays in one kernel of its own
 
 
 def call_ufunc(ufunc: Any, *arguments: Any, **options: Any) -> Any:
@@ -121,12 +122,20 @@ def _cleared(array: Any) -> Any:
     return array
 
 
-def _zeros(shape: Any, dtype: Any = float, order: Any = "C") -> Any:
+def _full(value: bool, shape: Any, dtype: Any = float, order: Any = "C") -> Any:
     if order == "C" and (lengths := _integers(shape)) and isinstance(dtype, np.dtype | type | str):
-        call = "zeros", lengths, dtype, _number_of(dtype)
-        if (result := _record(call, rules.of_zeros, call, (False,))) is not None:
-            return result
-    return _cleared(ndarray(shape, dtype, order=order))
+        call = "full", lengths, dtype, _number_of(dtype)
+        return _record(call, rules.of_full, call, (value,))
+    return None
+
+
+def _ones(shape: Any, dtype: Any = float, order: Any = "C") -> Any:
+    return _full(True, shape, dtype, order)
+
+
+def _zeros(shape: Any, dtype: Any = float, order: Any = "C") -> Any:
+    result = _full(False, shape, dtype, order)
+    return _cleared(ndarray(shape, dtype, order=order)) if result is None else result
 
 
 def _zeros_like(a: Any, dtype: Any = None, order: Any = "K") -> Any:
@@ -143,6 +152,10 @@ def _converted(self: Any, dtype: Any, order: Any = "K", *, copy: Any = True) -> 
     if is_kept or not (order == "C" or (order == "K" and self._c_contiguous)):
         return None
     return _record(("astype", dtype, _number_of(dtype)), rules.of_conversion, dtype, (self,))
+
+
+def _copied(self: Any, order: Any = "C") -> Any:
+    return _converted(self, self.dtype, order)
 
 
 def _integers(values: Any) -> tuple[Any, ...] | None:
@@ -187,6 +200,32 @@ def _roll(a: Any, shift: Any, axis: Any = None) -> Any:
     return _record(call, rules.of_roll, call, (a,), out)
 
 
+def _concatenated(tup: Any, axis: Any, out: Any, dtype: Any, casting: Any) -> Any:
+    is_usual = out is dtype is None and type(axis) is int and casting == "same_kind"
+    if not (is_usual and type(tup) in (list, tuple) and len(tup) <= _MOST_PIECES):
+        return None
+    is_plain = {*map(type, tup)} == {ndarray}
+    return _record(("concatenate", axis), rules.of_concatenation, axis, tup) if is_plain else None
+
+
+def _padded(array: Any, pad_width: Any) -> Any:
+    """With zeros. CuPy's own way would be recorded too, but at twice the cost."""
+    if type(array) is not ndarray or not array._c_contiguous or not array.ndim:
+        return None
+    pairs = ((pad_width,) * 2,) * array.ndim if type(pad_width) is int else pad_width
+    if type(pairs) not in (list, tuple) or len(pairs) != array.ndim:
+        return None
+    shape, inside = [], []
+    for pair, n in zip(pairs, array.shape):
+        if not (sides := _integers(pair)) or len(sides) != 2 or min(sides) < 0:
+            return None
+        shape.append(sides[0] + n + sides[1])
+        inside.append(slice(sides[0], sides[0] + n))
+    if (result := _full(False, shape, array.dtype)) is not None:
+        result[tuple(inside)] = array
+    return result
+
+
 def _from_numpy(plain: Callable[..., Any]) -> Callable[..., Any]:
     """An operator with a number on its right comes this way, which is slow in CuPy."""
 
@@ -206,12 +245,16 @@ def entries() -> list[Wrapper]:
     return [
         *((ndarray, name, _or_plain(_reducing(name))) for name in methods),
         (ndarray, "astype", _or_plain(_converted)),
+        (ndarray, "copy", _or_plain(_copied)),
         (ndarray, "__array_ufunc__", _from_numpy),
         (ndarray, "dot", _or_plain(_dot)),
         (ndarray, "fill", _or_plain(_fill, returns=False)),
         (ndarray, "__setitem__", _or_plain(_set_item, returns=False)),
         (cupy, "copyto", _or_plain(_copy, returns=False)),
         (cupy, "zeros", _or_plain(_zeros)),
+        (cupy, "ones", _or_plain(_ones)),
+        (cupy, "pad", _or_plain(_padded)),
+        (cupy._core, "concatenate_method", _or_plain(_concatenated)),
         (cupy, "zeros_like", _or_plain(_zeros_like)),
         (cupy, "vdot", _or_plain(_vdot)),
         (cupy, "roll", _or_plain(_roll)),

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from rocmini.fft.engine import Request, check_limits, execute
 from rocmini.fusion.engine import (
+    CONCATENATE,
     DOT,
     DTYPES,
     KINDS,
@@ -28,6 +29,7 @@ from rocmini.runtime.locating import locate
 cupy = gpu_module().cupy
 _BASE = cupy.ndarray.__base__  # whose methods are never wrapped
 COPY, WHERE, POWER = cupy._core.elementwise_copy, cupy._sorting.search._where_ufunc, cupy.power
+_concatenate = cupy._core._routines_manipulation.concatenate_method
 
 _NAMES = {
     **{f: name for name in KINDS if type(f := getattr(cupy, name, None)) is cupy.ufunc},
@@ -91,7 +93,7 @@ def of_fill(_: Any, operands: Sequence[Any], out: Any) -> Rule:
     return Rule("cast", out.shape, out.dtype, (out.dtype,), lambda x, out: _BASE.fill(out, x))
 
 
-def of_zeros(call: tuple[Any, ...], operands: Sequence[Any], _: None) -> Rule | None:
+def of_full(call: tuple[Any, ...], operands: Sequence[Any], _: None) -> Rule | None:
     shape, dtype = tuple(map(int, call[1])), np.dtype(call[2])
     if dtype not in DTYPES or min(shape) < 1 or len(shape) > MAX_RANK:
         return None
@@ -162,6 +164,18 @@ def of_roll(call: tuple[Any, ...], operands: Sequence[Any], _: Any) -> Rule | No
             out[to] = x[source]
 
     return Rule(ROLL, x.shape, x.dtype, tuple(starts), unfused) if x.ndim else None
+
+
+def of_concatenation(given: int, operands: Sequence[Any], _: None) -> Rule | None:
+    first, axis = operands[0], normalize_axis_index(given, operands[0].ndim)
+    if len({(x.dtype, x.ndim, x.shape[:axis], x.shape[axis + 1 :]) for x in operands}) > 1:
+        return None
+    shape = *first.shape[:axis], sum(x.shape[axis] for x in operands), *first.shape[axis + 1 :]
+
+    def unfused(*arrays: Any) -> None:
+        _concatenate(arrays[:-1], axis, arrays[-1])
+
+    return Rule(CONCATENATE, shape, first.dtype, axis, unfused)
 
 
 def of_transform(request: Request, operands: Sequence[Any], _: Any) -> Rule | None:
