@@ -1,8 +1,10 @@
 import contextlib
+from unittest import mock
 
 import numpy as np
 
 import rocmini
+from rocmini.fusion.engine import Tree
 from tests.fft.vendor import plain_cupy, strides_of
 from tests.support import Where
 from tests.third_party.fusion_checks import poisoned
@@ -37,13 +39,31 @@ def assert_identical(result, expected, label=""):
         np.testing.assert_array_equal(*signs, label)
 
 
-def compare(cupy, function, *arrays, eps=None, is_exact=False, vendor=plain_cupy):
+@contextlib.contextmanager
+def awake():
+    """Automatic fusion records everything, and has seen none of it before."""
+    from rocmini.switch.fusing import sessions, sites
+
+    with (
+        mock.patch.object(sessions.TAPE, "tree", Tree()),
+        mock.patch.object(sessions, "_MOST_LOSS", 10**9),
+        mock.patch.object(sites.Site, "note", lambda *_: None),
+        mock.patch.object(sessions.TAPE, "sites", sites.Sites()),
+        rocmini.patch_cupy(),
+    ):
+        sessions.wake()
+        yield
+
+
+def compare(
+    cupy, function, *arrays, eps=None, is_exact=False, vendor=plain_cupy, fuse=rocmini.fuse
+):
     """Runs `function(cupy, *arrays)` plain and fused. Gives the names of the fused launches."""
     plain, given = ([GPU.put(array) for array in arrays] for _ in range(2))
     with vendor() if vendor else contextlib.nullcontext():
         expected = function(cupy, *plain)
     with rocmini.profile() as seen, poisoned():
-        results = rocmini.fuse(function)(cupy, *given)
+        results = fuse(function)(cupy, *given)
     results, expected = ((r if type(r) is tuple else (r,)) for r in (results, expected))
     for result, wanted in zip((*results, *given), (*expected, *plain), strict=True):
         assert type(result) is cupy.ndarray

@@ -1,6 +1,6 @@
 """Postponed work needs no more memory than CuPy does."""
 
-import contextlib
+import functools
 import gc
 import weakref
 
@@ -11,7 +11,7 @@ import rocmini
 from rocmini.fusion._recording.rooms import Spare, assign_rooms
 from tests.third_party.fusion_checks import uncompiled
 
-from .support import assert_alike
+from .support import assert_alike, awake
 
 N = 2**17
 
@@ -62,13 +62,17 @@ def mirrored(xp, state):
     b *= a[::-1]
 
 
-WORKS = [rebinding, stencil, draining, unfused_terms, changing_size, in_place, mirrored]
+def narrowing(xp, state):
+    state["v"] = abs(state["u"] * 1j) ** 2
+    state["u"] += state.pop("v")[0]
 
 
-@pytest.mark.pool
-@pytest.mark.parametrize("mode", [contextlib.nullcontext, uncompiled])
-@pytest.mark.parametrize("work", WORKS)
-def test_the_peak_is_no_higher(cupy, work, mode):
+WORKS = [rebinding, stencil, draining, unfused_terms, changing_size, in_place, mirrored, narrowing]
+
+
+def peak_of(cupy, work):
+    """The most bytes in use, and the result."""
+
     class Peak(cupy.cuda.MemoryHook):
         level = most = 0
 
@@ -79,18 +83,53 @@ def test_the_peak_is_no_higher(cupy, work, mode):
         def free_postprocess(self, mem_size, **_):
             self.level -= mem_size
 
-    found = []
-    for function in (work, rocmini.fuse(work)):
-        gc.collect()  # or the arrays of earlier tests would lower the count
-        with Peak() as peak, mode():
-            state = {"u": cupy.ones(N) + 0, "rest": [cupy.ones(N) for _ in range(4)]}
-            peak.most = peak.level
-            function(cupy, state)
-            found.append((peak.most, state.pop("u").get()))
-            del state
-    (plain, expected), (fused, result) = found
-    assert_alike(result, expected)
-    assert fused <= plain
+    gc.collect()  # or the arrays of earlier tests would lower the count
+    with Peak() as peak:
+        state = {"u": cupy.arange(N, dtype="d"), "rest": [cupy.ones(N) for _ in range(4)]}
+        cupy.cuda.get_current_stream().synchronize()
+        peak.most = peak.level
+        work(cupy, state)
+        result = state["u"].get()
+    return peak.most, result
+
+
+def assert_no_higher(found, plain):
+    assert_alike(found[1], plain[1])
+    assert found[0] <= plain[0]
+
+
+@pytest.mark.pool
+@pytest.mark.parametrize("work", WORKS)
+def test_the_peak_is_no_higher(cupy, work):
+    assert_no_higher(peak_of(cupy, rocmini.fuse(work)), peak_of(cupy, work))
+
+
+@pytest.mark.pool
+@pytest.mark.parametrize("work", WORKS)
+def test_the_peak_is_no_higher_before_a_loop_is_hot(cupy, work):
+    plain = peak_of(cupy, work)
+    with awake(), rocmini.profile() as seen:
+        assert_no_higher(peak_of(cupy, work), plain)
+    assert not seen.launches
+
+
+@pytest.mark.pool
+def test_the_peak_is_no_higher_as_a_loop_gets_hot_and_is_left(cupy, monkeypatch):
+    def loop(xp, state, is_last=False):
+        for _ in range(40):
+            state["u"] += 1
+        state["v"] = abs(state["u"] * 1j) ** 2
+        state["u"] -= state["v"] if is_last else state["v"][::-1]
+
+    monkeypatch.setattr("rocmini.fusion._recording.stretches._FIRST_WORK", 1)
+    works = [loop] * 4 + [functools.partial(loop, is_last=True)]
+    plain, fused = {work: peak_of(cupy, work) for work in {*works}}, []
+    with awake():
+        for work in works:
+            with rocmini.profile() as seen:
+                assert_no_higher(peak_of(cupy, work), plain[work])
+            fused.append(bool(seen.launches))
+    assert fused == [False, False, False, True, True]
 
 
 @pytest.fixture

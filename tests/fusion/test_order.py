@@ -18,7 +18,7 @@ from rocmini.runtime.cache import SHARED
 from rocmini.runtime.deferring import current
 from tests.third_party.fusion_checks import poisoned, uncompiled
 
-from .support import assert_alike, on_host
+from .support import assert_alike, awake, on_host
 
 X = np.array([5.0, 3, 8, 1])
 PACKAGE = str(Path(rocmini.__file__).parent)
@@ -303,6 +303,15 @@ def interrupt():
     raise KeyboardInterrupt
 
 
+def release_locks():
+    """Only a trace function can come between `with` and its end."""
+    from rocmini.switch.fusing.tape import TAPE
+
+    for lock in TAPE.lock, rocmini.runtime.replacing._innermost, SHARED._lock:
+        while lock._is_owned():
+            lock.release()
+
+
 @pytest.mark.parametrize("mode", [mock.MagicMock, uncompiled], ids=["compiled", "postponed"])
 def test_an_interrupt_at_any_line(cupy, mode):
     from rocmini.switch.fusing.tape import TAPE
@@ -328,14 +337,40 @@ def test_an_interrupt_at_any_line(cupy, mode):
             added = on_host(state.x) - X
             assert added.tolist() in ([1] * 4, [int(state.is_done)] * 4)
             assert state.doubled is None or on_host(state.doubled).tolist() == (2 * X).tolist()
-            while (
-                TAPE.lock._is_owned()
-            ):  # only a trace function can come between `with` and its end
-                TAPE.lock.release()
-            for lock in rocmini.runtime.replacing._innermost, SHARED._lock:
-                while lock._is_owned():
-                    lock.release()
+            release_locks()
         assert "kernel" in work.explain() or mode is uncompiled
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_interrupt", [True, False], ids=["interrupt", "handler"])
+def test_catching_up_is_disturbed_at_any_line(cupy, monkeypatch, is_interrupt):
+    monkeypatch.setattr("rocmini.switch.fusing.buffers.SLACK", 0)
+    monkeypatch.setattr("rocmini.switch.fusing.tape.NEGLIGIBLE", 0)
+    state = types.SimpleNamespace()
+
+    def work():
+        state.x += 1
+        state.is_added = True
+        state.y = abs(state.x * 1j) ** 2
+
+    def disturb():
+        interrupt() if is_interrupt else signal.raise_signal(signal.SIGUSR1)
+
+    def reset():
+        vars(state).update(x=cupy.asarray(X), y=None, is_added=False)
+
+    old = signal.signal(signal.SIGUSR1, lambda *_: state.x.get())
+    try:
+        with awake(), uncompiled():
+            reset(), work(), state.y.get(), reset()
+            for _ in at_every_line(work, disturb):
+                added = on_host(state.x) - X
+                assert added.tolist() in ([1] * 4, [int(state.is_added)] * 4)
+                assert state.y is None or on_host(state.y).tolist() == ((X + 1) ** 2).tolist()
+                release_locks()
+                reset()
+    finally:
+        signal.signal(signal.SIGUSR1, old)
 
 
 def test_a_signal_handler_that_reads_an_array_at_any_line(cupy):

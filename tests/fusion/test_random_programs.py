@@ -7,7 +7,7 @@ import rocmini
 from tests.third_party.fusion_checks import uncompiled
 
 from .programs import Program, Writes, arguments
-from .support import compare
+from .support import awake, compare
 
 # Single precision may enter a program at any step, whatever the dtype of its results.
 EPS = np.finfo("float32").eps
@@ -48,6 +48,13 @@ def test_programs_that_are_only_postponed(cupy, cold, seed):
     with uncompiled():
         compare(cupy, Writes(seed, 30), *Writes.arguments(seed), is_exact=True)
         compare(cupy, Program(seed, 8), *arguments(seed), eps=EPS, vendor=switched)
+
+
+@pytest.mark.parametrize("seed", seeds(3, 100))
+def test_programs_that_release_memory_before_they_are_hot(cupy, cold, monkeypatch, seed):
+    monkeypatch.setattr("rocmini.switch.fusing.tape.NEGLIGIBLE", 0)
+    compare(cupy, Writes(seed, 30), *Writes.arguments(seed), is_exact=True, fuse=awake())
+    compare(cupy, Program(seed, 16), *arguments(seed), eps=EPS, vendor=switched, fuse=awake())
 
 
 @pytest.mark.parametrize("seed", seeds(0, 20))

@@ -43,6 +43,7 @@ class Stretch:
         self.next: dict[Hashable, Any] = {}  # by the recorder's key for one more operation
         self.endings: dict[Hashable, Ending] = {}
         self.is_break_point: bool | None = None
+        self.leads_to_hot = False  # whether a stretch that begins with this one is compiled
         self._crowding: tuple[int, int] = (_CONTEXT + 1, 0)
         self.length: int = parent.length + 1 if parent else 0
         self.alignments: tuple[int, ...] = parent.alignments + alignments if parent else ()
@@ -93,6 +94,11 @@ class Ending:
         self.error = ""  # of a failure that has yet to be reported
         self.plans: dict[Hashable, Fused] = {}  # by device, until they are bound
 
+    def make_hot(self) -> None:
+        self.is_hot = True
+        for stretch in self.stretch._last(self.stretch.length):
+            stretch.leads_to_hot = True
+
     def job(self) -> Job:
         stretch, blank = self.stretch, frozenset(self.stretch.blank)
         return Job(stretch.operations(), stretch.alignments, self._held, self._alive, blank)
@@ -142,5 +148,6 @@ class Tree:
         wanted = min(_FIRST_WORK * 2 ** min(self._hot / _DOUBLING, 32), _MOST_WORK)
         done = ending.runs * ending.stretch.work
         if ending.runs >= _REPEATS and done >= wanted:
-            ending.is_hot, self._hot = True, self._hot + 1
+            ending.make_hot()
+            self._hot += 1
         return ending.runs >= 2 and 2 * done >= wanted

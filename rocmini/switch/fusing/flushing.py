@@ -74,6 +74,14 @@ class Pending:
         latest = ((run := self.run) and (run.device, run.stream)) or self._late
         return bool(latest) and latest[1] is not stream
 
+    def release(self, run: Run, numbers: list[int]) -> None:
+        """CuPy's kernels need the buffers, so work that will not be fused is run before they go."""
+        may_be_fused = run.site is None or run.stretch.leads_to_hot
+        if run.has_begun_unfused or (len(run.arrays) == len(run.origins) and not may_be_fused):
+            run.undisturbed(run.catch_up, (self, "is_quiet", True), *_unhooked())
+        for number in numbers:
+            run.release(number)
+
     def _finish_after_failure(self, run: Run) -> None:
         """If it fails again, the work stays pending, so that no unfilled array is ever read."""
         try:
@@ -90,7 +98,8 @@ class Pending:
             if run.launches is None and (ending := run.end()).stretch.length:
                 gpu = dispatch.gpu(run.device, dispatch.overrides)
                 is_usual = is_first_try and run.owner == _get_ident() and not run.is_captured
-                if is_usual and run.device == get_device() and (bound := SHARED.get((gpu, ending))):
+                is_usual = is_usual and run.device == get_device() and not run.has_begun_unfused
+                if is_usual and (bound := SHARED.get((gpu, ending))):
                     run.prepare(ending, bound)
                 if run.launches is None:
                     may_compile &= is_first_try
@@ -111,11 +120,11 @@ class Pending:
     def _finish_slowly(self, run: Run, gpu: Any, may_compile: bool) -> None:
         if run.launches is None:  # or a signal handler has come in between
             ending = run.end()
-            bound = None if run.has_begun_unfused else SHARED.get((gpu, ending))
-            if may_compile and not (bound or ending.has_failed or run.has_begun_unfused):
+            bound = SHARED.get((gpu, ending))
+            if may_compile and not (bound or ending.has_failed):
                 bound = self._bound(run, ending, gpu)
             with gpu.capturable(bound, *run.arrays.values()):
-                if bound:
+                if bound and not run.has_begun_unfused:
                     run.prepare(ending, bound)
                 if run.launches is None:
                     run.run_unfused()
@@ -124,7 +133,8 @@ class Pending:
 
     def _bound(self, run: Run, ending: Ending, gpu: Any) -> Bound | None:
         """A stretch that another thread has cut short ends at a chance point, so it must repeat."""
-        ending.is_hot |= run.site is None and run.owner == _get_ident()
+        if (run.site is None and run.owner == _get_ident()) or run.lacks_room_unfused():
+            ending.make_hot()
         if not ending.is_hot and not self.tree.count(ending):
             return None
         try:

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from types import SimpleNamespace
 from typing import Any
 
-from rocmini.fusion.engine import Ending, Number, Stretch, View, are_needed
+from rocmini.fusion.engine import Ending, Number, Operation, Stretch, View, are_needed
 from rocmini.runtime.replacing import exhaust
 
 from .binding import Bound
@@ -74,15 +74,27 @@ class Run(Buffers):
     def has_begun_unfused(self) -> bool:
         return self._done is not None
 
+    def lacks_room_unfused(self) -> bool:
+        """Whether CuPy's kernels would need more memory than they do in the unfused program."""
+        return not self.has_begun_unfused and sum(self.end().unfused.new) > self.room
+
     def run_unfused(self) -> None:
-        """CuPy runs no Python after a ufunc's launch. The other operations can be repeated."""
         ending = self.end()
-        (operations, new), first_new = ending.unfused, len(ending.stretch.alignments)
-        is_needed = [True] * len(operations)
+        self._run_each(ending.stretch, *ending.unfused)
+        self.launches = iter(())
+
+    def catch_up(self) -> None:
+        """Runs the operations so far in their own buffers. The recording can go on after that."""
+        if not self.is_ending:
+            self._run_each(self.stretch, self.stretch.operations(), ())
+
+    def _run_each(self, stretch: Stretch, operations: list[Operation], new: Sequence[int]) -> None:
+        """CuPy runs no Python after a ufunc's launch. The other operations can be repeated."""
+        is_needed, first_new = [True] * len(operations), len(stretch.alignments)
         if self._done is None:
             self._scratch, self._done = {}, []
-        else:  # the program may have dropped the results for which there was no memory
-            is_needed = are_needed(ending.stretch.operations(), self.arrays.keys() - self.dead())
+        elif self.is_ending:  # the program may have dropped results for which there was no memory
+            is_needed = are_needed(stretch.operations(), self.arrays.keys() - self.dead())
         done, scratch = self._done, self._scratch
         arrays: dict[View, Any] = {}  # CuPy copies an operand that overlaps another array
 
@@ -103,10 +115,10 @@ class Run(Buffers):
 
         for (rule, operands, out), is_wanted in [*zip(operations, is_needed)][len(done) :]:
             if is_wanted:
-                done.extend(itertools.starmap(rule.unfused, [[*map(given, (*operands, out))]]))
+                call = itertools.starmap(rule.unfused, [[*map(given, (*operands, out))]])
+                done.extend(map(id, call))  # since the result would keep its memory in use
             else:
                 done.append(None)
-        self.launches = iter(())
 
     def undisturbed(self, job: Callable[[], None], *changes: tuple[Any, str, Any]) -> None:
         """Runs a job on this stream, with attributes changed, and none of the program's code.

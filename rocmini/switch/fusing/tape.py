@@ -203,8 +203,8 @@ class Tape(Pending):
                 if found is not None:
                     move.dead, move.verdict = dead, (found, run.added, run.peak)
                 released = found or []
-            for number in released:
-                run.release(number)
+            if released:
+                self.release(run, released)
         out = run.new_result(move.kind, move.nbytes, run.allocator)
         return None if out is None else move.stretch, out
 
@@ -264,9 +264,8 @@ class Tape(Pending):
                 size = shape if type(shape) is int else math.prod(shape)
                 if (nbytes := int(size) * np.dtype(dtype).itemsize) <= NEGLIGIBLE:
                     return
-                released = run.to_release(nbytes, run.dead(), run.stretch.blank)
-                for number in released or ():
-                    run.release(number)
+                if released := run.to_release(nbytes, run.dead(), run.stretch.blank):
+                    self.release(run, released)
             except TypeError:
                 pass  # CuPy says what is wrong
             finally:
