@@ -256,7 +256,10 @@ def test_joins_pads_and_copies(cupy, rng, mode):
         joined += xp.concatenate([x, y > 0]), xp.concatenate([x[:0], y])
         padded = xp.pad(x, 2), xp.pad(x.T, 1), xp.pad(x, (1, 2)), xp.pad(x, [[0, 0], [3, 0]])
         copied = x.T.copy(), x.T.copy("K"), x.copy("F"), xp.ones((2, 3), "F"), xp.ones(3, "?")
-        return *joined, *padded, *copied, joined[0][2:9] * 2
+        copied += xp.ascontiguousarray(x.T), xp.ascontiguousarray(x), xp.ascontiguousarray(y[::-2])
+        values = 2, 0.1, -0.0, -1e-60, 2**53 - 1, np.nan
+        full = [xp.full_like(a, v) for a in (x, x.T, x[0, 0], y.astype("D")) for v in values]
+        return *joined, *padded, *copied, *full, joined[0][2:9] * 2
 
     with mode():
         compare(cupy, work, *random(rng, (2, 5, 7), "f"), is_exact=True)

@@ -122,7 +122,7 @@ def _cleared(array: Any) -> Any:
     return array
 
 
-def _full(value: bool, shape: Any, dtype: Any = float, order: Any = "C") -> Any:
+def _full(value: float, shape: Any, dtype: Any = float, order: Any = "C") -> Any:
     if order == "C" and (lengths := _integers(shape)) and isinstance(dtype, np.dtype | type | str):
         call = "full", lengths, dtype, _number_of(dtype)
         return _record(call, rules.of_full, call, (value,))
@@ -144,6 +144,14 @@ def _zeros_like(a: Any, dtype: Any = None, order: Any = "K") -> Any:
     return _cleared(cupy.empty_like(a, dtype, order))
 
 
+def _full_like(a: Any, fill_value: Any) -> Any:
+    """CuPy's own way converts the numbers that could round to zero, twice or out of range."""
+    is_usual = type(a) is ndarray and a._c_contiguous and a.dtype.kind in "fc"
+    if is_usual and type(fill_value) in (int, float) and 2**-53 < abs(fill_value) < 2**53:
+        return _full(fill_value, a.shape, a.dtype)
+    return None
+
+
 def _converted(self: Any, dtype: Any, order: Any = "K", *, copy: Any = True) -> Any:
     """CuPy's own way would be recorded too, but at twice the cost."""
     if type(self) is not ndarray or not isinstance(dtype, np.dtype | type | str):
@@ -156,6 +164,10 @@ def _converted(self: Any, dtype: Any, order: Any = "K", *, copy: Any = True) -> 
 
 def _copied(self: Any, order: Any = "C") -> Any:
     return _converted(self, self.dtype, order)
+
+
+def _contiguous(a: Any) -> Any:
+    return _copied(a) if type(a) is ndarray and not a._c_contiguous else None
 
 
 def _integers(values: Any) -> tuple[Any, ...] | None:
@@ -256,6 +268,8 @@ def entries() -> list[Wrapper]:
         (cupy, "pad", _or_plain(_padded)),
         (cupy._core, "concatenate_method", _or_plain(_concatenated)),
         (cupy, "zeros_like", _or_plain(_zeros_like)),
+        (cupy, "full_like", _or_plain(_full_like)),
+        (cupy, "ascontiguousarray", _or_plain(_contiguous)),
         (cupy, "vdot", _or_plain(_vdot)),
         (cupy, "roll", _or_plain(_roll)),
     ]
