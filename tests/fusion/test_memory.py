@@ -11,7 +11,7 @@ import rocmini
 from rocmini.fusion._recording.rooms import Spare, assign_rooms
 from tests.third_party.fusion_checks import uncompiled
 
-from .support import assert_alike, awake
+from .support import assert_alike, awake, compare
 
 N = 2**17
 
@@ -130,6 +130,12 @@ def test_the_peak_is_no_higher_as_a_loop_gets_hot_and_is_left(cupy, monkeypatch)
                 assert_no_higher(peak_of(cupy, work), plain[work])
             fused.append(bool(seen.launches))
     assert fused == [False, False, False, True, True]
+
+
+def test_a_stretch_is_not_split_if_that_saves_no_memory(cupy, monkeypatch):
+    monkeypatch.setattr("rocmini.switch.fusing.buffers.Buffers.room", -(2**40))
+    launches = compare(cupy, lambda xp, x: (x * 3 - 1) * x + 2, np.arange(77.0), is_exact=True)
+    assert len(launches) == 1
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ transform and its inverse, if they share a kernel.
 """
 
 import dataclasses
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -83,6 +84,7 @@ def _is_inverse(back: Node, first: Node) -> bool:
     )
 
 
+@functools.lru_cache(16)
 def _favouring_filters(target: Target) -> Target:
     """Near the length at which a filter across columns stops paying, take the fewer launches."""
     longer = 2 * target.tuning.slow_filtered_column

@@ -97,6 +97,10 @@ class Fused(NamedTuple):
     zeroed: int  # the size of the last of those, if it must be cleared first
     unused: dict[int, int]  # the sizes of dead results whose memory is best released first
 
+    @property
+    def added(self) -> int:
+        return sum(self.new) - sum(self.unused.values())
+
 
 @functools.lru_cache(1024)
 def scratch_of(request: Request, target: Target) -> int:
@@ -107,16 +111,20 @@ def scratch_of(request: Request, target: Target) -> int:
 def plan_fused(job: Job, target: Target, room: int) -> Fused:
     """`room` is the memory that the unfused program would have to spare, in bytes.
 
-    Shorter graphs store more values in the program's own arrays, and so need less scratch.
+    Shorter graphs store more values in the program's own arrays, and so need less scratch. If
+    none fits, the longest of those that need the least is taken.
     """
     requests = [each.rule.detail for each in job.operations if each.rule.name == TRANSFORM]
     room += max((scratch_of(request, target) for request in requests), default=0)
-    room += max(view.nbytes for view in job.views()) // _PADDING
-    longest = len(job.operations)
+    margin = max(view.nbytes for view in job.views()) // _PADDING
+    plans, longest = list[Fused](), len(job.operations)
     while True:
-        plan = _plan(job, target, longest)
-        if sum(plan.new) - sum(plan.unused.values()) <= room or longest == 1:
+        plans.append(plan := _plan(job, target, longest))
+        if plan.added <= room + margin:
             return plan
+        if longest == 1:
+            least = min(plan.added for plan in plans)
+            return next(plan for plan in plans if plan.added <= least + margin)
         longest = ceil_div(longest, 2)
 
 
