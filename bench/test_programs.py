@@ -40,11 +40,12 @@ def name(request, tmp_path):
 
 def test_program(name, tmp_path, benchmark):
     def run(side, *saved, size="everyday", solves=SOLVES):
-        """Seconds: of the process if it solved once, its first solve, the slowest, the usual."""
+        """Seconds: the process if it solved once; its first, slowest, usual and all solves."""
         command = *SIDES[side], SCRIPT, name, size, solves, *saved
         line, seconds = run_python(tmp_path / side, *command)
         first, *later = json.loads(line)
-        return seconds - sum(later), first, max(later), statistics.median(later[solves // 2 :])
+        usual = statistics.median(later[solves // 2 :])
+        return seconds - sum(later), first, max(later), usual, first + sum(later)
 
     cold = benchmark.pedantic(lambda: {side: run(side, tmp_path / f"{side}.npy") for side in SIDES})
     again = [{side: run(side) for side in SIDES} for _ in range(REPEATS)]

@@ -2,12 +2,14 @@
 
 import statistics
 
-PROCESS, FIRST, SLOWEST, USUAL = range(4)  # as `test_programs.py` records them
+PROCESS, FIRST, SLOWEST, USUAL, ALL = range(5)  # as `test_programs.py` records them
 MEASURES = {
     "whole process, caches empty": ("cold", PROCESS),
     "whole process, kernels on disk": ("stored", PROCESS),
     "first solve, caches empty": ("cold", FIRST),
     "first solve, kernels on disk": ("stored", FIRST),
+    "all 24 solves, caches empty": ("cold", ALL),
+    "all 24 solves, kernels on disk": ("stored", ALL),
     "later solves": ("stored", USUAL),
     "later solves, at large sizes": ("large", USUAL),
 }
