@@ -40,7 +40,7 @@ class Report:
             self.lines.append(line)
 
 
-class Breaks(Report):
+class Breaks:
     """How often fusion stopped at each line of a program."""
 
     def __init__(self) -> None:

@@ -78,9 +78,16 @@ class Pending:
         """CuPy's kernels need the buffers, so work that will not be fused is run before they go."""
         may_be_fused = run.site is None or run.stretch.leads_to_hot
         if run.has_begun_unfused or (len(run.arrays) == len(run.origins) and not may_be_fused):
-            run.undisturbed(run.catch_up, (self, "is_quiet", True), *_unhooked())
+            self._quietly(run, run.catch_up)
         for number in numbers:
             run.release(number)
+
+    def _quietly(self, run: Run, job: Callable[[], None]) -> None:
+        """Runs a job whose ufuncs launch their kernels, even while `cupy.fuse` traces."""
+        state = HOOK.cupys.thread_local
+        flags = [name for name in ("is_old_fusing", "is_new_fusing") if getattr(state, name, False)]
+        changes = (self, "is_quiet", True), (HOOK, "is_fusing", False.__bool__)
+        run.undisturbed(job, *changes, *((state, name, False) for name in flags))
 
     def _finish_after_failure(self, run: Run) -> None:
         """If it fails again, the work stays pending, so that no unfilled array is ever read."""
@@ -104,7 +111,7 @@ class Pending:
                 if run.launches is None:
                     may_compile &= is_first_try
                     job = functools.partial(self._finish_slowly, run, gpu, may_compile)
-                    run.undisturbed(job, (self, "is_quiet", True), *_unhooked())
+                    self._quietly(run, job)
             if run.launches:
                 exhaust(run.launches)
             if self.run is run:
@@ -156,13 +163,6 @@ class Pending:
 
 def _is_capturing(stream: Any) -> bool:
     return (address := vars(stream)["ptr"]) != 0 and cupy.cuda.runtime.streamIsCapturing(address)
-
-
-def _unhooked() -> list[tuple[Any, str, Any]]:
-    """The changes that make a ufunc launch its kernel, even while `cupy.fuse` traces a function."""
-    state = HOOK.cupys.thread_local
-    flags = [name for name in ("is_old_fusing", "is_new_fusing") if getattr(state, name, False)]
-    return [(HOOK, "is_fusing", False.__bool__), *((state, name, False) for name in flags)]
 
 
 @contextlib.contextmanager

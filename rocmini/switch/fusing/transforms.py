@@ -31,18 +31,13 @@ _MOST_SCRATCH = 256  # bytes an item of the result, for Bluestein's algorithm in
 
 def _is_short_of_memory(request: Request) -> bool:
     """Whether the result and the scratch, which a recorded transform takes later, might not fit."""
-    items, free = (
-        math.prod(request.out_shape),
-        (_POOL.get_limit() or _capacity()) - _POOL.used_bytes(),
-    )
+    items = math.prod(request.out_shape)
+    free = (_POOL.get_limit() or _capacity()) - _POOL.used_bytes()
     if _MOST_SCRATCH * items < free:
         return False
     check_limits(request)
-    return (
-        items * request.out_dtype.itemsize
-        + scratch_of(request, cast(Executor, default_backend()).target)
-        > free
-    )
+    scratch = scratch_of(request, cast(Executor, default_backend()).target)
+    return items * request.out_dtype.itemsize + scratch > free
 
 
 @functools.cache
