@@ -9,6 +9,7 @@ import pytest
 
 import rocmini
 from rocmini.fusion._recording.rooms import Spare, assign_rooms
+from rocmini.fusion.engine import Tree
 from tests.third_party.fusion_checks import uncompiled
 
 from .support import assert_alike, awake, compare
@@ -102,6 +103,16 @@ def assert_no_higher(found, plain):
 @pytest.mark.parametrize("work", WORKS)
 def test_the_peak_is_no_higher(cupy, work):
     assert_no_higher(peak_of(cupy, rocmini.fuse(work)), peak_of(cupy, work))
+
+
+@pytest.mark.pool
+@pytest.mark.parametrize("work", [w for w in WORKS if w not in (unfused_terms, narrowing)])
+def test_the_peak_is_no_higher_if_compiling_fails(cupy, monkeypatch, work):
+    """The two that are left out give up a buffer that CuPy's kernels must then allocate again."""
+    monkeypatch.setattr("rocmini.switch.fusing.tape.TAPE.tree", Tree())
+    with uncompiled(), rocmini.profile() as seen:
+        assert_no_higher(peak_of(cupy, rocmini.fuse(work)), peak_of(cupy, work))
+    assert not seen.launches
 
 
 @pytest.mark.pool
