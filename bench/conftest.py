@@ -6,6 +6,7 @@ import re
 
 import pytest
 
+import rocmini
 from rocmini.runtime.dispatch import default_backend
 
 from .harness import ON_GPU, Clock, relative_error, xp
@@ -74,3 +75,21 @@ def compare(request, benchmark):
         yield run
     if ON_GPU and xp.get_default_memory_pool().total_bytes() > 2**32:
         xp.get_default_memory_pool().free_all_blocks()
+
+
+@pytest.fixture
+def switched(compare, request):
+    """switched(family, case, job): times one CuPy job with the switch on, or off for the peer."""
+
+    def run(family, case, job, *, calls, tolerance, **options):
+        if request.node.callspec.params["compare"] == "peer":
+            return compare(family, case, job, job, calls=calls)
+        try:
+            expected = job()
+        except Exception:  # as on ROCm, where the row has no peer
+            expected = tolerance = None
+        with rocmini.patch_cupy():
+            options |= {"calls": calls, "tolerance": tolerance}
+            compare(family, case, job, lambda: expected, **options)
+
+    return run

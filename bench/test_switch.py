@@ -5,8 +5,6 @@ import functools
 import pytest
 import scipy.sparse
 
-import rocmini
-
 from .harness import ON_GPU, peer_module, peer_sparse, random, xp
 
 pytestmark = pytest.mark.skipif(not ON_GPU, reason="the switch needs a GPU")
@@ -20,16 +18,9 @@ def poisson(side):
 
 
 @pytest.fixture
-def switch(compare, request):
+def switch(switched):
     def run(case, job, tolerance, calls=1):
-        if request.node.callspec.params["compare"] == "peer":
-            return compare("the switch", case, job, job, calls=calls)
-        try:
-            expected = job()
-        except Exception:  # as on ROCm, where the row has no peer
-            expected = tolerance = None
-        with rocmini.patch_cupy():
-            compare("the switch", case, job, lambda: expected, tolerance=tolerance, calls=calls)
+        switched("the switch", case, job, tolerance=tolerance, calls=calls)
 
     return run
 

@@ -12,12 +12,12 @@ from rocmini.runtime.executor import Array, ArrayLike, Backend, Executor
 from rocmini.runtime.integers import Integers
 
 from ._calling import backend_and_array, on_arrays
-from ._engines.direct import MAX_RANK, MAX_TAPS, convolve_directly
+from ._coefficients import for_kernels
+from ._engines import direct
+from ._engines.direct import MAX_RANK, MAX_TAPS
 
-# Fitted on an H100: transforms cost about as much as this many taps per item, along
-# one axis and along several, and their launches as much as this many products.
-_TAPS_ALONG_ONE, _TAPS_ALONG_SEVERAL, _LAUNCH_PRODUCTS = 16, 72, 2**28
-_LONGEST_SUM = 512  # taps; a thread adds them up one after another
+_LAUNCH_PRODUCTS = 2**30  # that take as long as the launches of the transforms
+_LONGEST_SUM = 1024  # taps; a thread adds them up one after another
 _EXACT_PRODUCT = 2**44  # of the two norms; below it, a transform's rounding is far below 1/2
 
 
@@ -112,21 +112,16 @@ def _convolve(backend: Backend, in1: Array, in2: Array, mode: str, method: str) 
         raise ValueError(f"in1 and in2 cannot be empty; their shapes are {in1.shape}, {in2.shape}")
     if in1.ndim == 0:
         return in1 * in2
-    pairs = list(zip(in1.shape, in2.shape))
-    if mode == "valid" and any(n < m for n, m in pairs) and any(n > m for n, m in pairs):
-        raise ValueError(
-            "For 'valid' mode, one must be at least as large as the other in every dimension; "
-            f"in1 has shape {in1.shape} and in2 has shape {in2.shape}"
-        )
-    check_size("the result", shape := _output_shape(in1, in2, mode))
+    check_nested(in1, in2, mode)
+    check_size("the result", shape := output_shape(in1, in2, mode))
 
     dtype = np.promote_types(in1.dtype, in2.dtype)
     is_integer, working = dtype.kind in "biu", np.dtype("f") if dtype.char == "e" else dtype
     method = "direct" if min(in1.size, in2.size) == 1 else method
-    starts = tuple((n + m - 1 - kept) // 2 for (n, m), kept in zip(pairs, shape))
+    starts = tuple((n + m - 1 - kept) // 2 for n, m, kept in zip(in1.shape, in2.shape, shape))
     is_host, draft = not isinstance(backend, Executor), None
     if is_host and method != "fft" and not (np.isfinite(in1).all() and np.isfinite(in2).all()):
-        full = _convolve_non_finite(backend, in1.astype(working), in2.astype(working), method)
+        full = convolve_non_finite(backend, in1.astype(working), in2.astype(working), method)
         return full[tuple(slice(i, i + n) for i, n in zip(starts, shape))].astype(dtype)
     if method == "fft" or (method == "auto" and not _prefers_direct(backend, in1, in2, mode)):
         inputs = [x.astype(float if is_integer else working, copy=False) for x in (in1, in2)]
@@ -138,12 +133,22 @@ def _convolve(backend: Backend, in1: Array, in2: Array, mode: str, method: str) 
         elif method == "fft" or math.prod(map(norm2, inputs)) < _EXACT_PRODUCT:
             rounded = backend.xp.rint(fftconvolve(inputs[0], inputs[1], mode))
             return rounded.astype(np.uint64 if dtype == np.uint64 else np.int64).astype(dtype)
-    in1, in2 = (x.astype(working, copy=False) for x in (in1, in2))
     if not isinstance(backend, Executor):
+        in1, in2 = (x.astype(working, copy=False) for x in (in1, in2))
         return in_scipy("convolve", in1, in2, mode, "direct").astype(dtype, copy=False)
-    taps, signal = sorted((in2, in1), key=lambda x: x.size)
-    draft = None if draft is None else backend.xp.ascontiguousarray(draft)
-    return convolve_directly(backend, signal, taps, starts, shape, draft).astype(dtype, copy=False)
+    taps, signal = map(for_kernels, sorted((in2, in1), key=lambda x: x.size))
+    out = backend.empty(shape, working) if draft is None else backend.xp.ascontiguousarray(draft)
+    direct.convolve(backend, signal, taps, out, starts, repairs=draft is not None)
+    return out.astype(dtype, copy=False)
+
+
+def check_nested(in1: Array, in2: Array, mode: str) -> None:
+    pairs = list(zip(in1.shape, in2.shape))
+    if mode == "valid" and any(n < m for n, m in pairs) and any(n > m for n, m in pairs):
+        raise ValueError(
+            "For 'valid' mode, one must be at least as large as the other in every dimension; "
+            f"in1 has shape {in1.shape} and in2 has shape {in2.shape}"
+        )
 
 
 def _is_known_finite(backend: Backend, draft: Array, in1: Array, in2: Array) -> bool:
@@ -157,7 +162,7 @@ def _is_known_finite(backend: Backend, draft: Array, in1: Array, in2: Array) -> 
     return not any_true(backend, ~backend.xp.isfinite(draft))
 
 
-def _convolve_non_finite(
+def convolve_non_finite(
     backend: Backend, in1: np.ndarray, in2: np.ndarray, method: str
 ) -> np.ndarray:
     """The full convolution. SciPy's direct method would multiply a NaN by the zero padding."""
@@ -174,13 +179,14 @@ def _prefers_direct(backend: Backend, in1: Array, in2: Array, mode: str) -> bool
     if not isinstance(backend, Executor):
         return in_scipy("choose_conv_method", in1, in2, mode) == "direct"
     overlaps = list(map(min, in1.shape, in2.shape))
-    outputs = math.prod(_output_shape(in1, in2, mode))
+    outputs = math.prod(output_shape(in1, in2, mode))
     terms, axes = math.prod(overlaps), sum(n > 1 for n in overlaps)
-    as_many = _TAPS_ALONG_ONE if axes < 2 else _TAPS_ALONG_SEVERAL
+    tuning = backend.target.tuning
+    as_many = tuning.direct_taps if axes < 2 else tuning.direct_taps_across
     transforms = as_many * max(outputs, in1.size, in2.size) + _LAUNCH_PRODUCTS
     return in1.ndim <= MAX_RANK and terms <= _LONGEST_SUM and terms * outputs <= transforms
 
 
-def _output_shape(in1: Array, in2: Array, mode: str) -> tuple[int, ...]:
+def output_shape(in1: Array, in2: Array, mode: str) -> tuple[int, ...]:
     pairs = zip(in1.shape, in2.shape)
     return tuple({"full": n + m - 1, "same": n, "valid": abs(n - m) + 1}[mode] for n, m in pairs)

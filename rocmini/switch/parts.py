@@ -31,6 +31,11 @@ def _built(functions: str, body: str) -> Row:
 
 
 _FOURIER = "fft fft2 fftn ifft ifft2 ifftn rfft rfft2 rfftn irfft irfft2 irfftn hfft ihfft"
+_FILTERS = "lfilter filtfilt sosfilt sosfiltfilt upfirdn resample_poly decimate"
+_IMAGE_FILTERS = (
+    "correlate1d convolve1d gaussian_filter gaussian_filter1d uniform_filter uniform_filter1d "
+    "sobel prewitt"
+)
 _CSR, _CSC, _COO, _DIA = "csr_array", "csc_array", "coo_array", "dia_array"
 _COMPRESSED = f"{_CSR} {_CSC}"
 _NONLINEAR = (
@@ -113,5 +118,11 @@ SIGNAL = {
         _built("periodogram welch csd coherence stft istft spectrogram", "signals.as_scipy"),
         _built("czt zoom_fft resample", "signals.as_scipy"),
         _around("CZT.__call__", "signals.planned_czt"),
+        *(_around(name, f"filters.{name}") for name in _FILTERS.split()),
+        _around("_signaltools._correlate2d", "filters.convolve_2d"),
+    ],
+    "cupyx.scipy.ndimage": [
+        _around("_filters._correlate_or_convolve", "images.correlate_or_convolve"),
+        *(_around(name, f"images.{name}") for name in _IMAGE_FILTERS.split()),
     ],
 }

@@ -65,8 +65,8 @@ def patch_cupy(
     sparse : bool
         Whether to patch ``cupyx.scipy.sparse`` and its ``linalg``.
     signal : bool
-        Whether to patch the functions of ``cupyx.scipy.signal`` that `rocmini.signal` also has. The
-        rest of that package follows `fft`.
+        Whether to patch the functions of ``cupyx.scipy.signal`` that `rocmini.signal` also has, and
+        the linear filters of ``cupyx.scipy.ndimage``. The rest of those packages follows `fft`.
     fuse : bool
         Whether to fuse the loops that repeat often enough, as `rocmini.fuse` would.
 

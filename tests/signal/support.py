@@ -38,3 +38,10 @@ def launches(where, name, *signals, **options):
     with rocmini.profile() as seen:
         results(where, name, *signals, **options)
     return [launch.name for launch in seen.launches if launch.name != "ramp"]
+
+
+def compiled(job):
+    """The names of the kernels that a job compiles or loads."""
+    with rocmini.profile() as seen:
+        job()
+    return [compile.name for compile in seen.compiles]

@@ -52,6 +52,12 @@ class Tuning:
     sort_few_tiles: int = _knob("sorts", 0, 4096)  # whose counts are scanned in one launch
     stage_blocks: int = _knob("solvers", 1, 2, 4, 8)  # per compute unit
 
+    filter_threads: int = _knob("filters", 128, 256)  # of a direct convolution
+    filter_run_bytes: int = _knob("filters", 32, 64)  # of the outputs in a thread's registers
+    # The taps that cost as much as a convolution's transforms, along one axis and along several.
+    direct_taps: int = _knob("convolutions", 32, 64, 96, 128, 192, 256)
+    direct_taps_across: int = _knob("convolutions", 96, 160, 256, 384, 512, 768)
+
 
 CHOICES = {knob.name: knob.metadata["choices"] for knob in fields(Tuning)}
 WORK = {knob.name: knob.metadata["work"] for knob in fields(Tuning)}
@@ -90,6 +96,10 @@ NVIDIA = Tuning(
     sort_tile_bytes=32 * KIB,
     sort_few_tiles=4096,
     stage_blocks=4,
+    filter_threads=256,
+    filter_run_bytes=64,
+    direct_taps=128,
+    direct_taps_across=384,
 )
 # It differs where AMD's machine code, or the crowded model, asks for it. No card has timed it.
 CDNA = replace(
@@ -106,6 +116,7 @@ CDNA = replace(
     sort_threads=256,
     sort_tile_bytes=16 * KIB,
     sort_few_tiles=0,
+    filter_run_bytes=32,
 )
 RDNA = replace(
     CDNA,

@@ -189,6 +189,21 @@ template <class T> DEVICE void store_word(T* to, T word) {
 
 #endif
 
+// A copy from memory to LDS that holds no register, so that any number can be in flight. Its result
+// may be read after `await_copies` and a barrier.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+constexpr bool HAS_ASYNC_COPIES = true;
+template <class T> DEVICE void copy_async(T* to, const T* from) {
+  const u32 address = __cvta_generic_to_shared(to);
+  asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(address), "l"(from), "n"(sizeof(T)));
+}
+DEVICE void await_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+#else
+constexpr bool HAS_ASYNC_COPIES = false;
+template <class T> DEVICE void copy_async(T* to, const T* from) { *to = *from; }
+DEVICE void await_copies() {}
+#endif
+
 // The block's LDS, as the kernel's own struct. It is dynamic because CUDA caps static LDS at 48 KB.
 #ifdef ROCMINI_EMULATOR
 DEVICE void* lds_start() { return emulator::machine->lds; }

@@ -1,0 +1,252 @@
+"""New bodies for the time-domain filters of `cupyx.scipy.signal`.
+
+They keep CuPy's dtypes, and its form of a filter's state: the last inputs, then the last outputs.
+"""
+
+import math
+import numbers
+from typing import Any
+
+import cupy
+import numpy as np
+
+from rocmini import signal
+from rocmini.primitives.map import Map
+from rocmini.runtime.arrays import is_aligned
+from rocmini.runtime.executor import Array, Executor
+from rocmini.runtime.locating import locate
+from rocmini.signal.engine import MAX_ORDER, MAX_RANK, cascade, convolve, normalized, rounded
+from rocmini.signal.filtering import apply_filter, sections_first, sections_last, transfer_function
+from rocmini.signal.multirate import resample_in
+from rocmini.signal.zero_phase import cascade_both_ways, checked_padding, rational_both_ways
+
+from .declining import NotCovered, or_cupys
+
+_DOUBLE = np.dtype(float)
+# Each has a thread for each section of each signal, or for each signal.
+_TO_STATE = Map(
+    "section_state",
+    "raw C sos, raw T history, int64 sections",
+    "T first, T second",
+    """const i64 row = i % sections * 6, at = 4 * i;
+    first = history[at + 1] * sos[row + 1] + history[at] * sos[row + 2]
+            - history[at + 3] * sos[row + 4] - history[at + 2] * sos[row + 5];
+    second = history[at + 1] * sos[row + 2] - history[at + 3] * sos[row + 5]""",
+)
+_LAST_STEP = Map(
+    "section_step",
+    "raw C sos, int64 sections",
+    "T item, raw T state, raw T history",
+    """for (i64 s = 0; s < sections; s++) {
+      const i64 row = 6 * s, own = 2 * (i * sections + s), at = 2 * own;
+      const T x = item, y = item = x * sos[row] + state[own];
+      state[own] = state[own + 1] + x * sos[row + 1] - y * sos[row + 4];
+      state[own + 1] = x * sos[row + 2] - y * sos[row + 5];
+      history[at] = history[at + 1], history[at + 1] = x;
+      history[at + 2] = history[at + 3], history[at + 3] = y;
+    }""",
+)
+
+
+def _backend(*arrays: Any, waits: bool = False) -> Executor:
+    """Of arrays that the kernels can read. A call that `waits` cannot be part of a graph."""
+    if not all(isinstance(x, cupy.ndarray) and x.dtype.kind in "biufc" for x in arrays):
+        raise NotCovered
+    backend: Any = locate("x", arrays[0])[0]
+    for x in arrays:
+        if locate("x", x)[0] is not backend or not is_aligned(backend, x):
+            raise NotCovered
+        if not x.size or not 0 < x.ndim < MAX_RANK or x.dtype.char == "e":
+            raise NotCovered
+    if backend.device != cupy.cuda.runtime.getDevice() or (waits and backend.is_capturing()):
+        raise NotCovered
+    return backend
+
+
+def _axis(x: Array, axis: Any) -> int:
+    if not isinstance(axis, numbers.Integral) or not -x.ndim <= axis < x.ndim:
+        raise NotCovered
+    return int(axis) % x.ndim
+
+
+def _inexact(*arrays: Array) -> np.dtype:
+    dtype = np.result_type(*[x.dtype for x in arrays])
+    if dtype.kind not in "fc":
+        raise NotCovered
+    return dtype
+
+
+def _ratio_dtype(b: Array, a: Array, x: Array) -> np.dtype:
+    """CuPy divides by `a[0]` first, which takes small integers to half or single precision."""
+    ratio = np.result_type(b.dtype, a.dtype)
+    if b.ndim != 1 or a.ndim != 1 or a.size > MAX_ORDER + 1 or ratio.itemsize < 4:
+        raise NotCovered
+    return np.result_type(ratio if ratio.kind in "fc" else _DOUBLE, x.dtype)
+
+
+def _normalized(b: Array, a: Array, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
+    if (on_host := a.get())[0] == 0:
+        raise NotCovered
+    return normalized(b, on_host, dtype)
+
+
+def _rows(sos: Array, dtype: np.dtype) -> np.ndarray:
+    if sos.shape[1:] != (6,) or ((rows := sos.get())[:, 3] != 1).any():
+        raise NotCovered
+    return rounded(rows, dtype)
+
+
+@or_cupys
+def lfilter(b: Any, a: Any, x: Any, axis: Any = -1, zi: Any = None) -> Any:
+    backend = _backend(x, b, a, *[zi] * (zi is not None), waits=getattr(a, "size", 0) > 1)
+    axis, dtype = _axis(x, axis), _ratio_dtype(b, a, x)
+    inputs, outputs = b.size - 1, a.size - 1
+    if zi is not None and zi.shape != (*x.shape[:axis], inputs + outputs, *x.shape[axis + 1 :]):
+        raise NotCovered
+    filter = transfer_function(backend, *(_normalized(b, a, dtype) if outputs else (b, a)), dtype)
+    if zi is None:
+        return apply_filter(filter, x, axis, dtype)[0]
+    if zi.dtype.kind == "c" and dtype.kind != "c":
+        raise NotCovered
+    past = zi.swapaxes(axis, -1).astype(dtype, copy=False)
+    pasts, b, a = (past[..., :inputs], past[..., inputs:]), rounded(b, dtype), rounded(a, dtype)
+    state = cupy.zeros((*past.shape[:-1], filter.width), dtype)
+    for items, taps in zip(pasts, (b / a[0], a / -a[0])):
+        if count := items.shape[-1]:  # what they add to the next outputs
+            added, batch = backend.empty(items.shape, dtype), items.ndim - 1
+            convolve(backend, items, taps[(None,) * batch], added, [*[0] * batch, count])
+            state[..., :count] += added
+    y = backend.empty(x.shape, dtype)
+    signals = x.swapaxes(axis, -1), y.swapaxes(axis, -1)
+    filter.run(*signals, state)
+    last, parts = backend.empty(zi.shape, dtype), []
+    for old, new in zip(pasts, signals):
+        parts += old[..., new.shape[-1] :], new[..., max(0, new.shape[-1] - old.shape[-1]) :]
+    last.swapaxes(axis, -1)[...] = cupy.concatenate(parts, -1)
+    return y, last
+
+
+@or_cupys
+def sosfilt(sos: Any, x: Any, axis: Any = -1, zi: Any = None) -> Any:
+    backend = _backend(x, sos, *[zi] * (zi is not None), waits=True)
+    axis, dtype = _axis(x, axis), _inexact(x, sos)
+    filter = cascade(backend, _rows(sos, dtype))
+    if zi is None:
+        return apply_filter(filter, x, axis, dtype)[0]
+    shape = len(sos), *x.shape[:axis], 4, *x.shape[axis + 1 :]
+    if zi.shape != shape or (zi.dtype.kind == "c" and dtype.kind != "c"):
+        raise NotCovered
+    history, factors = sections_last(zi, axis).astype(dtype, "C"), rounded(sos, dtype).ravel()
+    state = backend.empty((*history.shape[:-2], filter.width), dtype)
+    pairs, count = state.reshape(-1, 2), np.int64(len(sos))
+    _TO_STATE(backend, factors, history.ravel(), count, pairs[:, 0], pairs[:, 1])
+    # The history is every section's last two inputs and outputs, so those two steps run alone.
+    y = backend.empty(x.shape, dtype)
+    signals, out = x.swapaxes(axis, -1), y.swapaxes(axis, -1)
+    state = filter.run(signals[..., :-2], out[..., :-2], state, True).ravel()
+    tail = signals[..., -2:].astype(dtype, "C")
+    for items in tail.reshape(-1, tail.shape[-1]).T:
+        _LAST_STEP(backend, factors, count, items, state, history.ravel())
+    out[..., -2:] = tail
+    return y, cupy.ascontiguousarray(sections_first(history, axis))
+
+
+@or_cupys
+def filtfilt(
+    b: Any,
+    a: Any,
+    x: Any,
+    axis: Any = -1,
+    padtype: Any = "odd",
+    padlen: Any = None,
+    method: Any = "pad",
+    irlen: Any = None,
+) -> Array:
+    b, a = cupy.atleast_1d(b, a)
+    backend = _backend(x, b, a, waits=True)
+    axis, dtype = _axis(x, axis), _ratio_dtype(b, a, x)
+    b, a = _normalized(b, a, dtype)
+    if method != "pad" or a.sum(dtype=complex) == 0:
+        raise NotCovered
+    padding = checked_padding(x.shape[axis], padtype, padlen, max(b.size, a.size))
+    return rational_both_ways(backend, b, a, x, axis, dtype, padding)
+
+
+@or_cupys
+def sosfiltfilt(
+    sos: Any, x: Any, axis: Any = -1, padtype: Any = "odd", padlen: Any = None
+) -> Array:
+    backend = _backend(x, sos, waits=True)
+    axis, dtype = _axis(x, axis), _inexact(x, sos)
+    rows = _rows(sos, dtype)
+    if (rows[:, 3:].sum(1, complex) == 0).any():
+        raise NotCovered
+    return cascade_both_ways(backend, rows, x, axis, dtype, padtype, padlen)
+
+
+def _are_rates(*rates: Any) -> bool:
+    return all(isinstance(rate, numbers.Integral) and 1 <= rate <= 2**24 for rate in rates)
+
+
+@or_cupys
+def upfirdn(
+    h: Any,
+    x: Any,
+    up: Any = 1,
+    down: Any = 1,
+    axis: Any = -1,
+    mode: Any = "constant",
+    cval: Any = 0,
+) -> Array:
+    """It also has the modes that CuPy lacks."""
+    _backend(x)
+    if not _are_rates(up, down):
+        raise NotCovered
+    return signal.upfirdn(cupy.asarray(h), x, up, down, _axis(x, axis), mode or "constant", cval)
+
+
+@or_cupys
+def resample_poly(
+    x: Any,
+    up: Any,
+    down: Any,
+    axis: Any = 0,
+    window: Any = ("kaiser", 5.0),
+    padtype: Any = "constant",
+    cval: Any = None,
+) -> Array:
+    """CuPy designs its filter in double precision, and the result has that precision too."""
+    backend = _backend(x)
+    if not _are_rates(up, down) or not isinstance(window, str | tuple | list | cupy.ndarray):
+        raise NotCovered
+    if getattr(window, "dtype", _DOUBLE).kind not in "fc" and up // math.gcd(up, down) > 1:
+        raise NotCovered  # CuPy's product with `up` may promote it
+    with backend.capturable(x):
+        return resample_in(_DOUBLE, backend, x, up, down, _axis(x, axis), window, padtype, cval)
+
+
+@or_cupys
+def decimate(
+    x: Any, q: Any, n: Any = None, ftype: Any = "iir", axis: Any = -1, zero_phase: Any = True
+) -> Array:
+    _backend(x)
+    if not _are_rates(q) or not isinstance(ftype, str):
+        raise NotCovered  # CuPy's own body then calls the filters above
+    return signal.decimate(x, q, n, ftype, _axis(x, axis), zero_phase)
+
+
+@or_cupys
+def convolve_2d(
+    in1: Any, in2: Any, mode: Any, boundary: Any, fillvalue: Any, convolution: bool = False
+) -> Array:
+    _backend(in1, in2)
+    dtype = np.promote_types(in1.dtype, in2.dtype)
+    is_swapped = mode == "valid" and in2.size > in1.size
+    if in1.dtype.kind == "b" or (is_swapped and dtype.kind == "c" and not convolution):
+        raise NotCovered
+    # CuPy sums in the type of its weights, and casts the fill value to that type.
+    if not isinstance(fillvalue, numbers.Real) or (dtype.kind in "iu" and fillvalue < 0):
+        raise NotCovered
+    return (signal.convolve2d if convolution else signal.correlate2d)(
+        in1, in2, mode, boundary, fillvalue
+    )
