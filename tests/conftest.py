@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 import rocmini
-from rocmini.runtime.dispatch import gpu_module, why_no_gpu
+from rocmini.runtime.dispatch import default_backend, gpu_module, why_no_gpu
+from rocmini.runtime.executor import Executor
 
 from . import cupy_guard
 from .support import Where
@@ -74,3 +75,20 @@ def cold():
     before = rocmini.fft.specialize_after(10**9)
     yield
     rocmini.fft.specialize_after(before)
+
+
+@pytest.fixture(params=[0, 2**40], ids=["as large", "as small"])
+def either_size(request, monkeypatch):
+    """Direct convolutions take the path for large arrays, and then the one for small arrays."""
+
+    def forget():
+        rocmini.fft.cache_clear()
+        if isinstance(backend := default_backend(), Executor):
+            backend.bound.cache_clear()
+
+    for name in {"where", "kernels"} & set(request.fixturenames):
+        request.getfixturevalue(name)
+    monkeypatch.setattr("rocmini.signal._engines.direct._SMALL", request.param)
+    forget()
+    yield
+    forget()

@@ -41,7 +41,7 @@ def lfilter(
     Notes
     -----
     It synchronizes if `a` has several items and the coefficients are on the GPU. If `a` has more
-    than 33, the filter runs on the host.
+    than 33, or 17 for a complex result, the filter runs on the host.
 
     Examples
     --------
@@ -127,7 +127,7 @@ def sections_first(state: Array, axis: int) -> Array:
 
 def transfer_function(backend: Executor, b: Array, a: Array, dtype: np.dtype) -> Filter:
     if a.size > 1 or isinstance(b, np.ndarray):
-        return rational(backend, *normalized(b, a, dtype))
+        return rational(backend, *normalized(b, a, dtype), dtype)
     return fir(backend, rounded(b, dtype) / rounded(a, dtype)[0])  # on the GPU, with no wait
 
 

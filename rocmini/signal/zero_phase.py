@@ -135,7 +135,7 @@ def rational_both_ways(
     step: int = 1,
 ) -> Array:
     b, a = normalized(b, a, dtype)
-    return _both_ways(rational(backend, b, a), as_row(b, a), x, axis, dtype, padding, step)
+    return _both_ways(rational(backend, b, a, dtype), as_row(b, a), x, axis, dtype, padding, step)
 
 
 def cascade_both_ways(

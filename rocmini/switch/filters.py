@@ -12,15 +12,14 @@ import numpy as np
 
 from rocmini import signal
 from rocmini.primitives.map import Map
-from rocmini.runtime.arrays import is_aligned
-from rocmini.runtime.executor import Array, Executor
-from rocmini.runtime.locating import locate
-from rocmini.signal.engine import MAX_ORDER, MAX_RANK, cascade, convolve, normalized, rounded
+from rocmini.runtime.executor import Array
+from rocmini.signal.convolution_2d import prepare_2d
+from rocmini.signal.engine import cascade, convolve, max_order, normalized, rounded
 from rocmini.signal.filtering import apply_filter, sections_first, sections_last, transfer_function
 from rocmini.signal.multirate import resample_in
 from rocmini.signal.zero_phase import cascade_both_ways, checked_padding, rational_both_ways
 
-from .declining import NotCovered, or_cupys
+from .covering import Job, NotCovered, covered_axis, covering, or_cupys, planned_once
 
 _DOUBLE = np.dtype(float)
 # Each has a thread for each section of each signal, or for each signal.
@@ -48,27 +47,6 @@ _LAST_STEP = Map(
 )
 
 
-def _backend(*arrays: Any, waits: bool = False) -> Executor:
-    """Of arrays that the kernels can read. A call that `waits` cannot be part of a graph."""
-    if not all(isinstance(x, cupy.ndarray) and x.dtype.kind in "biufc" for x in arrays):
-        raise NotCovered
-    backend: Any = locate("x", arrays[0])[0]
-    for x in arrays:
-        if locate("x", x)[0] is not backend or not is_aligned(backend, x):
-            raise NotCovered
-        if not x.size or not 0 < x.ndim < MAX_RANK or x.dtype.char == "e":
-            raise NotCovered
-    if backend.device != cupy.cuda.runtime.getDevice() or (waits and backend.is_capturing()):
-        raise NotCovered
-    return backend
-
-
-def _axis(x: Array, axis: Any) -> int:
-    if not isinstance(axis, numbers.Integral) or not -x.ndim <= axis < x.ndim:
-        raise NotCovered
-    return int(axis) % x.ndim
-
-
 def _inexact(*arrays: Array) -> np.dtype:
     dtype = np.result_type(*[x.dtype for x in arrays])
     if dtype.kind not in "fc":
@@ -79,9 +57,10 @@ def _inexact(*arrays: Array) -> np.dtype:
 def _ratio_dtype(b: Array, a: Array, x: Array) -> np.dtype:
     """CuPy divides by `a[0]` first, which takes small integers to half or single precision."""
     ratio = np.result_type(b.dtype, a.dtype)
-    if b.ndim != 1 or a.ndim != 1 or a.size > MAX_ORDER + 1 or ratio.itemsize < 4:
+    dtype = np.result_type(ratio if ratio.kind in "fc" else _DOUBLE, x.dtype)
+    if b.ndim != 1 or a.ndim != 1 or a.size > max_order(dtype) + 1 or ratio.itemsize < 4:
         raise NotCovered
-    return np.result_type(ratio if ratio.kind in "fc" else _DOUBLE, x.dtype)
+    return dtype
 
 
 def _normalized(b: Array, a: Array, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
@@ -98,8 +77,8 @@ def _rows(sos: Array, dtype: np.dtype) -> np.ndarray:
 
 @or_cupys
 def lfilter(b: Any, a: Any, x: Any, axis: Any = -1, zi: Any = None) -> Any:
-    backend = _backend(x, b, a, *[zi] * (zi is not None), waits=getattr(a, "size", 0) > 1)
-    axis, dtype = _axis(x, axis), _ratio_dtype(b, a, x)
+    backend = covering(x, b, a, *[zi] * (zi is not None), waits=getattr(a, "size", 0) > 1)
+    axis, dtype = covered_axis(x, axis), _ratio_dtype(b, a, x)
     inputs, outputs = b.size - 1, a.size - 1
     if zi is not None and zi.shape != (*x.shape[:axis], inputs + outputs, *x.shape[axis + 1 :]):
         raise NotCovered
@@ -128,8 +107,8 @@ def lfilter(b: Any, a: Any, x: Any, axis: Any = -1, zi: Any = None) -> Any:
 
 @or_cupys
 def sosfilt(sos: Any, x: Any, axis: Any = -1, zi: Any = None) -> Any:
-    backend = _backend(x, sos, *[zi] * (zi is not None), waits=True)
-    axis, dtype = _axis(x, axis), _inexact(x, sos)
+    backend = covering(x, sos, *[zi] * (zi is not None), waits=True)
+    axis, dtype = covered_axis(x, axis), _inexact(x, sos)
     filter = cascade(backend, _rows(sos, dtype))
     if zi is None:
         return apply_filter(filter, x, axis, dtype)[0]
@@ -163,8 +142,8 @@ def filtfilt(
     irlen: Any = None,
 ) -> Array:
     b, a = cupy.atleast_1d(b, a)
-    backend = _backend(x, b, a, waits=True)
-    axis, dtype = _axis(x, axis), _ratio_dtype(b, a, x)
+    backend = covering(x, b, a, waits=True)
+    axis, dtype = covered_axis(x, axis), _ratio_dtype(b, a, x)
     b, a = _normalized(b, a, dtype)
     if method != "pad" or a.sum(dtype=complex) == 0:
         raise NotCovered
@@ -176,8 +155,8 @@ def filtfilt(
 def sosfiltfilt(
     sos: Any, x: Any, axis: Any = -1, padtype: Any = "odd", padlen: Any = None
 ) -> Array:
-    backend = _backend(x, sos, waits=True)
-    axis, dtype = _axis(x, axis), _inexact(x, sos)
+    backend = covering(x, sos, waits=True)
+    axis, dtype = covered_axis(x, axis), _inexact(x, sos)
     rows = _rows(sos, dtype)
     if (rows[:, 3:].sum(1, complex) == 0).any():
         raise NotCovered
@@ -199,10 +178,12 @@ def upfirdn(
     cval: Any = 0,
 ) -> Array:
     """It also has the modes that CuPy lacks."""
-    _backend(x)
+    covering(x)
     if not _are_rates(up, down):
         raise NotCovered
-    return signal.upfirdn(cupy.asarray(h), x, up, down, _axis(x, axis), mode or "constant", cval)
+    return signal.upfirdn(
+        cupy.asarray(h), x, up, down, covered_axis(x, axis), mode or "constant", cval
+    )
 
 
 @or_cupys
@@ -216,37 +197,39 @@ def resample_poly(
     cval: Any = None,
 ) -> Array:
     """CuPy designs its filter in double precision, and the result has that precision too."""
-    backend = _backend(x)
+    backend = covering(x)
     if not _are_rates(up, down) or not isinstance(window, str | tuple | list | cupy.ndarray):
         raise NotCovered
     if getattr(window, "dtype", _DOUBLE).kind not in "fc" and up // math.gcd(up, down) > 1:
         raise NotCovered  # CuPy's product with `up` may promote it
     with backend.capturable(x):
-        return resample_in(_DOUBLE, backend, x, up, down, _axis(x, axis), window, padtype, cval)
+        return resample_in(
+            _DOUBLE, backend, x, up, down, covered_axis(x, axis), window, padtype, cval
+        )
 
 
 @or_cupys
 def decimate(
     x: Any, q: Any, n: Any = None, ftype: Any = "iir", axis: Any = -1, zero_phase: Any = True
 ) -> Array:
-    _backend(x)
+    covering(x)
     if not _are_rates(q) or not isinstance(ftype, str):
         raise NotCovered  # CuPy's own body then calls the filters above
-    return signal.decimate(x, q, n, ftype, _axis(x, axis), zero_phase)
+    return signal.decimate(x, q, n, ftype, covered_axis(x, axis), zero_phase)
 
 
-@or_cupys
+@planned_once
 def convolve_2d(
     in1: Any, in2: Any, mode: Any, boundary: Any, fillvalue: Any, convolution: bool = False
-) -> Array:
-    _backend(in1, in2)
-    dtype = np.promote_types(in1.dtype, in2.dtype)
-    is_swapped = mode == "valid" and in2.size > in1.size
-    if in1.dtype.kind == "b" or (is_swapped and dtype.kind == "c" and not convolution):
+) -> Job:
+    backend, dtype = covering(in1, in2), np.promote_types(in1.dtype, in2.dtype)
+    # CuPy's correlation then conjugates the other array, as SciPy's does.
+    is_swapped = mode == "valid" and in2.size > in1.size and not convolution
+    if in1.dtype.kind == "b" or (is_swapped and dtype.kind == "c"):
         raise NotCovered
-    # CuPy sums in the type of its weights, and casts the fill value to that type.
-    if not isinstance(fillvalue, numbers.Real) or (dtype.kind in "iu" and fillvalue < 0):
+    # CuPy wraps a negative value round, where SciPy may refuse it.
+    if not isinstance(fillvalue, numbers.Real) or (dtype.kind == "u" and fillvalue < 0):
         raise NotCovered
-    return (signal.convolve2d if convolution else signal.correlate2d)(
-        in1, in2, mode, boundary, fillvalue
-    )
+    name = "convolve2d" if convolution else "correlate2d"
+    run = prepare_2d(backend, name, in1, in2, mode, boundary, fillvalue)
+    return Job(lambda given: run(given["in1"], given["in2"]))

@@ -13,21 +13,21 @@ import cupy
 import numpy as np
 from cupyx.scipy.ndimage import _filters, _filters_core, _util
 
-from rocmini.runtime.arrays import is_aligned, overlap, overlaps_itself
+from rocmini.runtime.arrays import overlap, overlaps_itself
 from rocmini.runtime.cache import kept_table
 from rocmini.runtime.executor import Array, Executor
-from rocmini.runtime.locating import locate
 from rocmini.signal.engine import (
-    MAX_RANK,
+    Correlation,
     Edge,
     Pass,
     Rule,
-    correlate,
-    correlate_separably,
+    View,
+    correlation,
+    separable_correlation,
     tap_dtype,
 )
 
-from .declining import NotCovered, or_cupys
+from .covering import Job, NotCovered, covered_axis, covering, planned_once
 
 _EDGES = {
     "constant": Edge.CONSTANT,
@@ -40,11 +40,11 @@ _SINGLE, _DOUBLE = np.dtype("f"), np.dtype("d")
 
 
 class _Call(NamedTuple):
-    """The arrays of a filtering that the kernels cover."""
+    """A filtering that the kernels cover."""
 
     backend: Executor
-    input: Array
-    output: Array
+    input: View
+    output: View
     rule: Rule
     cval: complex
 
@@ -53,44 +53,61 @@ class _Call(NamedTuple):
         dtype = tap_dtype(_DOUBLE, self.rule.total)
         return kept_table(self.backend, build, *arguments, dtype, on_device=True)
 
-    def separably(self, passes: Sequence[tuple[Pass, Array]]) -> Array:
-        if not passes or any(overlap(self.backend, self.output, taps) for _, taps in passes):
+    def job(self, run: Correlation, tables: Sequence[Array] = ()) -> Job:
+        """Without `tables`, the taps are each call's own `weights`."""
+        empty, (shape, _, dtype) = self.backend.empty, self.output
+
+        def filter(given: dict[str, Any]) -> Array:
+            output = given.get("output")
+            output = output if isinstance(output, cupy.ndarray) else empty(shape, dtype)
+            return run(given["input"], output, *tables or [given["weights"]])
+
+        return Job(filter, sum(table.nbytes for table in tables))
+
+    def separably(self, passes: Sequence[tuple[Pass, Array]], are_tables: bool = True) -> Job:
+        if not passes:
             raise NotCovered
-        correlate_separably(self.backend, self.input, passes, self.output, self.rule, self.cval)
-        return self.output
+        seen = [(one, View.of(taps)) for one, taps in passes]
+        run = separable_correlation(
+            self.backend, self.input, seen, self.output, self.rule, self.cval
+        )
+        return self.job(run, [taps for _, taps in passes] * are_tables)
 
 
-def _is_plain(backend: Any, array: Any) -> bool:
-    if not isinstance(array, cupy.ndarray) or locate("input", array)[0] is not backend:
-        return False
-    is_typed = array.dtype.kind in "biufc" and array.dtype.char != "e"
-    return is_typed and 0 < array.ndim < MAX_RANK and array.size > 0 and is_aligned(backend, array)
-
-
-def _call(
-    input: Any, output: Any, cval: Any, weights: Any = None, conjugates: bool = False
-) -> _Call:
-    backend: Any = locate("input", input)[0] if isinstance(input, cupy.ndarray) else None
-    arrays = [input] if weights is None else [input, weights]
-    if not all(_is_plain(backend, array) for array in arrays):
+def _call(input: Any, output: Any, cval: Any, *weights: Any, reverses: bool = False) -> _Call:
+    backend, is_given = covering(input, *weights), isinstance(output, cupy.ndarray)
+    is_complex = any(array.dtype.kind == "c" for array in (input, *weights))
+    if not isinstance(cval, numbers.Complex) or (cval.imag and not is_complex):
         raise NotCovered
-    if not isinstance(cval, numbers.Complex) or backend.device != cupy.cuda.runtime.getDevice():
+    if is_given:
+        if (
+            covering(output) is not backend
+            or output.shape != input.shape
+            or overlaps_itself(output)
+        ):
+            raise NotCovered
+        dtype = output.dtype
+    elif output is None:
+        dtype = np.promote_types(input.dtype, "F") if is_complex else input.dtype
+    elif isinstance(output, type | np.dtype | str):
+        dtype = np.dtype(output)
+    else:
         raise NotCovered
-    is_complex = any(array.dtype.kind == "c" for array in arrays)
-    if isinstance(output, type | np.dtype) and is_complex != (np.dtype(output).kind == "c"):
-        raise NotCovered  # CuPy may warn, and must do so once
-    if not isinstance(output, type | np.dtype | str | cupy.ndarray | None):
+    rounds = dtype.kind in "iu"
+    if dtype.char not in ("FD" if is_complex else "fd" + np.typecodes["AllInteger"]):
         raise NotCovered
-    output = _util._get_output(output, input, None, is_complex)
-    kind = output.dtype.kind
-    if not _is_plain(backend, output) or overlaps_itself(output) or is_complex != (kind == "c"):
+    if not dtype.isnative or (rounds and not np.isfinite(cval)):
         raise NotCovered
-    if kind == "b" or (cval.imag and not is_complex) or (kind in "iu" and not np.isfinite(cval)):
-        raise NotCovered
-    is_double = kind in "iu" or (weights is not None and weights.dtype.kind in "iub")
-    total = np.result_type(input.dtype, output.dtype, _DOUBLE if is_double else _SINGLE)
-    rule = Rule(total, skips_zeros=True, conjugates=conjugates and is_complex)
-    return _Call(backend, input, output, rule, cval if is_complex else cval.real)
+    is_double = rounds or any(array.dtype.kind in "iub" for array in weights)
+    rule = Rule(
+        np.result_type(input.dtype, dtype, _DOUBLE if is_double else _SINGLE),
+        reverses,
+        conjugates=not reverses,
+        skips_zeros=True,
+        is_in_place=is_given and any(overlap(backend, output, x) for x in (input, *weights)),
+    )
+    result = View.of(output) if is_given else View.dense(input.shape, dtype)
+    return _Call(backend, View.of(input), result, rule, cval if is_complex else cval.real)
 
 
 def _edge(mode: Any) -> Edge:
@@ -104,17 +121,11 @@ def _start(taps: int, origin: int, is_convolution: bool = False) -> int:
     return before + 1 - taps if is_convolution else -before
 
 
-def _axis(input: Array, axis: Any) -> int:
-    if not isinstance(axis, numbers.Integral) or not -input.ndim <= axis < input.ndim:
-        raise NotCovered
-    return int(axis) % input.ndim
-
-
 def _each(values: Any, axes: Sequence[int], name: str, kind: Any = lambda x: x) -> list[Any]:
     return _util._fix_sequence_arg(values, len(axes), name, kind)
 
 
-@or_cupys
+@planned_once
 def correlate_or_convolve(
     input: Any,
     weights: Any,
@@ -124,22 +135,13 @@ def correlate_or_convolve(
     origin: Any,
     convolution: bool = False,
     axes: Any = None,
-) -> Array:
-    if weights is None:
-        raise NotCovered
-    call = _call(input, output, cval, weights, not convolution)
-    _, weights, origins, modes, _ = _filters_core._check_nd_args(
-        input, weights, mode, origin, axes=axes
-    )
-    starts = tuple([_start(n, at, convolution) for n, at in zip(weights.shape, origins)])
-    weights = weights[(slice(None, None, -1),) * weights.ndim] if convolution else weights
-    backend, out = call.backend, call.output
-    if output is out and (overlap(backend, out, input) or overlap(backend, out, weights)):
-        out = backend.empty(out.shape, out.dtype)
-    correlate(backend, input, weights, out, starts, tuple(map(_edge, modes)), call.rule, call.cval)
-    if out is not call.output:
-        call.output[...] = out
-    return call.output
+) -> Job:
+    call = _call(input, output, cval, weights, reverses=convolution)
+    checked = _filters_core._check_nd_args(input, weights, mode, origin, axes=axes)
+    _, taps, origins, modes, _ = checked
+    starts = tuple([_start(n, at, convolution) for n, at in zip(taps.shape, origins)])
+    views, edges = (call.input, View.of(taps), call.output), tuple(map(_edge, modes))
+    return call.job(correlation(call.backend, *views, starts, edges, call.rule, call.cval))
 
 
 def _along_one_axis(is_convolution: bool) -> Any:
@@ -151,14 +153,16 @@ def _along_one_axis(is_convolution: bool) -> Any:
         mode: Any = "reflect",
         cval: Any = 0.0,
         origin: Any = 0,
-    ) -> Array:
+    ) -> Job:
         if getattr(weights, "ndim", 0) != 1:
             raise NotCovered
-        call = _call(input, output, cval, weights, not is_convolution)
-        one = Pass(_axis(input, axis), _start(weights.size, origin, is_convolution), _edge(mode))
-        return call.separably([(one, weights[::-1] if is_convolution else weights)])
+        call = _call(input, output, cval, weights, reverses=is_convolution)
+        one = Pass(
+            covered_axis(input, axis), _start(weights.size, origin, is_convolution), _edge(mode)
+        )
+        return call.separably([(one, weights)], are_tables=False)
 
-    return or_cupys(body)
+    return planned_once(body)
 
 
 correlate1d, convolve1d = _along_one_axis(False), _along_one_axis(True)
@@ -175,7 +179,7 @@ def _gaussian(call: _Call, axis: int, sigma: float, order: int, mode: Any, radiu
     return Pass(axis, -int(radius), _edge(mode)), taps
 
 
-@or_cupys
+@planned_once
 def gaussian_filter1d(
     input: Any,
     sigma: Any,
@@ -185,13 +189,13 @@ def gaussian_filter1d(
     mode: Any = "reflect",
     cval: Any = 0.0,
     truncate: Any = 4.0,
-) -> Array:
+) -> Job:
     call, radius = _call(input, output, cval), int(float(truncate) * float(sigma) + 0.5)
-    one = _gaussian(call, _axis(input, axis), float(sigma), int(order), mode, radius)
+    one = _gaussian(call, covered_axis(input, axis), float(sigma), int(order), mode, radius)
     return call.separably([one])
 
 
-@or_cupys
+@planned_once
 def gaussian_filter(
     input: Any,
     sigma: Any,
@@ -202,14 +206,16 @@ def gaussian_filter(
     truncate: Any = 4.0,
     radius: Any = None,
     axes: Any = None,
-) -> Array:
+) -> Job:
     call, axes, passes = _call(input, output, cval), _util._check_axes(axes, input.ndim), []
     sigmas, orders = _each(sigma, axes, "sigma", float), _each(order, axes, "order", int)
     modes, radii = _each(mode, axes, "mode", str), _each(radius, axes, "radius")
     for axis, width, derivative, edge, reach in zip(axes, sigmas, orders, modes, radii):
         reach = int(float(truncate) * width + 0.5) if reach is None else reach
         if width > 1e-15 and reach > 0:
-            passes.append(_gaussian(call, _axis(input, axis), width, derivative, edge, reach))
+            passes.append(
+                _gaussian(call, covered_axis(input, axis), width, derivative, edge, reach)
+            )
         elif edge not in _EDGES:
             raise NotCovered
     return call.separably(passes)
@@ -228,7 +234,7 @@ def _uniform(call: _Call, axis: int, size: Any, mode: Any, origin: Any) -> tuple
     return Pass(axis, _start(int(size), origin), _edge(mode), divisor), taps
 
 
-@or_cupys
+@planned_once
 def uniform_filter1d(
     input: Any,
     size: Any,
@@ -237,12 +243,12 @@ def uniform_filter1d(
     mode: Any = "reflect",
     cval: Any = 0.0,
     origin: Any = 0,
-) -> Array:
+) -> Job:
     call = _call(input, output, cval)
-    return call.separably([_uniform(call, _axis(input, axis), size, mode, origin)])
+    return call.separably([_uniform(call, covered_axis(input, axis), size, mode, origin)])
 
 
-@or_cupys
+@planned_once
 def uniform_filter(
     input: Any,
     size: Any = 3,
@@ -251,12 +257,14 @@ def uniform_filter(
     cval: Any = 0.0,
     origin: Any = 0,
     axes: Any = None,
-) -> Array:
+) -> Job:
     call, axes = _call(input, output, cval), _util._check_axes(axes, input.ndim)
     sizes, origins = _each(size, axes, "size", int), _each(origin, axes, "origin", int)
     modes = _each(mode, axes, "mode", _util._check_mode)
     along = [one for one in zip(axes, sizes, modes, origins) if one[1] > 1]
-    return call.separably([_uniform(call, _axis(input, axis), *rest) for axis, *rest in along])
+    return call.separably(
+        [_uniform(call, covered_axis(input, axis), *rest) for axis, *rest in along]
+    )
 
 
 def _three(_: Executor, weights: tuple[float, ...], dtype: np.dtype) -> Array:
@@ -266,15 +274,15 @@ def _three(_: Executor, weights: tuple[float, ...], dtype: np.dtype) -> Array:
 def _gradient(smoothing: tuple[float, ...]) -> Any:
     def body(
         input: Any, axis: Any = -1, output: Any = None, mode: Any = "reflect", cval: Any = 0.0
-    ) -> Array:
+    ) -> Job:
         call, edge = _call(input, output, cval), _edge(mode)
-        axis, table = _axis(input, axis), functools.partial(call.table, _three)
+        axis, table = covered_axis(input, axis), functools.partial(call.table, _three)
         # The difference comes first, as in SciPy. With a constant edge the order matters.
         passes = [(Pass(axis, -1, edge), table((-1, 0, 1)))]
         passes += [(Pass(a, -1, edge), table(smoothing)) for a in range(input.ndim) if a != axis]
         return call.separably(passes)
 
-    return or_cupys(body)
+    return planned_once(body)
 
 
 sobel, prewitt = _gradient((1, 2, 1)), _gradient((1, 1, 1))

@@ -24,8 +24,10 @@ from rocmini.primitives.scan import plan_scan
 from rocmini.primitives.segmented import plan_segmented
 from rocmini.primitives.sort import plan_sort
 from rocmini.runtime.layout import c_strides
-from rocmini.signal._engines.direct import ThreadTile, direct_kernel
+from rocmini.signal._engines.direct import direct_kernel
 from rocmini.signal._engines.overlap_add import overlap_add_kernel
+from rocmini.signal._engines.polyphase import polyphase_kernel
+from rocmini.signal._engines.recurrence import Form, recurrence_kernels
 from rocmini.signal._engines.resizing import plan_resizing
 from rocmini.signal._engines.short_time_plans import Spectra, plan_power_sums, plan_spectra
 from rocmini.sparse._algorithms.dense_sums import plan_dense_sums
@@ -203,11 +205,19 @@ SIGNALS = {
     "resample double": _resizing(C128, 1000, 2048),
     "overlap-add": lambda target: [overlap_add_kernel(dtype) for dtype in (F32, C128)],
     "direct": lambda target: [
-        direct_kernel(F32, 2, ThreadTile(0, 1, 5), False),
-        direct_kernel(C128, 3, ThreadTile(1, 1, 7), False),
-        direct_kernel(BOOL, 1, ThreadTile(0, 64, 1), True),
-        direct_kernel(F32, 1, ThreadTile(0, 64, 1), True, repairs=True),
-        direct_kernel(C128, 3, ThreadTile(1, 1, 7), False, repairs=True),
+        direct_kernel(F32, F32, F32, F32, target),
+        direct_kernel(C128, C128, C128, C128, target),
+        direct_kernel(BOOL, BOOL, BOOL, np.dtype("u4"), target),
+        direct_kernel(np.dtype("u1"), F64, np.dtype("u1"), F64, target),
+    ],
+    "polyphase": lambda target: [polyphase_kernel(t, t, t, target) for t in (F32, C128)],
+    "sections": lambda target: [
+        *recurrence_kernels(Form(F32, F32, F64, 2), target),
+        *recurrence_kernels(Form(C128, C128, C128, 2), target),
+    ],
+    "long recurrences": lambda target: [
+        *recurrence_kernels(Form(F64, F64, F64, 32), target)[:2],
+        *recurrence_kernels(Form(C128, C128, C128, 16), target)[:2],
     ],
 }
 

@@ -10,13 +10,16 @@ import scipy.signal
 import rocmini
 from rocmini import signal
 from rocmini.runtime.locating import locate
-from rocmini.signal.engine import Edge, Pass, Rule, correlate, correlate_separably
+from rocmini.signal.engine import Edge, Pass, Rule, View, correlation, separable_correlation
 from tests.support import assert_close, assert_same_bits, random, random_view
 
 from .support import compiled, results
 
 EDGES = [edge for edge in Edge if edge]
 MODES, BOUNDARIES = ["full", "same", "valid"], ["fill", "wrap", "symm"]
+
+
+pytestmark = pytest.mark.usefixtures("either_size")
 
 
 def rule_for(*dtypes):
@@ -28,17 +31,18 @@ def correlated(where, x, taps, out, origins, edge, fill=0):
     x, taps, out = map(where.put, (x, taps, out))
     starts = tuple(-(n // 2) - int(origin) for n, origin in zip(taps.shape, origins))
     rule, edges = rule_for(x.dtype, out.dtype), (edge,) * x.ndim
-    correlate(locate("x", x)[0], x, taps, out, starts, edges, rule, fill)
-    return where.get(out)
+    run = correlation(locate("x", x)[0], *map(View.of, (x, taps, out)), starts, edges, rule, fill)
+    return where.get(run(x, out, taps))
 
 
 def separably(where, x, passes, out, fill=0):
     """Each pass is (axis, taps, origin, edge). Without `out`, it works in place."""
     x = where.put(x)
     out = x if out is None else where.put(out)
-    moved = [(Pass(a, -(len(t) // 2) - o, edge), where.put(t)) for a, t, o, edge in passes]
-    correlate_separably(locate("x", x)[0], x, moved, out, rule_for(x.dtype, out.dtype), fill)
-    return where.get(out)
+    rule = rule_for(x.dtype, out.dtype)._replace(is_in_place=out is x)
+    seen = [(Pass(a, -(len(t) // 2) - o, edge), View.of(t)) for a, t, o, edge in passes]
+    run = separable_correlation(locate("x", x)[0], View.of(x), seen, View.of(out), rule, fill)
+    return where.get(run(x, out, *(where.put(taps) for _, taps, _, _ in passes)))
 
 
 def random_origin(rng, taps):

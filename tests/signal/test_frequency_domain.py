@@ -38,7 +38,7 @@ def test_overlap_save_in_slabs(kernels, rng, cold, monkeypatch):
 
 
 @pytest.mark.parametrize(("rank", "dtype"), [(1, "f"), (2, "D"), (3, "h")])
-def test_sums_of_products(kernels, rng, rank, dtype):
+def test_sums_of_products(kernels, either_size, rng, rank, dtype):
     for _ in range(6):
         shapes = (
             rng.integers(2, [3000, 60, 12][rank - 1], rank),
@@ -55,13 +55,11 @@ def test_sums_of_products(kernels, rng, rank, dtype):
 
 
 @pytest.mark.parametrize(
-    ("shape", "taps"),
-    [((45, 70), (9, 4)), ((19, 40), (1, 5)), ((3, 1100), (2, 80))],
-    ids=["in chunks", "rows", "few rows"],
+    ("shape", "taps"), [((45, 70), (9, 4)), ((19, 40), (1, 5)), ((3, 1100), (2, 80))], ids=str
 )
-def test_a_thread_s_outputs_along_either_axis(kernels, rng, shape, taps):
+def test_an_infinity_stays_local(kernels, either_size, rng, shape, taps):
     x, h = random(rng, shape, "f"), random(rng, taps, "f")
-    x[2, 30] = np.inf  # which a repeated load must not carry further
+    x[2, 30] = np.inf
     for mode in MODES:
         found = results(kernels, "convolve", x, h, mode=mode, method="direct")[0]
         expected = scipy.signal.convolve(x.astype("d"), h, mode, "direct")
@@ -75,7 +73,7 @@ def test_integers_are_exact(kernels, rng, cold, largest, is_direct):
     assert launches(kernels, "convolve", *pair)[-1].startswith("direct") == is_direct
 
 
-def test_truth_values_and_nan(kernels):
+def test_truth_values_and_nan(kernels, either_size):
     marks = np.arange(600) % 300 < 256
     assert_same_bits(results(kernels, "convolve", marks, marks)[0], np.convolve(marks, marks))
     x = np.where(np.arange(9) == 4, np.nan, 1).astype("f")
@@ -103,7 +101,7 @@ def sums_of_products(x, h, mode):
     ],
     ids=str,
 )
-def test_auto_keeps_nan_and_infinity_local(where, rng, cold, shape, taps, dtype):
+def test_auto_keeps_nan_and_infinity_local(where, either_size, rng, cold, shape, taps, dtype):
     for spoiled, value, mode in zip([0, 1, 0], [np.nan, np.inf, -np.inf], MODES):
         pair = [random(rng, shape, dtype), random(rng, taps, dtype)]
         pair[spoiled].flat[pair[spoiled].size // 7] = value

@@ -38,7 +38,7 @@ def ndimage(cupy):
 
 @pytest.mark.parametrize("dtype", ["f", "D", "h"])
 @pytest.mark.parametrize("name", CALLS)
-def test_like_scipy(ndimage, rng, name, dtype):
+def test_like_scipy(ndimage, either_size, rng, name, dtype):
     for mode in MODES:
         x = random_view(rng, (9, 14, 23), dtype) * np.array(50, dtype)
         w = random_view(rng, (3, 4, 2), "d" if dtype == "h" else dtype)
@@ -57,7 +57,7 @@ def test_flat_regions_of_integers(ndimage, rng):
 
 
 @pytest.mark.parametrize("name", ["convolve", "correlate1d", "gaussian_filter", "uniform_filter"])
-def test_outputs(ndimage, cupy, rng, name):
+def test_outputs(ndimage, either_size, cupy, rng, name):
     x, w = random(rng, (9, 14, 23), "f"), random(rng, (3, 4, 2), "f")
     expected, weights = CALLS[name](scipy.ndimage, x, w, output=float), GPU.put(w)
     assert_close(CALLS[name](ndimage, GPU.put(x), weights, output=float).get(), expected, 64)
@@ -115,3 +115,14 @@ def test_inside_a_fused_function(ndimage, cupy, rng):
 
     x = random(rng, (20, 30), "f")
     assert_close(sharpen(cupy.asarray(x)).get(), 2 * (x - scipy.ndimage.gaussian_filter(x, 1)), 16)
+
+
+def test_a_remembered_plan_serves_only_calls_that_are_alike(ndimage, cupy, rng):
+    x = random(rng, (20, 20), "f")
+    for sigma in 1.0, 2.0:
+        for given in sigma, cupy.asarray(sigma), np.array([sigma] * 2), [cupy.asarray(sigma)] * 2:
+            for view in x, x.T, x[::-1]:
+                expected, moved = scipy.ndimage.gaussian_filter(view, sigma), GPU.put(view)
+                for output in None, GPU.put(view), moved:
+                    found = ndimage.gaussian_filter(moved, given, output=output)
+                    assert_close(found.get(), expected, 8)

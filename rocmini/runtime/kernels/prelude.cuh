@@ -62,6 +62,15 @@ DEVICE void schedule_apart() {
   __builtin_amdgcn_sched_barrier(0);
 #endif
 }
+// A kernel's argument, whose fields are loaded again from here on. The compiler would otherwise load
+// them at the start, with all that follows from them, and run out of registers.
+template <class T> DEVICE const T& reread(const T& argument) {
+  u32 zero = 0;
+#if __has_builtin(__builtin_amdgcn_sched_barrier)
+  asm volatile("" : "+s"(zero));
+#endif
+  return (&argument)[zero];
+}
 // Has the enclosing `if` mask the lanes, and not choose between two results word by word.
 DEVICE void keep_branch() { asm volatile(""); }
 // i * stride, where i - own is a constant and every lane has the same stride. A lane's 64-bit
@@ -151,6 +160,11 @@ DEVICE void prefetch(const void* address) {
 }
 template <class T> DEVICE void compute_now(T&) {}
 DEVICE void schedule_apart() {}
+template <class T> DEVICE const T& reread(const T& argument) {
+  u32 zero = 0;
+  asm volatile("" : "+r"(zero));
+  return (&argument)[zero];
+}
 DEVICE void keep_branch() {}
 DEVICE i64 strided(u32 i, u32, i64 stride) { return i * stride; }
 template <class T> DEVICE T* near(T* base, u32 i, u32) { return base + i; }

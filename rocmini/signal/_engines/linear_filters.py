@@ -9,7 +9,7 @@ from rocmini.fft.convolution import in_scipy
 from rocmini.runtime.executor import Array, Executor
 
 from . import direct
-from .recurrence import MAX_ORDER, MAX_SECTIONS, run_recurrence
+from .recurrence import MAX_SECTIONS, max_order, run_recurrence
 from .state_space import Sections
 
 # (signal, out, first state or None, whether the last state is wanted) -> that state, or None
@@ -78,14 +78,14 @@ def as_row(b: np.ndarray, a: np.ndarray) -> np.ndarray:
     return row.reshape(1, -1)
 
 
-def rational(backend: Executor, b: np.ndarray, a: np.ndarray) -> Filter:
-    """The filter b / a, where `a[0] == 1`."""
+def rational(backend: Executor, b: np.ndarray, a: np.ndarray, dtype: np.dtype) -> Filter:
+    """The filter b / a, where `a[0] == 1`, for outputs of this dtype."""
     width = max(len(b), len(a)) - 1
     if len(a) == 1:
         return fir(backend, backend.upload(b))
-    if width <= MAX_ORDER:
+    if width <= max_order(dtype):
         return cascade(backend, as_row(b, a))
-    if len(a) - 1 > MAX_ORDER:
+    if len(a) - 1 > max_order(dtype):
         return _on_host(backend, b, a, width)
     zeros, poles = fir(backend, backend.upload(b)), cascade(backend, as_row(a[:1], a))
 

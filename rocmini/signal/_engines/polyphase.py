@@ -8,27 +8,29 @@ from typing import NamedTuple
 import numpy as np
 
 from rocmini.runtime.cards.target import Target
-from rocmini.runtime.declarations import I32, I64, Struct
+from rocmini.runtime.declarations import I32, Struct
 from rocmini.runtime.executor import Array, Executor
 from rocmini.runtime.integers import ceil_div
-from rocmini.runtime.layout import DIVISOR, divisor
+from rocmini.runtime.layout import DIVISOR
 from rocmini.runtime.spec import Kernel, Step
 
 from .direct import MAX_TAPS
 from .tiles import (
     TILING,
     Block,
+    Buffer,
     Edge,
     Side,
     View,
-    grid,
     merged_batch,
+    outer_layout,
+    packed_divisor,
+    packed_tiling,
     tap_dtype,
     tiled_kernel,
-    tiling_fields,
 )
 
-_START, _MOVE = 600, 9  # instructions of one thread: for a piece, and to move an item
+_PIECE, _JOB = 500, 120  # instructions of a thread, to start a piece and a run of outputs
 
 
 class Extrapolation(IntEnum):
@@ -50,18 +52,23 @@ class Resampling(NamedTuple):
 
 
 _RATES = Struct.of(
-    "Rates", tiling=TILING, up=DIVISOR, down=I64, terms=I32, lane_bits=I32, extrapolation=I32
+    "Rates",
+    tiling=TILING,
+    up=DIVISOR,
+    down=I32,
+    terms=I32,  # of an output, at most
+    **dict.fromkeys(("piece", "out_pitch", "lane_bits", "slides", "extrapolation"), I32),
 )
 _PERIODIC_LIKE = {Extrapolation.ANTISYMMETRIC: Edge.REFLECT, Extrapolation.ANTIREFLECT: Edge.MIRROR}
 
 
 class _Shape(NamedTuple):
     cost: float
-    width: int
-    height: int
     piece: int
-    in_pitch: int
     lanes: int
+    slides: bool
+    loaded: Buffer
+    stored: Buffer
 
 
 @functools.cache
@@ -72,55 +79,60 @@ def polyphase_kernel(signal: np.dtype, taps: np.dtype, out: np.dtype, target: Ta
 
 def _shape(x: Side, y: Side, height: int, up: int, down: int, block: Block) -> _Shape:
     """The widest tile of this height."""
-    terms, room = ceil_div(x.taps, up), block.capacity // height - 4
+    terms, room, run = ceil_div(x.taps, up), block.capacity // height - 4, block.run
     piece = ceil_div(terms, ceil_div(terms, room // 2))
-    most = 1 + (room - piece - 1) * up // (up + down)
-    whole = block.run * up
-    most = most // whole * whole or most
-    width = min(most, x.kept)
+    most, slides = 1 + (room - piece - 1) * up // (up + down), piece > 3 * down
+    width = min(most // (run * up) * run * up or most, x.kept)
     span = ((width - 1) * down + up - 1) // up + piece
     phases = min(up, width)
-    jobs, slides = height * phases * ceil_div(width, phases * block.run), min(down, piece)
-    each = block.run * (3 + 1.7 * ceil_div(piece, down)) + 30
+    jobs = height * phases * ceil_div(width, phases * run)
 
     def work(lanes: int) -> float:
-        # Lanes that are a power of two apart meet in a bank.
+        # Items that are a power of two apart meet in a bank.
         conflicts = max(1, math.gcd(down, 32) // lanes) if up == 1 else 1
-        rounds = ceil_div(jobs * lanes, block.threads) * block.threads
-        sums = ceil_div(slides, lanes) * (each + 4 * conflicts * (block.run + piece / down))
-        return rounds * (sums + 100 + 4 * block.run * math.log2(2 * lanes))
+        sums = ceil_div(piece, lanes) * run * 3
+        if slides:
+            sums = ceil_div(down, lanes) * (piece // down * (run + 5 + conflicts) + 3 * run + 40)
+        threads = (
+            ceil_div(jobs * lanes, 64) * 64 + ceil_div(jobs * lanes, block.threads) * block.threads
+        ) / 2
+        return threads * (sums + _JOB + 2 * run * math.log2(2 * lanes))
 
     lanes = min((1, 2, 4, 8, 16, 32), key=work)
-    loads = span * height * block.waste(x, y, span, height, "in_stride")
-    tile = ceil_div(terms, piece) * (block.threads * _START + _MOVE * loads + work(lanes))
-    tile += _MOVE * width * height * block.waste(x, y, width, height, "out_stride")
+    loaded = Buffer(0, (span, height, 1), (1, span | 1, 0))
+    stored = Buffer(height * (span | 1), (width, height, 1), (1, width | 1, 0))
+    loading = block.route((x.in_stride, y.in_stride, 0), loaded.sizes).cost
+    tile = ceil_div(terms, piece) * (block.threads * _PIECE + loading + work(lanes))
+    tile += block.route((x.out_stride, y.out_stride, 0), stored.sizes).cost
     cost = tile * ceil_div(x.kept, width) * ceil_div(y.kept, height)
-    return _Shape(cost, width, height, piece, span | 1, lanes)
+    return _Shape(cost, piece, lanes, slides, loaded, stored)
 
 
 def plan_polyphase(
     signal: View, taps: View, out: View, resampling: Resampling, target: Target
 ) -> list[Step]:
     up, down, offset, edge, extrapolation = resampling
-    *others, last = map(Side, signal.shape, out.shape, signal.item_strides, out.item_strides)
+    *others, last = map(Side, signal.shape, out.shape, signal.strides, out.strides)
     x = last._replace(start=offset, taps=taps.shape[0], edge=edge)
     (y, *batch), block = merged_batch(others) or [Side()], Block.of(out.dtype, target)
-    heights = {min(y.kept, 2**bits) for bits in range(7)}
-    shape = min(_shape(x, y, height, up, down, block) for height in heights)
-    _, width, height, piece, pitch, lanes = shape
-    sizes = {"width": width, "height": height, "piece": piece, "in_pitch": pitch}
-    sizes |= {"out_start": height * pitch, "out_pitch": width | 1}
+    heights = {ceil_div(y.kept, ceil_div(y.kept, 2**bits)) for bits in range(7)}
+    _, piece, lanes, slides, loaded, stored = min(_shape(x, y, n, up, down, block) for n in heights)
+    like = _PERIODIC_LIKE.get(extrapolation)
+    tiles, tiling = packed_tiling((x, y, Side()), block, loaded, stored, stored.start, like)
     rates = _RATES.pack(
-        tiling=tiling_fields(x, y, _PERIODIC_LIKE.get(extrapolation), **sizes),
-        up=divisor(up),
+        tiling=tiling,
+        up=packed_divisor(up),
         down=down,
         terms=ceil_div(x.taps, up),
+        piece=piece,
+        out_pitch=stored.pitches[1],
         lane_bits=lanes.bit_length() - 1,
+        slides=slides,
         extrapolation=extrapolation,
     )
-    blocks, layout = grid(x, y, width, height, batch)
+    planes, layout = outer_layout(batch)
     kernel = polyphase_kernel(signal.dtype, taps.dtype, out.dtype, target)
-    return [Step(kernel, blocks, ("signal", "taps", "out", "fill"), (rates, layout))]
+    return [Step(kernel, tiles * planes, ("signal", "taps", "out", "fill"), (rates, layout))]
 
 
 def resample(

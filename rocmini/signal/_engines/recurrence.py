@@ -32,21 +32,23 @@ from rocmini.runtime.spec import Kernel, Scratch, Step
 from .state_space import Sections, powers, shortest_chunk_bits
 from .tiles import View, tap_dtype
 
-MAX_SECTIONS, MAX_ORDER = 8, 32  # of one launch; their states must fit in registers
-_ORDERS = 2, 8, 16, MAX_ORDER  # few, since each is a kernel
+MAX_SECTIONS = 8  # in one launch, whose states must fit in registers
+_ORDERS = 2, 8, 16, 32  # few, since each is a kernel
 _THREADS, _SPAN_BYTES = 128, 128
+_UNIT_REGISTERS = 2**16
 _RADIX_BITS = 6
 _CHUNKS_A_UNIT = 1024  # enough threads to keep memory busy
 _SHORTEST_CHUNK = 64
 
-_LINE = Struct.of("Line", aligned_to=16, **{"from": I64, "length": I64, "to": I64})
+# Where a chunk starts, in bytes, and how many items it has fewer than a whole one.
+_CHUNK = Struct.of("Chunk", aligned_to=16, offset=I64, missing=I32)
 _CHUNKS = Struct.of(
     "Chunks",
     threads=I64,
     length=I64,
     total=I64,  # the length of a signal
     later=I64,  # its chunks after the first
-    in_stride=I64,
+    in_stride=I64,  # in bytes
     out_stride=I64,
     reads_rows=I32,
     writes_rows=I32,
@@ -58,6 +60,11 @@ _LEVEL = Struct.of(
     width=I32,
     lane_bits=I32,
 )
+
+
+def max_order(dtype: np.dtype) -> int:
+    """Of one section, for outputs of this dtype."""
+    return _ORDERS[-2 if dtype.kind == "c" else -1]
 
 
 class Form(NamedTuple):
@@ -82,9 +89,11 @@ def _cascade(form: Form) -> Struct:
 def _sweep_kernel(form: Form, writes: bool) -> Kernel:
     work, span = form.out if writes else wide_dtype(form.out), _SPAN_BYTES // form.out.itemsize
     factor = tap_dtype(form.factor, work)
+    registers = 40 + form.sections * form.order * work.itemsize // 4 + 2 * factor.itemsize
     lds = Struct.of(
         "Lds",
-        line=Repeated(_LINE, _THREADS),
+        read=Repeated(_CHUNK, _THREADS),
+        written=Repeated(_CHUNK, _THREADS),
         factor=Repeated(factor, form.sections * (2 * form.order + 1)),
         tile=Repeated(Repeated(form.out, span + 1), _THREADS),
     )
@@ -103,6 +112,7 @@ def _sweep_kernel(form: Form, writes: bool) -> Kernel:
         ORDER=form.order,
         SPAN=span,
         WRITES=writes,
+        RESIDENT=max(1, min(8, _UNIT_REGISTERS // (_THREADS * registers))),
     )
 
 
@@ -114,7 +124,7 @@ def recurrence_kernels(form: Form, target: Target) -> tuple[Kernel, Kernel, Kern
         "signal/_engines/kernels/state_scan.cu",
         threads=_THREADS,
         declares=(_LEVEL, layout_struct(1, 1)),
-        lds=Struct.of("Lds", power=Repeated(form.factor, MAX_ORDER**2)),
+        lds=Struct.of("Lds", power=Repeated(form.factor, _ORDERS[-1] ** 2)),
         Wide=wide_dtype(form.out),
         Factor=form.factor,
         RADIX=2**_RADIX_BITS,
@@ -153,15 +163,17 @@ def plan_recurrence(
 ) -> list[Step]:
     """Along the last axis, in chunks of 2**bits items, with `width` items in a state."""
     (*batch, total), wide = signal.shape, wide_dtype(form.out)
-    (*in_strides, in_stride), (*out_strides, out_stride) = signal.item_strides, out.item_strides
+    (*in_strides, in_stride), (*out_strides, out_stride) = signal.strides, out.strides
     length, signals = min(total, 2**bits), math.prod(batch)
     later = ceil_div(total, length) - 1
     moves = zip(in_strides, out_strides, [0] * len(batch), c_strides(batch))
     axes = list(map(Axis, batch, moves))
 
-    def is_in_rows(stride: int, others: list[int]) -> bool:
+    def is_in_rows(stride: int, others: list[int], view: View) -> bool:
         steps = [abs(step) for step, count in zip(others, batch) if count > 1]
-        return abs(stride) < 4 or abs(stride) <= min(steps, default=abs(stride))
+        return abs(stride) < 4 * view.dtype.itemsize or abs(stride) <= min(
+            steps, default=abs(stride)
+        )
 
     def sweep(kernel: Kernel, count: int, *states: str | None) -> Step:
         chunks = _CHUNKS.pack(
@@ -171,8 +183,8 @@ def plan_recurrence(
             later=later,
             in_stride=in_stride,
             out_stride=out_stride,
-            reads_rows=is_in_rows(in_stride, in_strides),
-            writes_rows=is_in_rows(out_stride, out_strides),
+            reads_rows=is_in_rows(in_stride, in_strides, signal),
+            writes_rows=is_in_rows(out_stride, out_strides, out),
         )
         along = Axis(count, (length * in_stride, length * out_stride, 1, 0))
         layout = pack_layout(merge_axes([along, *axes]), 4)
@@ -236,6 +248,6 @@ def run_recurrence(
         count = (total - 1).bit_length()
         size += 16 * count * width**2
         shortest, *table = kept_result(_scan_plan, sections, count, key_bytes=size)
-        bits = max(bits, shortest)
+        bits = max(bits, shortest) if shortest < 31 else count
         slots["powers"] = kept_table(backend, np.frombuffer, *table)
     backend.bound(plan_recurrence, form, View.of(signal), View.of(out), width, bits)(slots)

@@ -1,34 +1,30 @@
 """Chooses the axes and the shape of a direct convolution's tile, by a count of instructions."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from rocmini.runtime.integers import ceil_div
 
-from .tiles import Block, Side
+from .tiles import Block, Buffer, Side, Sizes
 
-# In instructions of one thread: starting a block or a piece, and moving one item in or out.
-_START, _PIECE, _MOVE = 300, 300, 9
-_MEMORY = 3  # the instructions that a GPU executes while it moves one byte
-_LONGEST_PIECE, _LARGEST_PIECE = 256, 1024  # taps; they are summed one after another
+_START, _PIECE = 250, 300  # instructions of each thread, to start a block and a piece
+_MEMORY = 4  # the instructions that a launch's trip through memory costs for each byte of a sum
+# A piece's taps are summed one after another, so it is short unless the order is prescribed.
+_LONGEST_PIECE, _LARGEST_PIECE = 256, 1024
 
 
 class Shape(NamedTuple):
-    cost: float
-    width: int
-    height: int
-    piece: int
-    piece_height: int
-    in_start: int
-    in_pitch: int
-    out_start: int
-    out_pitch: int
-    last_pitch: int = 0
+    cost: float  # for each output
+    piece: Sizes
+    loaded: Buffer  # a piece's items, after its taps
+    summed: Buffer
+    stored: Buffer  # the same, unless a second pass follows
 
 
 def _up(n: int, multiple: int) -> int:
-    return ceil_div(n, multiple) * multiple
+    return -(-n // multiple) * multiple
 
 
 def _even_split(total: int, most: int, multiple: int = 1) -> int:
@@ -38,117 +34,148 @@ def _even_split(total: int, most: int, multiple: int = 1) -> int:
     return _up(size, multiple) if parts > 1 and _up(size, multiple) <= most else size
 
 
-def _widths(side: Side, block: Block) -> Iterator[int]:
-    runs = 1
-    while runs <= block.threads:
-        yield _even_split(side.kept, runs * block.run, 8)
-        if runs * block.run >= side.kept:
-            return
-        runs *= 2
+def _powers_of_two(limit: int, enough: int) -> Iterator[int]:
+    return (1 << bits for bits in range(min(limit, 2 * enough - 1).bit_length()))
 
 
-def _pitch(outputs: int, taps: int, block: Block) -> int:
-    """Of rows that a sliding sum reads."""
-    return (_up(outputs, block.run) + _up(taps, 4) - 1) | 1
+def _sizes(sides: Sequence[Side], runs: int, run: int) -> Iterator[Sizes]:
+    """Tiles of at most this many runs of outputs."""
+    x, y, z = sides
+    for across in _powers_of_two(runs, ceil_div(x.kept, run)):
+        width = _even_split(x.kept, across * run, 8)
+        rows = runs // ceil_div(width, run)
+        heights = [*_powers_of_two(rows, y.kept)] if z.kept > 1 else [rows]
+        for height in {_even_split(y.kept, most, 8) for most in (*heights, rows)}:
+            yield width, height, _even_split(z.kept, rows // height)
 
 
-def _slides(outputs: int, rows: int, taps: int, block: Block) -> float:
-    return _up(ceil_div(outputs, block.run) * rows, 64) * (block.run * (1.2 * taps + 2) + 20)
+def _rows(start: int, sizes: Sizes, columns: int) -> Buffer:
+    """Its pitch is odd, against bank conflicts."""
+    return Buffer(start, sizes, (1, columns | 1, (columns | 1) * sizes[1]))
 
 
-def _cost(x: Side, y: Side, width: int, height: int, block: Block, **tile: float) -> float:
-    """For each output. Arithmetic and the traffic of the outputs' own bytes overlap in part."""
-    outputs, waste = width * height, block.waste(x, y, width, height, "out_stride")
-    work = block.threads * _START + _MOVE * (outputs * waste + tile["loads"]) + tile["work"]
-    tiles = ceil_div(x.kept, width) * ceil_div(y.kept, height)
-    return work * tiles / (x.kept * y.kept) + 2 * _MEMORY * block.itemsize
+def _end(buffer: Buffer) -> int:
+    return buffer.start + buffer.pitches[2] * buffer.sizes[2]
 
 
-def _pieces(
-    x: Side, y: Side, width: int, height: int, block: Block, longest: int
-) -> tuple[int, int] | None:
-    """The most taps along each axis that fit beside the sums."""
-    columns = _up(width, block.run)
-    room = block.capacity - height * (columns | 1)
-    longest = min(longest, (room - height * (columns + 1)) // (height + 1) // 4 * 4)
-    if longest < 1:
+def _loaded(start: int, size: Sizes, piece: Sizes, run: int) -> Buffer:
+    box = size[0] + piece[0] - 1, size[1] + piece[1] - 1, size[2] + piece[2] - 1
+    return _rows(start, box, _up(size[0], run) + piece[0] - 1)
+
+
+def _slides(size: Sizes, piece: Sizes, run: int) -> float:
+    rows = piece[1] * piece[2] * (run * (1.1 * piece[0] + 1) + 20)
+    return _up(ceil_div(size[0], run) * size[1] * size[2], 64) * (rows + 4 * run + 50)
+
+
+def _cost(
+    sides: Sequence[Side], loaded: Buffer, size: Sizes, work: float, pieces: int, block: Block
+) -> float:
+    x, y, z = sides
+    loading = block.route((x.in_stride, y.in_stride, z.in_stride), loaded.sizes).cost
+    storing = block.route((x.out_stride, y.out_stride, z.out_stride), size).cost
+    tile = block.threads * (_START + pieces * _PIECE) + pieces * (loading + work) + storing
+    tiles = ceil_div(x.kept, size[0]) * ceil_div(y.kept, size[1]) * ceil_div(z.kept, size[2])
+    return tile * tiles / (x.kept * y.kept * z.kept) + 2 * _MEMORY * block.itemsize
+
+
+def _piece(sides: Sequence[Side], size: Sizes, run: int, room: int, longest: int) -> Sizes | None:
+    """The most taps that fit with their items. An axis is split only if the later ones have one."""
+    columns, rows = _up(size[0], run), size[1] * size[2]
+    most = min(longest, (room - rows * columns) // (rows + 1) // 4 * 4)
+    if most < 1:
         return None
-    piece = _even_split(x.taps, longest, 4)
-    pitch, padded = _pitch(width, piece, block), _up(piece, 4)
-    rows = min(_LARGEST_PIECE // padded, (room - (height - 1) * pitch) // (pitch + padded))
-    return piece, _even_split(y.taps, rows) if piece == x.taps else 1  # so the terms stay in order
+    x, y, z = sides
+    if (kx := _even_split(x.taps, most, 4)) < x.taps:
+        return kx, 1, 1
+    pitch, taps = (columns + kx - 1) | 1, _up(kx, 4)
+    spare = room - pitch * (size[1] - 1) * size[2]
+    ky = _even_split(y.taps, min(_LARGEST_PIECE // taps, spare // (pitch * size[2] + taps)))
+    if ky < y.taps:
+        return kx, ky, 1
+    plane, taps = pitch * (size[1] + ky - 1), taps * ky
+    most = min(_LARGEST_PIECE // taps, (room - plane * (size[2] - 1)) // (plane + taps))
+    return kx, ky, _even_split(z.taps, most)
 
 
-def _need(width: int, height: int, kx: int, ky: int, block: Block) -> int:
-    return (height + ky - 1) * _pitch(width, kx, block) + ky * _up(kx, 4)
+def _shapes(
+    sides: Sequence[Side], planes: int, block: Block, run: int, longest: int
+) -> Iterator[Shape]:
+    """With a thread for each run, or else with fewer threads, until the whole filter fits."""
+    runs, is_whole = block.threads, False
+    while runs and not is_whole:
+        for size in _sizes(sides, runs, run):
+            summed = _rows(0, size, _up(size[0], run))
+            if piece := _piece(sides, size, run, block.capacity - _end(summed), longest):
+                loaded = _loaded(_up(piece[0], 4) * piece[1] * piece[2], size, piece, run)
+                pieces = math.prod([ceil_div(side.taps, n) for side, n in zip(sides, piece)])
+                cost = _cost(sides, loaded, size, _slides(size, piece, run), planes * pieces, block)
+                summed = Buffer(_end(loaded), *summed[1:])
+                is_whole |= pieces == 1 or 4 * runs <= block.threads
+                yield Shape(cost, piece, loaded, summed, summed)
+        runs = runs * 3 // 4
 
 
-def best_shape(x: Side, y: Side, planes: int, block: Block, in_order: bool) -> Shape:
-    """For taps along x and y, and `planes` of them along other axes."""
-    shapes, longest = [], _LARGEST_PIECE if in_order else _LONGEST_PIECE
-    for width in _widths(x, block):
-        tallest = block.threads // ceil_div(width, block.run)
-        for most in tallest, tallest // 2, tallest // 4, 1:
-            height = _even_split(y.kept, max(1, most), 8)
-            if not (found := _pieces(x, y, width, height, block, longest)):
-                continue
-            kx, ky = found
-            pieces = planes * ceil_div(x.taps, kx) * ceil_div(y.taps, ky)
-            nx, ny = width + kx - 1, height + ky - 1
-            loads = pieces * nx * ny * block.waste(x, y, nx, ny, "in_stride")
-            work = pieces * (block.threads * _PIECE + ky * _slides(width, height, kx, block))
-            cost = _cost(x, y, width, height, block, loads=loads, work=work)
-            lds = ky * _up(kx, 4), _pitch(width, kx, block), _need(width, height, kx, ky, block)
-            shapes.append(Shape(cost, width, height, kx, ky, *lds, _up(width, block.run) | 1))
-            if (kx, ky) == (x.taps, y.taps):
-                break
-    return min(shapes, key=lambda shape: (in_order and shape.piece < x.taps, shape.cost))
-
-
-def best_separable_shape(x: Side, y: Side, block: Block) -> Shape | None:
+def best_separable_shape(sides: Sequence[Side], block: Block) -> Shape | None:
     """For one pass along x and then one along y. None if their halos do not fit."""
-    shapes, taps = [], _up(x.taps, 4) + _up(y.taps, 4)
-    for width in _widths(x, block):
-        pitch, columns = _pitch(width, x.taps, block), _up(width, block.run)
-        # The rows of both passes, with their margins, must fit.
-        rows = (block.capacity - taps) // (pitch + columns) - _up(y.taps, 4)
-        per_round = block.threads // (columns // block.run)
-        for most in rows // block.run * block.run, min(per_round + 1 - y.taps, rows - block.run):
+    (x, y, z), run, shapes = sides, block.run, []
+    piece, taps = (x.taps, y.taps, 1), _up(x.taps, 4) + _up(y.taps, 4)
+    for across in _powers_of_two(block.threads, ceil_div(x.kept, run)):
+        width = _even_split(x.kept, across * run, 8)
+        columns = _up(width, run)
+        rows = (block.capacity - taps) // (((columns + x.taps - 1) | 1) + columns) - y.taps
+        in_one_round = block.threads // (columns // run) + 1 - y.taps
+        for most in {rows // run * run, min(in_one_round, rows - run), min(run, rows - run)}:
             if most < 1:
                 continue
             height = _even_split(y.kept, most, 8)
-            nx, ny = width + x.taps - 1, height + y.taps - 1
-            loads = nx * ny * block.waste(x, y, nx, ny, "in_stride")
-            work = _slides(width, ny, x.taps, block) + _slides(height, width, y.taps, block)
-            cost = _cost(
-                x, y, width, height, block, loads=loads, work=work + block.threads * _PIECE
+            pitch = (_up(height, run) + y.taps - 1) | 1
+            # The second pass's results take the place of the first one's items.
+            plane = _loaded(0, (width, height, 1), piece, run).pitches[2]
+            plane = max(plane, _up(height, run) * (width | 1))
+            depth = _even_split(z.kept, (block.capacity - taps) // (plane + columns * pitch))
+            size = width, height, depth
+            loaded = _loaded(taps, size, piece, run)
+            first = width, height + y.taps - 1, depth
+            summed = Buffer(taps + plane * depth, first, (pitch, 1, columns * pitch))
+            stored = Buffer(taps, size, (1, width | 1, _up(height, run) * (width | 1)))
+            work = _slides(first, (x.taps, 1, 1), run) + _slides(
+                (height, width, depth), (y.taps, 1, 1), run
             )
-            end = taps + max(ny, _up(height, block.run)) * pitch
-            lds = taps, pitch, end, _pitch(height, y.taps, block), width | 1
-            shapes.append(Shape(cost, width, height, x.taps, y.taps, *lds))
+            cost = _cost(sides, loaded, size, work + block.threads * _PIECE / 2, 1, block)
+            shapes.append(Shape(cost, piece, loaded, summed, stored))
     return min(shapes, default=None)
 
 
 class Choice(NamedTuple):
     shape: Shape
-    x: Side
-    y: Side
-    batch: list[Side]
-    further: list[Side]  # the other filtered axes, the last one first
+    sides: Sequence[Side]  # the tile's
+    batch: Sequence[Side]
+    further: Sequence[Side] = ()  # the other filtered axes, the last one first
+    is_small: bool = False  # each thread has one output, so that more of them work
 
 
 def best_tile(
-    filtered: Sequence[Side], batch: Sequence[Side], block: Block, in_order: bool
+    filtered: Sequence[Side], batch: Sequence[Side], block: Block, in_order: bool, is_small: bool
 ) -> Choice:
     """`in_order` admits only tiles that add up the terms in C order."""
-    choices, sides = [], [*filtered, *batch[:2], *[Side()] * (not batch)]
-    last, taps = len(filtered) - 1, math.prod(side.taps for side in filtered)
-    for i in [last] if in_order else range(len(filtered)):
-        for j, y in enumerate(sides):
-            if j != i and not (in_order and j < last - 1):
-                x = sides[i]
-                shape = best_shape(x, y, taps // (x.taps * y.taps), block, in_order)
-                further = [side for a, side in enumerate(filtered) if a not in (i, j)][::-1]
-                rest = [side for a, side in enumerate(batch, len(filtered)) if a != j]
-                choices.append(Choice(shape, x, y, rest, further))
+    count, taps = len(filtered), math.prod(side.taps for side in filtered)
+    every, choices = [*filtered[::-1], *batch, Side(), Side()], []
+    by_stride = sorted(range(count), key=lambda i: abs(every[i].in_stride))
+    offered = range(min(count, 3)) if in_order else sorted(by_stride[:4])
+    others = [*offered, count, count + 1][: max(3, len(offered) + min(2, len(batch)))]
+    run, longest = 1 if is_small else block.run, _LARGEST_PIECE if in_order else _LONGEST_PIECE
+    for i in [0] if in_order or is_small else offered:
+        for pair in itertools.combinations([j for j in others if j != i], 2):
+            axes = i, *pair
+            if in_order and any(j < count and j != at for at, j in enumerate(axes)):
+                continue
+            sides = [every[j] for j in axes]
+            shapes = _shapes(
+                sides, taps // math.prod(side.taps for side in sides), block, run, longest
+            )
+            shape = min(shapes, key=lambda s: (in_order and s.piece[0] < sides[0].taps, s.cost))
+            further = [every[j] for j in range(count) if j not in axes]
+            rest = [side for j, side in enumerate(batch, count) if j not in axes]
+            choices.append(Choice(shape, sides, rest, further, is_small))
     return min(choices, key=lambda choice: choice.shape.cost)

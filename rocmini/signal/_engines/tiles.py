@@ -1,5 +1,6 @@
 """What the tiled filters share: edges, the description of a tile, and the grid of tiles."""
 
+import math
 from collections.abc import Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
@@ -10,12 +11,22 @@ from rocmini.runtime.cards.target import Target
 from rocmini.runtime.declarations import I32, I64, Declaration, Repeated, Struct
 from rocmini.runtime.executor import Array
 from rocmini.runtime.integers import ceil_div
-from rocmini.runtime.layout import DIVISOR, Axis, divisor, layout_struct, merge_axes, pack_layout
+from rocmini.runtime.layout import (
+    DIVISOR,
+    Axis,
+    c_strides,
+    divisor,
+    layout_struct,
+    merge_axes,
+    pack_layout,
+)
 from rocmini.runtime.spec import Kernel
+
+Sizes = Sequence[int]  # along a tile's x, y and z
 
 
 class Edge(IntEnum):
-    """What lies past the ends of a signal. The last four have their meaning in scipy.ndimage."""
+    """What lies past the ends of a signal. The last five have their meaning in scipy.ndimage."""
 
     ABSENT = 0  # nothing, so that not even an infinite tap has a term there
     CONSTANT = 1
@@ -26,7 +37,7 @@ class Edge(IntEnum):
 
 
 class View(NamedTuple):
-    """An array, as a plan sees it. The strides are in bytes."""
+    """An array, as a plan sees it."""
 
     shape: tuple[int, ...]
     strides: tuple[int, ...]
@@ -36,21 +47,21 @@ class View(NamedTuple):
     def of(cls, array: Array) -> "View":
         return cls(array.shape, array.strides, array.dtype)
 
-    @property
-    def item_strides(self) -> list[int]:
-        return [stride // self.dtype.itemsize for stride in self.strides]
+    @classmethod
+    def dense(cls, shape: tuple[int, ...], dtype: np.dtype) -> "View":
+        return cls(shape, tuple([stride * dtype.itemsize for stride in c_strides(shape)]), dtype)
 
 
 class Side(NamedTuple):
-    """One axis of a filtering. The strides are in items."""
+    """One axis of a filtering. The strides are in bytes."""
 
     length: int = 1
     kept: int = 1  # the outputs
     in_stride: int = 0
     out_stride: int = 0
     start: int = 0
-    taps: int = 1
     tap_stride: int = 0
+    taps: int = 1
     edge: Edge = Edge.CONSTANT
     divisor: int = 1  # of a sum that is rounded to an integer
 
@@ -58,22 +69,41 @@ class Side(NamedTuple):
     def is_batch(self) -> bool:
         return self.taps == 1 and self.start == 0 and self.kept == self.length
 
-    def fields(self, like: Edge | None = None) -> dict[str, Any]:
-        """The period is that of its edge, or of the edge that it is `like`."""
+    def packed(self, like: Edge | None = None) -> tuple[Any, ...]:
+        """As a `SIDE`. The period is that of its edge, or of the edge that it is `like`."""
         periods = {Edge.REFLECT: 2 * self.length, Edge.MIRROR: 2 * self.length - 2}
-        period = periods.get(like or self.edge, self.length)
-        return self._asdict() | {"period": divisor(max(1, period))}
+        return *self, packed_divisor(max(1, periods.get(like or self.edge, self.length)))
 
 
-SIDE = Struct.of("Side", **dict.fromkeys(Side._fields, I64), period=DIVISOR)
+def packed_divisor(value: int) -> tuple[int, ...]:
+    return tuple(divisor(value).values())
+
+
+SIDE = Struct.of(
+    "Side", **{name: I64 if i < 6 else I32 for i, name in enumerate(Side._fields)}, period=DIVISOR
+)
+COUNT = Struct.of("Count", **dict.fromkeys(("value", "magic", "shift"), np.dtype("u4")))
+_TILES = Struct.of("Tiles", faster=COUNT, count=COUNT, size=I32, last_size=I32)
+# The order in which threads go through a box, and its pitches in that order.
+_ROUTE = Struct.of("Route", axis=Repeated(I32, 3), pitch=Repeated(I32, 3), is_flat=I32)
 TILING = Struct.of(
     "Tiling",
-    side=Repeated(SIDE, 2),
-    **dict.fromkeys(("width", "height", "fastest_in", "fastest_out"), I32),
-    piece=I32,  # the taps along x whose items are in LDS at once
-    **dict.fromkeys(("in_start", "in_pitch", "out_start", "out_pitch"), I32),
+    side=Repeated(SIDE, 3),
+    tiles=Repeated(_TILES, 3),
+    all_tiles=COUNT,
+    loading=_ROUTE,
+    storing=_ROUTE,
+    **dict.fromkeys(("in_start", "in_pitch", "in_plane", "out_start"), I32),
 )
-_STREAMS = 5  # the signal, the output, a tile's first x and first y, and a count of planes
+_STREAMS = 3  # the signal, the output, and a count of planes
+_SECTOR = 32  # bytes
+_LINE_COST, _ITEM_COST = 50, 6  # instructions of a thread that moves a box
+
+
+class Route(NamedTuple):
+    cost: float  # in instructions of one thread
+    axes: tuple[int, ...]  # that of the lines, and then the others from the faster
+    is_flat: bool
 
 
 class Block(NamedTuple):
@@ -90,17 +120,31 @@ class Block(NamedTuple):
         run = max(4, target.tuning.filter_run_bytes // size)
         return cls(threads, run + 1, threads * run * 13 // 4, size)
 
-    def waste(self, x: Side, y: Side, width: int, height: int, stride: str) -> float:
-        """The bytes that memory moves for each one of a tile, which it reads in short runs."""
-        sides = (getattr(x, stride), width), (getattr(y, stride), height)
-        step, count = min([(abs(step), n) for step, n in sides if n > 1] or [(1, 1)])
-        spacing = min(32, max(1, step) * self.itemsize)
-        return (spacing + 32 / count) / self.itemsize
+    def route(self, strides: Sizes, sizes: Sizes) -> Route:
+        """The quickest way through a box. Short runs of bytes count as more items."""
+        (_, stride, a), (_, next_stride, b), (_, _, c) = sorted(
+            [(n == 1 or not step, abs(step), i) for i, (step, n) in enumerate(zip(strides, sizes))]
+        )
+        items, run = sizes[0] * sizes[1] * sizes[2], sizes[a]
+        if sizes[a] > self.threads and sizes[b] * sizes[c] < 8:
+            axes, lines = (a, b, c), sizes[b] * sizes[c] * self.threads
+        else:
+            is_joined = next_stride == stride * sizes[a]
+            follows = sizes[c] > 1 and ((is_joined and run < 16) or sizes[c] >= sizes[b])
+            axes, run = (c, a, b) if follows else (b, a, c), run * (sizes[b] if is_joined else 1)
+            lines = max(self.threads, items // sizes[axes[0]])
+        waste = (min(_SECTOR, stride) + _SECTOR / run) / min(stride or 1, self.itemsize)
+        return Route(_LINE_COST * lines + _ITEM_COST * items * waste, axes, axes[0] == a)
 
 
 def rounds(out: np.dtype, total: np.dtype) -> bool:
     """Whether sums are rounded to integers, which their last bits can then change."""
     return out.kind in "iu" and total.kind == "f"
+
+
+def tap_dtype(taps: np.dtype, total: np.dtype) -> np.dtype:
+    """Real taps stay real for a complex signal, which halves the work."""
+    return total if taps.kind == "c" or total.kind != "c" else np.dtype(total.char.lower())
 
 
 def tiled_kernel(
@@ -130,39 +174,63 @@ def merged_batch(sides: Sequence[Side]) -> list[Side]:
     return [Side(length, length, *strides) for length, strides in axes]
 
 
-def tiling_fields(x: Side, y: Side, like: Edge | None = None, **sizes: int) -> dict[str, Any]:
-    def is_y_faster(stride: str, count: str) -> bool:
-        step_x, step_y = abs(getattr(x, stride)), abs(getattr(y, stride))
-        return getattr(y, count) > 1 and (0 < step_y < step_x or getattr(x, count) == 1)
+class Buffer(NamedTuple):
+    """A box in LDS."""
 
-    first, second = x.fields(like), y.fields()
-    both: dict[str, Any] = {name: (first[name], second[name]) for name in Side._fields}
-    both["period"] = {name: (n, second["period"][name]) for name, n in first["period"].items()}
-    return {
-        "side": both,
-        "fastest_in": is_y_faster("in_stride", "length"),
-        "fastest_out": is_y_faster("out_stride", "kept"),
-        **sizes,
-    }
+    start: int
+    sizes: Sizes
+    pitches: Sizes
 
 
-def grid(
-    x: Side, y: Side, width: int, height: int, batch: Sequence[Side], further: Sequence[Side] = ()
-) -> tuple[int, np.void]:
-    """The blocks, and their layout. Those that read the same planes are neighbours."""
+def packed_count(value: int) -> tuple[int, int, int]:
+    value = min(value, 2**31)  # a larger grid is refused when it is bound
+    shift = (value - 1).bit_length()
+    return value, ceil_div(1 << (31 + shift), value), shift
+
+
+def packed_tiling(
+    sides: Sequence[Side],
+    block: Block,
+    loaded: Buffer,
+    stored: Buffer,
+    out_start: int,
+    like: Edge | None = None,
+) -> tuple[int, tuple[Any, ...]]:
+    """The number of tiles, and a `TILING`. Tiles that are neighbours in memory come in turn."""
+    tiles: list[Any] = [None] * 3
+    count = 1
+    for axis in sorted(range(3), key=lambda axis: abs(sides[axis].in_stride)):
+        size = stored.sizes[axis]
+        whole, rest = divmod(sides[axis].kept - 1, size)
+        tiles[axis] = packed_count(count), packed_count(whole + 1), size, rest + 1
+        count *= whole + 1
+
+    def route(strides: Sizes, buffer: Buffer) -> tuple[Any, ...]:
+        _, axes, is_flat = block.route(strides, buffer.sizes)
+        return axes, [buffer.pitches[axis] for axis in axes], is_flat
+
+    return count, (
+        [side.packed(like) for side in sides],
+        tiles,
+        packed_count(count),
+        route([side.in_stride for side in sides], loaded),
+        route([side.out_stride for side in sides], stored),
+        loaded.start,
+        *loaded.pitches[1:],
+        out_start,
+    )
+
+
+def outer_layout(batch: Sequence[Side], further: Sequence[Side] = ()) -> tuple[int, np.void]:
+    """The positions along the axes that a tile lacks: their number, and their layout."""
     axes, planes = [], 1
     for side in further:
-        axes.append(Axis(side.kept, (0, side.out_stride, 0, 0, planes)))
+        axes.append(Axis(side.kept, (0, side.out_stride, planes)))
         planes *= side.kept
-    spread = [
-        (x.in_stride, ceil_div(x.kept, width), (0, width * x.out_stride, width, 0, 0)),
-        (y.in_stride, ceil_div(y.kept, height), (0, height * y.out_stride, 0, height, 0)),
-        *((s.in_stride, s.length, (s.in_stride, s.out_stride, 0, 0, 0)) for s in batch),
-    ]
-    axes += [Axis(n, strides) for _, n, strides in sorted(spread, key=lambda a: abs(a[0])) if n > 1]
-    return int(np.prod([axis.length for axis in axes])), pack_layout(axes, _STREAMS)
+    axes += [Axis(side.length, (side.in_stride, side.out_stride, 0)) for side in batch]
+    return math.prod(axis.length for axis in axes), pack_layout(
+        axes, _STREAMS
+    ) if axes else _NO_AXES
 
 
-def tap_dtype(taps: np.dtype, total: np.dtype) -> np.dtype:
-    """Real taps stay real for a complex signal, which halves the work."""
-    return total if taps.kind == "c" or total.kind != "c" else np.dtype(total.char.lower())
+_NO_AXES = layout_struct(_STREAMS).pack()

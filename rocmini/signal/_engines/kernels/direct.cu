@@ -1,137 +1,150 @@
 // Direct correlation: out[i] is the sum of taps[t] * signal[start + i + t], along any axes.
 //
-// A block computes a tile along two axes. It takes the taps a piece at a time, and loads the part of
-// the signal that each piece needs. The taps along further axes make more pieces. In the separable
-// form, one row of taps runs along x, and a second along y, without a trip through memory.
+// A block computes one tile. It takes the taps a piece at a time, and loads the part of the signal
+// that each piece needs. Taps along further axes than the tile's make more pieces. In the separable
+// form, one row of taps runs along x and a second along y, without a trip through memory.
 //
 // With ROUNDS the result is an integer, which the last bit of a sum can change. The terms are then
 // added in the order of scipy.ndimage, and each product is rounded.
-#include "signal/_engines/kernels/tile.cuh"
+#include "signal/_engines/kernels/piece.cuh"
 
-enum Stream { SIGNAL, OUTPUT, FIRST_X, FIRST_Y, PLANE };
-
-// Tests the exponent's bits, since FMA contraction could change an arithmetic test.
-template <class T> DEVICE bool is_finite(T) { return true; }
-DEVICE bool is_finite(float x) { return (same_bits<u32>(x) << 1) < 0xffu << 24; }
-DEVICE bool is_finite(double x) { return (same_bits<u64>(x) << 1) < 0x7ffull << 53; }
-template <class R> DEVICE bool is_finite(Complex<R> z) { return is_finite(R(z.re)) & is_finite(R(z.im)); }
-
-template <class T> DEVICE Out to_output(T sum, i64 divisor) {
+template <class T> DEVICE Out to_output(T sum, int divisor) {
   if constexpr (ROUNDS) {
-    if (divisor > 1) sum /= divisor;
-    return Out(sum < 0 ? u64(i64(sum)) : u64(sum));  // towards 0, and then it wraps
+    if (divisor > 1) keep_branch(), sum /= divisor;
+    // Towards 0, and then it wraps.
+    if constexpr (sizeof(Out) < 4) return Out(i32(sum));
+    else return Out(sum < 0 ? u64(i64(sum)) : u64(sum));
   } else return Out(sum);
 }
 
-// Part of the taps in LDS, the tile that it reads, and the tile of its sums.
-struct Piece {
-  const Tap* taps;  // in rows that are padded to a multiple of four
-  int kx, ky;
-  const Sum* in;
-  int pitch;
-  Sum* out;
-  int x_pitch, y_pitch, nx, ny;
-  bool is_first;
+// Piece number `index` of a plane of taps, for this block's tile.
+struct Part {
+  Triple<int> tap = {0, 0, 0};  // its first
+  Triple<i64> start;            // of its items
+  Piece piece;
+
+  DEVICE Part(const Problem& problem, u32 index) {
+    const Tiling& tiling = problem.tiling;
+    const Side* side = tiling.side;
+    const Tile tile(tiling);
+    Triple<int> count = {problem.piece[X], problem.piece[Y], problem.piece[Z]};
+    if (problem.has_pieces) {
+      const u32 row = quotient(index, problem.pieces[X]), z = quotient(row, problem.pieces[Y]);
+      tap.x = (index - row * problem.pieces[X].value) * count.x;
+      tap.y = (row - z * problem.pieces[Y].value) * count.y;
+      tap.z = (z - quotient(z, problem.pieces[Z]) * problem.pieces[Z].value) * count.z;
+      count = {smaller(count.x, side[X].taps - tap.x), smaller(count.y, side[Y].taps - tap.y),
+               smaller(count.z, side[Z].taps - tap.z)};
+    }
+    start = {tile.first.x + side[X].start + tap.x, tile.first.y + side[Y].start + tap.y,
+             tile.first.z + side[Z].start + tap.z};
+    piece = {reinterpret_cast<Tap*>(lds_items()), count, lds_items() + tiling.in_start, tiling.in_pitch,
+             tiling.in_plane, {tile.size.x, tile.size.y + problem.second_reach, tile.size.z}};
+  }
 };
 
-DEVICE void load_taps(Tap* taps, const Weight* from, int kx, int ky, i64 x_stride, i64 y_stride,
-                      const Problem& problem) {
-  const int pitch = (kx + 3) / 4 * 4;
-  NO_UNROLL for (int i = threadIdx.x; i < pitch * ky; i += THREADS) {
-    const int y = small_quotient(i, pitch), x = i - y * pitch;
-    const Tap given = Tap(from[smaller(x, kx - 1) * x_stride + y * y_stride]);
-    const bool exists = x < kx && !(problem.skips_zeros && given == Tap(0));
-    taps[i] = tap_or_none(problem.conjugates ? conjugate(given) : given, exists);
-  }
+// The second pass of the separable form reads the first one's columns as rows.
+DEVICE Piece second_piece(const Problem& problem) {
+  const Triple<int> size = Tile(problem.tiling).size;
+  return {reinterpret_cast<Tap*>(lds_items()) + problem.second_taps, {problem.second_reach + 1, 1, 1},
+          lds_items() + problem.tiling.out_start, problem.pitch[X], problem.pitch[Z], {size.y, size.x, size.z}};
 }
 
-// The order of scipy.ndimage's filters along one axis. They begin with the middle tap and add the
-// items of each symmetric or antisymmetric pair first, or else they begin with the last tap.
-template <class S, class T> DEVICE void add_in_pairs(S (&)[RUN], const S*, const T*, int) {}
-DEVICE void add_in_pairs(double (&sums)[RUN], const double* from, const double* taps, int count) {
-  using T = double;
-  const auto is_tiny = [](T x) { return larger(x, -x) <= 0x1p-52; };
-  bool is_even = count % 2, is_odd = is_even;
-  NO_UNROLL for (int t = 0; t < count / 2; t++) {
-    is_even &= is_tiny(taps[t] - taps[count - 1 - t]);
-    is_odd &= is_tiny(taps[t] + taps[count - 1 - t]);
-  }
-  const int lone = is_even || is_odd ? count / 2 : count - 1;
-  const T sign = is_even ? 1 : -1;
-  if (is_tap(taps[lone]))
-    UNROLL for (int j = 0; j < RUN; j++) sums[j] = rounded_product(from[j + lone], taps[lone]);
-  NO_UNROLL for (int t = 0; t < lone; t++) {
-    const T tap = taps[t];
-    if (!is_tap(tap)) continue;
-    UNROLL for (int j = 0; j < RUN; j++) {
-      const T item = from[j + t];
-      sums[j] += rounded_product(is_even || is_odd ? item + sign * from[j + count - 1 - t] : item, tap);
-    }
-  }
+DEVICE bool has_false_terms(const Piece& piece, const Problem& problem) {
+  if (!problem.skips_zeros && problem.tiling.side[X].edge != ABSENT) return false;
+  return piece.has_tap([&](Tap tap) { return problem.skips_zeros ? tap == Tap(0) : !is_finite(tap); });
 }
 
-// Calls finish(sums, x, y, to) for each run of outputs.
-template <class Finish> DEVICE void add_piece(const Piece& piece, bool pairs, Finish finish) {
-  const int runs = (piece.nx + RUN - 1) / RUN * piece.ny, groups = (piece.kx + 3) / 4;
-  NO_UNROLL for (int i = threadIdx.x; i < runs; i += THREADS) {
-    const int column = small_quotient(i, piece.ny), y = i - column * piece.ny, x = column * RUN;
-    const Sum* from = piece.in + y * piece.pitch + x;
-    Sum* to = piece.out + y * piece.y_pitch + x * piece.x_pitch;
-    Sum sums[RUN];
-    UNROLL for (int j = 0; j < RUN; j++) sums[j] = ROUNDS && !piece.is_first ? to[j] : Sum(0);
-    if (ROUNDS && pairs) add_in_pairs(sums, from, piece.taps, piece.kx);
-    const FourTaps* taps = reinterpret_cast<const FourTaps*>(piece.taps);
-    NO_UNROLL for (int row = 0; row < piece.ky && !(ROUNDS && pairs); row++) {
-      slide(sums, piece.kx, [&](int at) { return from[at]; }, [&](int t) { return taps[u32(t) / 4]; });
-      from += piece.pitch, taps += groups;
-    }
-    finish(sums, x, y, to);
-  }
-}
+// A piece's runs of outputs are the jobs of a block's threads.
+struct Job {
+  Triple<int> at;
+  const Sum* items;
 
-// The part of a piece's tile that lies inside the signal.
-struct Inside {
-  int x0, x1, y0, y1;
+  DEVICE Job(const Piece& piece, int job, int run) {
+    const int rows = piece.size.y * piece.size.z, column = small_quotient(job, rows);
+    const int row = job - column * rows, z = small_quotient(row, piece.size.y);
+    at = {column * run, row - z * piece.size.y, z};
+    items = piece.in + z * piece.plane + at.y * piece.pitch + at.x;
+  }
+  DEVICE Sum* result(Sum* out, const int (&pitch)[3]) const {
+    return out + at.x * pitch[X] + at.y * pitch[Y] + at.z * pitch[Z];
+  }
 };
 
-// Zeros stand in for the items of an ABSENT edge, unless a tap is not finite.
-DEVICE Sum sum_inside(const Piece& piece, const Inside& inside, int x, int y) {
-  Sum sum = Sum(0);
-  const int pitch = (piece.kx + 3) / 4 * 4;
-  NO_UNROLL for (int row = larger(0, inside.y0 - y); row < smaller(piece.ky, inside.y1 - y); row++)
-    NO_UNROLL for (int t = larger(0, inside.x0 - x); t < smaller(piece.kx, inside.x1 - x); t++)
-      sum = add_term(piece.in[(y + row) * piece.pitch + x + t], piece.taps[row * pitch + t], sum);
-  return sum;
-}
-
-// The first and the last pass keep their sums in rows. Each piece has its own, which keeps long sums
+// Adds a piece to the sums, or starts them. Each piece has a sum of its own, which keeps long sums
 // accurate.
-DEVICE void add_rows(const Piece& piece, bool pairs, bool is_cut, const Inside& inside) {
-  add_piece(piece, pairs, [&](Sum (&sums)[RUN], int x, int y, Sum* to) {
-    const bool adds = !ROUNDS && !piece.is_first;
-    bool all_finite = true;
-    if (is_cut && (x < inside.x0 || x + RUN + piece.kx > inside.x1 || y < inside.y0 || y + piece.ky > inside.y1))
-      UNROLL for (int j = 0; j < RUN; j++) all_finite &= is_finite(sums[j]);
-    if (!all_finite) {
-      NO_UNROLL for (int j = 0; j < RUN; j++) {
-        const Sum sum = sum_inside(piece, inside, x + j, y);
-        to[j] = adds ? to[j] + sum : sum;
-      }
-      return;
+template <bool IS_SECOND> DEVICE void add_piece(const Problem& given, u32 index, bool adds, Sum fill) {
+  const auto piece_of = [&](const Problem& problem) {
+    return IS_SECOND ? second_piece(problem) : Part(problem, index).piece;
+  };
+  const auto result = [&](const Problem& problem, const Job& job) {
+    if (IS_SECOND) return job.result(lds_items() + problem.tiling.in_start, problem.last_pitch);
+    return job.result(lds_items() + problem.tiling.out_start, problem.pitch);
+  };
+  const auto store = [&](auto& sums, Sum* to, int y) {
+    const Problem& problem = reread(given);
+    const Side* side = problem.tiling.side;
+    if (!IS_SECOND && problem.second_taps) {
+      // The first pass is rounded as if it were stored, and has the edge of the second.
+      if (ROUNDS || sizeof(Out) < sizeof(Sum))
+        UNROLL for (Sum& sum : sums) sum = Sum(to_output(sum, side[X].divisor));
+      if (side[Y].edge == CONSTANT && u64(Part(problem, 0).start.y + y) >= u64(side[Y].length))
+        UNROLL for (Sum& sum : sums) sum = fill;
     }
-    if (adds) UNROLL for (int j = 0; j < RUN; j++) sums[j] = to[j] + sums[j];
-    UNROLL for (int j = 0; j < RUN; j++) to[j] = sums[j];
-  });
+    if (!ROUNDS && adds) {
+      const Sum* earlier = to;
+      UNROLL for (Sum& sum : sums) sum = *earlier++ + sum;
+    }
+    const int pitch = IS_SECOND ? problem.last_pitch[X] : problem.pitch[X];
+    UNROLL for (Sum& sum : sums) *to = sum, to += pitch;
+  };
+
+  u32 doubtful = given.is_small;  // a bit for each of this thread's jobs
+  if (!doubtful) {
+    const Problem& problem = reread(given);
+    const Piece piece = piece_of(problem);
+    const int jobs = piece.size.y * piece.size.z * ((piece.size.x + RUN - 1) / RUN);
+    NO_UNROLL for (int i = threadIdx.x; i < jobs; i += THREADS) {
+      const Job job(piece, i, RUN);
+      Sum *to = result(reread(given), job), sums[RUN];
+      UNROLL for (int j = 0; j < RUN; j++) sums[j] = ROUNDS && adds ? to[j] : Sum(0);
+      if (ROUNDS && problem.pairs) add_in_pairs(sums, job.items, piece.taps + piece.padding(), piece.count.x);
+      else piece.add_run(sums, job.items);
+      // A term that should not exist is a zero times something, so it can only add a NaN.
+      Sum all = sums[0];
+      UNROLL for (int j = 1; j < RUN; j++) all = all + sums[j];
+      if (!is_finite(all) && has_false_terms(piece, reread(given))) doubtful |= 1u << i / THREADS;
+      else store(sums, to, job.at.y);
+    }
+  }
+  NO_UNROLL for (int i = threadIdx.x; doubtful; i += THREADS, doubtful >>= 1) {
+    NO_UNROLL for (int j = 0; doubtful & 1 && j < (given.is_small ? 1 : RUN); j++) {
+      const Problem& problem = reread(given);
+      const Piece piece = piece_of(problem);
+      const Job job(piece, i, problem.is_small ? 1 : RUN);
+      if (job.at.x + j >= piece.size.x) break;
+      Triple<int> low = {0, 0, 0}, high = piece.count;
+      if (const Side* side = problem.tiling.side; side[X].edge == ABSENT) {
+        const Triple<i64> start = Part(problem, index).start;
+        const Triple<i64> at = {start.x + job.at.x + j, start.y + job.at.y, start.z + job.at.z};
+        low = {clamped(-at.x, high.x), clamped(-at.y, high.y), clamped(-at.z, high.z)};
+        high = {clamped(side[X].length - at.x, high.x), clamped(side[Y].length - at.y, high.y),
+                clamped(side[Z].length - at.z, high.z)};
+      }
+      Sum* to = result(problem, job) + j * (IS_SECOND ? problem.last_pitch[X] : problem.pitch[X]);
+      Sum sum[] = {piece.add_plainly(ROUNDS && adds ? *to : Sum(0), job.items + j, low, high, problem.skips_zeros)};
+      store(sum, to, job.at.y);
+    }
+  }
 }
 
 // Whether the tile holds a NaN or an infinity. It has barriers.
-DEVICE bool needs_repair(Out* corner, const Tiling& tiling, int nx, int ny) {
+DEVICE bool needs_repair(Out* plane, const Tiling& tiling) {
   u32& found = lds_as<u32>();
   if (threadIdx.x == 0) found = 0;
   __syncthreads();
   bool all_finite = true;
-  for_outputs(lds_items(), 0, corner, tiling, nx, ny,
-              [&](const Sum&, const Out& item) { all_finite &= is_finite(item); });
+  for_outputs(lds_items(), plane, tiling, [&](const Sum&, const Out& item) { all_finite &= is_finite(item); });
   if (!all_finite) atomicAdd(&found, 1);
   __syncthreads();
   const bool result = found;
@@ -139,88 +152,74 @@ DEVICE bool needs_repair(Out* corner, const Tiling& tiling, int nx, int ny) {
   return result;
 }
 
-KERNEL_WITH_WAVES(RESIDENT, WAVES)(const In* signal, const Weight* weights, const Weight* second,
-                                   Out* out, Sum fill, Problem problem, Layout layout) {
-  const Tiling& tiling = problem.tiling;
-  const Side &sx = tiling.side[X], &sy = tiling.side[Y];
-  const Offsets at = offsets_of(blockIdx.x, layout);
-  const int nx = smaller<i64>(tiling.width, sx.kept - at[FIRST_X]);
-  const int ny = smaller<i64>(tiling.height, sy.kept - at[FIRST_Y]);
-  const i64 x0 = at[FIRST_X] + sx.start, y0 = at[FIRST_Y] + sy.start;
-  out += at[OUTPUT];
-  if (problem.repairs && !needs_repair(out, tiling, nx, ny)) return;
+// Moves to one plane of taps, along the axes that the tile lacks. False if it lies outside the signal.
+DEVICE bool find_plane(const In*& signal, const Weight*& weights, const Problem& problem, u64 place,
+                       u64 tap) {
+  bool is_inside = true;
+  NO_UNROLL for (int a = 0; a < problem.further_axes; a++) {
+    const Further& further = problem.further[a];
+    const i64 position = modulo(place, further.kept), t = modulo(tap, further.taps);
+    const i64 index = folded(position + further.side.start + t, further.side);
+    place = quotient(place, further.kept), tap = quotient(tap, further.taps);
+    signal = past(signal, index * further.side.in_stride);
+    weights = past(weights, t * further.side.tap_stride);
+    is_inside &= index >= 0;
+  }
+  return is_inside;
+}
 
-  Tap* taps = reinterpret_cast<Tap*>(lds_items());
-  Sum *in = lds_items() + tiling.in_start, *sums = lds_items() + tiling.out_start;
-  const bool is_absent = sx.edge == ABSENT;
-  if (second) {
-    const int kx = sx.taps, ky = sy.taps, rows = ny + ky - 1;
-    Tap* later = taps + (kx + 3) / 4 * 4;
-    load_tile(in, tiling.in_pitch, signal + at[SIGNAL], tiling, x0, y0, nx + kx - 1, rows, fill);
-    load_taps(taps, weights, kx, 1, sx.tap_stride, 0, problem);
-    load_taps(later, second, ky, 1, sy.tap_stride, 0, problem);
-    clear_margin(in, tiling.in_pitch, rows, nx + kx - 1, nx, kx);
-    clear_margin(sums, tiling.out_pitch, nx, rows, ny, ky);
+// Starts to load a piece's items and taps. False if it has only ABSENT items.
+DEVICE bool load_piece(const In* signal, const Weight* weights, const Problem& given, u32 index, u64 place,
+                       Sum fill) {
+  bool is_inside = true;
+  if (given.further_axes)
+    is_inside = find_plane(signal, weights, reread(given), place, quotient(index, given.pieces_a_plane));
+  const Problem& problem = reread(given);
+  const Side* side = problem.tiling.side;
+  const Part part(problem, index);
+  const Piece& piece = part.piece;
+  const Triple<int> box = {piece.size.x + piece.count.x - 1, piece.size.y + piece.count.y - 1,
+                           piece.size.z + piece.count.z - 1};
+  if (problem.has_pieces) {
+    const auto meets = [&](int a) { return part.start[a] + box[a] > 0 && part.start[a] < side[a].length; };
+    if (side[X].edge == ABSENT && !(is_inside && meets(X) && meets(Y) && meets(Z))) return false;
+    weights = past(weights, part.tap.x * side[X].tap_stride + part.tap.y * side[Y].tap_stride +
+                                part.tap.z * side[Z].tap_stride);
+  }
+  piece.load_taps(weights, {side[X].tap_stride, side[Y].tap_stride, side[Z].tap_stride}, problem.conjugates);
+  if (!problem.is_small) piece.clear_margins();
+  load_tile(piece.in, signal, reread(given).tiling, part.start, box, fill, !is_inside);
+  return true;
+}
+
+KERNEL_WITH_WAVES(RESIDENT, WAVES)(const In* signal, const Weight* weights, const Weight* second,
+                                   Out* out, Sum fill, Problem given, Layout layout) {
+  const Offsets at = outer_offsets(given.tiling, layout);
+  signal = past(signal, at[SIGNAL]), out = past(out, at[OUTPUT]);
+  weights = past(weights, given.first_tap);
+  if (given.repairs && !needs_repair(out, reread(given).tiling)) return;
+
+  bool adds = false;
+  NO_UNROLL for (int index = 0; index < given.all_pieces; index++) {
+    if (!load_piece(signal, weights, reread(given), index, at[PLANE], fill)) continue;
+    if (second) {
+      const Problem& problem = reread(given);
+      const Piece later = second_piece(problem);
+      later.load_taps(second, {problem.tiling.side[Y].tap_stride, 0, 0}, problem.conjugates);
+      later.clear_margins();
+    }
     await_copies();
     __syncthreads();
-    // The first pass writes its rows as columns, rounded as if they were stored.
-    const Piece first = {taps, kx, 1, in, tiling.in_pitch, sums, tiling.out_pitch, 1, nx, rows, true};
-    add_piece(first, problem.pairs, [&](Sum (&found)[RUN], int, int y, Sum* to) {
-      const bool is_filled = sy.edge == CONSTANT && u64(y0 + y) >= u64(sy.length);
-      UNROLL for (int j = 0; j < RUN; j++)
-        to[j * tiling.out_pitch] = is_filled ? fill : Sum(to_output(found[j], sx.divisor));
-    });
+    add_piece<false>(reread(given), index, adds, fill);
     __syncthreads();
-    const int pitch = problem.last_pitch;
-    const Piece last = {later, ky, 1, sums, tiling.out_pitch, in, pitch, 1, ny, nx, true};
-    add_piece(last, problem.pairs, [&](Sum (&found)[RUN], int y, int x, Sum*) {
-      UNROLL for (int j = 0; j < RUN; j++) in[(y + j) * pitch + x] = found[j];
-    });
+    adds = true;
+  }
+  if (second) {
+    add_piece<true>(reread(given), 0, false, fill);
     __syncthreads();
-    for_outputs(in, pitch, out, tiling, nx, ny,
-                [&](Sum sum, Out& item) { item = to_output(sum, sy.divisor); });
-    return;
   }
-
-  // Taps that reach only absent items are left out.
-  const int x_from = is_absent ? clamped(1 - x0 - nx, sx.taps) : 0;
-  const int y_from = is_absent ? clamped(1 - y0 - ny, sy.taps) : 0;
-  const int x_to = is_absent ? clamped(sx.length - x0, sx.taps) : sx.taps;
-  const int y_to = is_absent ? clamped(sy.length - y0, sy.taps) : sy.taps;
-  bool is_first = true;
-  NO_UNROLL for (int plane = 0; plane < problem.planes; plane++) {
-    const In* source = signal + at[SIGNAL];
-    const Weight* weight = weights;
-    bool is_outside = false;
-    u64 place = at[PLANE], tap = plane;
-    NO_UNROLL for (int a = 0; a < problem.further_axes; a++) {
-      const Further& further = problem.further[a];
-      const i64 position = modulo(place, further.kept), t = modulo(tap, further.taps);
-      const i64 index = folded(position + further.side.start + t, further.side);
-      place = quotient(place, further.kept), tap = quotient(tap, further.taps);
-      source += index * further.side.in_stride, weight += t * further.side.tap_stride;
-      is_outside |= index < 0;
-    }
-    if (is_outside && is_absent) continue;
-    NO_UNROLL for (int ty = y_from; ty < y_to; ty += problem.piece_height) {
-      NO_UNROLL for (int tx = x_from; tx < x_to; tx += tiling.piece) {
-        const int kx = smaller(tiling.piece, x_to - tx), ky = smaller(problem.piece_height, y_to - ty);
-        const int width = nx + kx - 1, rows = ny + ky - 1;
-        load_tile(in, tiling.in_pitch, source, tiling, x0 + tx, y0 + ty, width, rows, fill, is_outside);
-        load_taps(taps, weight + tx * sx.tap_stride + ty * sy.tap_stride, kx, ky, sx.tap_stride,
-                  sy.tap_stride, problem);
-        clear_margin(in, tiling.in_pitch, rows, width, nx, kx);
-        await_copies();
-        __syncthreads();
-        const Piece piece = {taps, kx, ky, in, tiling.in_pitch, sums, 1, tiling.out_pitch, nx, ny, is_first};
-        const Inside inside = {clamped(-x0 - tx, width), clamped(sx.length - x0 - tx, width),
-                               clamped(-y0 - ty, rows), clamped(sy.length - y0 - ty, rows)};
-        add_rows(piece, problem.pairs, is_absent, inside);
-        __syncthreads();
-        is_first = false;
-      }
-    }
-  }
-  for_outputs(sums, tiling.out_pitch, out, tiling, nx, ny,
-              [&](Sum sum, Out& item) { item = to_output(sum, sx.divisor); });
+  const Tiling& tiling = reread(given).tiling;
+  const int divisor = tiling.side[second ? Y : X].divisor;
+  for_outputs(lds_items() + (second ? tiling.in_start : tiling.out_start), out, tiling,
+              [&](Sum sum, Out& item) { item = to_output(sum, divisor); });
 }

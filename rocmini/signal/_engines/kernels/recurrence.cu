@@ -6,11 +6,13 @@
 //
 // The block moves SPAN items of each chunk at a time through LDS, so that memory is read in runs.
 #include "runtime/kernels/layout.cuh"
+#include "signal/_engines/kernels/multiply_add.cuh"
 #include "signal/_engines/kernels/staging.cuh"
 
 enum Stream { SIGNAL, OUTPUT, CHUNK, INDEX };
 constexpr int PER_SECTION = 2 * ORDER + 1;  // b, and then -a without its leading 1
-constexpr int BATCH = ORDER > 8 ? 2 : sizeof(Work) > 8 ? 4 : 8;
+constexpr int MANY = 0x7fffffff;  // more items than a last chunk lacks
+constexpr int BATCH = ORDER > 8 ? 2 : sizeof(Work) > 4 ? 4 : 8;
 
 template <int COUNT>
 DEVICE void advance(Work (&state)[SECTIONS][ORDER], Out* items, const Factor* factors, int sections) {
@@ -30,14 +32,17 @@ DEVICE void advance(Work (&state)[SECTIONS][ORDER], Out* items, const Factor* fa
   if constexpr (WRITES) UNROLL for (int j = 0; j < COUNT; j++) items[j] = Out(values[j]);
 }
 
-KERNEL(const In* signal, Out* out, const Out* first, const Wide* starts, const Wide* corrections,
-       Wide* misses, Out* last, Cascade cascade, Chunks chunks, Layout layout) {
+KERNEL_WITH_RESIDENT(RESIDENT)(const In* signal, Out* out, const Out* first, const Wide* starts,
+                               const Wide* corrections, Wide* misses, Out* last, Cascade cascade,
+                               Chunks chunks, Layout layout) {
   Lds& lds = lds_as<Lds>();
   const i64 thread = grid_thread(THREADS);
   const bool is_idle = thread >= chunks.threads;
   const Offsets at = offsets_of(is_idle ? 0 : thread, layout);
   const i64 length = is_idle ? 0 : smaller(chunks.length, chunks.total - at[CHUNK] * chunks.length);
-  lds.line[threadIdx.x] = {at[SIGNAL], length, at[OUTPUT]};
+  const int missing = smaller<i64>(chunks.length - length, MANY);
+  lds.read[threadIdx.x] = {at[SIGNAL], missing};
+  if (WRITES) lds.written[threadIdx.x] = {at[OUTPUT], missing};
   for (int i = threadIdx.x; i < SECTIONS * PER_SECTION; i += THREADS)
     lds.factor[i] = Factor(cascade.factor[i]);
 
@@ -61,23 +66,24 @@ KERNEL(const In* signal, Out* out, const Out* first, const Wide* starts, const W
   }
 
   // A thread moves its own chunk's items, unless a chunk's items are neighbours in memory.
+  constexpr int ROWS = THREADS / SPAN;
   const int row = threadIdx.x / SPAN, column = threadIdx.x % SPAN;
   Out* own = lds.tile[threadIdx.x];
   __syncthreads();
   NO_UNROLL for (i64 done = 0; done < chunks.length; done += SPAN) {
     const int count = smaller<i64>(larger<i64>(length - done, 0), SPAN);
+    const int room = smaller<i64>(larger<i64>(chunks.length - done - column, 0), MANY);
     if (chunks.reads_rows) {
-      const i64 position = done + column, offset = position * chunks.in_stride;
-      stage_items<Out, In>(
-          SPAN, [&](int i) { return &lds.tile[row + i * (THREADS / SPAN)][column]; },
-          [&](int i) {
-            const Line& line = lds.line[row + i * (THREADS / SPAN)];
-            return signal + (position < line.length ? line.from + offset : 0);
-          });
+      const In* from = past(signal, (done + column) * chunks.in_stride);
+      const Chunk* chunk = lds.read + row;
+      stage_items(&lds.tile[row][column], ROWS * (SPAN + 1), SPAN, [&] {
+        const Chunk found = *chunk;
+        chunk += ROWS;
+        return found.missing < room ? past(from, found.offset) : signal;
+      });
     } else {
-      const In* from = signal + at[SIGNAL] + done * chunks.in_stride;
-      stage_items<Out, In>(
-          count, [&](int i) { return own + i; }, [&](int i) { return from + i * chunks.in_stride; });
+      const In* from = past(signal, at[SIGNAL] + (done - 1) * chunks.in_stride);
+      stage_items(own, 1, count, [&] { return from = past(from, chunks.in_stride); });
     }
     await_copies();
     __syncthreads();
@@ -93,14 +99,18 @@ KERNEL(const In* signal, Out* out, const Out* first, const Wide* starts, const W
     __syncthreads();
     if constexpr (WRITES) {
       if (chunks.writes_rows) {
-        Out* to = out + (done + column) * chunks.out_stride;
-        _Pragma("unroll 8") for (int i = row; i < THREADS; i += THREADS / SPAN) {
-          const Out item = lds.tile[i][done + column < lds.line[i].length ? column : 0];
-          if (done + column < lds.line[i].length) to[lds.line[i].to] = item;
-        }
+        Out* to = past(out, (done + column) * chunks.out_stride);
+        const Chunk* chunk = lds.written + row;
+        const Out* from = &lds.tile[row][column];
+        repeat(SPAN, [&] {
+          const Chunk found = *chunk;
+          if (found.missing < room) *past(to, found.offset) = *from;
+          chunk += ROWS, from += ROWS * (SPAN + 1);
+        });
       } else {
-        Out* to = out + at[OUTPUT] + done * chunks.out_stride;
-        _Pragma("unroll 4") for (int i = 0; i < count; i++) to[i * chunks.out_stride] = own[i];
+        Out* to = past(out, at[OUTPUT] + done * chunks.out_stride);
+        const Out* from = own;
+        repeat(count, [&] { *to = *from++, to = past(to, chunks.out_stride); });
       }
       __syncthreads();
     }

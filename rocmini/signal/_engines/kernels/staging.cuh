@@ -1,4 +1,4 @@
-// Loads items into LDS, and converts them to its type.
+// Loads items of the type In into LDS, and converts them to its type.
 
 template <class A, class B> constexpr bool IS_SAME = false;
 template <class A> constexpr bool IS_SAME<A, A> = true;
@@ -8,27 +8,31 @@ template <class To, class From> DEVICE void stage_item(To* to, const From* from)
   else *to = To(*from);
 }
 
-// Copies from(i) to to(i) for each i below `count`, with many loads in flight.
-template <class To, class From, class Target, class Source>
-DEVICE void stage_items(int count, Target to, Source from) {
-  if constexpr (HAS_ASYNC_COPIES && IS_SAME<To, From>) {
-    _Pragma("unroll 4") for (int i = 0; i < count; i++) stage_item(to(i), from(i));
-  } else {
-    constexpr int BATCH = sizeof(From) > 8 ? 4 : 8;
-    using Bits = Word<sizeof(From)>;
-    NO_UNROLL for (int done = 0; done < count; done += BATCH) {
-      Bits bits[BATCH];
-      const auto clamped = [&](int i) { return smaller(done + i, count - 1); };
-      UNROLL for (int i = 0; i < BATCH; i++) bits[i] = same_bits<Bits>(*from(clamped(i)));
-      UNROLL for (int i = 0; i < BATCH; i++) *to(clamped(i)) = To(same_bits<From>(bits[i]));
-    }
-  }
+template <class T> DEVICE T* past(T* pointer, i64 bytes) { return (T*)((const u8*)pointer + bytes); }
+
+// Calls step() `count` times, four to a round.
+template <class Step> DEVICE void repeat(int count, Step step) {
+  NO_UNROLL for (; count >= 4; count -= 4) step(), step(), step(), step();
+  NO_UNROLL for (; count > 0; count--) step();
 }
 
-template <class T> DEVICE T multiply_add(T x, T factor, T sum) { return sum + x * factor; }
-template <class R> DEVICE Complex<R> multiply_add(Complex<R> x, R factor, Complex<R> sum) {
-  return sum + x * factor;
-}
-template <class R> DEVICE Complex<R> multiply_add(Complex<R> x, Complex<R> factor, Complex<R> sum) {
-  return (sum + x * factor.re) - times_minus_i(x) * factor.im;
+// Copies `count` items to LDS, `spacing` apart, with many loads in flight. Each call of next() gives
+// the address of one more item.
+template <class To, class Next> DEVICE void stage_items(To* to, int spacing, int count, Next next) {
+  if constexpr (HAS_ASYNC_COPIES && IS_SAME<To, In>) {
+    repeat(count, [&] { stage_item(to, next()), to += spacing; });
+  } else {
+    constexpr int BATCH = sizeof(In) > 8 ? 4 : 8;
+    using Bits = Word<sizeof(In)>;
+    NO_UNROLL for (; count > 0; count -= BATCH) {
+      Bits bits[BATCH];
+      const In* from = nullptr;
+      UNROLL for (int i = 0; i < BATCH; i++) {
+        if (i == 0 || i < count) from = next();  // the loads past the last item repeat it
+        bits[i] = same_bits<Bits>(*from);
+      }
+      UNROLL for (int i = 0; i < BATCH; i++, to += spacing)
+        if (i < count) *to = To(same_bits<In>(bits[i]));
+    }
+  }
 }

@@ -4,7 +4,7 @@
 // store the group's last sum in `totals`. On the way down they start from `carries`, which is the scan
 // of those totals, and store every sum in place. No block waits for another, and the order is fixed.
 #include "runtime/kernels/layout.cuh"
-#include "signal/_engines/kernels/staging.cuh"
+#include "signal/_engines/kernels/multiply_add.cuh"
 
 constexpr int BATCH = 8;
 
