@@ -6,6 +6,7 @@ On a GPU, signals go to the device and results come back. Tests of other functio
 """
 
 import functools
+import inspect
 import re
 
 import numpy as np
@@ -22,10 +23,11 @@ from .adapters import deselect, importing, on_kernels, reason_among
 pytest_plugins = ["tests.adapters"]
 
 SCIPYS = {name: getattr(scipy.signal, name) for name in signal.__all__}
-FILES = r"test_(signaltools|spectral|czt)\.py"
+FILES = r"test_(signaltools|spectral|czt|upfirdn)\.py"
 OURS = (
     r"Test(Convolve|FFTConvolve|OAConvolve|AllFreqConvolves|Correlate\w*|Hilbert2?|Resample)::"
     r"|Test(Periodogram|Welch|CSD|Coherence|Spectrogram|STFT|SampledSpectralRepresentations)::|czt"
+    r"|Test(Convolve2d|LinearFilter\w*|FiltFilt|SOSFilt\w*|Decimate|Upfirdn)::|test_(lfilter|filtfilt)"
 )
 # Where rocmini differs on purpose.
 DIFFERENCES = {
@@ -38,13 +40,17 @@ DIFFERENCES = {
 
 
 def _adapted(name, target):
-    count = 2 if re.search("convolve|correlate|csd|coherence", name) else 1
+    function = getattr(signal, name)
+    names = list(inspect.signature(function).parameters)
+    signals = [i for i, key in enumerate(names) if key in ("x", "y", "in1", "in2", "Zxx")]
 
-    @functools.wraps(function := getattr(signal, name))
+    @functools.wraps(function)
     def adapted(*arguments, **options):
         with on_kernels(target):
-            moved = {id(x): default_backend().upload(np.asarray(x)) for x in arguments[:count]}
-            result = function(*(moved.get(id(x), x) for x in arguments), **options)
+            given = {id(x): x for i, x in enumerate(arguments) if i in signals}
+            moved = {key: default_backend().upload(np.asarray(x)) for key, x in given.items()}
+            arguments = [moved[id(x)] if i in signals else x for i, x in enumerate(arguments)]
+            result = function(*arguments, **options)
         parts = [
             x.get() if is_cupy(x) else x for x in (result if type(result) is tuple else [result])
         ]

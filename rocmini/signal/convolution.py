@@ -16,8 +16,8 @@ from ._coefficients import for_kernels
 from ._engines import direct
 from ._engines.direct import MAX_RANK, MAX_TAPS
 
-_LAUNCH_PRODUCTS = 2**30  # that take as long as the launches of the transforms
-_LONGEST_SUM = 1024  # taps; a thread adds them up one after another
+_LAUNCH_PRODUCTS = 2**31  # that take as long as the launches of the transforms
+_LONGEST_SUM = 8192  # taps; a thread adds them up one after another
 _EXACT_PRODUCT = 2**44  # of the two norms; below it, a transform's rounding is far below 1/2
 
 
@@ -184,7 +184,8 @@ def _prefers_direct(backend: Backend, in1: Array, in2: Array, mode: str) -> bool
     tuning = backend.target.tuning
     as_many = tuning.direct_taps if axes < 2 else tuning.direct_taps_across
     transforms = as_many * max(outputs, in1.size, in2.size) + _LAUNCH_PRODUCTS
-    return in1.ndim <= MAX_RANK and terms <= _LONGEST_SUM and terms * outputs <= transforms
+    products = terms * outputs * (3 if in1.dtype.kind == in2.dtype.kind == "c" else 1)
+    return in1.ndim <= MAX_RANK and terms <= _LONGEST_SUM and products <= transforms
 
 
 def output_shape(in1: Array, in2: Array, mode: str) -> tuple[int, ...]:

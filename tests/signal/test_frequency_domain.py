@@ -7,13 +7,19 @@ import scipy.signal
 import rocmini
 from rocmini import signal
 from rocmini.fft._execution import convolving
-from rocmini.signal import analytic, chirp_z
+from rocmini.signal import analytic, chirp_z, convolution
 from rocmini.signal._engines.windows import Window
 from tests.support import assert_close, assert_same_bits, random, random_view
 
 from .support import check, launches, results
 
 MODES = ["full", "same", "valid"]
+
+
+@pytest.fixture
+def transforming(cold, monkeypatch):
+    """`method="auto"` prefers the FFT for all but a few taps."""
+    monkeypatch.setattr(convolution, "_LONGEST_SUM", 100)
 
 
 @pytest.mark.parametrize(
@@ -67,7 +73,7 @@ def test_an_infinity_stays_local(kernels, either_size, rng, shape, taps):
 
 
 @pytest.mark.parametrize(("largest", "is_direct"), [(2**10, False), (2**40, True)])
-def test_integers_are_exact(kernels, rng, cold, largest, is_direct):
+def test_integers_are_exact(kernels, rng, transforming, largest, is_direct):
     pair = rng.integers(-largest, largest, (2, 1100))
     assert_same_bits(results(kernels, "convolve", *pair)[0], np.convolve(*pair))
     assert launches(kernels, "convolve", *pair)[-1].startswith("direct") == is_direct
@@ -101,7 +107,9 @@ def sums_of_products(x, h, mode):
     ],
     ids=str,
 )
-def test_auto_keeps_nan_and_infinity_local(where, either_size, rng, cold, shape, taps, dtype):
+def test_auto_keeps_nan_and_infinity_local(
+    where, either_size, rng, transforming, shape, taps, dtype
+):
     for spoiled, value, mode in zip([0, 1, 0], [np.nan, np.inf, -np.inf], MODES):
         pair = [random(rng, shape, dtype), random(rng, taps, dtype)]
         pair[spoiled].flat[pair[spoiled].size // 7] = value
@@ -113,7 +121,7 @@ def test_auto_keeps_nan_and_infinity_local(where, either_size, rng, cold, shape,
             np.testing.assert_allclose(result, expected, rtol=0, atol=999 * np.finfo(dtype).eps)
 
 
-def test_auto_survives_an_overflow_in_the_transform(where, cold):
+def test_auto_survives_an_overflow_in_the_transform(where, transforming):
     x, h = np.full(5000, 1e36, "f"), np.full(600, 1e-3, "f")
     with np.errstate(all="ignore"):
         assert_close(results(where, "convolve", x, h)[0] / 1e30, np.convolve(x, h) / 1e30, 99)

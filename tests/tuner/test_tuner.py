@@ -104,8 +104,11 @@ def test_trials_see_one_wrong_item(kernels, error):
 @pytest.mark.parametrize(
     "work",
     [
-        *("transposes", "vectors", "sorts", "solvers"),
-        *(pytest.param(work, marks=pytest.mark.slow) for work in ("ffts", "blocks")),
+        *("transposes", "vectors", "sorts", "solvers", "filters"),
+        *(
+            pytest.param(work, marks=pytest.mark.slow)
+            for work in ("ffts", "blocks", "convolutions")
+        ),
     ],
 )
 def test_every_choice_gives_the_same_results(kernels, rng, work):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rocmini import fft, sparse, transpose
+from rocmini import fft, signal, sparse, transpose
 from rocmini.runtime.executor import Array, Backend
 
 Call = Callable[[], Array]
@@ -38,6 +38,11 @@ _TRANSFORMS = [
     ("fused", "filter", "F", (2048, 512), False),
     ("fused", "filter", "f", (4096, 1024), False),
 ]
+# (work, method, the shapes of the taps). Those for "auto" lie between the choices of its bounds.
+_CONVOLUTIONS = [
+    ("filters", "direct", [(100,), (5, 5), (3, 3, 3)]),
+    ("convolutions", "auto", [(34,), (68,), (136,), (10, 10), (14, 14), (20, 20)]),
+]
 
 
 def _transform(noise: Array, name: str, dtype: str, lengths: tuple[int, ...], last: bool) -> Call:
@@ -64,6 +69,13 @@ def _transpose(noise: Array, dtype: str, aspect: int) -> Call:
     rows = max(4, math.isqrt(items.size // aspect) // 4 * 4)
     x = items[: rows * rows * aspect].reshape(rows, -1)
     return lambda: transpose(x)
+
+
+def _convolution(noise: Array, taps: tuple[int, ...], method: str) -> Call:
+    side = int(noise.size ** (1 / len(taps)))
+    x = noise[: side ** len(taps)].reshape([side] * len(taps))
+    h = noise[: math.prod(taps)].reshape(taps)
+    return lambda: signal.convolve(x, h, "same", method)
 
 
 def _matrix(backend: Backend, noise: Array, dtype: str, per_row: int, reach: int) -> Any:
@@ -111,6 +123,11 @@ def all_jobs(backend: Backend, size: int) -> list[Job]:
     jobs += [
         Job(f"transpose {np.dtype(dtype)}", "transposes", on(_transpose, noise, dtype, aspect))
         for dtype, aspect in (("B", 1), ("f", 3), ("F", 1), ("D", 2))
+    ]
+    jobs += [
+        Job(f"convolve {taps}, {method}", work, on(_convolution, noise, taps, method))
+        for work, method, shapes in _CONVOLUTIONS
+        for taps in shapes
     ]
     short, long = (on(_matrix, backend, noise, "d", *rows) for rows in ((5, 37), (41, 3)))
     return [

@@ -55,8 +55,8 @@ class Tuning:
     filter_threads: int = _knob("filters", 128, 256)  # of a direct convolution
     filter_run_bytes: int = _knob("filters", 32, 64)  # of the outputs in a thread's registers
     # The taps that cost as much as a convolution's transforms, along one axis and along several.
-    direct_taps: int = _knob("convolutions", 32, 64, 96, 128, 192, 256)
-    direct_taps_across: int = _knob("convolutions", 96, 160, 256, 384, 512, 768)
+    direct_taps: int = _knob("convolutions", 24, 48, 96, 192)
+    direct_taps_across: int = _knob("convolutions", 72, 144, 288, 576)
 
 
 CHOICES = {knob.name: knob.metadata["choices"] for knob in fields(Tuning)}
@@ -98,8 +98,8 @@ NVIDIA = Tuning(
     stage_blocks=4,
     filter_threads=256,
     filter_run_bytes=64,
-    direct_taps=128,
-    direct_taps_across=384,
+    direct_taps=96,
+    direct_taps_across=288,
 )
 # It differs where AMD's machine code, or the crowded model, asks for it. No card has timed it.
 CDNA = replace(

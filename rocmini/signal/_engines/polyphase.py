@@ -74,7 +74,7 @@ class _Shape(NamedTuple):
 @functools.cache
 def polyphase_kernel(signal: np.dtype, taps: np.dtype, out: np.dtype, target: Target) -> Kernel:
     types = {"In": signal, "Out": out, "Sum": out, "Tap": taps, "Real": np.dtype(out.char.lower())}
-    return tiled_kernel("polyphase", (Extrapolation, _RATES), target, WAVE=target.wave, **types)
+    return tiled_kernel("polyphase", (Extrapolation, _RATES), target, **types)
 
 
 def _shape(x: Side, y: Side, height: int, up: int, down: int, block: Block) -> _Shape:

@@ -41,7 +41,7 @@ _CHUNKS_A_UNIT = 1024  # enough threads to keep memory busy
 _SHORTEST_CHUNK = 64
 
 # Where a chunk starts, in bytes, and how many items it has fewer than a whole one.
-_CHUNK = Struct.of("Chunk", aligned_to=16, offset=I64, missing=I32)
+_CHUNK = Struct.of("Chunk", offset=I64, missing=I32)
 _CHUNKS = Struct.of(
     "Chunks",
     threads=I64,
@@ -89,12 +89,13 @@ def _cascade(form: Form) -> Struct:
 def _sweep_kernel(form: Form, writes: bool) -> Kernel:
     work, span = form.out if writes else wide_dtype(form.out), _SPAN_BYTES // form.out.itemsize
     factor = tap_dtype(form.factor, work)
-    registers = 40 + form.sections * form.order * work.itemsize // 4 + 2 * factor.itemsize
+    registers = 44 + form.sections * form.order * work.itemsize // 4 + 2 * factor.itemsize
     lds = Struct.of(
         "Lds",
         read=Repeated(_CHUNK, _THREADS),
         written=Repeated(_CHUNK, _THREADS),
         factor=Repeated(factor, form.sections * (2 * form.order + 1)),
+        short_chunks=np.dtype("u4"),
         tile=Repeated(Repeated(form.out, span + 1), _THREADS),
     )
     return Kernel.of(

@@ -13,6 +13,7 @@ _START, _PIECE = 250, 300  # instructions of each thread, to start a block and a
 _MEMORY = 4  # the instructions that a launch's trip through memory costs for each byte of a sum
 # A piece's taps are summed one after another, so it is short unless the order is prescribed.
 _LONGEST_PIECE, _LARGEST_PIECE = 256, 1024
+_BANKS = 32
 
 
 class Shape(NamedTuple):
@@ -60,7 +61,13 @@ def _end(buffer: Buffer) -> int:
 
 def _loaded(start: int, size: Sizes, piece: Sizes, run: int) -> Buffer:
     box = size[0] + piece[0] - 1, size[1] + piece[1] - 1, size[2] + piece[2] - 1
-    return _rows(start, box, _up(size[0], run) + piece[0] - 1)
+    pitch = (_up(size[0], run) + piece[0] - 1) | 1
+    return Buffer(start, box, (1, pitch, _plane(pitch, size, piece[1])))
+
+
+def _plane(pitch: int, size: Sizes, ky: int) -> int:
+    """The rows of outputs go on through the banks from one plane to the next."""
+    return pitch * size[1] + _up(pitch * (ky - 1), _BANKS if size[2] > 1 else 1)
 
 
 def _slides(size: Sizes, piece: Sizes, run: int) -> float:
@@ -89,11 +96,12 @@ def _piece(sides: Sequence[Side], size: Sizes, run: int, room: int, longest: int
     if (kx := _even_split(x.taps, most, 4)) < x.taps:
         return kx, 1, 1
     pitch, taps = (columns + kx - 1) | 1, _up(kx, 4)
-    spare = room - pitch * (size[1] - 1) * size[2]
-    ky = _even_split(y.taps, min(_LARGEST_PIECE // taps, spare // (pitch * size[2] + taps)))
+    spare = room - pitch * (size[1] - 1) * size[2] - _BANKS * size[2] * (size[2] > 1)
+    most = min(_LARGEST_PIECE // taps, spare // (pitch * size[2] + taps))
+    ky = _even_split(y.taps, max(1, most))
     if ky < y.taps:
         return kx, ky, 1
-    plane, taps = pitch * (size[1] + ky - 1), taps * ky
+    plane, taps = _plane(pitch, size, ky), taps * ky
     most = min(_LARGEST_PIECE // taps, (room - plane * (size[2] - 1)) // (plane + taps))
     return kx, ky, _even_split(z.taps, most)
 
@@ -131,9 +139,11 @@ def best_separable_shape(sides: Sequence[Side], block: Block) -> Shape | None:
             height = _even_split(y.kept, most, 8)
             pitch = (_up(height, run) + y.taps - 1) | 1
             # The second pass's results take the place of the first one's items.
-            plane = _loaded(0, (width, height, 1), piece, run).pitches[2]
+            plane = _loaded(0, (width, height, z.kept), piece, run).pitches[2]
             plane = max(plane, _up(height, run) * (width | 1))
-            depth = _even_split(z.kept, (block.capacity - taps) // (plane + columns * pitch))
+            if not (deepest := (block.capacity - taps) // (plane + columns * pitch)):
+                continue
+            depth = _even_split(z.kept, deepest)
             size = width, height, depth
             loaded = _loaded(taps, size, piece, run)
             first = width, height + y.taps - 1, depth

@@ -161,6 +161,7 @@ def tiled_kernel(
         lds_bytes=lds_bytes,
         declares=(Edge, *declares, layout_struct(_STREAMS)),
         RUN=block.run,
+        WAVE=target.wave,
         RESIDENT=max(1, resident * (3 if block.itemsize > 4 else 4) // 4),
         WAVES=target.waves_on_a_simd(block.threads, resident),
         ROUNDS=rounds(types["Out"], types["Sum"]),

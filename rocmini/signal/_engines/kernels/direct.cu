@@ -104,11 +104,13 @@ template <bool IS_SECOND> DEVICE void add_piece(const Problem& given, u32 index,
     const Problem& problem = reread(given);
     const Piece piece = piece_of(problem);
     const int jobs = piece.size.y * piece.size.z * ((piece.size.x + RUN - 1) / RUN);
+    const Tap* taps = piece.taps + piece.padding();
+    const int sign = ROUNDS && problem.pairs ? symmetry(taps, piece.count.x) : 0;
     NO_UNROLL for (int i = threadIdx.x; i < jobs; i += THREADS) {
       const Job job(piece, i, RUN);
       Sum *to = result(reread(given), job), sums[RUN];
       UNROLL for (int j = 0; j < RUN; j++) sums[j] = ROUNDS && adds ? to[j] : Sum(0);
-      if (ROUNDS && problem.pairs) add_in_pairs(sums, job.items, piece.taps + piece.padding(), piece.count.x);
+      if (ROUNDS && problem.pairs) add_in_pairs(sums, job.items, taps, piece.count.x, sign);
       else piece.add_run(sums, job.items);
       // A term that should not exist is a zero times something, so it can only add a NaN.
       Sum all = sums[0];

@@ -8,6 +8,9 @@ DEVICE bool is_finite(float x) { return (same_bits<u32>(x) << 1) < 0xffu << 24; 
 DEVICE bool is_finite(double x) { return (same_bits<u64>(x) << 1) < 0x7ffull << 53; }
 template <class R> DEVICE bool is_finite(Complex<R> z) { return is_finite(R(z.re)) & is_finite(R(z.im)); }
 
+template <class T> constexpr bool IS_COMPLEX = false;
+template <class R> constexpr bool IS_COMPLEX<Complex<R>> = true;
+
 struct Piece {
   Tap* taps;  // each row is padded in front to a multiple of four
   Triple<int> count;
@@ -22,8 +25,10 @@ struct Piece {
     NO_UNROLL for (int i = threadIdx.x; i < count.x * count.y * count.z; i += THREADS) {
       const int row = small_quotient(i, count.x), z = small_quotient(row, count.y);
       const int x = i - row * count.x, y = row - z * count.y;
-      const Tap tap = Tap(*past(from, x * stride.x + y * stride.y + z * stride.z));
-      taps[row * tap_pitch() + padding() + x] = conjugates ? conjugate(tap) : tap;
+      const Weight* weight = past(from, x * stride.x + y * stride.y + z * stride.z);
+      Tap* to = taps + row * tap_pitch() + padding() + x;
+      if (IS_COMPLEX<Tap> && conjugates) *to = conjugate(Tap(*weight));
+      else stage_item(to, weight);
     }
   }
 
@@ -74,20 +79,28 @@ struct Piece {
   }
 };
 
-// The order of scipy.ndimage's filters along one axis. They begin with the middle tap and add the
-// items of each symmetric or antisymmetric pair first, or else they begin with the last tap.
-template <class S, class T> DEVICE void add_in_pairs(S (&)[RUN], const S*, const T*, int) {}
-DEVICE void add_in_pairs(double (&sums)[RUN], const double* items, const double* taps, int count) {
-  const auto is_tiny = [](double x) { return larger(x, -x) <= 0x1p-52; };
+// 1 for symmetric taps, -1 for antisymmetric ones and otherwise 0, by SciPy's test. Every lane must
+// reach it.
+template <class T> DEVICE int symmetry(const T*, int) { return 0; }
+DEVICE int symmetry(const double* taps, int count) {
+  const auto is_tiny = [](double x) { return LIBRARY(fabs)(x) <= 0x1p-52; };
   bool is_even = count % 2, is_odd = is_even;
-  NO_UNROLL for (int t = 0; t < count / 2; t++) {
+  NO_UNROLL for (int t = threadIdx.x % WAVE; t < count / 2; t += WAVE) {
     is_even &= is_tiny(taps[t] - taps[count - 1 - t]);
     is_odd &= is_tiny(taps[t] + taps[count - 1 - t]);
   }
-  const int lone = is_even || is_odd ? count / 2 : count - 1;
-  const double sign = is_even ? 1 : -1;
+  const bool differs = wave_ballot(!is_even), is_not_opposite = wave_ballot(!is_odd);
+  return !differs ? 1 : is_not_opposite ? 0 : -1;
+}
+
+// The order of scipy.ndimage's filters along one axis. They begin with the middle tap and add the
+// items of each symmetric or antisymmetric pair first, or else they begin with the last tap.
+template <class S, class T> DEVICE void add_in_pairs(S (&)[RUN], const S*, const T*, int, int) {}
+DEVICE void add_in_pairs(double (&sums)[RUN], const double* items, const double* taps, int count, int symmetry) {
+  const int lone = symmetry ? count / 2 : count - 1;
+  const double sign = symmetry;
   UNROLL for (int j = 0; j < RUN; j++) sums[j] = rounded_product(items[j + lone], taps[lone]);
-  if (!is_even && !is_odd) {
+  if (!symmetry) {
     NO_UNROLL for (int t = 0; t < lone; t++)
       UNROLL for (int j = 0; j < RUN; j++) sums[j] += rounded_product(items[j + t], taps[t]);
     return;

@@ -69,18 +69,20 @@ KERNEL_WITH_RESIDENT(RESIDENT)(const In* signal, Out* out, const Out* first, con
   constexpr int ROWS = THREADS / SPAN;
   const int row = threadIdx.x / SPAN, column = threadIdx.x % SPAN;
   Out* own = lds.tile[threadIdx.x];
+  if (threadIdx.x == 0) lds.short_chunks = 0;
+  __syncthreads();
+  if (missing) atomicAdd(&lds.short_chunks, 1);
   __syncthreads();
   NO_UNROLL for (i64 done = 0; done < chunks.length; done += SPAN) {
     const int count = smaller<i64>(larger<i64>(length - done, 0), SPAN);
     const int room = smaller<i64>(larger<i64>(chunks.length - done - column, 0), MANY);
+    const bool is_full = !lds.short_chunks && done + SPAN <= chunks.length;
     if (chunks.reads_rows) {
       const In* from = past(signal, (done + column) * chunks.in_stride);
-      const Chunk* chunk = lds.read + row;
-      stage_items(&lds.tile[row][column], ROWS * (SPAN + 1), SPAN, [&] {
-        const Chunk found = *chunk;
-        chunk += ROWS;
-        return found.missing < room ? past(from, found.offset) : signal;
-      });
+      const Chunk* chunk = lds.read + row - ROWS;
+      const auto stage = [&](auto next) { stage_items(&lds.tile[row][column], ROWS * (SPAN + 1), SPAN, next); };
+      if (is_full) stage([&] { return past(from, (chunk += ROWS)->offset); });
+      else stage([&] { return (chunk += ROWS)->missing < room ? past(from, chunk->offset) : signal; });
     } else {
       const In* from = past(signal, at[SIGNAL] + (done - 1) * chunks.in_stride);
       stage_items(own, 1, count, [&] { return from = past(from, chunks.in_stride); });
@@ -102,11 +104,12 @@ KERNEL_WITH_RESIDENT(RESIDENT)(const In* signal, Out* out, const Out* first, con
         Out* to = past(out, (done + column) * chunks.out_stride);
         const Chunk* chunk = lds.written + row;
         const Out* from = &lds.tile[row][column];
-        repeat(SPAN, [&] {
-          const Chunk found = *chunk;
-          if (found.missing < room) *past(to, found.offset) = *from;
+        const auto store = [&](bool exists) {
+          if (exists) *past(to, chunk->offset) = *from;
           chunk += ROWS, from += ROWS * (SPAN + 1);
-        });
+        };
+        if (is_full) repeat(SPAN, [&] { store(true); });
+        else repeat(SPAN, [&] { store(chunk->missing < room); });
       } else {
         Out* to = past(out, at[OUTPUT] + done * chunks.out_stride);
         const Out* from = own;

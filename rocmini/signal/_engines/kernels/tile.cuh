@@ -16,7 +16,7 @@ DEVICE Sum* lds_items() { return reinterpret_cast<Sum*>(lds_as<Lds>().bytes); }
 // n / by, for numbers below 2^20.
 DEVICE int small_quotient(int n, int by) { return int((n + 0.5f) * rough_reciprocal(by)); }
 // The same for numbers below 2^31.
-DEVICE u32 quotient(u32 n, const Count& by) { return u64(2 * n) * by.magic >> 32 >> by.shift; }
+DEVICE u32 quotient(u32 n, const Count& by) { return u32(u64(2 * n) * by.magic >> 32) >> by.shift; }
 DEVICE int clamped(i64 n, int limit) { return smaller<i64>(larger<i64>(n, 0), limit); }
 
 // The index that stands for a position, which may lie past either end. -1 stands for the fill value.
