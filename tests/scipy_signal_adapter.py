@@ -8,6 +8,7 @@ On a GPU, signals go to the device and results come back. Tests of other functio
 import functools
 import inspect
 import re
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -31,7 +32,7 @@ OURS = (
 )
 # Where rocmini differs on purpose.
 DIFFERENCES = {
-    "GPUs have no long double, and no objects": r"longdouble|float128|complex256|Decimal|object",
+    "GPUs have no long double, and no objects": r"longdouble|Extended|float128|complex256|Decimal|object",
     "they ask for SciPy's own rounding": r"roundtrip_(nola_not|float32|scal)|convolve_method\[",
     "looking for NaN would synchronize": r"test_fft_nan",
     "they want hilbert2 to drop a Nyquist frequency": r"test_quadrant_values.*shape2",
@@ -46,7 +47,7 @@ def _adapted(name, target):
 
     @functools.wraps(function)
     def adapted(*arguments, **options):
-        with on_kernels(target):
+        with on_kernels(target), mock.patch.multiple(scipy.signal, **SCIPYS):
             given = {id(x): x for i, x in enumerate(arguments) if i in signals}
             moved = {key: default_backend().upload(np.asarray(x)) for key, x in given.items()}
             arguments = [moved[id(x)] if i in signals else x for i, x in enumerate(arguments)]

@@ -41,8 +41,8 @@ def filtering_dtype(*dtypes: np.dtype) -> np.dtype:
     dtype = np.result_type(*dtypes)
     if dtype.char not in "fdFD":
         raise NotImplementedError(
-            f"input type '{dtype}' not supported; the coefficients and x must give a result in "
-            "single or double precision"
+            f"Parameter's dtypes produced result type '{dtype}'; the coefficients and x must "
+            "together give single or double precision"
         )
     return dtype
 

@@ -107,7 +107,7 @@ def sums_of_products(x, h, mode):
     ],
     ids=str,
 )
-def test_auto_keeps_nan_and_infinity_local(
+def test_auto_keeps_nan_and_inf_local(
     where, either_size, rng, transforming, shape, taps, dtype
 ):
     for spoiled, value, mode in zip([0, 1, 0], [np.nan, np.inf, -np.inf], MODES):

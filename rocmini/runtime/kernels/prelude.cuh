@@ -71,6 +71,15 @@ template <class T> DEVICE const T& reread(const T& argument) {
 #endif
   return (&argument)[zero];
 }
+// The argument that starts at byte OFFSET of a kernel's arguments. AMD's compiler would copy a struct
+// to scratch if it is used in more than a few hundred places.
+template <int OFFSET, class T> DEVICE const T& argument_at(const T& argument) {
+#if __has_builtin(__builtin_amdgcn_kernarg_segment_ptr)
+  return *(const T*)((const u8*)__builtin_amdgcn_kernarg_segment_ptr() + OFFSET);
+#else
+  return argument;
+#endif
+}
 // Has the enclosing `if` mask the lanes, and not choose between two results word by word.
 DEVICE void keep_branch() { asm volatile(""); }
 // i * stride, where i - own is a constant and every lane has the same stride. A lane's 64-bit
@@ -165,6 +174,7 @@ template <class T> DEVICE const T& reread(const T& argument) {
   asm volatile("" : "+r"(zero));
   return (&argument)[zero];
 }
+template <int OFFSET, class T> DEVICE const T& argument_at(const T& argument) { return argument; }
 DEVICE void keep_branch() {}
 DEVICE i64 strided(u32 i, u32, i64 stride) { return i * stride; }
 template <class T> DEVICE T* near(T* base, u32 i, u32) { return base + i; }

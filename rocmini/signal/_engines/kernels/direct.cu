@@ -101,16 +101,16 @@ template <bool IS_SECOND> DEVICE void add_piece(const Problem& given, u32 index,
 
   u32 doubtful = given.is_small;  // a bit for each of this thread's jobs
   if (!doubtful) {
-    const Problem& problem = reread(given);
-    const Piece piece = piece_of(problem);
-    const int jobs = piece.size.y * piece.size.z * ((piece.size.x + RUN - 1) / RUN);
-    const Tap* taps = piece.taps + piece.padding();
-    const int sign = ROUNDS && problem.pairs ? symmetry(taps, piece.count.x) : 0;
+    const Piece first = piece_of(reread(given));
+    const int jobs = first.size.y * first.size.z * ((first.size.x + RUN - 1) / RUN);
+    const int sign = ROUNDS && given.pairs ? symmetry(first.taps + first.padding(), first.count.x) : 0;
     NO_UNROLL for (int i = threadIdx.x; i < jobs; i += THREADS) {
+      const Piece piece = ROUNDS ? piece_of(reread(given)) : first;  // which saves registers
       const Job job(piece, i, RUN);
       Sum *to = result(reread(given), job), sums[RUN];
       UNROLL for (int j = 0; j < RUN; j++) sums[j] = ROUNDS && adds ? to[j] : Sum(0);
-      if (ROUNDS && problem.pairs) add_in_pairs(sums, job.items, taps, piece.count.x, sign);
+      if (ROUNDS && reread(given).pairs)
+        add_in_pairs(sums, job.items, piece.taps + piece.padding(), piece.count.x, sign);
       else piece.add_run(sums, job.items);
       // A term that should not exist is a zero times something, so it can only add a NaN.
       Sum all = sums[0];
@@ -126,7 +126,7 @@ template <bool IS_SECOND> DEVICE void add_piece(const Problem& given, u32 index,
       const Job job(piece, i, problem.is_small ? 1 : RUN);
       if (job.at.x + j >= piece.size.x) break;
       Triple<int> low = {0, 0, 0}, high = piece.count;
-      if (const Side* side = problem.tiling.side; side[X].edge == ABSENT) {
+      if (const Side* side = problem.tiling.side; !ROUNDS && side[X].edge == ABSENT) {
         const Triple<i64> start = Part(problem, index).start;
         const Triple<i64> at = {start.x + job.at.x + j, start.y + job.at.y, start.z + job.at.z};
         low = {clamped(-at.x, high.x), clamped(-at.y, high.y), clamped(-at.z, high.z)};
@@ -195,7 +195,8 @@ DEVICE bool load_piece(const In* signal, const Weight* weights, const Problem& g
 }
 
 KERNEL_WITH_WAVES(RESIDENT, WAVES)(const In* signal, const Weight* weights, const Weight* second,
-                                   Out* out, Sum fill, Problem given, Layout layout) {
+                                   Out* out, Sum fill, Problem argument, Layout layout) {
+  const Problem& given = argument_at<4 * sizeof(void*) + larger(sizeof(Sum), alignof(Problem))>(argument);
   const Offsets at = outer_offsets(given.tiling, layout);
   signal = past(signal, at[SIGNAL]), out = past(out, at[OUTPUT]);
   weights = past(weights, given.first_tap);
