@@ -28,7 +28,8 @@ FILES = r"test_(signaltools|spectral|czt|upfirdn)\.py"
 OURS = (
     r"Test(Convolve|FFTConvolve|OAConvolve|AllFreqConvolves|Correlate\w*|Hilbert2?|Resample)::"
     r"|Test(Periodogram|Welch|CSD|Coherence|Spectrogram|STFT|SampledSpectralRepresentations)::|czt"
-    r"|Test(Convolve2d|LinearFilter\w*|FiltFilt|SOSFilt\w*|Decimate|Upfirdn)::|test_(lfilter|filtfilt)"
+    r"|Test(Convolve2d|LinearFilter\w*|FiltFilt|SOSFilt\w*|Decimate|Upfirdn)::"
+    r"|test_(lfilter|filtfilt)"
 )
 # Where rocmini differs on purpose.
 DIFFERENCES = {

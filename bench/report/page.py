@@ -128,6 +128,7 @@ def write_page(results, folder):
 
     fused = "fused pipelines", "fused pipelines, other shapes"
     signals = "signals", "signals, other shapes"
+    filters = "filters", "filters, other shapes"
     loops = "fused loops", "fused loops, others"
     transposes = "transpose", "transpose, other shapes"
     text = Template(Path(__file__).with_suffix(".md").read_text("utf-8")).substitute(
@@ -141,7 +142,8 @@ def write_page(results, folder):
                 "FFT": ["FFT:"],
                 **{f"… {title}": names for title, names in _each(results, "FFT:").items()},
                 "FFT over length": ["FFT over length:"],
-                **plain("FFT of random shapes", *loops, *fused, *signals, *transposes),
+                **plain("FFT of random shapes", *loops, *fused, *signals, *filters),
+                **plain(*transposes),
                 **plain(*(f"{p}, {dtype}" for dtype in ("float64", "float32") for p in PRODUCTS)),
                 **plain(*results.named("shared:")),
                 **_each(results, "structure:"),
@@ -181,6 +183,9 @@ def write_page(results, folder):
         fused_plot=picture("fused_pipelines", plots.by_case, {"fused pipelines": fused}),
         fused=cases(*fused),
         signals=cases(*signals),
+        filters=cases(*filters),
+        small_filters=cases("filters, small arrays"),
+        cucim=cases("cuCIM"),
         nufft=cases("nufft", peer="sigpy"),
         nufft_alone=cases("against the padded FFT", peer="the FFT"),
         loops=_loops(results, loops),

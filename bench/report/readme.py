@@ -22,6 +22,8 @@ FAMILIES = {
     "fused loops": "loop bodies under `@rocmini.fuse`",
     "signals": "signal processing",
     "signals, other shapes": "… on other shapes",
+    "filters": "time-domain and image filters, under the switch",
+    "filters, other shapes": "… on other shapes and short filters",
     "non-uniform FFTs, over sigpy": "2-D non-uniform FFTs, compared with sigpy",
     "transpose": "transposes",
     "A @ x, float64": "sparse matrix times vector",

@@ -107,6 +107,15 @@ def _signal(backend: Backend, name: str, lengths: tuple[int, ...]) -> Check:
     return _like_scipy(backend, label, "signal", job, partial(job, signal), *narrow)
 
 
+def _time_domain(backend: Backend, name: str, taps: list[Any], rows: int, **rates: int) -> Check:
+    def job(module: Any, h: Array, x: Array) -> Array:
+        return getattr(module, name)(*((x, h) if name == "convolve2d" else (h, x)), **rates)
+
+    arrays = np.array(taps, np.float32), _random(rows, 4096).astype(np.float32)
+    label = f"{name} {rows}x4096 float32"
+    return _like_scipy(backend, label, "signal", job, partial(job, signal), *arrays)
+
+
 def _nufft(backend: Backend, count: int) -> Check:
     """Forward and adjoint in 3-D, where the kernels compute the weights. The reference is exact."""
     points, f = np.pi * _random(count, 3), _random_complex(16, 4).reshape(4, 4, 4)
@@ -223,6 +232,9 @@ def _makers(side: int) -> list[_Maker]:
         partial(_filter, side=side),
         partial(_signal, name="oaconvolve", lengths=(size, 101)),
         partial(_signal, name="welch", lengths=(size // 16,)),
+        partial(_time_domain, name="convolve2d", taps=[[1, 2, 3], [4, 5, 6]], rows=size // 8192),
+        partial(_time_domain, name="upfirdn", taps=[*range(21)], rows=size // 8192, up=3, down=2),
+        partial(_time_domain, name="sosfilt", taps=[[1, 2, 1, 1, -0.4, 0.2]], rows=size // 8192),
         partial(_nufft, count=4 * side),
         partial(_roti, length=size),
         *(partial(_stencil, side=side // 2, job=job) for job in _STENCIL_JOBS),

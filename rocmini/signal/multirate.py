@@ -151,7 +151,7 @@ def resample_in(
         raise ValueError(
             f"padtype must be one of {', '.join([*_LEVELS, *_MODES])}; got {padtype!r}"
         )
-    if isinstance(window, list) or getattr(window, "ndim", 0):
+    if isinstance(window, list) or getattr(window, "ndim", 0) > 0:
         given = coefficients(backend, "window", window)
         if given.ndim > 1 or not given.size:
             raise ValueError(f"window must be 1-D, and not empty; got shape {given.shape}")

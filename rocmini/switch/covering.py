@@ -4,7 +4,6 @@ import numbers
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
-import cupy
 import numpy as np
 
 from rocmini.runtime import dispatch
@@ -12,10 +11,11 @@ from rocmini.runtime.arrays import is_aligned, overlap
 from rocmini.runtime.cache import SHARED
 from rocmini.runtime.deferring import current
 from rocmini.runtime.executor import Array, Executor
-from rocmini.runtime.gpu.executor import getDevice, pointer_of
 from rocmini.runtime.locating import locate
 from rocmini.signal.engine import MAX_RANK
 
+cupy, pointer_of = dispatch.gpu_module().cupy, dispatch.gpu_module().pointer_of
+_current_device = cupy.cuda.runtime.getDevice
 _ARRAYS = "input", "weights", "output", "in1", "in2"
 _PLAIN = int, float, complex, str, type(None), type, np.dtype, np.generic
 
@@ -34,7 +34,7 @@ def covering(*arrays: Any, waits: bool = False) -> Executor:
             raise NotCovered
         if not x.size or not 0 < x.ndim < MAX_RANK or x.dtype.char == "e":
             raise NotCovered
-    if backend.device != getDevice() or (waits and backend.is_capturing()):
+    if backend.device != _current_device() or (waits and backend.is_capturing()):
         raise NotCovered
     return backend
 
@@ -86,7 +86,7 @@ def planned_once(plan: Callable[..., Job]) -> Callable[..., Any]:
 
     def call(original: Any, *arguments: Any, **options: Any) -> Any:
         given = dict(zip(names, arguments), **options)
-        backend = dispatch.gpu(getDevice(), dispatch.overrides)
+        backend = dispatch.gpu(_current_device(), dispatch.overrides)
         key = plan, backend, *options, *map(_key, given, given.values())
         if type(output := given.get("output")) is cupy.ndarray:
             read = [x for x in (given["input"], given.get("weights")) if type(x) is cupy.ndarray]

@@ -7,7 +7,6 @@ import math
 import numbers
 from typing import Any
 
-import cupy
 import numpy as np
 
 from rocmini import signal
@@ -19,7 +18,7 @@ from rocmini.signal.filtering import apply_filter, sections_first, sections_last
 from rocmini.signal.multirate import resample_in
 from rocmini.signal.zero_phase import cascade_both_ways, checked_padding, rational_both_ways
 
-from .covering import Job, NotCovered, covered_axis, covering, or_cupys, planned_once
+from .covering import Job, NotCovered, covered_axis, covering, cupy, or_cupys, planned_once
 
 _DOUBLE = np.dtype(float)
 # Each has a thread for each section of each signal, or for each signal.
@@ -82,7 +81,8 @@ def lfilter(b: Any, a: Any, x: Any, axis: Any = -1, zi: Any = None) -> Any:
     inputs, outputs = b.size - 1, a.size - 1
     if zi is not None and zi.shape != (*x.shape[:axis], inputs + outputs, *x.shape[axis + 1 :]):
         raise NotCovered
-    filter = transfer_function(backend, *(_normalized(b, a, dtype) if outputs else (b, a)), dtype)
+    ratio = _normalized(b, a, dtype) if outputs else (b, a)
+    filter = transfer_function(backend, ratio[0], ratio[1], dtype)
     if zi is None:
         return apply_filter(filter, x, axis, dtype)[0]
     if zi.dtype.kind == "c" and dtype.kind != "c":
@@ -98,7 +98,8 @@ def lfilter(b: Any, a: Any, x: Any, axis: Any = -1, zi: Any = None) -> Any:
     y = backend.empty(x.shape, dtype)
     signals = x.swapaxes(axis, -1), y.swapaxes(axis, -1)
     filter.run(*signals, state)
-    last, parts = backend.empty(zi.shape, dtype), []
+    last = backend.empty(zi.shape, dtype)
+    parts: list[Array] = []
     for old, new in zip(pasts, signals):
         parts += old[..., new.shape[-1] :], new[..., max(0, new.shape[-1] - old.shape[-1]) :]
     last.swapaxes(axis, -1)[...] = cupy.concatenate(parts, -1)
@@ -164,7 +165,7 @@ def sosfiltfilt(
 
 
 def _are_rates(*rates: Any) -> bool:
-    return all(isinstance(rate, numbers.Integral) and 1 <= rate <= 2**24 for rate in rates)
+    return all(isinstance(rate, numbers.Integral) and 1 <= int(rate) <= 2**24 for rate in rates)
 
 
 @or_cupys

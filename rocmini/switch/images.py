@@ -9,12 +9,11 @@ import numbers
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import cupy
 import numpy as np
-from cupyx.scipy.ndimage import _filters, _filters_core, _util
 
 from rocmini.runtime.arrays import overlap, overlaps_itself
 from rocmini.runtime.cache import kept_table
+from rocmini.runtime.dispatch import gpu_module
 from rocmini.runtime.executor import Array, Executor
 from rocmini.signal.engine import (
     Correlation,
@@ -27,8 +26,11 @@ from rocmini.signal.engine import (
     tap_dtype,
 )
 
-from .covering import Job, NotCovered, covered_axis, covering, planned_once
+from .covering import Job, NotCovered, covered_axis, covering, cupy, planned_once
 
+_filters, _filters_core, _util = (
+    gpu_module().peer(f"ndimage.{name}") for name in ("_filters", "_filters_core", "_util")
+)
 _EDGES = {
     "constant": Edge.CONSTANT,
     "nearest": Edge.NEAREST,
@@ -79,6 +81,7 @@ def _call(input: Any, output: Any, cval: Any, *weights: Any, reverses: bool = Fa
     is_complex = any(array.dtype.kind == "c" for array in (input, *weights))
     if not isinstance(cval, numbers.Complex) or (cval.imag and not is_complex):
         raise NotCovered
+    fill = complex(cval)
     if is_given:
         if (
             covering(output) is not backend
@@ -96,7 +99,7 @@ def _call(input: Any, output: Any, cval: Any, *weights: Any, reverses: bool = Fa
     rounds = dtype.kind in "iu"
     if dtype.char not in ("FD" if is_complex else "fd" + np.typecodes["AllInteger"]):
         raise NotCovered
-    if not dtype.isnative or (rounds and not np.isfinite(cval)):
+    if not dtype.isnative or (rounds and not np.isfinite(fill)):
         raise NotCovered
     is_double = rounds or any(array.dtype.kind in "iub" for array in weights)
     rule = Rule(
@@ -107,7 +110,7 @@ def _call(input: Any, output: Any, cval: Any, *weights: Any, reverses: bool = Fa
         is_in_place=is_given and any(overlap(backend, output, x) for x in (input, *weights)),
     )
     result = View.of(output) if is_given else View.dense(input.shape, dtype)
-    return _Call(backend, View.of(input), result, rule, cval if is_complex else cval.real)
+    return _Call(backend, View.of(input), result, rule, fill if is_complex else fill.real)
 
 
 def _edge(mode: Any) -> Edge:

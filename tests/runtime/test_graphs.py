@@ -154,6 +154,8 @@ def test_signals_plans_and_cycles_are_held(cupy, rng, pretending):
         "resample": lambda: signal.resample(x, 30, axis=1),
         "czt": lambda: signal.czt(x, 30),
         "convolve": lambda: signal.convolve(x, x[:, :3]),
+        "sosfiltfilt": lambda: signal.sosfiltfilt([[1, 2, 1, 1, -0.4, 0.2]], x),
+        "resample_poly": lambda: signal.resample_poly(x, 3, 2, 1),
         "stored weights": lambda: plans[0].adjoint(plans[0].forward(modes)),
         "tiles": lambda: plans[1].adjoint(plans[1].forward(modes)),
         "normal": lambda: plans[0].normal(modes),

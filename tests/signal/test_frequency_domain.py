@@ -107,9 +107,7 @@ def sums_of_products(x, h, mode):
     ],
     ids=str,
 )
-def test_auto_keeps_nan_and_inf_local(
-    where, either_size, rng, transforming, shape, taps, dtype
-):
+def test_auto_keeps_nan_and_inf_local(where, either_size, rng, transforming, shape, taps, dtype):
     for spoiled, value, mode in zip([0, 1, 0], [np.nan, np.inf, -np.inf], MODES):
         pair = [random(rng, shape, dtype), random(rng, taps, dtype)]
         pair[spoiled].flat[pair[spoiled].size // 7] = value

@@ -48,8 +48,14 @@ _PROBLEM = Struct.of(
     second_taps=I32,
     second_reach=I32,
     last_pitch=Repeated(I32, 3),
-    **dict.fromkeys(("all_pieces", "further_axes", "has_pieces", "is_small"), I32),
-    **dict.fromkeys(("skips_zeros", "conjugates", "pairs", "repairs"), I32),
+    all_pieces=I32,
+    further_axes=I32,
+    has_pieces=I32,
+    is_small=I32,
+    skips_zeros=I32,
+    conjugates=I32,
+    pairs=I32,
+    repairs=I32,
     further=Repeated(_FURTHER, MAX_RANK - 1),
 )
 _UNUSED = Side().packed(), packed_divisor(1), packed_divisor(1)
@@ -74,7 +80,8 @@ class Correlation(NamedTuple):
     ends_in_spare: bool
 
     def __call__(self, signal: Array, out: Array, *taps: Array) -> Array:
-        slots: dict[Any, Any] = dict(enumerate(taps), signal=signal, out=out, fill=self.fill)
+        slots: dict[Any, Any] = {"signal": signal, "out": out, "fill": self.fill}
+        slots.update(enumerate(taps))
         self.program(slots)
         if self.ends_in_spare:
             out[...] = slots["spare"]
@@ -150,7 +157,7 @@ def plan_correlation(
         return []
     out = View.dense(out.shape, out.dtype) if rule.is_in_place else out
     along = zip(sides_of(signal, out), starts, taps.strides, taps.shape, edges)
-    sides = [Side(*side[:4], *rest) for side, *rest in along]
+    sides = [Side(*side[:4], start, step, count, edge) for side, start, step, count, edge in along]
     filtered = [side for side in sides if not side.is_batch]
     batch = merged_batch([side for side in sides if side.is_batch])
     if (rank := len(filtered) + len(batch)) > MAX_RANK:
@@ -205,5 +212,5 @@ def convolution(
 def convolve(
     backend: Executor, signal: Array, taps: Array, out: Array, starts: Sequence[int], **flags: bool
 ) -> Array:
-    views = View.of(signal), View.of(taps), View.of(out)
-    return convolution(backend, *views, starts, Edge.ABSENT, 0, **flags)(signal, out, taps)
+    x, h, y = View.of(signal), View.of(taps), View.of(out)
+    return convolution(backend, x, h, y, starts, Edge.ABSENT, 0, **flags)(signal, out, taps)

@@ -57,7 +57,11 @@ _RATES = Struct.of(
     up=DIVISOR,
     down=I32,
     terms=I32,  # of an output, at most
-    **dict.fromkeys(("piece", "out_pitch", "lane_bits", "slides", "extrapolation"), I32),
+    piece=I32,
+    out_pitch=I32,
+    lane_bits=I32,
+    slides=I32,
+    extrapolation=I32,
 )
 _PERIODIC_LIKE = {Extrapolation.ANTISYMMETRIC: Edge.REFLECT, Extrapolation.ANTIREFLECT: Edge.MIRROR}
 
@@ -147,9 +151,9 @@ def resample(
     if not signal.size:
         out[...] = 0
     elif out.size:
-        up, down, offset, *edges = rates
+        up, down, offset, *_ = rates
         common = math.gcd(up, down)
-        rates = Resampling(up // common, down // common, offset // common, *edges)  # type: ignore[arg-type]
+        rates = rates._replace(up=up // common, down=down // common, offset=offset // common)
         taps = taps[::common].astype(tap_dtype(taps.dtype, out.dtype), "C", copy=False)
         program = backend.bound(plan_polyphase, *map(View.of, (signal, taps, out)), rates)
         program({"signal": signal, "taps": taps, "out": out, "fill": out.dtype.type(fill)})

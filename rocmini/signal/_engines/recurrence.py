@@ -54,11 +54,7 @@ _CHUNKS = Struct.of(
     writes_rows=I32,
 )
 _LEVEL = Struct.of(
-    "Level",
-    groups=DIVISOR,
-    **dict.fromkeys(("jobs", "rows", "rows_above", "power"), I64),
-    width=I32,
-    lane_bits=I32,
+    "Level", groups=DIVISOR, jobs=I64, rows=I64, rows_above=I64, power=I64, width=I32, lane_bits=I32
 )
 
 

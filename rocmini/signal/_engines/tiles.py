@@ -79,10 +79,21 @@ def packed_divisor(value: int) -> tuple[int, ...]:
     return tuple(divisor(value).values())
 
 
+_U32 = np.dtype("u4")
 SIDE = Struct.of(
-    "Side", **{name: I64 if i < 6 else I32 for i, name in enumerate(Side._fields)}, period=DIVISOR
+    "Side",
+    length=I64,
+    kept=I64,
+    in_stride=I64,
+    out_stride=I64,
+    start=I64,
+    tap_stride=I64,
+    taps=I32,
+    edge=I32,
+    divisor=I32,
+    period=DIVISOR,
 )
-COUNT = Struct.of("Count", **dict.fromkeys(("value", "magic", "shift"), np.dtype("u4")))
+COUNT = Struct.of("Count", value=_U32, magic=_U32, shift=_U32)
 _TILES = Struct.of("Tiles", faster=COUNT, count=COUNT, size=I32, last_size=I32)
 # The order in which threads go through a box, and its pitches in that order.
 _ROUTE = Struct.of("Route", axis=Repeated(I32, 3), pitch=Repeated(I32, 3), is_flat=I32)
@@ -93,7 +104,10 @@ TILING = Struct.of(
     all_tiles=COUNT,
     loading=_ROUTE,
     storing=_ROUTE,
-    **dict.fromkeys(("in_start", "in_pitch", "in_plane", "out_start"), I32),
+    in_start=I32,
+    in_pitch=I32,
+    in_plane=I32,
+    out_start=I32,
 )
 _STREAMS = 3  # the signal, the output, and a count of planes
 _SECTOR = 32  # bytes
@@ -172,7 +186,7 @@ def tiled_kernel(
 def merged_batch(sides: Sequence[Side]) -> list[Side]:
     """The axes that are not filtered, joined where one continues another. The fastest is first."""
     axes = merge_axes(Axis(side.length, (side.in_stride, side.out_stride)) for side in sides)
-    return [Side(length, length, *strides) for length, strides in axes]
+    return [Side(length, length, strides[0], strides[1]) for length, strides in axes]
 
 
 class Buffer(NamedTuple):

@@ -38,21 +38,30 @@ struct Part {
     }
     start = {tile.first.x + side[X].start + tap.x, tile.first.y + side[Y].start + tap.y,
              tile.first.z + side[Z].start + tap.z};
-    piece = {reinterpret_cast<Tap*>(lds_items()), count, lds_items() + tiling.in_start, tiling.in_pitch,
-             tiling.in_plane, {tile.size.x, tile.size.y + problem.second_reach, tile.size.z}};
+    piece = {reinterpret_cast<Tap*>(lds_items()),
+             count,
+             lds_items() + tiling.in_start,
+             tiling.in_pitch,
+             tiling.in_plane,
+             {tile.size.x, tile.size.y + problem.second_reach, tile.size.z}};
   }
 };
 
 // The second pass of the separable form reads the first one's columns as rows.
 DEVICE Piece second_piece(const Problem& problem) {
   const Triple<int> size = Tile(problem.tiling).size;
-  return {reinterpret_cast<Tap*>(lds_items()) + problem.second_taps, {problem.second_reach + 1, 1, 1},
-          lds_items() + problem.tiling.out_start, problem.pitch[X], problem.pitch[Z], {size.y, size.x, size.z}};
+  return {reinterpret_cast<Tap*>(lds_items()) + problem.second_taps,
+          {problem.second_reach + 1, 1, 1},
+          lds_items() + problem.tiling.out_start,
+          problem.pitch[X],
+          problem.pitch[Z],
+          {size.y, size.x, size.z}};
 }
 
 DEVICE bool has_false_terms(const Piece& piece, const Problem& problem) {
   if (!problem.skips_zeros && problem.tiling.side[X].edge != ABSENT) return false;
-  return piece.has_tap([&](Tap tap) { return problem.skips_zeros ? tap == Tap(0) : !is_finite(tap); });
+  return piece.has_tap(
+      [&](Tap tap) { return problem.skips_zeros ? tap == Tap(0) : !is_finite(tap); });
 }
 
 // A piece's runs of outputs are the jobs of a block's threads.
@@ -73,7 +82,8 @@ struct Job {
 
 // Adds a piece to the sums, or starts them. Each piece has a sum of its own, which keeps long sums
 // accurate.
-template <bool IS_SECOND> DEVICE void add_piece(const Problem& given, u32 index, bool adds, Sum fill) {
+template <bool IS_SECOND>
+DEVICE void add_piece(const Problem& given, u32 index, bool adds, Sum fill) {
   const auto piece_of = [&](const Problem& problem) {
     return IS_SECOND ? second_piece(problem) : Part(problem, index).piece;
   };
@@ -103,7 +113,8 @@ template <bool IS_SECOND> DEVICE void add_piece(const Problem& given, u32 index,
   if (!doubtful) {
     const Piece first = piece_of(reread(given));
     const int jobs = first.size.y * first.size.z * ((first.size.x + RUN - 1) / RUN);
-    const int sign = ROUNDS && given.pairs ? symmetry(first.taps + first.padding(), first.count.x) : 0;
+    const int sign =
+        ROUNDS && given.pairs ? symmetry(first.taps + first.padding(), first.count.x) : 0;
     NO_UNROLL for (int i = threadIdx.x; i < jobs; i += THREADS) {
       const Piece piece = ROUNDS ? piece_of(reread(given)) : first;  // which saves registers
       const Job job(piece, i, RUN);
@@ -134,7 +145,8 @@ template <bool IS_SECOND> DEVICE void add_piece(const Problem& given, u32 index,
                 clamped(side[Z].length - at.z, high.z)};
       }
       Sum* to = result(problem, job) + j * (IS_SECOND ? problem.last_pitch[X] : problem.pitch[X]);
-      Sum sum[] = {piece.add_plainly(ROUNDS && adds ? *to : Sum(0), job.items + j, low, high, problem.skips_zeros)};
+      Sum sum[] = {piece.add_plainly(ROUNDS && adds ? *to : Sum(0), job.items + j, low, high,
+                                     problem.skips_zeros)};
       store(sum, to, job.at.y);
     }
   }
@@ -146,7 +158,8 @@ DEVICE bool needs_repair(Out* plane, const Tiling& tiling) {
   if (threadIdx.x == 0) found = 0;
   __syncthreads();
   bool all_finite = true;
-  for_outputs(lds_items(), plane, tiling, [&](const Sum&, const Out& item) { all_finite &= is_finite(item); });
+  for_outputs(lds_items(), plane, tiling,
+              [&](const Sum&, const Out& item) { all_finite &= is_finite(item); });
   if (!all_finite) atomicAdd(&found, 1);
   __syncthreads();
   const bool result = found;
@@ -154,7 +167,8 @@ DEVICE bool needs_repair(Out* plane, const Tiling& tiling) {
   return result;
 }
 
-// Moves to one plane of taps, along the axes that the tile lacks. False if it lies outside the signal.
+// Moves to one plane of taps, along the axes that the tile lacks. False if it lies outside the
+// signal.
 DEVICE bool find_plane(const In*& signal, const Weight*& weights, const Problem& problem, u64 place,
                        u64 tap) {
   bool is_inside = true;
@@ -171,11 +185,12 @@ DEVICE bool find_plane(const In*& signal, const Weight*& weights, const Problem&
 }
 
 // Starts to load a piece's items and taps. False if it has only ABSENT items.
-DEVICE bool load_piece(const In* signal, const Weight* weights, const Problem& given, u32 index, u64 place,
-                       Sum fill) {
+DEVICE bool load_piece(const In* signal, const Weight* weights, const Problem& given, u32 index,
+                       u64 place, Sum fill) {
   bool is_inside = true;
   if (given.further_axes)
-    is_inside = find_plane(signal, weights, reread(given), place, quotient(index, given.pieces_a_plane));
+    is_inside =
+        find_plane(signal, weights, reread(given), place, quotient(index, given.pieces_a_plane));
   const Problem& problem = reread(given);
   const Side* side = problem.tiling.side;
   const Part part(problem, index);
@@ -183,12 +198,15 @@ DEVICE bool load_piece(const In* signal, const Weight* weights, const Problem& g
   const Triple<int> box = {piece.size.x + piece.count.x - 1, piece.size.y + piece.count.y - 1,
                            piece.size.z + piece.count.z - 1};
   if (problem.has_pieces) {
-    const auto meets = [&](int a) { return part.start[a] + box[a] > 0 && part.start[a] < side[a].length; };
+    const auto meets = [&](int a) {
+      return part.start[a] + box[a] > 0 && part.start[a] < side[a].length;
+    };
     if (side[X].edge == ABSENT && !(is_inside && meets(X) && meets(Y) && meets(Z))) return false;
     weights = past(weights, part.tap.x * side[X].tap_stride + part.tap.y * side[Y].tap_stride +
                                 part.tap.z * side[Z].tap_stride);
   }
-  piece.load_taps(weights, {side[X].tap_stride, side[Y].tap_stride, side[Z].tap_stride}, problem.conjugates);
+  piece.load_taps(weights, {side[X].tap_stride, side[Y].tap_stride, side[Z].tap_stride},
+                  problem.conjugates);
   if (!problem.is_small) piece.clear_margins();
   load_tile(piece.in, signal, reread(given).tiling, part.start, box, fill, !is_inside);
   return true;
@@ -196,7 +214,8 @@ DEVICE bool load_piece(const In* signal, const Weight* weights, const Problem& g
 
 KERNEL_WITH_WAVES(RESIDENT, WAVES)(const In* signal, const Weight* weights, const Weight* second,
                                    Out* out, Sum fill, Problem argument, Layout layout) {
-  const Problem& given = argument_at<4 * sizeof(void*) + larger(sizeof(Sum), alignof(Problem))>(argument);
+  const Problem& given =
+      argument_at<4 * sizeof(void*) + larger(sizeof(Sum), alignof(Problem))>(argument);
   const Offsets at = outer_offsets(given.tiling, layout);
   signal = past(signal, at[SIGNAL]), out = past(out, at[OUTPUT]);
   weights = past(weights, given.first_tap);

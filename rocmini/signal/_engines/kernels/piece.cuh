@@ -6,7 +6,9 @@
 template <class T> DEVICE bool is_finite(T) { return true; }
 DEVICE bool is_finite(float x) { return (same_bits<u32>(x) << 1) < 0xffu << 24; }
 DEVICE bool is_finite(double x) { return (same_bits<u64>(x) << 1) < 0x7ffull << 53; }
-template <class R> DEVICE bool is_finite(Complex<R> z) { return is_finite(R(z.re)) & is_finite(R(z.im)); }
+template <class R> DEVICE bool is_finite(Complex<R> z) {
+  return is_finite(R(z.re)) & is_finite(R(z.im));
+}
 
 template <class T> constexpr bool IS_COMPLEX = false;
 template <class R> constexpr bool IS_COMPLEX<Complex<R>> = true;
@@ -46,7 +48,8 @@ struct Piece {
   template <class Test> DEVICE bool has_tap(Test test) const {
     bool found = false;
     NO_UNROLL for (int row = 0; row < count.y * count.z; row++)
-      NO_UNROLL for (int t = 0; t < count.x; t++) found |= test(taps[row * tap_pitch() + padding() + t]);
+      NO_UNROLL for (int t = 0; t < count.x; t++)
+        found |= test(taps[row * tap_pitch() + padding() + t]);
     return found;
   }
 
@@ -72,8 +75,9 @@ struct Piece {
       NO_UNROLL for (int y = 0; y < count.y; y++) {
         const Sum* item = items + z * plane + y * pitch;
         tap += padding();
-        slide(sums, count.x, [&] { return *item++; }, [&] { return *tap++; },
-              [&] { return *reinterpret_cast<const FourTaps*>((tap += 4) - 4); });
+        slide(
+            sums, count.x, [&] { return *item++; }, [&] { return *tap++; },
+            [&] { return *reinterpret_cast<const FourTaps*>((tap += 4) - 4); });
       }
     }
   }
@@ -96,7 +100,8 @@ DEVICE int symmetry(const double* taps, int count) {
 // The order of scipy.ndimage's filters along one axis. They begin with the middle tap and add the
 // items of each symmetric or antisymmetric pair first, or else they begin with the last tap.
 template <class S, class T> DEVICE void add_in_pairs(S (&)[RUN], const S*, const T*, int, int) {}
-DEVICE void add_in_pairs(double (&sums)[RUN], const double* items, const double* taps, int count, int symmetry) {
+DEVICE void add_in_pairs(double (&sums)[RUN], const double* items, const double* taps, int count,
+                         int symmetry) {
   const int lone = symmetry ? count / 2 : count - 1;
   const double sign = symmetry;
   UNROLL for (int j = 0; j < RUN; j++) sums[j] = rounded_product(items[j + lone], taps[lone]);

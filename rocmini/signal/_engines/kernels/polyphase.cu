@@ -1,8 +1,9 @@
-// Direct convolution between two rates: out[n] is the sum of signal[i] * taps[offset + n * down - i * up].
+// Direct convolution between two rates: out[n] is the sum of signal[i] * taps[offset + n * down - i
+// * up].
 //
-// Outputs that are `up` apart have the same taps, and their items are `down` apart. So a thread takes
-// RUN such outputs, and slides over every down-th tap of theirs at a time. Those slides are shared
-// among `lanes` neighbouring threads, which keeps a block busy when a tile has few outputs.
+// Outputs that are `up` apart have the same taps, and their items are `down` apart. So a thread
+// takes RUN such outputs, and slides over every down-th tap of theirs at a time. Those slides are
+// shared among `lanes` neighbouring threads, which keeps a block busy when a tile has few outputs.
 #include "signal/_engines/kernels/slide.cuh"
 #include "signal/_engines/kernels/tile.cuh"
 
@@ -42,11 +43,13 @@ DEVICE void add_apart(Sum (&sums)[RUN], const Terms& terms, int lane, int lane_b
   int skipped = smaller(lane * share, terms.count);
   u32 tap = terms.top - skipped * terms.up;
   const auto add = [&](auto taps, const Sum* first) {
-    UNROLL for (auto& bits : taps.bits) bits = same_bits<Word<sizeof(Tap)>>(terms.taps[tap]), tap -= terms.up;
+    UNROLL for (auto& bits : taps.bits)
+      bits = same_bits<Word<sizeof(Tap)>>(terms.taps[tap]), tap -= terms.up;
     int at = terms.first * sizeof(Sum) - step;
     UNROLL for (int j = 0; j < RUN; j++) {
       const Sum* item = past(first, at = smaller(at + step, end));
-      UNROLL for (auto& bits : taps.bits) sums[j] = add_term(*item++, same_bits<Tap>(bits), sums[j]);
+      UNROLL for (auto& bits : taps.bits)
+        sums[j] = add_term(*item++, same_bits<Tap>(bits), sums[j]);
     }
   };
   struct OneTap {
@@ -70,8 +73,9 @@ DEVICE void add_sliding(Sum (&sums)[RUN], const Terms& terms, int lane, int lane
       UNROLL for (auto& bits : taps.bits) bits = same_bits<Word<sizeof(Tap)>>(tap());
       return taps;
     };
-    slide(sums, small_quotient(terms.count - p + terms.down - 1, terms.down),
-          [&] { return *past(terms.row, at = smaller(at + step, end)); }, tap, four);
+    slide(
+        sums, small_quotient(terms.count - p + terms.down - 1, terms.down),
+        [&] { return *past(terms.row, at = smaller(at + step, end)); }, tap, four);
   }
 }
 
@@ -83,7 +87,8 @@ struct Span {
   int terms, width;
 
   DEVICE Span(const Rates& rates, int done) : tile(rates.tiling) {
-    const i64 time = tile.first.x * rates.down + rates.tiling.side[X].start, newest = quotient(time, rates.up);
+    const i64 time = tile.first.x * rates.down + rates.tiling.side[X].start,
+              newest = quotient(time, rates.up);
     lag = u32(time) - u32(newest) * u32(rates.up.value);
     start = newest - (rates.terms - 1) + done, terms = smaller(rates.piece, rates.terms - done);
     width = quotient(lag + u64(u32(tile.size.x - 1)) * u32(rates.down), rates.up) + terms;
@@ -97,26 +102,36 @@ DEVICE void extrapolate(Sum* in, const In* plane, const Rates& rates, int done) 
     const int y = small_quotient(i, span.width), x = i - y * span.width;
     if (u64(span.start + x) < u64(tiling.side[X].length)) continue;
     const In* line = past(plane, (span.tile.first.y + y) * tiling.side[Y].in_stride);
-    in[y * tiling.in_pitch + x] = extrapolated(line, span.start + x, tiling.side[X], rates.extrapolation);
+    in[y * tiling.in_pitch + x] =
+        extrapolated(line, span.start + x, tiling.side[X], rates.extrapolation);
   }
 }
 
 DEVICE void add_piece(const Tap* weights, const Rates& given, int done) {
   const Span span(given, done);
   const int nx = span.tile.size.x, phases = smaller<u32>(given.up.value, nx);
-  const int runs = small_quotient(nx + phases * RUN - 1, phases * RUN), jobs = phases * runs * span.tile.size.y;
+  const int runs = small_quotient(nx + phases * RUN - 1, phases * RUN),
+            jobs = phases * runs * span.tile.size.y;
   // Whole waves go round, since every lane must reach a shuffle.
-  NO_UNROLL for (int thread = threadIdx.x; (thread & -WAVE) < jobs << given.lane_bits; thread += THREADS) {
+  NO_UNROLL for (int thread = threadIdx.x; (thread & -WAVE) < jobs << given.lane_bits;
+                 thread += THREADS) {
     const Rates& rates = reread(given);
     const int lanes = 1 << rates.lane_bits, lane = thread & (lanes - 1);
-    const int job = smaller(thread >> rates.lane_bits, jobs - 1), rest = small_quotient(job, phases);
-    const int y = small_quotient(rest, runs), x = (rest - y * runs) * RUN * phases + (job - rest * phases);
+    const int job = smaller(thread >> rates.lane_bits, jobs - 1),
+              rest = small_quotient(job, phases);
+    const int y = small_quotient(rest, runs),
+              x = (rest - y * runs) * RUN * phases + (job - rest * phases);
     const u32 up = rates.up.value;
     const u64 own = span.lag + u64(u32(x)) * u32(rates.down), oldest = quotient(own, rates.up);
     const u32 top = u32(own) - u32(oldest) * up + u32(rates.terms - 1 - done) * up;
     const int lacks = top >= u32(rates.tiling.side[X].taps);  // some phases have one tap fewer
-    const Terms terms = {lds_items() + y * rates.tiling.in_pitch, int(smaller<u64>(oldest, span.width)) + lacks,
-                         span.terms - lacks, span.width - 1, weights, top - lacks * up, up,
+    const Terms terms = {lds_items() + y * rates.tiling.in_pitch,
+                         int(smaller<u64>(oldest, span.width)) + lacks,
+                         span.terms - lacks,
+                         span.width - 1,
+                         weights,
+                         top - lacks * up,
+                         up,
                          smaller(rates.down, span.width)};
     Sum sums[RUN];
     UNROLL for (int j = 0; j < RUN; j++) sums[j] = Sum(0);

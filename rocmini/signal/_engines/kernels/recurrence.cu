@@ -1,8 +1,10 @@
-// A cascade of IIR sections in the transposed direct form II. Each thread runs one chunk of a signal.
+// A cascade of IIR sections in the transposed direct form II. Each thread runs one chunk of a
+// signal.
 //
-// A chunk starts from the sum of its `starts` and `corrections`, or a signal's first one from `first`.
-// With WRITES, the kernel stores the outputs, and each signal's `last` state. Without, it stores by how
-// much each chunk's end misses the next one's start, which `state_scan.cu` turns into corrections.
+// A chunk starts from the sum of its `starts` and `corrections`, or a signal's first one from
+// `first`. With WRITES, the kernel stores the outputs, and each signal's `last` state. Without, it
+// stores by how much each chunk's end misses the next one's start, which `state_scan.cu` turns into
+// corrections.
 //
 // The block moves SPAN items of each chunk at a time through LDS, so that memory is read in runs.
 #include "runtime/kernels/layout.cuh"
@@ -11,11 +13,11 @@
 
 enum Stream { SIGNAL, OUTPUT, CHUNK, INDEX };
 constexpr int PER_SECTION = 2 * ORDER + 1;  // b, and then -a without its leading 1
-constexpr int MANY = 0x7fffffff;  // more items than a last chunk lacks
+constexpr int MANY = 0x7fffffff;            // more items than a last chunk lacks
 constexpr int BATCH = ORDER > 8 ? 2 : sizeof(Work) > 4 ? 4 : 8;
 
-template <int COUNT>
-DEVICE void advance(Work (&state)[SECTIONS][ORDER], Out* items, const Factor* factors, int sections) {
+template <int COUNT> DEVICE void advance(Work (&state)[SECTIONS][ORDER], Out* items,
+                                         const Factor* factors, int sections) {
   Work values[COUNT];
   UNROLL for (int j = 0; j < COUNT; j++) values[j] = Work(items[j]);
   UNROLL for (int s = 0; s < SECTIONS; s++) {
@@ -80,9 +82,12 @@ KERNEL_WITH_RESIDENT(RESIDENT)(const In* signal, Out* out, const Out* first, con
     if (chunks.reads_rows) {
       const In* from = past(signal, (done + column) * chunks.in_stride);
       const Chunk* chunk = lds.read + row - ROWS;
-      const auto stage = [&](auto next) { stage_items(&lds.tile[row][column], ROWS * (SPAN + 1), SPAN, next); };
+      const auto stage = [&](auto next) {
+        stage_items(&lds.tile[row][column], ROWS * (SPAN + 1), SPAN, next);
+      };
       if (is_full) stage([&] { return past(from, (chunk += ROWS)->offset); });
-      else stage([&] { return (chunk += ROWS)->missing < room ? past(from, chunk->offset) : signal; });
+      else
+        stage([&] { return (chunk += ROWS)->missing < room ? past(from, chunk->offset) : signal; });
     } else {
       const In* from = past(signal, at[SIGNAL] + (done - 1) * chunks.in_stride);
       stage_items(own, 1, count, [&] { return from = past(from, chunks.in_stride); });
@@ -124,6 +129,8 @@ KERNEL_WITH_RESIDENT(RESIDENT)(const In* signal, Out* out, const Out* first, con
     if (last && at[CHUNK] == chunks.later)
       for_state([&](Work& item, int i) { last[at[INDEX] * width + i] = Out(item); });
   } else {
-    for_state([&](Work& item, int i) { misses[next + i] = starts ? Wide(item) - starts[next + i] : Wide(item); });
+    for_state([&](Work& item, int i) {
+      misses[next + i] = starts ? Wide(item) - starts[next + i] : Wide(item);
+    });
   }
 }

@@ -19,7 +19,8 @@ DEVICE void slide(Sum (&sums)[RUN], int count, Items item, Taps tap, Fours four)
   constexpr int RING = RUN + 3;
   Sum ring[RING];
   const auto add = [&](int first, Tap factor) {
-    UNROLL for (int j = 0; j < RUN; j++) sums[j] = add_term(ring[(first + j) % RING], factor, sums[j]);
+    UNROLL for (int j = 0; j < RUN; j++)
+      sums[j] = add_term(ring[(first + j) % RING], factor, sums[j]);
   };
   const int odd = count & 3;
   UNROLL for (int t = 3; t > 0; t--) ring[RING - t] = t <= odd ? item() : Sum(0);

@@ -8,7 +8,9 @@ template <class To, class From> DEVICE void stage_item(To* to, const From* from)
   else *to = To(*from);
 }
 
-template <class T> DEVICE T* past(T* pointer, i64 bytes) { return (T*)((const u8*)pointer + bytes); }
+template <class T> DEVICE T* past(T* pointer, i64 bytes) {
+  return (T*)((const u8*)pointer + bytes);
+}
 
 // Calls step() `count` times, four to a round.
 template <class Step> DEVICE void repeat(int count, Step step) {
@@ -16,8 +18,8 @@ template <class Step> DEVICE void repeat(int count, Step step) {
   NO_UNROLL for (; count > 0; count--) step();
 }
 
-// Copies `count` items to LDS, `spacing` apart, with many loads in flight. Each call of next() gives
-// the address of one more item.
+// Copies `count` items to LDS, `spacing` apart, with many loads in flight. Each call of next()
+// gives the address of one more item.
 template <class To, class Next> DEVICE void stage_items(To* to, int spacing, int count, Next next) {
   if constexpr (HAS_ASYNC_COPIES && IS_SAME<To, In>) {
     repeat(count, [&] { stage_item(to, next()), to += spacing; });

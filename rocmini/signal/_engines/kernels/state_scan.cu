@@ -1,8 +1,10 @@
-// One level of the scan s[c] = P s[c - 1] + states[c], where P advances a filter's state by one row.
+// One level of the scan s[c] = P s[c - 1] + states[c], where P advances a filter's state by one
+// row.
 //
-// `lanes` threads, one for each item of a state, go through a group of RADIX rows. On the way up they
-// store the group's last sum in `totals`. On the way down they start from `carries`, which is the scan
-// of those totals, and store every sum in place. No block waits for another, and the order is fixed.
+// `lanes` threads, one for each item of a state, go through a group of RADIX rows. On the way up
+// they store the group's last sum in `totals`. On the way down they start from `carries`, which is
+// the scan of those totals, and store every sum in place. No block waits for another, and the order
+// is fixed.
 #include "runtime/kernels/layout.cuh"
 #include "signal/_engines/kernels/multiply_add.cuh"
 

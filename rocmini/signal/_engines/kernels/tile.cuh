@@ -1,7 +1,8 @@
 // Moves a tile of a signal between memory and LDS.
 //
-// A tile has three axes. In LDS its rows run along x, which is the axis of the sliding sum, whatever
-// that axis's stride in memory. Strides in memory are in bytes, and pitches in LDS are in items.
+// A tile has three axes. In LDS its rows run along x, which is the axis of the sliding sum,
+// whatever that axis's stride in memory. Strides in memory are in bytes, and pitches in LDS are in
+// items.
 #include "runtime/kernels/layout.cuh"
 #include "signal/_engines/kernels/staging.cuh"
 
@@ -19,7 +20,8 @@ DEVICE int small_quotient(int n, int by) { return int((n + 0.5f) * rough_recipro
 DEVICE u32 quotient(u32 n, const Count& by) { return u32(u64(2 * n) * by.magic >> 32) >> by.shift; }
 DEVICE int clamped(i64 n, int limit) { return smaller<i64>(larger<i64>(n, 0), limit); }
 
-// The index that stands for a position, which may lie past either end. -1 stands for the fill value.
+// The index that stands for a position, which may lie past either end. -1 stands for the fill
+// value.
 DEVICE i64 folded(i64 at, const Side& side) {
   if (u64(at) < u64(side.length)) return at;
   if (side.edge < NEAREST) return -1;
@@ -57,10 +59,11 @@ DEVICE Offsets outer_offsets(const Tiling& tiling, const Layout& layout) {
   return layout.rank ? offsets_of(quotient(blockIdx.x, tiling.all_tiles), layout) : Offsets{};
 }
 
-// A thread's share of a box: some lines along the route's first axis, and evenly spaced items of each.
-// Neighbouring lanes take neighbouring lines, or on a flat route neighbouring items.
+// A thread's share of a box: some lines along the route's first axis, and evenly spaced items of
+// each. Neighbouring lanes take neighbouring lines, or on a flat route neighbouring items.
 struct Walk {
-  int inner, lines, first_line = 0, line_step = 1, first_item = threadIdx.x, item_step = THREADS, steps;
+  int inner, lines, first_line = 0, line_step = 1, first_item = threadIdx.x, item_step = THREADS,
+                    steps;
 
   DEVICE Walk(const Route& route, const Triple<int>& size) {
     inner = size[route.axis[1]], lines = inner * size[route.axis[2]];
@@ -106,7 +109,8 @@ DEVICE void load_tile(Sum* tile, const In* plane, const Tiling& tiling, const Tr
   walk.for_lines(route, [&](int i, int j, int place) {
     i64 a = i0 + i, b = j0 + j;
     if (!is_inside) a = is_outside ? -1 : folded(a, reread(inner)), b = folded(b, reread(outer));
-    const In *line = past(plane, a * inner.in_stride + b * outer.in_stride), *item = past(line, before);
+    const In *line = past(plane, a * inner.in_stride + b * outer.in_stride),
+             *item = past(line, before);
     const int inside = (a | b) < 0 ? 0 : high - low;
     Sum* to = tile + place;
     stage_items(to + low * spacing, spacing, inside, [&] { return item = past(item, step); });
