@@ -33,7 +33,8 @@ OURS = (
 )
 # Where rocmini differs on purpose.
 DIFFERENCES = {
-    "GPUs have no long double, and no objects": r"longdouble|Extended|float128|complex256|Decimal|object",
+    "GPUs have no long double": r"longdouble|Extended|float128|complex256",
+    "GPUs have no objects": r"Decimal|object",
     "they ask for SciPy's own rounding": r"roundtrip_(nola_not|float32|scal)|convolve_method\[",
     "looking for NaN would synchronize": r"test_fft_nan",
     "they want hilbert2 to drop a Nyquist frequency": r"test_quadrant_values.*shape2",

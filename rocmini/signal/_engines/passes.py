@@ -32,10 +32,9 @@ def _steady_state(sections: Sections, dtype: np.dtype) -> np.ndarray:
 
 
 def _slab_length(x: Array, dtype: np.dtype, step: int) -> int:
-    """A multiple of `step`, for which a slab of all the signals and its states fit in the result."""
-    slabs = min(
-        ceil_div(3 * step, 2) if step > 1 else 1, max(1, x.size * dtype.itemsize // _SMALLEST_SLAB)
-    )
+    """A multiple of `step`. A slab of all the signals, with its states, is within the result."""
+    most = max(1, x.size * dtype.itemsize // _SMALLEST_SLAB)
+    slabs = min(ceil_div(3 * step, 2), most) if step > 1 else 1
     return max(1, ceil_div(x.shape[-1], slabs * step)) * step
 
 
