@@ -111,9 +111,10 @@ def prepare_2d(
         return lambda x, h: run(x, backend.empty(shape, dtype), h)
 
     def with_the_smaller_as_taps(h: Array, x: Array) -> Array:
-        x = x[::-1, ::-1] if correlates else x
-        x = x.conj() if correlates and x.dtype.kind == "c" else x
-        return direct.convolve(backend, x, h, backend.empty(shape, dtype), starts)
+        x, y = x[::-1, ::-1] if correlates else x, backend.empty(shape, dtype)
+        conjugates = correlates and x.dtype.kind == "c"  # h and y, in place of a copy of x
+        direct.convolve(backend, x, h, y, starts, conjugates=conjugates)
+        return backend.xp.conjugate(y, out=y) if conjugates else y
 
     return with_the_smaller_as_taps
 

@@ -83,7 +83,7 @@ def upfirdn(
     count = max(0, ((x.shape[axis] - 1) * up + h.size - 1) // down + 1)
     taps = to_device(backend, "h", rounded(h, dtype))
     rates = Resampling(up, down, 0, *_MODES[mode.lower()])
-    return _resampled(backend, taps, x, axis, count, dtype, rates, as_real("cval", cval))
+    return _resampled(backend, taps, x, axis, count, dtype, rates, _fill_value(cval, dtype))
 
 
 @on_arrays("x", beside=("window",))
@@ -146,7 +146,9 @@ def resample_in(
         raise ValueError(f"cval has no effect when padtype is {padtype!r}")
     if up == down == 1:
         return x.copy()
-    axis, fill = signal_axis(x, axis), 0 if cval is None else as_real("cval", cval)
+    axis = signal_axis(x, axis)
+    is_averaged = padtype in ("mean", "median") and x.dtype.kind in "biu"
+    least = np.dtype(float if is_averaged else "f")
     if padtype not in _MODES and padtype not in _LEVELS:
         raise ValueError(
             f"padtype must be one of {', '.join([*_LEVELS, *_MODES])}; got {padtype!r}"
@@ -155,14 +157,15 @@ def resample_in(
         given = coefficients(backend, "window", window)
         if given.ndim > 1 or not given.size:
             raise ValueError(f"window must be 1-D, and not empty; got shape {given.shape}")
-        dtype = filtering_dtype(given.dtype, x.dtype, np.dtype("f"))
+        dtype = filtering_dtype(given.dtype, x.dtype, least)
         taps = to_device(backend, "window", rounded(given, dtype) * up)
     else:
-        dtype = filtering_dtype(precision, x.dtype, np.dtype("f"))
+        dtype = filtering_dtype(precision, x.dtype, least)
         taps = _low_pass(backend, 20 * max(up, down) + 1, max(up, down), window, up, dtype)
     count, middle = ceil_div(x.shape[axis] * up, down), (taps.size - 1) // 2
     if padtype in _MODES or not x.size:
         rates = Resampling(up, down, middle, *_MODES.get(padtype, ()))
+        fill = _fill_value(0 if cval is None else cval, dtype)
         return _resampled(backend, taps, x, axis, count, dtype, rates, fill)
     level = _level(backend, x.swapaxes(axis, -1), padtype).astype(dtype).swapaxes(axis, -1)
     y = _resampled(backend, taps, x - level, axis, count, dtype, Resampling(up, down, middle))
@@ -278,6 +281,14 @@ def _low_pass(
     return kept_table(backend, _firwin, count, rate, window, gain, tap_dtype(np.dtype("d"), dtype))
 
 
+def _fill_value(cval: Any, dtype: np.dtype) -> complex:
+    return (
+        complex(cval)
+        if dtype.kind == "c" and isinstance(cval, complex | np.complex64)
+        else as_real("cval", cval)
+    )
+
+
 def _rates(up: Any, down: Any) -> tuple[int, int]:
     if min(up := int(up), down := int(down)) < 1 or max(up, down) > _MAX_RATE:
         raise ValueError(f"Both up and down must be >= 1, and at most 2**30; got {up} and {down}")
@@ -292,7 +303,7 @@ def _resampled(
     count: int,
     dtype: np.dtype,
     rates: Resampling,
-    fill: float = 0,
+    fill: complex = 0,
 ) -> Array:
     shape = (*x.shape[:axis], count, *x.shape[axis + 1 :])
     check_size("the result", shape)

@@ -1,7 +1,7 @@
 """What the filters' new bodies share: handing a call back to CuPy, and remembering its plan."""
 
 import numbers
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -92,6 +92,8 @@ def planned_once(plan: Callable[..., Job]) -> Callable[..., Any]:
             read = [x for x in (given["input"], given.get("weights")) if type(x) is cupy.ndarray]
             key = *key, *[overlap(backend, output, x) for x in read]
         if (job := SHARED.get(key)) is None:
+            if any(isinstance(value, Iterator) for value in given.values()):
+                return original(*arguments, **options)  # since the plan would use it up
             job = checked(original, *arguments, **options)
             if type(job) is not Job:
                 return job  # CuPy's own result

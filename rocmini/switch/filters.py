@@ -68,6 +68,10 @@ def _normalized(b: Array, a: Array, dtype: np.dtype) -> tuple[np.ndarray, np.nda
     return normalized(b, on_host, dtype)
 
 
+def _is_length(padlen: Any) -> bool:
+    return isinstance(padlen, numbers.Integral | None)
+
+
 def _rows(sos: Array, dtype: np.dtype) -> np.ndarray:
     if sos.shape[1:] != (6,) or ((rows := sos.get())[:, 3] != 1).any():
         raise NotCovered
@@ -146,7 +150,7 @@ def filtfilt(
     backend = covering(x, b, a, waits=True)
     axis, dtype = covered_axis(x, axis), _ratio_dtype(b, a, x)
     b, a = _normalized(b, a, dtype)
-    if method != "pad" or a.sum(dtype=complex) == 0:
+    if method != "pad" or a.sum(dtype=complex) == 0 or not _is_length(padlen):
         raise NotCovered
     padding = checked_padding(x.shape[axis], padtype, padlen, max(b.size, a.size))
     return rational_both_ways(backend, b, a, x, axis, dtype, padding)
@@ -159,7 +163,7 @@ def sosfiltfilt(
     backend = covering(x, sos, waits=True)
     axis, dtype = covered_axis(x, axis), _inexact(x, sos)
     rows = _rows(sos, dtype)
-    if (rows[:, 3:].sum(1, complex) == 0).any():
+    if (rows[:, 3:].sum(1, complex) == 0).any() or not _is_length(padlen):
         raise NotCovered
     return cascade_both_ways(backend, rows, x, axis, dtype, padtype, padlen)
 
@@ -228,8 +232,10 @@ def convolve_2d(
     is_swapped = mode == "valid" and in2.size > in1.size and not convolution
     if in1.dtype.kind == "b" or (is_swapped and dtype.kind == "c"):
         raise NotCovered
-    # CuPy wraps a negative value round, where SciPy may refuse it.
-    if not isinstance(fillvalue, numbers.Real) or (dtype.kind == "u" and fillvalue < 0):
+    if not isinstance(fillvalue, numbers.Real):
+        raise NotCovered
+    # CuPy wraps a value round where SciPy refuses it.
+    if dtype.kind in "iu" and not np.iinfo(dtype).min <= float(fillvalue) <= np.iinfo(dtype).max:
         raise NotCovered
     name = "convolve2d" if convolution else "correlate2d"
     run = prepare_2d(backend, name, in1, in2, mode, boundary, fillvalue)

@@ -211,11 +211,13 @@ def gaussian_filter(
     axes: Any = None,
 ) -> Job:
     call, axes, passes = _call(input, output, cval), _util._check_axes(axes, input.ndim), []
-    sigmas, orders = _each(sigma, axes, "sigma", float), _each(order, axes, "order", int)
-    modes, radii = _each(mode, axes, "mode", str), _each(radius, axes, "radius")
+    if max(sigmas := _each(sigma, axes, "sigma", float), default=0) <= 1e-15:
+        raise NotCovered
+    orders, radii = _each(order, axes, "order", int), _each(radius, axes, "radius")
+    modes = _each(mode, axes, "mode", str)
     for axis, width, derivative, edge, reach in zip(axes, sigmas, orders, modes, radii):
         reach = int(float(truncate) * width + 0.5) if reach is None else reach
-        if width > 1e-15 and reach > 0:
+        if width > 1e-15 and (reach > 0 or derivative):
             passes.append(
                 _gaussian(call, covered_axis(input, axis), width, derivative, edge, reach)
             )

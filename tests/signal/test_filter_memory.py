@@ -15,6 +15,7 @@ CALLS = {
     "sosfilt": lambda x: signal.sosfilt(SOS, x),
     "lfilter": lambda x: signal.lfilter(*RATIO, x),
     "sosfiltfilt": lambda x: signal.sosfiltfilt(SOS, x),
+    "short rows": lambda x: signal.sosfiltfilt(SOS[:2], x.reshape(-1, 32)),
     "FIR filtfilt": lambda x: signal.filtfilt(RATIO[0], 1, x),
     "resample_poly": lambda x: signal.resample_poly(x, 2, 3, 1),
     "decimate": lambda x: signal.decimate(x, 4),

@@ -75,6 +75,8 @@ def test_resample_poly_designs_as_scipy(kernels, rng):
     x = random(rng, 80, "h")
     for window in "hann", 4.0, ("tukey", np.array(0.4)):
         check(kernels, "resample_poly", x, up=1, down=3, window=window, cval=2)
+    check(kernels, "resample_poly", x, up=2, down=3, window=np.ones(5, "f"), padtype="mean")
+    check(kernels, "resample_poly", x * 1j, up=2, down=3, cval=1j)
     assert results(kernels, "resample_poly", x, up=3, down=3)[0].tolist() == x.tolist()
     assert results(kernels, "resample_poly", x[:0], up=3, down=2)[0].shape == (0,)
 

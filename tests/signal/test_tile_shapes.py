@@ -36,6 +36,7 @@ def test_buffers_fit(rng, threads, run_bytes):
         assert (piece[0] + 3) // 4 * 4 * piece[1] * piece[2] <= loaded.start
         assert reach(loaded, run) + -summed.sizes[0] % run <= summed.start
         assert reach(summed, run, 0) <= block.capacity
+        assert piece[0] == sides[2].taps or sides[2].taps > 800 or not in_order
         assert math.prod(summed.sizes) <= threads * run
         if shape := best_separable_shape([*sides[:2], sides[2]._replace(taps=1)], block):
             _, _, loaded, summed, stored = shape

@@ -90,6 +90,8 @@ def test_the_state_is_the_last_inputs_and_outputs(signal, cupy, rng, axis):
 def test_what_is_not_covered_stays_with_cupy(signal, cupy):
     with rocmini.profile() as seen:
         assert signal.convolve2d(cupy.ones((0, 2)), cupy.ones((2, 2))).size == 0
+        ones = cupy.ones((2, 2), "B")
+        assert signal.convolve2d(ones, ones, "valid", fillvalue=300).tolist() == [[4]]
         with pytest.raises(ValueError, match="unsupported type"):
             signal.convolve2d(cupy.ones((2, 2), bool), cupy.ones((2, 2)))
     assert not seen.launches

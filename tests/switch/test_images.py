@@ -56,6 +56,23 @@ def test_flat_regions_of_integers(ndimage, rng):
         assert_same_bits(found, getattr(scipy.ndimage, name)(x, size))
 
 
+def test_long_and_tiny_weights_round_as_in_scipy(ndimage):
+    for shape, sigma in ((16, 16, 3), 14), ((20, 20, 20), 22), ((30, 40), 99):
+        x = np.full(shape, 255, "B")
+        found = ndimage.gaussian_filter(GPU.put(x), sigma).get()
+        assert_same_bits(found, scipy.ndimage.gaussian_filter(x, sigma))
+    x, w = np.arange(256, dtype="B").repeat(3).reshape(-1, 3), np.blackman(7)[None] / 2.52
+    found = ndimage.convolve(GPU.put(x), GPU.put(w), mode="nearest").get()
+    assert_same_bits(found, scipy.ndimage.convolve(x, w, mode="nearest"))
+
+
+def test_widths_that_filter_nothing(ndimage, cupy):
+    x = cupy.arange(12.0).reshape(3, 4)
+    assert_same_bits(ndimage.gaussian_filter(x, 0, truncate=None).get(), x.get())
+    assert_same_bits(ndimage.uniform_filter(x, iter([1, 1])).get(), x.get())
+    assert not ndimage.gaussian_filter(x, 0.1, order=1).get().any()
+
+
 @pytest.mark.parametrize("name", ["convolve", "correlate1d", "gaussian_filter", "uniform_filter"])
 def test_outputs(ndimage, either_size, cupy, rng, name):
     x, w = random(rng, (9, 14, 23), "f"), random(rng, (3, 4, 2), "f")

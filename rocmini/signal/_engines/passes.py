@@ -1,6 +1,6 @@
 """Runs a filter over whole signals: forwards and then backwards, or keeping only some outputs."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,13 +18,14 @@ class Padding(NamedTuple):
     kind: str | None
     length: int
 
-    def past_the_start(self, xp: Array, x: Array, dtype: np.dtype) -> Array:
-        """The items before the signal, the nearest first."""
-        items = x[..., : self.length + 1].astype(dtype, copy=False)
-        end, inner = items[..., :1], items[..., 1:]
+    def past_the_start(self, xp: Any, x: Array, dtype: np.dtype) -> Array:
+        """A new array of the items before the signal, the nearest first."""
+        padding = x[..., 1 : self.length + 1].astype(dtype)
         if self.kind == "odd":
-            return 2 * end - inner
-        return inner if self.kind == "even" else xp.broadcast_to(end, inner.shape)
+            xp.subtract(2 * x[..., :1].astype(dtype), padding, out=padding)
+        elif self.kind == "constant":
+            padding[...] = x[..., :1]
+        return padding
 
 
 def _steady_state(sections: Sections, dtype: np.dtype) -> np.ndarray:
@@ -55,29 +56,36 @@ def filter_both_ways(
     backend, dtype, length = filter.backend, out.dtype, x.shape[-1]
     steady = kept_table(backend, _steady_state, sections, dtype)
 
-    def settled(padded: Array, after: Array) -> Array:
+    def padded(signal: Array) -> tuple[Array, Array]:
+        """The padding before the signal, and room for it once it is filtered."""
+        items = padding.past_the_start(backend.xp, signal, dtype)
+        if filter.works_in_place:
+            return items, items
+        return items, out[..., : padding.length] if step == 1 else backend.empty(items.shape, dtype)
+
+    def settled(items: Array, room: Array, signal: Array) -> Array:
         """The state after the padding, from a signal that was constant before it."""
-        state = steady * (padded if padding.length else after)[..., :1]
-        return filter.run(
-            padded, backend.empty(padded.shape, dtype), state.astype(dtype, copy=False), True
-        )
+        level = items[..., -1:] if padding.length else signal[..., :1]
+        state = backend.xp.multiply(steady, level, dtype=dtype)
+        return filter.run(items[..., ::-1], room[..., ::-1], state, True)
 
-    before = padding.past_the_start(backend.xp, x, dtype)[..., ::-1]
-    state = settled(before, x)
+    def turned(state: Array, forward: Array) -> Array:
+        """The state after the padding at the end, forwards and then backwards."""
+        items, room = padded(x[..., ::-1])
+        filter.run(items, room, state)
+        return settled(room, items, forward[..., ::-1])
 
+    state = settled(*padded(x), x)
     # The forward pass is kept whole, or else run again for each slab from its stored state.
     size, is_whole = _slab_length(x, dtype, step), step == 1 and filter.works_in_place
     forward = out if is_whole else backend.xp.empty_like(x[..., :size], dtype)
     starts = []
     for start in range(0, length, size):
-        starts.append((start, state))
+        starts.append((start, state if start + size < length else None))
         part = forward[..., : length - start]
         state = filter.run(x[..., start : start + size], part, state, True)
 
-    after = padding.past_the_start(backend.xp, x[..., ::-1], dtype)
-    filter.run(after, tail := backend.empty(after.shape, dtype), state)
-    state = settled(tail[..., ::-1], part[..., ::-1])
-
+    state = turned(state, part)
     for start, first in reversed(starts):
         if start != starts[-1][0]:
             filter.run(x[..., start : start + size], part := forward, first)

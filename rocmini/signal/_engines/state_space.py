@@ -54,20 +54,20 @@ def _transition(sections: Sections) -> np.ndarray:
 
 
 def powers(sections: Sections, count: int) -> np.ndarray:
-    """The matrices of 1, 2, 4 and so on steps, correctly rounded to double precision."""
+    """The matrices of 1, 2, 4 and so on steps, to double precision."""
     is_complex, width = sections.dtype.kind == "c", sections.width
     found = np.zeros((count, width, width), complex if is_complex else float)
     with decimal.localcontext(_ARITHMETIC), np.errstate(all="ignore"):
-        exact = _transition(sections)
+        power = _transition(sections)
         for i in range(count):
-            rounded = exact.astype(float)
+            rounded = power.astype(float)
             found[i] = rounded[::2, ::2] + 1j * rounded[1::2, ::2] if is_complex else rounded
             if not np.isfinite(rounded).all():
                 found[i:] = np.inf
                 break
-            if abs(rounded).max() < 1e-200:  # the next is 0
-                break
-            exact = exact @ exact
+            if abs(rounded * rounded.T).sum() < 0.1:  # it shrinks errors now, so floats will do
+                power = rounded
+            power = power @ power
     return found
 
 

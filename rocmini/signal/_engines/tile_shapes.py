@@ -107,10 +107,11 @@ def _piece(sides: Sequence[Side], size: Sizes, run: int, room: int, longest: int
 
 
 def _shapes(
-    sides: Sequence[Side], planes: int, block: Block, run: int, longest: int
+    sides: Sequence[Side], planes: int, block: Block, run: int, in_order: bool
 ) -> Iterator[Shape]:
     """With a thread for each run, or else with fewer threads, until the whole filter fits."""
     runs, is_whole = block.threads, False
+    longest = _LARGEST_PIECE if in_order else _LONGEST_PIECE
     while runs and not is_whole:
         for size in _sizes(sides, runs, run):
             summed = _rows(0, size, _up(size[0], run))
@@ -119,7 +120,8 @@ def _shapes(
                 pieces = math.prod([ceil_div(side.taps, n) for side, n in zip(sides, piece)])
                 cost = _cost(sides, loaded, size, _slides(size, piece, run), planes * pieces, block)
                 summed = Buffer(_end(loaded), *summed[1:])
-                is_whole |= pieces == 1 or 4 * runs <= block.threads
+                has_rows = piece[0] == sides[0].taps or not in_order
+                is_whole |= pieces == 1 or (4 * runs <= block.threads and has_rows)
                 yield Shape(cost, piece, loaded, summed, summed)
         runs = runs * 3 // 4
 
@@ -168,24 +170,22 @@ class Choice(NamedTuple):
 def best_tile(
     filtered: Sequence[Side], batch: Sequence[Side], block: Block, in_order: bool, is_small: bool
 ) -> Choice:
-    """`in_order` admits only tiles that add up the terms in C order."""
+    """`in_order` admits only tiles that add up the terms in C order, and prefers whole rows."""
     count, taps = len(filtered), math.prod(side.taps for side in filtered)
     every, choices = [*filtered[::-1], *batch, Side(), Side()], []
     by_stride = sorted(range(count), key=lambda i: abs(every[i].in_stride))
     offered = range(min(count, 3)) if in_order else sorted(by_stride[:4])
     others = [*offered, count, count + 1][: max(3, len(offered) + min(2, len(batch)))]
-    run, longest = 1 if is_small else block.run, _LARGEST_PIECE if in_order else _LONGEST_PIECE
+    run = 1 if is_small else block.run
     for i in [0] if in_order or is_small else offered:
         for pair in itertools.combinations([j for j in others if j != i], 2):
             axes = i, *pair
             if in_order and any(j < count and j != at for at, j in enumerate(axes)):
                 continue
             sides = [every[j] for j in axes]
-            shapes = _shapes(
-                sides, taps // math.prod(side.taps for side in sides), block, run, longest
-            )
-            shape = min(shapes, key=lambda s: (in_order and s.piece[0] < sides[0].taps, s.cost))
+            planes = taps // math.prod(side.taps for side in sides)
             further = [every[j] for j in range(count) if j not in axes]
             rest = [side for j, side in enumerate(batch, count) if j not in axes]
-            choices.append(Choice(shape, sides, rest, further, is_small))
-    return min(choices, key=lambda choice: choice.shape.cost)
+            shapes = _shapes(sides, planes, block, run, in_order)
+            choices += [Choice(shape, sides, rest, further, is_small) for shape in shapes]
+    return min(choices, key=lambda c: (in_order and c.shape.piece[0] < every[0].taps, c.shape.cost))

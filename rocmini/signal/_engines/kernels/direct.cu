@@ -11,8 +11,8 @@
 template <class T> DEVICE Out to_output(T sum, int divisor) {
   if constexpr (ROUNDS) {
     if (divisor > 1) keep_branch(), sum /= divisor;
-    // Towards 0, and then it wraps.
-    if constexpr (sizeof(Out) < 4) return Out(i32(sum));
+    // Towards 0. Out of range, short integers wrap, as in SciPy and CuPy.
+    if constexpr (sizeof(Out) < 4 || IS_SAME<Out, i32>) return Out(i32(sum));
     else return Out(sum < 0 ? u64(i64(sum)) : u64(sum));
   } else return Out(sum);
 }
@@ -206,7 +206,7 @@ DEVICE bool load_piece(const In* signal, const Weight* weights, const Problem& g
                                 part.tap.z * side[Z].tap_stride);
   }
   piece.load_taps(weights, {side[X].tap_stride, side[Y].tap_stride, side[Z].tap_stride},
-                  problem.conjugates);
+                  problem);
   if (!problem.is_small) piece.clear_margins();
   load_tile(piece.in, signal, reread(given).tiling, part.start, box, fill, !is_inside);
   return true;
@@ -227,7 +227,7 @@ KERNEL_WITH_WAVES(RESIDENT, WAVES)(const In* signal, const Weight* weights, cons
     if (second) {
       const Problem& problem = reread(given);
       const Piece later = second_piece(problem);
-      later.load_taps(second, {problem.tiling.side[Y].tap_stride, 0, 0}, problem.conjugates);
+      later.load_taps(second, {problem.tiling.side[Y].tap_stride, 0, 0}, problem);
       later.clear_margins();
     }
     await_copies();

@@ -13,6 +13,10 @@ template <class R> DEVICE bool is_finite(Complex<R> z) {
 template <class T> constexpr bool IS_COMPLEX = false;
 template <class R> constexpr bool IS_COMPLEX<Complex<R>> = true;
 
+// SciPy's filters along several axes leave out such a tap.
+template <class T> DEVICE bool is_tiny(T) { return false; }
+DEVICE bool is_tiny(double x) { return LIBRARY(fabs)(x) <= 0x1p-52; }
+
 struct Piece {
   Tap* taps;  // each row is padded in front to a multiple of four
   Triple<int> count;
@@ -23,13 +27,15 @@ struct Piece {
   DEVICE int padding() const { return -count.x & 3; }
   DEVICE int tap_pitch() const { return count.x + padding(); }
 
-  DEVICE void load_taps(const Weight* from, const Triple<i64>& stride, bool conjugates) const {
+  DEVICE void load_taps(const Weight* from, const Triple<i64>& stride,
+                        const Problem& problem) const {
     NO_UNROLL for (int i = threadIdx.x; i < count.x * count.y * count.z; i += THREADS) {
       const int row = small_quotient(i, count.x), z = small_quotient(row, count.y);
       const int x = i - row * count.x, y = row - z * count.y;
       const Weight* weight = past(from, x * stride.x + y * stride.y + z * stride.z);
       Tap* to = taps + row * tap_pitch() + padding() + x;
-      if (IS_COMPLEX<Tap> && conjugates) *to = conjugate(Tap(*weight));
+      if (IS_COMPLEX<Tap> && problem.conjugates) *to = conjugate(Tap(*weight));
+      else if (ROUNDS && !problem.pairs) *to = is_tiny(Tap(*weight)) ? Tap(0) : Tap(*weight);
       else stage_item(to, weight);
     }
   }
@@ -87,7 +93,6 @@ struct Piece {
 // reach it.
 template <class T> DEVICE int symmetry(const T*, int) { return 0; }
 DEVICE int symmetry(const double* taps, int count) {
-  const auto is_tiny = [](double x) { return LIBRARY(fabs)(x) <= 0x1p-52; };
   bool is_even = count % 2, is_odd = is_even;
   NO_UNROLL for (int t = threadIdx.x % WAVE; t < count / 2; t += WAVE) {
     is_even &= is_tiny(taps[t] - taps[count - 1 - t]);
