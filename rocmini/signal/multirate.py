@@ -282,11 +282,8 @@ def _low_pass(
 
 
 def _fill_value(cval: Any, dtype: np.dtype) -> complex:
-    return (
-        complex(cval)
-        if dtype.kind == "c" and isinstance(cval, complex | np.complex64)
-        else as_real("cval", cval)
-    )
+    is_complex = dtype.kind == "c" and isinstance(cval, complex | np.complex64)
+    return complex(cval) if is_complex else as_real("cval", cval)
 
 
 def _rates(up: Any, down: Any) -> tuple[int, int]:
