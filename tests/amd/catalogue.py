@@ -216,8 +216,8 @@ SIGNALS = {
         *recurrence_kernels(Form(C128, C128, C128, 2), target),
     ],
     "long recurrences": lambda target: [
-        *recurrence_kernels(Form(F64, F64, F64, 32), target)[:2],
-        *recurrence_kernels(Form(C128, C128, C128, 16), target)[:2],
+        *recurrence_kernels(Form(F64, F64, F64, 32), target)[:3],
+        *recurrence_kernels(Form(C128, C128, C128, 16), target)[:3],
     ],
 }
 

@@ -11,8 +11,10 @@ from rocmini.runtime.dispatch import gpu_module
 from rocmini.signal._engines import passes
 
 SOS, RATIO = butter(16, 0.3, output="sos"), (np.ones(33), np.append(1, np.full(32, 0.01)))
+NARROW = butter(16, 0.01, output="sos").astype("f")
 CALLS = {
     "sosfilt": lambda x: signal.sosfilt(SOS, x),
+    "slow decay": lambda x: signal.sosfilt(NARROW, x.view("f")),
     "lfilter": lambda x: signal.lfilter(*RATIO, x),
     "sosfiltfilt": lambda x: signal.sosfiltfilt(SOS, x),
     "short rows": lambda x: signal.sosfiltfilt(SOS[:2], x.reshape(-1, 32)),

@@ -1,9 +1,10 @@
 """IIR filters: chunks of each signal run side by side, from states that a scan finds.
 
-A first sweep runs every chunk from rest, in double precision. The scan turns their final states
-into each chunk's true first state, and the last sweep runs the filter itself from there. For data
-in double precision, one more sweep and scan correct those states, so that only the filter's own
-rounding is left.
+A first sweep runs every chunk from rest. The scan turns their final states into each chunk's true
+first state, and the last sweep runs the filter itself from there. A run from rest has a transient,
+whose rounding can be far larger than the signal's. Unless the filter forgets that within a chunk,
+the first sweep is in double precision. If the data are too, a second sweep and scan correct the
+states, so that only the filter's own rounding is left.
 """
 
 import functools
@@ -29,7 +30,7 @@ from rocmini.runtime.layout import (
 )
 from rocmini.runtime.spec import Kernel, Scratch, Step
 
-from .state_space import Sections, powers, shortest_chunk_bits
+from .state_space import Sections, chunk_bounds, powers
 from .tiles import View, tap_dtype
 
 MAX_SECTIONS = 8  # in one launch, whose states must fit in registers
@@ -82,8 +83,8 @@ def _cascade(form: Form) -> Struct:
     return Struct.of("Cascade", sections=I32, order=I32, factor=factors)
 
 
-def _sweep_kernel(form: Form, writes: bool) -> Kernel:
-    work, span = form.out if writes else wide_dtype(form.out), _SPAN_BYTES // form.out.itemsize
+def _sweep_kernel(form: Form, work: np.dtype, writes: bool = False) -> Kernel:
+    span = _SPAN_BYTES // form.out.itemsize
     factor = tap_dtype(form.factor, work)
     registers = 44 + form.sections * form.order * work.itemsize // 4 + 2 * factor.itemsize
     lds = Struct.of(
@@ -95,7 +96,7 @@ def _sweep_kernel(form: Form, writes: bool) -> Kernel:
         tile=Repeated(Repeated(form.out, span + 1), _THREADS),
     )
     return Kernel.of(
-        f"{'recurrence' if writes else 'chunk_states'}_{form.out.name}",
+        f"{'recurrence' if writes else 'chunk_states'}_{work.name}",
         "signal/_engines/kernels/recurrence.cu",
         threads=_THREADS,
         declares=(_cascade(form), _CHUNKS, layout_struct(4)),
@@ -114,8 +115,8 @@ def _sweep_kernel(form: Form, writes: bool) -> Kernel:
 
 
 @functools.cache
-def recurrence_kernels(form: Form, target: Target) -> tuple[Kernel, Kernel, Kernel]:
-    """The last sweep, the earlier ones, and the scan."""
+def recurrence_kernels(form: Form, target: Target) -> tuple[Kernel, Kernel, Kernel, Kernel]:
+    """The last sweep, an earlier one, the same in double precision, and the scan."""
     scan = Kernel.of(
         f"state_scan_{wide_dtype(form.out).name}",
         "signal/_engines/kernels/state_scan.cu",
@@ -127,7 +128,8 @@ def recurrence_kernels(form: Form, target: Target) -> tuple[Kernel, Kernel, Kern
         RADIX=2**_RADIX_BITS,
         WAVE=target.wave,
     )
-    return _sweep_kernel(form, True), _sweep_kernel(form, False), scan
+    quick, wide = (_sweep_kernel(form, work) for work in (form.out, wide_dtype(form.out)))
+    return _sweep_kernel(form, form.out, writes=True), quick, wide, scan
 
 
 def _scan(
@@ -156,7 +158,7 @@ def _scan(
 
 
 def plan_recurrence(
-    form: Form, signal: View, out: View, width: int, bits: int, target: Target
+    form: Form, signal: View, out: View, width: int, bits: int, forgets: bool, target: Target
 ) -> list[Step]:
     """Along the last axis, in chunks of 2**bits items, with `width` items in a state."""
     (*batch, total), wide = signal.shape, wide_dtype(form.out)
@@ -188,8 +190,9 @@ def plan_recurrence(
         slots = "signal", "out", "first", *states, "last", "cascade"
         return Step(kernel, ceil_div(signals * count, _THREADS), slots, (chunks, layout))
 
-    writes, sweeps, scans = recurrence_kernels(form, target)
-    found = ["starts", "corrections"][: 1 + (form.out == wide)] * (later > 0)
+    writes, quick, precise, scans = recurrence_kernels(form, target)
+    sweeps, corrects = quick if forgets else precise, not forgets and form.out == wide
+    found = ["starts", "corrections"][: 1 + corrects] * (later > 0)
     steps = []
     for slot, start in zip(found, [None, "starts"]):
         scratch = Scratch(slot, signals * later * width, wide)
@@ -206,9 +209,9 @@ def _packed(sections: Sections, form: Form) -> np.void:
     return _cascade(form).pack(sections=len(b), order=order, factor=factors.ravel())
 
 
-def _scan_plan(sections: Sections, count: int) -> tuple[int, bytes, np.dtype]:
+def _scan_plan(sections: Sections, count: int) -> tuple[int, int, bytes, np.dtype]:
     found = powers(sections, count)
-    return shortest_chunk_bits(found), found.swapaxes(1, 2).tobytes(), found.dtype
+    return *chunk_bounds(found), found.swapaxes(1, 2).tobytes(), found.dtype
 
 
 def _chunk_bits(total: int, signals: int, width: int, target: Target) -> int:
@@ -241,10 +244,13 @@ def run_recurrence(
     slots: dict[Any, Any] = {"signal": signal, "out": out, "first": first, "last": last}
     slots["cascade"] = kept_result(_packed, sections, form, key_bytes=3 * size)
     bits = _chunk_bits(total, signal.size // total, width, backend.target)
+    forgets = True
     if 2**bits < total:
         count = (total - 1).bit_length()
         size += 16 * count * width**2
-        shortest, *table = kept_result(_scan_plan, sections, count, key_bytes=size)
+        shortest, forgetting, *table = kept_result(_scan_plan, sections, count, key_bytes=size)
         bits = max(bits, shortest) if shortest < 31 else count
+        forgets = bits >= forgetting
         slots["powers"] = kept_table(backend, np.frombuffer, *table)
-    backend.bound(plan_recurrence, form, View.of(signal), View.of(out), width, bits)(slots)
+    views = View.of(signal), View.of(out)
+    backend.bound(plan_recurrence, form, *views, width, bits, forgets)(slots)

@@ -10,6 +10,7 @@ _ARITHMETIC = decimal.Context(prec=80, Emax=decimal.MAX_EMAX, Emin=decimal.MIN_E
 # A scan amplifies its rounding by at most this. That is below the error of single precision, and
 # a second scan squares it, which is below the error of double precision.
 _LARGEST_CONDITION = 2.0**32
+_FORGOTTEN = 2.0**-10  # the condition of a chunk whose first state hardly reaches its last
 
 
 class Sections(NamedTuple):
@@ -71,8 +72,8 @@ def powers(sections: Sections, count: int) -> np.ndarray:
     return found
 
 
-def shortest_chunk_bits(powers: np.ndarray) -> int:
-    """The base-2 logarithm of the shortest chunks whose states a scan finds accurately.
+def chunk_bounds(powers: np.ndarray) -> tuple[int, int]:
+    """The base-2 logarithms of the shortest chunks that a scan can bridge, and that forget.
 
     A product with one power rounds by that power's size, and the filter then amplifies the error by
     any other. The trace of their product measures this, whatever the scale of each state.
@@ -80,7 +81,8 @@ def shortest_chunk_bits(powers: np.ndarray) -> int:
     sizes = abs(powers)
     with np.errstate(all="ignore"):
         conditions = np.einsum("ij,kji->k", sizes.max(0), sizes)
-    return int(max(np.flatnonzero(~(conditions <= _LARGEST_CONDITION)), default=-1)) + 1
+    twice, once = (np.flatnonzero(~(conditions <= x)) for x in (_LARGEST_CONDITION, _FORGOTTEN))
+    return int(max(twice, default=-1)) + 1, int(max(once, default=-1)) + 1
 
 
 def steady_state(sections: Sections) -> np.ndarray:
