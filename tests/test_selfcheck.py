@@ -15,7 +15,7 @@ import rocmini
 from rocmini.commands import peers, report, selfcheck
 from rocmini.commands.isolation import Isolated
 
-CHECKS = 20
+CHECKS = 23
 
 
 def test_every_check_passes(where, capsys, monkeypatch):

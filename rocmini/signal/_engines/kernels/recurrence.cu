@@ -14,7 +14,6 @@
 enum Stream { SIGNAL, OUTPUT, CHUNK, INDEX };
 constexpr int PER_SECTION = 2 * ORDER + 1;  // b, and then -a without its leading 1
 constexpr int MANY = 0x7fffffff;            // more items than a last chunk lacks
-constexpr int AHEAD = 2 * SPAN - 1;  // the next step's last item
 constexpr int BATCH = ORDER > 8 ? 2 : sizeof(Work) > 4 ? 4 : 8;
 
 template <int COUNT> DEVICE void advance(Work (&state)[SECTIONS][ORDER], Out* items,
@@ -93,8 +92,6 @@ KERNEL_WITH_RESIDENT(RESIDENT)(const In* signal, Out* out, const Out* first, con
       const In* from = past(signal, at[SIGNAL] + (done - 1) * chunks.in_stride);
       stage_items(own, 1, count, [&] { return from = past(from, chunks.in_stride); });
     }
-    if (chunks.reads_rows && done + AHEAD < length)
-      prefetch(past(signal, at[SIGNAL] + (done + AHEAD) * chunks.in_stride));
     await_copies();
     __syncthreads();
     int j = 0;
