@@ -1,6 +1,7 @@
 """The switch fuses a loop once it has repeated, and nothing else."""
 
 import gc
+import itertools
 import subprocess
 import sys
 
@@ -11,7 +12,7 @@ import rocmini
 from rocmini.fusion.engine import Stretch, Tree
 from tests.third_party.fusion_checks import uncompiled
 
-from .support import assert_identical
+from .support import assert_identical, awake
 from .test_order import attributes
 
 
@@ -74,6 +75,15 @@ def test_cupys_own_fuse_with_work_pending(cupy):
     theirs = cupy.fuse(kernel_name="theirs")(lambda x: x * 2 + 1)
     with uncompiled():
         assert rocmini.fuse(lambda: theirs(cupy.ones(3) + 1))().tolist() == [5] * 3
+
+
+@pytest.mark.parametrize("method", ["sum", "mean", "max", "min", "any", "all"])
+def test_a_postponed_reduction_runs_on_cupys_kernels(cupy, method):
+    values = np.arange(12.0).reshape(3, 4)
+    for dtype, axis in itertools.product("fd", [None, 0, 1]):
+        with awake(), uncompiled():
+            found = getattr(2 * cupy.asarray(values, dtype), method)(axis=axis)
+        assert_identical(found, getattr(2 * values.astype(dtype), method)(axis=axis))
 
 
 def test_a_short_program_does_not_load_it(cupy):

@@ -134,7 +134,8 @@ def of_reduction(call: tuple[Any, ...], operands: Sequence[Any], _: None) -> Rul
         getattr(_BASE, method)(x, out=out, **options)
 
     detail = Reduction(_COMBINATIONS[method], axes, divisor)
-    return Rule(REDUCTION, shape, dtype, detail, unfused if method == "mean" else summed)
+    # With CUB, CuPy's `min` takes `out` for its dtype, and raises.
+    return Rule(REDUCTION, shape, dtype, detail, unfused if method in ("mean", "min") else summed)
 
 
 def of_dot(conjugates: bool, operands: Sequence[Any], _: None) -> Rule | None:
