@@ -88,7 +88,7 @@ def either_size(request, monkeypatch):
 
     for name in {"where", "kernels"} & set(request.fixturenames):
         request.getfixturevalue(name)
-    monkeypatch.setattr("rocmini.signal._engines.direct._SMALL", request.param)
+    monkeypatch.setattr("rocmini.signal._filters.direct._SMALL", request.param)
     forget()
     yield
     forget()

@@ -8,7 +8,7 @@ from rocmini.runtime.arrays import check_numbers, to_device, to_host
 from rocmini.runtime.executor import Array, Backend
 from rocmini.runtime.locating import is_gpu_array
 
-from ._engines.tiles import tap_dtype
+from ._filters.tiles import tap_dtype
 
 
 def coefficients(backend: Backend, name: str, value: Any) -> Array:

@@ -13,8 +13,8 @@ from rocmini.runtime.integers import Integers
 
 from ._calling import backend_and_array, on_arrays
 from ._coefficients import for_kernels
-from ._engines import direct
-from ._engines.direct import MAX_RANK, MAX_TAPS
+from ._filters import direct
+from ._filters.direct import MAX_RANK, MAX_TAPS
 
 _LAUNCH_PRODUCTS = 2**31  # that take as long as the launches of the transforms
 _LONGEST_SUM = 8192  # taps; a thread adds them up one after another

@@ -10,8 +10,8 @@ from rocmini.runtime.arrays import check_size, to_host
 from rocmini.runtime.executor import Array, ArrayLike, Executor
 
 from ._calling import backend_and_array, on_arrays
-from ._engines import direct
-from ._engines.tiles import Edge, View
+from ._filters import direct
+from ._filters.tiles import Edge, View
 from .convolution import check_nested, convolve_non_finite, output_shape
 
 _BOUNDARIES = {

@@ -2,8 +2,8 @@
 
 from ._calling import IN_CUPYS_ORDER
 from ._coefficients import normalized, rounded
-from ._engines.direct import MAX_RANK, Correlation, Rule, convolve, correlation
-from ._engines.linear_filters import cascade
-from ._engines.recurrence import max_order
-from ._engines.separable import Pass, separable_correlation
-from ._engines.tiles import Edge, View, tap_dtype
+from ._filters.direct import MAX_RANK, Correlation, Rule, convolve, correlation
+from ._filters.linear_filters import cascade
+from ._filters.recurrence import max_order
+from ._filters.separable import Pass, separable_correlation
+from ._filters.tiles import Edge, View, tap_dtype

@@ -10,8 +10,8 @@ from rocmini.runtime.integers import ceil_div
 
 from ._calling import backend_and_array, on_arrays, signal_axis
 from ._coefficients import filtering_dtype, for_kernels, normalized, polynomial, rounded, sections
-from ._engines.linear_filters import Filter, cascade, fir, rational
-from ._engines.passes import filter_and_thin
+from ._filters.linear_filters import Filter, cascade, fir, rational
+from ._filters.passes import filter_and_thin
 
 
 @on_arrays("x", beside=("b", "a", "zi"))

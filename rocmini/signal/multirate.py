@@ -15,10 +15,10 @@ from rocmini.runtime.integers import as_integer, as_real, ceil_div
 
 from ._calling import backend_and_array, on_arrays, signal_axis
 from ._coefficients import coefficients, filtering_dtype, for_kernels, rounded
-from ._engines.linear_filters import cascade
 from ._engines.medians import median_row
-from ._engines.polyphase import Extrapolation, Resampling, resample
-from ._engines.tiles import Edge, tap_dtype
+from ._filters.linear_filters import cascade
+from ._filters.polyphase import Extrapolation, Resampling, resample
+from ._filters.tiles import Edge, tap_dtype
 from .filtering import apply_filter, transfer_function
 from .zero_phase import cascade_both_ways, checked_padding, rational_both_ways
 

@@ -11,9 +11,9 @@ from rocmini.runtime.integers import as_integer
 
 from ._calling import backend_and_array, on_arrays, signal_axis
 from ._coefficients import filtering_dtype, normalized, polynomial, rounded, sections
-from ._engines.linear_filters import Filter, as_row, cascade, rational
-from ._engines.passes import Padding, filter_both_ways
-from ._engines.state_space import Sections
+from ._filters.linear_filters import Filter, as_row, cascade, rational
+from ._filters.passes import Padding, filter_both_ways
+from ._filters.state_space import Sections
 from .filtering import result_along
 
 

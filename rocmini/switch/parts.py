@@ -118,11 +118,11 @@ SIGNAL = {
         _built("periodogram welch csd coherence stft istft spectrogram", "signals.as_scipy"),
         _built("czt zoom_fft resample", "signals.as_scipy"),
         _around("CZT.__call__", "signals.planned_czt"),
-        *(_around(name, f"filters.{name}") for name in _FILTERS.split()),
-        _around("_signaltools._correlate2d", "filters.convolve_2d"),
+        *(_around(name, f"filtering.signals.{name}") for name in _FILTERS.split()),
+        _around("_signaltools._correlate2d", "filtering.signals.convolve_2d"),
     ],
     "cupyx.scipy.ndimage": [
-        _around("_filters._correlate_or_convolve", "images.correlate_or_convolve"),
-        *(_around(name, f"images.{name}") for name in _IMAGE_FILTERS.split()),
+        _around("_filters._correlate_or_convolve", "filtering.images.correlate_or_convolve"),
+        *(_around(name, f"filtering.images.{name}") for name in _IMAGE_FILTERS.split()),
     ],
 }

@@ -18,7 +18,7 @@ from .version import check_cupy_version
 
 
 def _load(row: Row, original: Any) -> Callable[..., Any]:
-    module, name = row.body.split(".")
+    module, name = row.body.rsplit(".", 1)
     body = getattr(importlib.import_module(f".{module}", __package__), name)
     if row.call is Call.TO_BUILD:
         return body(original)

@@ -24,12 +24,12 @@ from rocmini.primitives.scan import plan_scan
 from rocmini.primitives.segmented import plan_segmented
 from rocmini.primitives.sort import plan_sort
 from rocmini.runtime.layout import c_strides
-from rocmini.signal._engines.direct import direct_kernel
 from rocmini.signal._engines.overlap_add import overlap_add_kernel
-from rocmini.signal._engines.polyphase import polyphase_kernel
-from rocmini.signal._engines.recurrence import Form, recurrence_kernels
 from rocmini.signal._engines.resizing import plan_resizing
 from rocmini.signal._engines.short_time_plans import Spectra, plan_power_sums, plan_spectra
+from rocmini.signal._filters.direct import direct_kernel
+from rocmini.signal._filters.polyphase import polyphase_kernel
+from rocmini.signal._filters.recurrence import Form, recurrence_kernels
 from rocmini.sparse._algorithms.dense_sums import plan_dense_sums
 from rocmini.sparse._algorithms.hashed_product import plan_hashing
 from rocmini.sparse._algorithms.merging import plan_merge_rows
@@ -340,6 +340,7 @@ def defined(*kinds):
     """Found by searching the package, so that none can be left out."""
     names = [module.name for module in pkgutil.walk_packages(rocmini.__path__, "rocmini.")]
     optional = "rocmini.runtime.gpu", "rocmini.switch.fusing", "rocmini.dask"
+    optional += tuple(f"rocmini.switch.filtering.{n}" for n in ("covering", "images", "signals"))
     modules = [importlib.import_module(name) for name in names if not name.startswith(optional)]
     return {v.name: v for module in modules for v in vars(module).values() if isinstance(v, kinds)}
 

@@ -8,7 +8,7 @@ import rocmini
 from bench.harness import peak_bytes
 from rocmini import signal
 from rocmini.runtime.dispatch import gpu_module
-from rocmini.signal._engines import passes
+from rocmini.signal._filters import passes
 
 SOS, RATIO = butter(16, 0.3, output="sos"), (np.ones(33), np.append(1, np.full(32, 0.01)))
 NARROW = butter(16, 0.01, output="sos").astype("f")

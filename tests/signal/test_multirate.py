@@ -5,7 +5,7 @@ import pytest
 import scipy.signal
 
 from rocmini import signal
-from rocmini.signal._engines import passes
+from rocmini.signal._filters import passes
 from tests.support import assert_close, random, random_view
 
 from .support import check, compiled, results

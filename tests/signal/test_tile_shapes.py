@@ -9,8 +9,8 @@ import pytest
 
 from rocmini.runtime.cards.target import TARGETS
 from rocmini.runtime.cards.tuning import CHOICES
-from rocmini.signal._engines.tile_shapes import best_separable_shape, best_tile
-from rocmini.signal._engines.tiles import Block, Side
+from rocmini.signal._filters.tile_shapes import best_separable_shape, best_tile
+from rocmini.signal._filters.tiles import Block, Side
 
 TUNINGS = list(itertools.product(CHOICES["filter_threads"], CHOICES["filter_run_bytes"]))
 

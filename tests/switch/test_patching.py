@@ -162,7 +162,8 @@ atexit.register(print, "again", file=sys.stderr)
 
 def test_the_table_names_every_function_of_ours():
     names = {name for rows in parts.SIGNAL.values() for r in rows for name in r.functions.split()}
-    assert set(rocmini.signal.__all__) <= names
+    assert set(rocmini.signal.__all__) - names == {"convolve2d", "correlate2d"}
+    assert "_signaltools._correlate2d" in names  # which is the body of both
     assert set(ZERO_PRESERVING) <= set(parts._NONLINEAR.split())
 
 

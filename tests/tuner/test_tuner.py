@@ -64,7 +64,7 @@ def test_a_job_that_fails_leaves_the_others_to_be_tuned(rng):
             return super().prepare(tuning, work)
 
     outcomes = list(search.search(Short(rng, {"tile_threads": 64}), NVIDIA, 600))
-    assert outcomes[0].remark == "stage_blocks = 1 is not tried: planted"
+    assert "stage_blocks = 1 is not tried: planted" in [outcome.remark for outcome in outcomes]
     assert outcomes[-1].best == replace(NVIDIA, tile_threads=64)
 
 

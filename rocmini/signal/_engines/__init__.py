@@ -1,1 +1,1 @@
-"""The algorithms behind `rocmini.signal`, which take checked arguments."""
+"""The algorithms behind the FFT-based functions, which take checked arguments."""

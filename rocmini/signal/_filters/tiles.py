@@ -132,7 +132,7 @@ class Block(NamedTuple):
     def of(cls, total: np.dtype, target: Target) -> "Block":
         threads, size = target.tuning.filter_threads, total.itemsize
         run = max(4, target.tuning.filter_run_bytes // size)
-        return cls(threads, run + 1, threads * run * 13 // 4, size)
+        return cls(threads, run + 1, min(threads * run * 13 // 4, target.lds_bytes // size), size)
 
     def route(self, strides: Sizes, sizes: Sizes) -> Route:
         """The quickest way through a box. Short runs of bytes count as more items."""
@@ -170,7 +170,7 @@ def tiled_kernel(
     resident = min(target.resident_blocks(block.threads, lds_bytes), 1024 // block.threads)
     return Kernel.of(
         f"{name}_{types['Out'].name}",
-        f"signal/_engines/kernels/{name}.cu",
+        f"signal/_filters/kernels/{name}.cu",
         threads=block.threads,
         lds_bytes=lds_bytes,
         declares=(Edge, *declares, layout_struct(_STREAMS)),

@@ -6,7 +6,7 @@
 //
 // With ROUNDS the result is an integer, which the last bit of a sum can change. The terms are then
 // added in the order of scipy.ndimage, and each product is rounded.
-#include "signal/_engines/kernels/piece.cuh"
+#include "signal/_filters/kernels/piece.cuh"
 
 template <class T> DEVICE Out to_output(T sum, int divisor) {
   if constexpr (ROUNDS) {

@@ -1,5 +1,5 @@
 // The sliding sum of a thread's RUN neighbouring outputs. RUN is odd, against bank conflicts.
-#include "signal/_engines/kernels/multiply_add.cuh"
+#include "signal/_filters/kernels/multiply_add.cuh"
 
 struct alignas(16) FourTaps {
   Word<sizeof(Tap)> bits[4];

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from rocmini import signal
-from rocmini.primitives.map import Map
 from rocmini.runtime.executor import Array
 from rocmini.signal.convolution_2d import prepare_2d
 from rocmini.signal.engine import cascade, convolve, max_order, normalized, rounded
@@ -19,31 +18,9 @@ from rocmini.signal.multirate import resample_in
 from rocmini.signal.zero_phase import cascade_both_ways, checked_padding, rational_both_ways
 
 from .covering import Job, NotCovered, covered_axis, covering, cupy, or_cupys, planned_once
+from .histories import LAST_STEP, TO_STATE
 
 _DOUBLE = np.dtype(float)
-# Each has a thread for each section of each signal, or for each signal.
-_TO_STATE = Map(
-    "section_state",
-    "raw C sos, raw T history, int64 sections",
-    "T first, T second",
-    """const i64 row = i % sections * 6, at = 4 * i;
-    first = history[at + 1] * sos[row + 1] + history[at] * sos[row + 2]
-            - history[at + 3] * sos[row + 4] - history[at + 2] * sos[row + 5];
-    second = history[at + 1] * sos[row + 2] - history[at + 3] * sos[row + 5]""",
-)
-_LAST_STEP = Map(
-    "section_step",
-    "raw C sos, int64 sections",
-    "T item, raw T state, raw T history",
-    """for (i64 s = 0; s < sections; s++) {
-      const i64 row = 6 * s, own = 2 * (i * sections + s), at = 2 * own;
-      const T x = item, y = item = x * sos[row] + state[own];
-      state[own] = state[own + 1] + x * sos[row + 1] - y * sos[row + 4];
-      state[own + 1] = x * sos[row + 2] - y * sos[row + 5];
-      history[at] = history[at + 1], history[at + 1] = x;
-      history[at + 2] = history[at + 3], history[at + 3] = y;
-    }""",
-)
 
 
 def _inexact(*arrays: Array) -> np.dtype:
@@ -123,14 +100,14 @@ def sosfilt(sos: Any, x: Any, axis: Any = -1, zi: Any = None) -> Any:
     history, factors = sections_last(zi, axis).astype(dtype, "C"), rounded(sos, dtype).ravel()
     state = backend.empty((*history.shape[:-2], filter.width), dtype)
     pairs, count = state.reshape(-1, 2), np.int64(len(sos))
-    _TO_STATE(backend, factors, history.ravel(), count, pairs[:, 0], pairs[:, 1])
+    TO_STATE(backend, factors, history.ravel(), count, pairs[:, 0], pairs[:, 1])
     # The history is every section's last two inputs and outputs, so those two steps run alone.
     y = backend.empty(x.shape, dtype)
     signals, out = x.swapaxes(axis, -1), y.swapaxes(axis, -1)
     state = filter.run(signals[..., :-2], out[..., :-2], state, True).ravel()
     tail = signals[..., -2:].astype(dtype, "C")
     for items in tail.reshape(-1, tail.shape[-1]).T:
-        _LAST_STEP(backend, factors, count, items, state, history.ravel())
+        LAST_STEP(backend, factors, count, items, state, history.ravel())
     out[..., -2:] = tail
     return y, cupy.ascontiguousarray(sections_first(history, axis))
 

@@ -6,7 +6,7 @@
 // the scan of those totals, and store every sum in place. No block waits for another, and the order
 // is fixed.
 #include "runtime/kernels/layout.cuh"
-#include "signal/_engines/kernels/multiply_add.cuh"
+#include "signal/_filters/kernels/multiply_add.cuh"
 
 constexpr int BATCH = 8;
 

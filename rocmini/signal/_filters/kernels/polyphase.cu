@@ -4,8 +4,8 @@
 // Outputs that are `up` apart have the same taps, and their items are `down` apart. So a thread
 // takes RUN such outputs, and slides over every down-th tap of theirs at a time. Those slides are
 // shared among `lanes` neighbouring threads, which keeps a block busy when a tile has few outputs.
-#include "signal/_engines/kernels/slide.cuh"
-#include "signal/_engines/kernels/tile.cuh"
+#include "signal/_filters/kernels/slide.cuh"
+#include "signal/_filters/kernels/tile.cuh"
 
 // The signal's value past an end, for the edges that are not copies of an item.
 DEVICE Sum extrapolated(const In* line, i64 at, const Side& side, int way) {

@@ -4,7 +4,7 @@
 // whatever that axis's stride in memory. Strides in memory are in bytes, and pitches in LDS are in
 // items.
 #include "runtime/kernels/layout.cuh"
-#include "signal/_engines/kernels/staging.cuh"
+#include "signal/_filters/kernels/staging.cuh"
 
 constexpr int X = 0, Y = 1, Z = 2;
 enum Stream { SIGNAL, OUTPUT, PLANE };

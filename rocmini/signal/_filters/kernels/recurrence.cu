@@ -8,8 +8,8 @@
 //
 // The block moves SPAN items of each chunk at a time through LDS, so that memory is read in runs.
 #include "runtime/kernels/layout.cuh"
-#include "signal/_engines/kernels/multiply_add.cuh"
-#include "signal/_engines/kernels/staging.cuh"
+#include "signal/_filters/kernels/multiply_add.cuh"
+#include "signal/_filters/kernels/staging.cuh"
 
 enum Stream { SIGNAL, OUTPUT, CHUNK, INDEX };
 constexpr int PER_SECTION = 2 * ORDER + 1;  // b, and then -a without its leading 1

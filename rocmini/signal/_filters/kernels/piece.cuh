@@ -1,6 +1,6 @@
 // Sums the terms of a piece of a filter, which is as many taps as have their items in LDS at once.
-#include "signal/_engines/kernels/slide.cuh"
-#include "signal/_engines/kernels/tile.cuh"
+#include "signal/_filters/kernels/slide.cuh"
+#include "signal/_filters/kernels/tile.cuh"
 
 // Tests the exponent's bits, since FMA contraction could change an arithmetic test.
 template <class T> DEVICE bool is_finite(T) { return true; }

@@ -97,7 +97,7 @@ def _sweep_kernel(form: Form, work: np.dtype, writes: bool = False) -> Kernel:
     )
     return Kernel.of(
         f"{'recurrence' if writes else 'chunk_states'}_{work.name}",
-        "signal/_engines/kernels/recurrence.cu",
+        "signal/_filters/kernels/recurrence.cu",
         threads=_THREADS,
         declares=(_cascade(form), _CHUNKS, layout_struct(4)),
         lds=lds,
@@ -119,7 +119,7 @@ def recurrence_kernels(form: Form, target: Target) -> tuple[Kernel, Kernel, Kern
     """The last sweep, an earlier one, the same in double precision, and the scan."""
     scan = Kernel.of(
         f"state_scan_{wide_dtype(form.out).name}",
-        "signal/_engines/kernels/state_scan.cu",
+        "signal/_filters/kernels/state_scan.cu",
         threads=_THREADS,
         declares=(_LEVEL, layout_struct(1, 1)),
         lds=Struct.of("Lds", power=Repeated(form.factor, _ORDERS[-1] ** 2)),

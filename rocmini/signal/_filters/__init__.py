@@ -1,0 +1,1 @@
+"""Time-domain filters: the tiled direct convolution and its forms, and the IIR scan."""

@@ -1,0 +1,1 @@
+"""New bodies for CuPy's time-domain filters and image filters."""
