@@ -24,12 +24,15 @@ def on_arrays(
     *names: str,
     host: Literal["scipy", "scipy in range", "body"] = "scipy",
     beside: tuple[str, ...] = (),
+    least_float: Callable[[dict[str, Any]], Any] | None = None,
 ) -> Callable[[_Function], _Function]:
     """Decorates a function whose arguments of these names are arrays, which choose the backend.
 
     `host` says what runs on the host: SciPy's function of the same name, or the decorated body
     where SciPy can be wrong. "scipy in range" uses the body if SciPy overflows or underflows.
     The arguments `beside` them may be on the host in any case, and on the GPU if they are.
+    Where SciPy's padding would wrap integers round, `least_float` gives the dtype to promote them
+    with, from a call's arguments.
     """
 
     def decorate(function: Any) -> Any:
@@ -55,6 +58,8 @@ def on_arrays(
             for name in beside if not backend.on_gpu else ():
                 if is_gpu_array(bound.get(name)):
                     require_same_device(backend, names[0], name, bound[name])
+            if is_host and least_float and first.dtype.kind in "biu":
+                bound[names[0]] = first.astype(np.promote_types(first.dtype, least_float(bound)))
             if is_host and host == "scipy":
                 return in_scipy(function.__name__, **bound)
             if is_host and host == "scipy in range":

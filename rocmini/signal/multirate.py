@@ -86,7 +86,17 @@ def upfirdn(
     return _resampled(backend, taps, x, axis, count, dtype, rates, _fill_value(cval, dtype))
 
 
-@on_arrays("x", beside=("window",))
+def _least_float(given: dict[str, Any]) -> Any:
+    """Integers are resampled in double precision, unless the taps are given and decide."""
+    is_averaged = given.get("padtype") in ("mean", "median")
+    return np.float32 if _has_taps(given.get("window")) and not is_averaged else float
+
+
+def _has_taps(window: Any) -> bool:
+    return isinstance(window, list) or getattr(window, "ndim", 0) > 0
+
+
+@on_arrays("x", beside=("window",), least_float=_least_float)
 def resample_poly(
     x: ArrayLike,
     up: int,
@@ -147,13 +157,13 @@ def resample_in(
     if up == down == 1:
         return x.copy()
     axis = signal_axis(x, axis)
-    is_averaged = padtype in ("mean", "median") and x.dtype.kind in "biu"
-    least = np.dtype(float if is_averaged else "f")
+    is_whole = x.dtype.kind in "biu"
+    least = np.dtype(_least_float({"window": window, "padtype": padtype}) if is_whole else "f")
     if padtype not in _MODES and padtype not in _LEVELS:
         raise ValueError(
             f"padtype must be one of {', '.join([*_LEVELS, *_MODES])}; got {padtype!r}"
         )
-    if isinstance(window, list) or getattr(window, "ndim", 0) > 0:
+    if _has_taps(window):
         given = coefficients(backend, "window", window)
         if given.ndim > 1 or not given.size:
             raise ValueError(f"window must be 1-D, and not empty; got shape {given.shape}")
@@ -173,7 +183,7 @@ def resample_in(
     return y
 
 
-@on_arrays("x")
+@on_arrays("x", least_float=lambda _: float)
 def decimate(
     x: ArrayLike,
     q: int,

@@ -17,7 +17,7 @@ from ._filters.state_space import Sections
 from .filtering import result_along
 
 
-@on_arrays("x", beside=("b", "a"))
+@on_arrays("x", beside=("b", "a"), least_float=lambda _: np.float32)
 def filtfilt(
     b: ArrayLike,
     a: ArrayLike,
@@ -70,7 +70,7 @@ def filtfilt(
     return rational_both_ways(backend, b, a, x, axis, dtype, padding)
 
 
-@on_arrays("x", beside=("sos",))
+@on_arrays("x", beside=("sos",), least_float=lambda _: np.float32)
 def sosfiltfilt(
     sos: ArrayLike,
     x: ArrayLike,

@@ -163,10 +163,18 @@ def test_both_ways(kernels, rng, padtype):
         assert_close(filtered(kernels, name, coefficients, x, **options), expected, 64)
 
 
-def test_padding_does_not_wrap_integers(kernels, rng):
-    x, sos = rng.integers(100, 256, 99).astype("B"), butter(2, 0.2, output="sos")
-    expected = scipy.signal.sosfiltfilt(sos, x.astype(float))
-    assert_close(filtered(kernels, "sosfiltfilt", [sos], x), expected, 16)
+def test_padding_does_not_wrap_integers(where, rng):
+    x, sos = rng.integers(0, 256, 99).astype("B"), butter(2, 0.2, output="sos")
+    x[0] = 250
+    for call in [
+        lambda s, x: s.sosfiltfilt(sos, x),
+        lambda s, x: s.filtfilt(*butter(2, 0.2), x),
+        lambda s, x: s.decimate(x, 2),
+        lambda s, x: s.resample_poly(x, 2, 3, padtype="maximum"),
+    ]:
+        found = where.get(call(signal, where.put(x)))
+        assert found.dtype == float
+        assert_close(found, call(scipy.signal, x.astype(float)), 64)
 
 
 def test_gustafssons_method(kernels, rng):
