@@ -88,6 +88,8 @@ def upfirdn(
 
 def _least_float(given: dict[str, Any]) -> Any:
     """Integers are resampled in double precision, unless the taps are given and decide."""
+    if "up" in given and given["up"] == given.get("down"):
+        return bool  # which promotes nothing, since the signal is only copied
     is_averaged = given.get("padtype") in ("mean", "median")
     return np.float32 if _has_taps(given.get("window")) and not is_averaged else float
 

@@ -6,7 +6,7 @@ import scipy.signal
 
 from rocmini import signal
 from rocmini.signal._filters import passes
-from tests.support import assert_close, random, random_view
+from tests.support import assert_close, assert_same_bits, random, random_view
 
 from .support import check, compiled, results
 
@@ -79,6 +79,11 @@ def test_resample_poly_designs_as_scipy(kernels, rng):
     check(kernels, "resample_poly", x * 1j, up=2, down=3, cval=1j)
     assert results(kernels, "resample_poly", x, up=3, down=3)[0].tolist() == x.tolist()
     assert results(kernels, "resample_poly", x[:0], up=3, down=2)[0].shape == (0,)
+
+
+def test_equal_rates_keep_integers(where):
+    x = np.arange(9, dtype="h")
+    assert_same_bits(results(where, "resample_poly", x, up=3, down=3)[0], x)
 
 
 @pytest.mark.parametrize("zero_phase", [True, False])
