@@ -202,6 +202,8 @@ def write_page(results, folder):
         optimizing=cases("cost of optimize()", peer="50 products"),
         solvers=cases("solvers", "spectra", "direct solvers"),
         multigrid=cases("multigrid"),
+        beside_jacobi=cases("multigrid beside Jacobi", peer="Jacobi"),
+        blocks=cases("multigrid block", peer="10 cycles"),
         updating=cases("multigrid update", peer="the setup"),
         structure=_cases(results, _titled(results, "structure:")),
         level1=cases("level 1 and ell_width"),

@@ -41,6 +41,13 @@ SUM_OF_SQUARES = Reduce(
     load="return reals[i]",
     map="counts ? (scale * item) * (scale * item) : 0",
 )
+SUM_OF_PRODUCTS = Reduce(
+    "sum_of_products",
+    "raw R a, raw R b",
+    "",
+    load="return double(a[i]) * b[i]",
+    map="counts ? item : 0",
+)
 SUM_OF_DIFFERENCES = Reduce(
     "sum_of_differences",
     "raw S a, raw R b",
@@ -148,6 +155,15 @@ def starts_with(backend: Backend, arrays: Sequence[Array], prefixes: Sequence[Ar
 
 def vdot(backend: Backend, a: Array, b: Array) -> complex:
     return segmented_reduce(backend, a.conj().astype(wide_dtype(a.dtype)) * b, None).item()
+
+
+def real_dot(backend: Backend, a: Array, b: Array) -> float:
+    """The real part of `vdot`, for contiguous vectors of one dtype that are not empty."""
+    a, b = real_parts(a), real_parts(b)
+    if not isinstance(backend, Executor):
+        return float(a.astype(float, copy=False) @ b)
+    found: Any = SUM_OF_PRODUCTS(backend, _FLOAT64, 1, a.size, a, b)
+    return float(found.sum())
 
 
 def real_parts(array: Array) -> Array:

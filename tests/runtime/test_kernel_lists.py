@@ -5,6 +5,7 @@ import pytest
 import scipy.sparse
 
 import rocmini
+from bench import elements, meshes
 from rocmini import sparse
 from rocmini.runtime.dispatch import default_backend
 from rocmini.runtime.spec import kernels_in
@@ -42,8 +43,16 @@ def test_krylov_methods(emulated, monkeypatch, solver):
 
 def test_multigrid(emulated, monkeypatch):
     unnamed, unused = named_and_used(monkeypatch, lambda A, b: linalg.amg(A).solve(b))
-    assert unnamed == ["ramp"]  # the first
+    assert unnamed == []
     assert set(unused) <= {"exclusive_scan_int64", "keep_entries", "radix_count_4b"}
+
+
+@pytest.mark.parametrize(
+    "A", [elements.beam(4)[0], meshes.convection(20, 200)], ids=["nodes", "AIR"]
+)
+def test_other_methods_of_multigrid(emulated, monkeypatch, A):
+    A = scipy.sparse.csr_array((A.data, A.indices.astype("i"), A.indptr.astype("i")))
+    assert named_and_used(monkeypatch, lambda *_: linalg.amg(A))[0] == []
 
 
 def test_multigrid_needs_no_kernel_of_cupys(cupy, monkeypatch):

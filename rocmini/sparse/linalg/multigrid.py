@@ -1,6 +1,7 @@
-"""Algebraic multigrid by smoothed aggregation."""
+"""Algebraic multigrid."""
 
 import math
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,7 +9,6 @@ import numpy as np
 
 from rocmini.primitives.reductions import SUM_OF_SQUARES, any_true
 from rocmini.primitives.segmented import segmented_reduce
-from rocmini.primitives.vectors import ramp
 from rocmini.runtime.arrays import to_device
 from rocmini.runtime.cards.target import Target
 from rocmini.runtime.executor import Array, ArrayLike, Backend, Executor
@@ -26,8 +26,8 @@ from rocmini.sparse._storage.entries import Csr
 from ._krylov.cg import CG
 from ._krylov.stages import Preconditioner, stage_kernels
 from ._multigrid.aggregation import MAX_ROWS
-from ._multigrid.cycle import Level, v_cycle
-from ._multigrid.hierarchy import build_hierarchy, is_hermitian
+from ._multigrid.choice import STABLE, Choice, choose
+from ._multigrid.cycle import cycle
 from ._multigrid.kernel_list import set_up_kernels
 from ._problem.operands import canonical_copy, checked_matrix, solver_dtype
 from ._problem.tolerances import DEFAULT_RTOL
@@ -38,18 +38,21 @@ _DEFAULT_ITERATIONS = 1000
 
 
 def amg(A: SparseLike | ArrayLike, *, near_nullspace: ArrayLike | None = None) -> "Multigrid":
-    """A smoothed-aggregation multigrid hierarchy for A, as a solver and a preconditioner.
+    """An algebraic multigrid hierarchy for A, as a solver and a preconditioner.
 
-    The set-up runs on the GPU, and synchronizes. Its result is bitwise reproducible.
+    The method is chosen from the matrix: smoothed aggregation for diffusion and elasticity, and
+    approximate ideal restriction (AIR) for convection. The set-up runs on the GPU, and
+    synchronizes. Its result is bitwise reproducible.
 
     Parameters
     ----------
     A : sparse matrix or array_like
-        Square, and like a diffusion or elasticity operator. It may be singular. A matrix that is
-        not rocmini's is put on the device that a constructor would choose.
+        Square, and like an operator of diffusion, convection or elasticity. It may be singular.
+        A matrix that is not rocmini's is put on the device that a constructor would choose.
     near_nullspace : array_like, optional
         Of shape ``(n,)`` or ``(n, k)``, for k up to 32: vectors with ``A @ v`` near 0, such as the
-        rigid-body modes of elasticity. The default is a constant vector.
+        rigid-body modes of elasticity. The default is a constant vector or, if A has two or three
+        unknowns at each node, one for each of them.
 
     Returns
     -------
@@ -61,10 +64,18 @@ def amg(A: SparseLike | ArrayLike, *, near_nullspace: ArrayLike | None = None) -
     ValueError
         If an entry is not finite, or the diagonal has a zero in a row or column that is not empty.
 
+    Warns
+    -----
+    RuntimeWarning
+        If the cycle of every method amplifies the error, as it does if A is indefinite.
+
     References
     ----------
     Bell, Dalton and Olson, "Exposing fine-grained parallelism in algebraic multigrid methods",
     SIAM J. Sci. Comput., 2012.
+
+    Manteuffel, Ruge and Southworth, "Nonsymmetric algebraic multigrid based on local approximate
+    ideal restriction", SIAM J. Sci. Comput., 2018.
 
     Examples
     --------
@@ -77,7 +88,7 @@ def amg(A: SparseLike | ArrayLike, *, near_nullspace: ArrayLike | None = None) -
 
 
 class Multigrid(NativeOperator):
-    """What `amg` returns. ``M @ b`` is one V-cycle, and ``print(M)`` lists the levels."""
+    """What `amg` returns. ``M @ b`` is one cycle, and ``print(M)`` gives the method and levels."""
 
     __module__ = "rocmini.sparse.linalg"
 
@@ -89,14 +100,20 @@ class Multigrid(NativeOperator):
         with backend.scope():
             self._shape, self._A = A.shape, canonical_copy(backend, A, solver_dtype(A.dtype))
             backend.compile_ahead(_kernels, self._A.dtype, self._A._checked().indices.dtype)
-            self._modes = _modes(backend, near_nullspace, A.shape[0], self._A.dtype)
-            levels, self._coarsenings = build_hierarchy(self._A._stored(), self._modes)
-            self._set_levels(self._A, levels)
+            modes = _modes(backend, near_nullspace, A.shape[0], self._A.dtype)
+            self._adopt(self._A, choose(self._A._stored(), modes), stacklevel=4)
 
-    def _set_levels(self, A: Any, levels: list[Level]) -> None:
+    def _adopt(self, A: Any, choice: Choice, stacklevel: int) -> None:
+        if (choice.rate or 0) > STABLE:
+            message = (
+                f"amg found no cycle that converges for A: the best multiplies the error by "
+                f"{choice.rate:.3g}. A may be indefinite, or convection that is not stabilized. "
+                "gmres may still converge with this preconditioner; if not, use splu"
+            )
+            warnings.warn(message, RuntimeWarning, stacklevel)
         A._backend().synchronize()  # other streams may use it at once
-        self._A, self._levels = A, {False: levels}  # the key is whether they are the adjoints
-        self._is_hermitian: bool | None = None
+        self._A, self._choice = A, choice
+        self._levels = {False: choice.hierarchy.levels}  # the key is whether they are the adjoints
 
     @property
     def dtype(self) -> np.dtype:
@@ -130,17 +147,15 @@ class Multigrid(NativeOperator):
         x, info
             As for `cg`. It also synchronizes as `cg` does.
         """
-        if self._is_hermitian is None:
-            with self._backend().scope():
-                self._is_hermitian = is_hermitian(self._A._stored())
         maxiter = _DEFAULT_ITERATIONS if maxiter is None else maxiter
-        method = cg if self._is_hermitian else bicgstab
+        method = cg if self._choice.is_hermitian else bicgstab
         return method(self._A, b, x0, rtol=rtol, maxiter=maxiter, M=self)
 
     def update(self, A: SparseLike | ArrayLike) -> None:
         """Recompute the hierarchy for new values, keeping the aggregates and sparsity patterns.
 
         It synchronizes. If the strong connections have changed, call `amg` again instead.
+        It makes a new set-up if the method is AIR, or if the old aggregates no longer converge.
 
         Parameters
         ----------
@@ -158,8 +173,8 @@ class Multigrid(NativeOperator):
                     f"entries, and had {old.shape} and {old.data.size}; call amg(A) again"
                 )
             matrix = from_csr(old._replace(data=new.data), False, False)
-            levels, _ = build_hierarchy(matrix._stored(), self._modes, self._coarsenings)
-            self._set_levels(matrix, levels)
+            modes, known = self._choice.modes, self._choice.hierarchy.coarsenings
+            self._adopt(matrix, choose(matrix._stored(), modes, known), stacklevel=3)
 
     def _backend(self) -> Backend:
         return self._A._backend()
@@ -167,8 +182,6 @@ class Multigrid(NativeOperator):
     def _apply_cycle(self, x: Array, view: View) -> Array:
         xp, levels = self._backend().xp, self._levels
         x = x.astype(np.promote_types(x.dtype, self.dtype), copy=False)
-        if x.ndim == 2 and x.size:
-            return xp.stack([self._apply_cycle(column, view) for column in x.T], axis=1)
         if x.size == 0:
             return x
         if view.transposed not in levels:
@@ -177,9 +190,10 @@ class Multigrid(NativeOperator):
             self._backend().synchronize()
             levels[True] = adjoints
         self._backend().hold(levels)
+        x = xp.ascontiguousarray(x)
         if view.transposed != view.conjugated and self.dtype.kind == "c":
-            return v_cycle(levels[view.transposed], x.conj()).conj()
-        return v_cycle(levels[view.transposed], xp.ascontiguousarray(x))
+            return cycle(levels[view.transposed], x.conj()).conj()
+        return cycle(levels[view.transposed], x)
 
     def _launch(self, executor: Executor, update: Update) -> None:
         update.finish(executor, self._apply_cycle(update.x, update.view))
@@ -192,7 +206,7 @@ class Multigrid(NativeOperator):
         return [(A.shape[0], A.data.size) for A in matrices]
 
     def __getstate__(self) -> dict[str, Any]:
-        modes = self._backend().download(self._modes).T
+        modes = self._backend().download(self._choice.modes).T
         return {"version": PICKLE_VERSION, "A": self._A, "near_nullspace": modes}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -204,11 +218,14 @@ class Multigrid(NativeOperator):
         return f"<multigrid of shape {self.shape} and {self.dtype}, with {levels} levels>"
 
     def __str__(self) -> str:
-        lines = [f"{'level':5}{'rows':>13}{'entries':>15}"]
+        lines = [self._choice.hierarchy.method, f"{'level':5}{'rows':>13}{'entries':>15}"]
         lines += [f"{i:5}{n:13,}{entries:15,}" for i, (n, entries) in enumerate(self._sizes())]
         lines.append(f"operator complexity {self.operator_complexity:.2f}")
-        if self._levels[False][-1].inverse is None:
+        if self._choice.hierarchy.has_stalled:
             lines.append("coarsening stalled, so the last level is only smoothed")
+        if (rate := self._choice.rate) is not None:
+            verdict = ", so it diverges" * (rate > STABLE)
+            lines.append(f"a cycle multiplies the error by about {rate:.2f}{verdict}")
         return "\n".join(lines)
 
 
@@ -226,10 +243,10 @@ def _same_pattern(old: Csr, new: Csr) -> bool:
     return all(a.shape == b.shape and not any_true(old.backend, a != b) for a, b in pairs)
 
 
-def _modes(backend: Backend, given: Any, rows: int, dtype: np.dtype) -> Array:
+def _modes(backend: Backend, given: Any, rows: int, dtype: np.dtype) -> Array | None:
     """The near-nullspace vectors as rows, each scaled to a maximum norm of 1."""
     if given is None:
-        return ramp(backend, rows, dtype, 1, 0)[None]
+        return None
     modes = to_device(backend, "near_nullspace", given)
     count = math.prod(modes.shape[1:])
     if modes.ndim not in (1, 2) or len(modes) != rows or not 0 < count <= _MAX_MODES:

@@ -9,7 +9,7 @@ from bench import meshes
 from rocmini import sparse
 from rocmini.sparse._algorithms.known_product import product_on, product_pattern
 from rocmini.sparse.linalg import amg
-from rocmini.sparse.linalg._multigrid.hierarchy import is_hermitian
+from rocmini.sparse.linalg._multigrid.survey import is_hermitian
 from tests.support import assert_close, assert_same_bits, random
 
 from .problems import to_device
@@ -37,8 +37,9 @@ PROBLEMS = {
     "Neumann": (lambda rng: (meshes.diffusion((36, 36), is_grounded=False), None), 14),
     "graph": (lambda rng: (graph(rng, 1500), None), 30),
     "Dirichlet rows": (lambda rng: (meshes.with_fixed_rows(36), None), 10),
-    "convection": (lambda rng: (meshes.convection(36), None), 12),
-    "elasticity": (lambda rng: meshes.elasticity(20), 25),
+    "a breeze": (lambda rng: (meshes.convection(36, 2), None), 12),
+    "convection": (lambda rng: (meshes.convection(36), None), 6),
+    "elasticity": (lambda rng: meshes.elasticity(20), 15),
     "complex": (lambda rng: twisted(meshes.diffusion((30, 30))), 14),
 }
 
@@ -50,7 +51,8 @@ def test_few_iterations(where, rng, name):
     M = amg(to_device(where, A), near_nullspace=modes)
     x, info = M.solve(where.put(b), rtol=1e-8, maxiter=limit)
     assert info == 0 and np.linalg.norm(A @ where.get(x) - b) <= 1e-8 * np.linalg.norm(b)
-    assert 1 < M.operator_complexity < 2.2 and "stalled" not in str(M)
+    assert ("AIR" in str(M)) == (name == "convection") and "stalled" not in str(M)
+    assert 1 < M.operator_complexity < (4 if "AIR" in str(M) else 2.2)
 
 
 @pytest.fixture(scope="module", params=["graph", "convection", "elasticity", "complex"])
@@ -95,8 +97,9 @@ def test_the_scale_of_a_mode_does_not_matter(where):
     assert tiny == plain
 
 
-def test_the_adjoint(where, rng):
-    A, modes = twisted(meshes.convection(15))
+@pytest.mark.parametrize("peclet", [1, 20])
+def test_the_adjoint(where, rng, peclet):
+    A, modes = twisted(meshes.convection(15, peclet))
     M, (x, y) = amg(to_device(where, A), near_nullspace=modes), random(rng, (2, 225), "D")
     image = where.get(M @ where.put(x))
     assert_close(np.vdot(where.get(M.rmatvec(where.put(y))), x), np.vdot(y, image), 1000)

@@ -1,1 +1,1 @@
-"""Smoothed aggregation: strength, aggregates, prolongators, smoothing and the cycle."""
+"""Algebraic multigrid: smoothed aggregation, approximate ideal restriction, and their cycle."""

@@ -13,16 +13,23 @@ from rocmini.sparse._storage.entries import Csr
 MAX_ROWS = 2**30
 _ROOT = 2**31 - 1  # above every priority; 0 is a row that can no longer be a root
 _MIXERS = 0x2C1B3C6D, 0x297A2D39  # odd, so that multiplying by one is a bijection
+_MIXED = "unsigned bits = i;" + "".join(
+    f"bits = bits * {odd}u & {MAX_ROWS - 1}u; bits ^= bits >> 15;" for odd in _MIXERS
+)
 
 PRIORITIES = Map(
     "multigrid_priorities",
     "raw I indptr",
     "int32 key",
-    "unsigned bits = i;"
-    + "".join(f"bits = bits * {odd}u & {MAX_ROWS - 1}u; bits ^= bits >> 15;" for odd in _MIXERS)
-    + "key = indptr[i + 1] - indptr[i] > 1 ? bits + 1 : 0",
+    _MIXED + "key = indptr[i + 1] - indptr[i] > 1 ? bits + 1 : 0",
 )
-
+NOISE = Map("multigrid_noise", "float64 unit", "T item", _MIXED + "item = T(bits * unit - 0.5)")
+GROUPS = Map(
+    "multigrid_groups",
+    "raw int32 of_nodes, int32 node, T scale",
+    "int32 group",
+    "group = scale == T(0) ? 0 : of_nodes[node]",
+)
 DECIDE = Map(
     "multigrid_decide",
     "int32 key, int32 best",
@@ -61,6 +68,14 @@ def aggregates_of(graph: Csr) -> tuple[Array, int]:
     return numbers, int(ranks[-1])
 
 
+def aggregates_of_rows(backend: Backend, of_nodes: Array, nodes: Array, scales: Array) -> Array:
+    """Each row joins its node's aggregate, unless its scale is 0."""
+    if not isinstance(backend, Executor):
+        return of_nodes[nodes] * (scales != 0)
+    GROUPS(backend, of_nodes, nodes, scales, group := backend.empty(nodes.size, I32))
+    return group
+
+
 def _join(backend: Backend, is_settled: Array, own: Array, best: Array) -> list[Array]:
     """Each row keeps its own number or takes the best. Also returns which rows now have one."""
     if isinstance(backend, Executor):
@@ -76,11 +91,23 @@ def _priorities(backend: Backend, indptr: Array) -> Array:
     if isinstance(backend, Executor):
         PRIORITIES(backend, indptr, keys := backend.empty(indptr.size - 1, I32))
         return keys
-    bits = np.arange(indptr.size - 1, dtype=np.uint32)
+    return (_mixed(indptr.size - 1) + 1) * (np.diff(indptr) > 1)
+
+
+def noise_vector(backend: Backend, size: int, dtype: np.dtype) -> Array:
+    """Pseudo-random, between -1/2 and 1/2, and the same on the host as on a device."""
+    if not isinstance(backend, Executor):
+        return (_mixed(size) / MAX_ROWS - 0.5).astype(dtype)
+    NOISE(backend, np.float64(1 / MAX_ROWS), items := backend.empty(size, dtype))
+    return items
+
+
+def _mixed(count: int) -> np.ndarray:
+    bits = np.arange(count, dtype=np.uint32)
     for odd in _MIXERS:
         bits = bits * np.uint32(odd) & np.uint32(MAX_ROWS - 1)
         bits ^= bits >> np.uint32(15)
-    return (bits.view(I32) + 1) * (np.diff(indptr) > 1)
+    return bits.view(I32)
 
 
 def _mis_round(backend: Backend, keys: Array, best: Array) -> list[Array]:

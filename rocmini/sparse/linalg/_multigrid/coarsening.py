@@ -1,4 +1,4 @@
-"""From one level to the next: the patterns, which are chosen once, and the values on them."""
+"""One level of smoothed aggregation: its patterns, which are chosen once, and their values."""
 
 from typing import NamedTuple
 
@@ -8,13 +8,15 @@ from rocmini.sparse._algorithms.known_product import count_products, product_on,
 from rocmini.sparse._storage.entries import Csr
 from rocmini.sparse._storage.structures import CsrPattern
 
-from .aggregation import aggregates_of
-from .prolongation import Filter, tentative_prolongator
-from .strength import strong_entries
+from .aggregation import aggregates_of, aggregates_of_rows
+from .nodes import Nodes
+from .prolongation import Filter, jacobi_step, tentative_prolongator
+from .strength import strong_entries, strong_nodes
 
 _STALLED = 0.8  # a coarse level with a larger fraction of the rows is not worth having
 _PRODUCTS_PER_ENTRY = 16  # for each mode; meshes take 2 to 6, and graphs with hubs far more
 _SMALL_PRODUCT = 2**20
+_SYSTEM_GROWTH = 2  # in entries, from one level to the next; a thin solid needs this once
 
 
 class Patterns(NamedTuple):
@@ -29,35 +31,50 @@ class Patterns(NamedTuple):
 
 class Coarsening(NamedTuple):
     tentative: Csr
-    filter: Filter | None  # None if smoothing would fill the coarse matrix in
+    is_smoothed: bool  # it is not if that would fill the coarse matrix in
+    filter: Filter | None  # a system has none, since it would spoil all the modes but one
     patterns: Patterns
 
-    def galerkin(self, A: Csr, scales: Array) -> tuple[Csr, Csr, Csr]:
+    def galerkin(self, A: Csr, scales: Array, weights: Array) -> tuple[Csr, Csr, Csr]:
         """Returns P, R and the Galerkin coarse matrix, for these values of A."""
-        P, patterns = self.tentative, self.patterns
-        if self.filter is not None:
-            P = product_on(patterns.P, self.filter.jacobi_step(A, scales), P)
+        P, is_smoothed, filter, patterns = self
+        if is_smoothed:
+            step = filter.jacobi_step(A, scales) if filter else jacobi_step(A, weights)
+            P = product_on(patterns.P, step, P)
+            del step
         R = Csr(A.backend, take(A.backend, P.data, patterns.order).conj(), patterns.R)
         return P, R, product_on(patterns.coarse, R, product_on(patterns.AP, A, P))
 
 
-def coarsening_of(A: Csr, scales: Array, modes: Array) -> tuple[Coarsening, Array] | None:
-    """Returns the coarsening and the coarse near-nullspace modes, or None if coarsening stalls."""
-    backend, is_strong = A.backend, strong_entries(A, scales, modes)
-    graph = A._replace(data=is_strong).where(is_strong)
-    T, coarse_modes = tentative_prolongator(backend, *aggregates_of(graph), modes)
+class Space(NamedTuple):
+    """A level's near-nullspace modes, as rows, and for a system its nodes."""
+
+    modes: Array
+    nodes: Nodes | None
+
+
+def coarsening_of(A: Csr, scales: Array, space: Space) -> tuple[Coarsening, Space] | None:
+    """Also returns the coarse level's space. It is None if coarsening stalls."""
+    backend, (modes, nodes) = A.backend, space
+    if nodes:
+        graph, filter = A, None
+        group, count = aggregates_of(strong_nodes(A, scales, nodes))
+        group = aggregates_of_rows(backend, group, nodes.of_rows, scales)
+    else:
+        filter = Filter(is_strong := strong_entries(A, scales, modes[0]), modes[0])
+        group, count = aggregates_of(graph := A._replace(data=is_strong).where(is_strong))
+    T, coarse_modes, columns = tentative_prolongator(backend, group, count, modes)
     if not 0 < T.shape[1] <= _STALLED * A.shape[0]:
         return None
-    is_system = len(modes) > 1  # filtering its weak connections would spoil all the modes but one
-    smoothed = product_pattern(backend, (A if is_system else graph).pattern, T.pattern)
-    del graph  # the products that follow are the peak of memory
+    space = Space(coarse_modes, nodes and Nodes.numbered(backend, columns, len(modes), count + 1))
+    smoothed = product_pattern(backend, graph.pattern, T.pattern)
+    del graph, group  # the products that follow are the peak of memory
     budget = _PRODUCTS_PER_ENTRY * len(modes) * A.data.size + _SMALL_PRODUCT
     patterns = _patterns(backend, A.pattern, smoothed, budget)
-    if patterns and patterns.coarse.entries <= A.data.size:
-        used = backend.xp.ones_like(is_strong) if is_system else is_strong
-        return Coarsening(T, Filter(used, modes[0]), patterns), coarse_modes
+    if patterns and patterns.coarse.entries <= A.data.size * (_SYSTEM_GROWTH if nodes else 1):
+        return Coarsening(T, True, filter, patterns), space
     patterns = _patterns(backend, A.pattern, T.pattern, budget)
-    return patterns and (Coarsening(T, None, patterns), coarse_modes)
+    return patterns and (Coarsening(T, False, None, patterns), space)
 
 
 def _patterns(backend: Backend, A: CsrPattern, P: CsrPattern, budget: int) -> Patterns | None:

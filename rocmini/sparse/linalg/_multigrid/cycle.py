@@ -1,4 +1,4 @@
-"""The V-cycle. Pre- and post-smoothing are the same, so it is symmetric if A is."""
+"""The levels of a hierarchy, and the cycle through them."""
 
 import functools
 from typing import NamedTuple
@@ -12,19 +12,20 @@ from rocmini.sparse._matrix.matrix import from_csr
 from rocmini.sparse._storage.entries import Csr
 
 from .rows import lanes_for
-from .smoothing import STEPS
 
 _THREADS = 256
 _MAX_ENTRIES_PER_LANE = 256  # with longer rows, the load-balanced product is used
+_COLUMNS = 2  # of a block, for each lane
 
 
 @functools.cache
-def plan_relaxing(value: np.dtype, dtype: np.dtype, index: np.dtype) -> Kernel:
+def plan_relaxing(value: np.dtype, dtype: np.dtype, index: np.dtype, columns: int = 1) -> Kernel:
     real = np.finfo(dtype).dtype
     return Kernel.of(
-        f"relax_{dtype.name}",
+        f"relax_{'block_' * (columns > 1)}{dtype.name}",
         "sparse/linalg/_multigrid/kernels/relax.cu",
         threads=_THREADS,
+        COLUMNS=columns,
         Value=value,
         Sum=dtype,
         Real=real,
@@ -49,52 +50,71 @@ class Relaxer:
     def __call__(
         self, step: float, x: Array, b: Array = None, weights: Array = None, base: Array = None
     ) -> Array:
-        """Returns a new vector. None means zero for x, b and `base`, and one for `weights`."""
-        (backend, data, pattern), dtype = self.matrix, (b if x is None else x).dtype
+        """A new vector or block. None is zero for x, b and `base`, and one for `weights`."""
+        (backend, data, pattern), like = self.matrix, b if x is None else x
         if not isinstance(backend, Executor):
             y = (0 if b is None else b) - (0 if x is None else self._on_host @ x)
-            y = step * (y if weights is None else weights * y)
+            y = step * (y if weights is None else (weights * np.transpose(y)).T)
             return y if base is None else base + y
-        y, indptr, lane_bits = backend.empty(self._rows, dtype), pattern.indptr, self._lane_bits
+        rows, indptr, lane_bits, dtype = self._rows, pattern.indptr, self._lane_bits, like.dtype
+        if like.ndim == 1:
+            y, width, columns, shares = backend.empty(rows, dtype), 1, 1, 1
+        else:
+            y, columns = backend.empty((rows, width := like.shape[1]), dtype), _COLUMNS
+            shares = ceil_div(width, columns)
+            lane_bits = max(0, lane_bits + 1 - shares.bit_length())
         if x is None or self._balanced is not None:
             x, indptr, lane_bits = None if x is None else self._balanced @ x, None, 0
         backend.launch(
-            plan_relaxing(data.dtype, dtype, pattern.indices.dtype),
-            ceil_div(self._rows << lane_bits, _THREADS),
-            *(data, pattern.indices, indptr, self._rows, lane_bits),
+            plan_relaxing(data.dtype, dtype, pattern.indices.dtype, columns),
+            ceil_div(rows * shares << lane_bits, _THREADS),
+            *(data, pattern.indices, indptr, rows, width, lane_bits),
             *(x, b, weights, base, y, np.float64(step)),
         )
         return y
+
+    def adjoint(self) -> "Relaxer":
+        transposed = self.matrix.transposed()
+        return Relaxer(transposed._replace(data=transposed.data.conj()))
+
+
+Sweeps = list[tuple[float, Array]]  # each is a step and the weights of a Jacobi iteration
 
 
 class Level(NamedTuple):
     """The coarsest has no P and R. It has an inverse if it is small, and else is only smoothed."""
 
     A: Relaxer
-    weights: Array
+    before: Sweeps
+    after: Sweeps
     P: Relaxer | None = None
     R: Relaxer | None = None
     inverse: Relaxer | None = None
+    visits: int = 1  # to the next level, for each visit to this one
 
     def adjoint(self) -> "Level":
-        def of(relaxer: Relaxer) -> Relaxer:
-            transposed = relaxer.matrix.transposed()
-            return Relaxer(transposed._replace(data=transposed.data.conj()))
-
         if self.inverse:
-            return self._replace(inverse=of(self.inverse))
-        return self._replace(A=of(self.A), weights=self.weights.conj())
+            return self._replace(inverse=self.inverse.adjoint())
+        before, after = (
+            [(step, weights.conj()) for step, weights in reversed(sweeps)]
+            for sweeps in (self.after, self.before)
+        )
+        P, R = (transfer and transfer.adjoint() for transfer in (self.R, self.P))
+        return Level(self.A.adjoint(), before, after, P, R, None, self.visits)
 
 
-def v_cycle(levels: list[Level], b: Array) -> Array:
-    """b must be contiguous, and its dtype at least as wide as the matrices'."""
-    (A, weights, P, R, inverse), x = levels[0], None
+def cycle(levels: list[Level], b: Array, x: Array = None) -> Array:
+    """Improves x, or zero. b is in C order, with a dtype at least as wide as the matrices'."""
+    A, before, after, P, R, inverse, visits = levels[0]
     if inverse:
         return inverse(-1, b)
-    for step in STEPS:
+    for step, weights in before:
         x = A(step, x, b, weights, x)
     if P and R:
-        x = P(-1, v_cycle(levels[1:], R(-1, A(1, x, b))), base=x)
-    for step in STEPS:
+        residual, correction = R(-1, A(1, x, b)), None
+        for _ in range(visits):
+            correction = cycle(levels[1:], residual, correction)
+        x = P(-1, correction, base=x)
+    for step, weights in after:
         x = A(step, x, b, weights, x)
     return x

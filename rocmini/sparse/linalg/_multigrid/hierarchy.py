@@ -1,43 +1,99 @@
-"""Builds the levels, down to one that is small enough to invert."""
+"""Builds the levels by either method, down to one that is small enough to invert."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from rocmini.primitives.reductions import any_true, first_true
+from rocmini.primitives.vectors import ramp
 from rocmini.runtime.executor import Array, Executor
 from rocmini.sparse._storage.entries import Csr
 
-from .coarsening import Coarsening, coarsening_of
+from .coarsening import Coarsening, Space, coarsening_of
 from .cycle import Level, Relaxer
-from .rows import Job, reduce_rows, rows_of, run_on_rows
-from .smoothing import l1_weights, scales_of
+from .reduction import Accuracy, reduced_level
+from .rows import Job, reduce_rows, run_on_rows
+from .smoothing import chebyshev, jacobi_weights, l1_weights, scales_of
+from .strength import coupled_scales
 
 DENSE_ROWS = 128
-_MAX_LEVELS = 25
+_MAX_LEVELS = 40
 _ROUNDING = 16  # in eps: the error of a coarse entry, relative to the terms that it sums
-_ASYMMETRY = 64  # in eps
+_SCALAR_DEGREE, _SYSTEM_DEGREE = 2, 4
+_SHRINKAGE = 3  # in rows. A level that shrinks less is too costly to visit twice
+# Limits on AIR, for each entry of A, with an allowance for small matrices.
+_PRODUCTS_PER_ENTRY, _MAX_COMPLEXITY, _FEW_ENTRIES = 512, 48, 2**15
 
 
-def build_hierarchy(
-    A: Csr, modes: Array, known: list[Coarsening] | None = None
-) -> tuple[list[Level], list[Coarsening]]:
-    """A must be canonical. Given the `known` coarsenings, only the values are recomputed."""
-    noise = _ROUNDING * np.finfo(A.data.dtype).eps
-    levels, coarsenings = list[Level](), list[Coarsening]()
-    sizes = _diagonal_sizes(A)  # the magnitude of the terms that each diagonal entry sums
+class Hierarchy(NamedTuple):
+    method: str
+    levels: list[Level]
+    coarsenings: list[Coarsening] | None = None  # those of aggregation, which new values can reuse
+
+    @property
+    def has_stalled(self) -> bool:
+        return self.levels[-1].inverse is None
+
+    def as_w_cycle(self) -> "Hierarchy":
+        def visited(level: Level, following: Level) -> Level:
+            shrinks = level.A.matrix.shape[0] >= _SHRINKAGE * following.A.matrix.shape[0]
+            return level._replace(visits=2 if shrinks and not following.inverse else 1)
+
+        levels = [*map(visited, self.levels, self.levels[1:]), self.levels[-1]]
+        is_new = any(level.visits > 1 for level in levels)
+        return self._replace(method=self.method + ", in a W-cycle" * is_new, levels=levels)
+
+
+def by_aggregation(
+    A: Csr, space: Space, known: list[Coarsening] | None = None, is_cautious: bool = False
+) -> Hierarchy:
+    """Given the `known` coarsenings, only the values are recomputed.
+
+    A system's smoother rests on an estimate, unless it `is_cautious`.
+    """
+    noise, is_system = _ROUNDING * np.finfo(A.data.dtype).eps, space.nodes is not None
+    method = "smoothed aggregation" + f" of nodes, with {len(space.modes)} modes" * is_system
+    built = Hierarchy(method + " and l1 weights" * is_cautious, [], coarsenings := [])
+    levels, sizes = built.levels, _diagonal_sizes(A)  # of the terms that each diagonal entry sums
     while A.shape[0] > DENSE_ROWS:
-        scales = scales_of(A, sizes, noise)
-        level, coarsening = Level(Relaxer(A), l1_weights(A, scales)), None
+        relaxer, scales = Relaxer(A), scales_of(A, sizes, noise)
+        coupled = coupled_scales(A, scales) if is_system else scales
+        if is_system and not is_cautious:
+            weights = jacobi_weights(relaxer, scales, coupled)
+        else:
+            weights = l1_weights(A, scales)
+        sweeps = chebyshev(_SYSTEM_DEGREE if is_system else _SCALAR_DEGREE, weights)
+        level, coarsening = Level(relaxer, sweeps, sweeps), None
         if known is not None:
             coarsening = known[len(levels)] if len(levels) < len(known) else None
         elif len(levels) + 1 < _MAX_LEVELS:
-            coarsening, modes = coarsening_of(A, scales, modes) or (None, None)
+            coarsening, space = coarsening_of(A, coupled, space) or (None, space)
         if coarsening is None:
-            return [*levels, level], coarsenings
-        P, R, A = coarsening.galerkin(A, scales)
+            levels.append(level)
+            return built
+        P, R, A = coarsening.galerkin(A, scales, weights)
         levels.append(level._replace(P=Relaxer(P), R=Relaxer(R)))
         coarsenings.append(coarsening)
         sizes = _coarse_sizes(R, sizes)
-    return [*levels, Level(Relaxer(A), None, inverse=_inverse(A, sizes, noise))], coarsenings
+    levels.append(_coarsest(A, sizes, noise))
+    return built
+
+
+def by_reduction(A: Csr, mode: Array | None, accuracy: Accuracy) -> Hierarchy:
+    method = f"approximate ideal restriction (AIR), to a tolerance of {accuracy.tolerance:g}"
+    built = Hierarchy(method + ", without lumping" * (not accuracy.lumps), [])
+    levels, info, entries = built.levels, np.finfo(A.data.dtype), A.data.size + _FEW_ENTRIES
+    # A coarse equation is a sum of equations whose diagonal is 1, and carries their rounding.
+    sizes, noise, room = _diagonal_sizes(A), float(info.eps) ** 0.6, _MAX_COMPLEXITY * entries
+    while A.shape[0] > DENSE_ROWS:
+        room -= A.data.size
+        budget = _PRODUCTS_PER_ENTRY * entries if room > 0 and len(levels) + 1 < _MAX_LEVELS else 0
+        level, coarse = reduced_level(A, scales_of(A, sizes, noise), mode, accuracy, budget)
+        levels.append(level)
+        if coarse is None:
+            return built
+        A, mode, sizes = coarse, None, ramp(A.backend, coarse.shape[0], info.dtype, 1, 0)
+    levels.append(_coarsest(A, sizes, noise))
+    return built
 
 
 def _coarse_sizes(R: Csr, sizes: Array) -> Array:
@@ -46,39 +102,14 @@ def _coarse_sizes(R: Csr, sizes: Array) -> Array:
     return reduce_rows(R, abs(R.data) ** 2 * sizes[R.pattern.indices])
 
 
-def is_hermitian(A: Csr) -> bool:
-    """Whether A is Hermitian up to rounding, relative to its diagonal."""
-    scales, noise = scales_of(A), _ASYMMETRY * np.finfo(A.data.dtype).eps
-    if isinstance(A.backend, Executor):
-        return not any_true(A.backend, run_on_rows(Job.ASYMMETRY, A, bool, noise, scales=scales))
-    _, data, row, column, *_ = A.triplets()
-    errors = abs(data - A.values_at(column, row).conj())
-    return not (errors * abs(scales[row]) * abs(scales[column]) > noise).any()
-
-
 def _diagonal_sizes(A: Csr) -> Array:
-    """It raises for a bad entry, which most matrices can be cleared of in one launch."""
-    has_kernel = isinstance(A.backend, Executor) and A.data.size
-    if has_kernel and not any_true(A.backend, run_on_rows(Job.IS_SUSPECT, A, bool)):
+    if isinstance(A.backend, Executor):
         return run_on_rows(Job.DIAGONAL_SIZES, A, np.finfo(A.data.dtype).dtype)
-    return abs(_checked_diagonal(A))
+    return abs(A.kth_diagonal(0))
 
 
-def _checked_diagonal(A: Csr) -> Array:
-    """A row and column of zeros is allowed: a graph Laplacian has one for each isolated vertex."""
-    backend, data, pattern = A
-    if (at := first_true(backend, ~backend.xp.isfinite(data))) is not None:
-        row = int(rows_of(A)[at])
-        raise ValueError(f"A, as {data.dtype}, has a NaN or an infinity in row {row}")
-    is_zero = (diagonal := A.kth_diagonal(0)) == 0
-    for index in (rows_of(A), pattern.indices) if any_true(backend, is_zero) else ():
-        if (at := first_true(backend, is_zero.take(index) & (data != 0))) is not None:
-            raise ValueError(f"A has a zero on its diagonal, in row {int(index[at])}")
-    return diagonal
-
-
-def _inverse(A: Csr, sizes: Array, noise: float) -> Relaxer:
-    """A pseudo-inverse, since a singular problem stays so on every level."""
+def _coarsest(A: Csr, sizes: Array, noise: float) -> Level:
+    """With a pseudo-inverse, since a singular problem stays so on every level."""
     backend, rows, dtype = A.backend, A.shape[0], A.data.dtype
     dense = np.zeros(A.shape, np.promote_types(dtype, float))
     _, data, row, column, *_ = A.triplets()
@@ -96,4 +127,5 @@ def _inverse(A: Csr, sizes: Array, noise: float) -> Relaxer:
     steps = np.arange(rows + 1, dtype=np.int32)
     indices, indptr = np.tile(steps[:-1], rows), rows * steps
     data, indices, indptr = map(backend.upload, (inverse.astype(dtype).ravel(), indices, indptr))
-    return Relaxer(Csr.of(backend, data, indices, indptr, rows, True))
+    inverse = Relaxer(Csr.of(backend, data, indices, indptr, rows, True))
+    return Level(Relaxer(A), [], [], inverse=inverse)

@@ -1,32 +1,44 @@
 // y = base + step * weights * (b - A @ x), which is every stage of a cycle. Any of base, weights, b
 // and the matrix may be null; x is then null too, or is the product already. A group of 2^lane_bits
-// lanes shares a row.
+// lanes shares a row, and takes COLUMNS of its `width` columns. With COLUMNS = 1 they are vectors.
 
-constexpr int BATCH = 4;  // entries that a lane has in flight
+constexpr int BATCH = COLUMNS > 1 ? 2 : 4;  // entries that a lane has in flight
 
 KERNEL(const Value* __restrict__ data, const Index* __restrict__ indices,
-       const Index* __restrict__ indptr, i64 rows, i64 lane_bits, const Sum* __restrict__ x,
-       const Sum* __restrict__ b, const Value* __restrict__ weights, const Sum* base,
-       Sum* __restrict__ y, double step) {
+       const Index* __restrict__ indptr, i64 rows, i64 width, i64 lane_bits,
+       const Sum* __restrict__ x, const Sum* __restrict__ b, const Value* __restrict__ weights,
+       const Sum* base, Sum* __restrict__ y, double step) {
+  if (COLUMNS == 1) width = 1;
   const int lanes = 1 << lane_bits, lane = threadIdx.x & (lanes - 1);
-  const i64 wanted = grid_thread(THREADS) >> lane_bits, row = smaller(wanted, rows - 1);
-  const Sum given = b ? b[row] : Sum(0), start = base ? base[row] : Sum(0);
+  const i64 item = grid_thread(THREADS) >> lane_bits, shares = (width + COLUMNS - 1) / COLUMNS;
+  const i64 wanted = item / shares, row = smaller(wanted, rows - 1), share = item - wanted * shares;
   const Coefficient weight = weights ? Coefficient(weights[row]) : Coefficient(1);
-  Sum sum = x && !indptr ? x[row] : Sum(0);
+  i64 column[COLUMNS];
+  Sum given[COLUMNS], start[COLUMNS], sum[COLUMNS];
+  UNROLL for (int c = 0; c < COLUMNS; c++) {
+    column[c] = smaller(share + c * shares, width - 1);
+    const i64 at = row * width + column[c];
+    given[c] = b ? b[at] : Sum(0), start[c] = base ? base[at] : Sum(0);
+    sum[c] = x && !indptr ? x[at] : Sum(0);
+  }
   if (indptr && wanted < rows) {
     const i64 end = indptr[row + 1];
     for (i64 first = indptr[row] + lane; first < end; first += BATCH * lanes) {
-      Sum terms[BATCH];
+      Sum terms[BATCH][COLUMNS];
       UNROLL for (int j = 0; j < BATCH; j++) {
         const i64 at = smaller(first + j * lanes, end - 1);
-        terms[j] = Coefficient(data[at]) * x[indices[at]];
+        UNROLL for (int c = 0; c < COLUMNS; c++)
+          terms[j][c] = Coefficient(data[at]) * x[indices[at] * width + column[c]];
       }
-      UNROLL for (int j = 0; j < BATCH; j++) {
-        compute_now(terms[j]);
-        if (first + j * lanes < end) sum = sum + terms[j];
+      UNROLL for (int j = 0; j < BATCH; j++) UNROLL for (int c = 0; c < COLUMNS; c++) {
+        compute_now(terms[j][c]);
+        if (first + j * lanes < end) sum[c] = sum[c] + terms[j][c];
       }
     }
   }
-  sum = sum_lanes(sum, lanes);
-  if (lane == 0 && wanted < rows) y[row] = start + weight * (given - sum) * Real(step);
+  UNROLL for (int c = 0; c < COLUMNS; c++) {
+    sum[c] = sum_lanes(sum[c], lanes);
+    if (lane == 0 && wanted < rows && share + c * shares < width)
+      y[row * width + column[c]] = start[c] + weight * (given[c] - sum[c]) * Real(step);
+  }
 }

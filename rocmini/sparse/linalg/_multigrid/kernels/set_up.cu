@@ -1,51 +1,6 @@
-// The row-wise steps of the set-up. A group of 2^lane_bits lanes shares a row, and computes in double
-// precision. Each step has a NumPy version, whose docstring says what it is for. They are one kernel,
-// since a compilation costs far more than the branch.
-#include "runtime/kernels/arithmetic.cuh"
+// The steps that every set-up takes, and those of smoothed aggregation for a scalar equation.
 #include "primitives/kernels/bisection.cuh"
-#include "sparse/linalg/_problem/kernels/scalars.cuh"
-
-template <class T> DEVICE double size_of(T x) { return op::absolute(x); }
-DEVICE int sign_of(Wide x) { return (real_part(x) > 0) - (real_part(x) < 0); }
-
-// 1 / x is this divided by size_of(x), and neither overflows.
-DEVICE double inverse_phase(double x) { return sign_of(x); }
-DEVICE Complex<double> inverse_phase(Complex<double> z) {
-  const double size = size_of(z);
-  return {size > 0 ? z.re / size : 0, size > 0 ? -z.im / size : 0};
-}
-
-struct Row {
-  const Value* data;
-  const Index *indices, *indptr;
-  const Value* scales;
-  i64 number, first, end;
-  int lane, lanes;
-  bool exists;
-
-  // Calls visit(position, column, value).
-  template <class Visit> DEVICE void for_entries(Visit visit) const {
-    for (i64 at = first + lane; at < end; at += lanes) visit(at, i64(indices[at]), Wide(data[at]));
-  }
-  template <class T> DEVICE T broadcast(T value) const {
-    return shuffle_from(value, threadIdx.x % WAVE - lane);
-  }
-  template <class T, class Term> DEVICE T total(Term term) const {
-    T sum = 0;
-    for_entries([&](i64 at, i64 column, Wide a) { sum = sum + term(at, column, a); });
-    return broadcast(sum_lanes(sum, lanes));
-  }
-  template <class Term> DEVICE double largest(Term term) const {
-    double peak = 0;
-    for_entries([&](i64 at, i64 column, Wide a) { peak = larger(peak, term(at, column, a)); });
-    for (int step = lanes / 2; step > 0; step /= 2) peak = larger(peak, shuffle_down(peak, step));
-    return broadcast(peak);
-  }
-  template <class T> DEVICE void store(void* out, T result) const {
-    if (lane == 0 && exists) static_cast<T*>(out)[number] = result;
-  }
-  DEVICE double scale(i64 i) const { return size_of(Wide(scales[i])); }
-};
+#include "sparse/linalg/_multigrid/kernels/row.cuh"
 
 // It is NaN if any entry of the row is not finite.
 DEVICE Wide diagonal_of(const Row& row) {
@@ -65,25 +20,23 @@ template <class Entry> DEVICE Wide l1_weight(const Row& row, Entry entry) {
   return Wide(row.scales[row.number]) * inverse_or_zero(sum);
 }
 
-DEVICE void find_strong(const Row& row, const Value* mode, double threshold, bool* is_strong) {
+DEVICE void find_strong(const Row& row, const Value* mode, double threshold) {
   const Wide scale = Wide(row.scales[row.number]);
-  const int sign = mode ? -sign_of(scale) * sign_of(Wide(mode[row.number])) : 0;
+  const int sign = -sign_of(scale) * sign_of(Wide(mode[row.number]));
   const auto coupling = [&](i64, i64 column, Wide a) {
-    const double own = row.scale(column);
-    if (column == row.number || own == 0 || scale == Wide(0)) return 0.0;
-    if (!mode) return size_of(a) * own;
+    if (column == row.number || row.scale(column) == 0 || scale == Wide(0)) return 0.0;
     const Wide weighted = a * Wide(mode[column]);
     return sizeof(Wide) > sizeof(double) ? size_of(weighted) : real_part(weighted) * sign;
   };
   const double cutoff = threshold * row.largest(coupling);
   row.for_entries([&](i64 at, i64 column, Wide a) {
     const double size = coupling(at, column, a);
-    is_strong[at] = column == row.number || (size > 0 && size >= cutoff);
+    static_cast<bool*>(row.out)[at] = column == row.number || (size > 0 && size >= cutoff);
   });
 }
 
-DEVICE void jacobi_step(const Row& row, const Value* mode, const bool* is_strong, double damping,
-                        Value* step) {
+DEVICE void filtered_step(const Row& row, const Value* mode, const bool* is_strong,
+                          double damping) {
   const Wide weak = row.total<Wide>([&](i64 at, i64 column, Wide a) {
     return a * Wide(mode[column]) * double(!is_strong[at]);
   });
@@ -93,48 +46,60 @@ DEVICE void jacobi_step(const Row& row, const Value* mode, const bool* is_strong
     return a * double(is_strong[at]) + shift * double(column == row.number);
   };
   const Wide weight = l1_weight(row, filtered) * damping;
-  row.for_entries([&](i64 at, i64 column, Wide a) {
-    step[at] = Value(Wide(double(column == row.number)) - weight * filtered(at, column, a));
+  row.store_entries([&](i64 at, i64 column, Wide a) {
+    return Wide(double(column == row.number)) - weight * filtered(at, column, a);
   });
 }
 
-DEVICE double asymmetry(const Row& row) {
+// The entry that the transpose has in this column.
+DEVICE Wide mirrored(const Row& row, i64 column) {
+  const i64 stop = row.indptr[column + 1];
+  const i64 at = first_not<i64>(row.indptr[column], stop,
+                                [&](i64 at) { return row.indices[at] < row.number; });
+  return at < stop && row.indices[at] == row.number ? Wide(row.data[at]) : Wide(0);
+}
+
+DEVICE double asymmetry(const Row& row, bool allows_symmetric) {
   return row.scale(row.number) * row.largest([&](i64, i64 column, Wide a) {
-    const i64 stop = row.indptr[column + 1];
-    const i64 low = first_not<i64>(row.indptr[column], stop, [&](i64 at) { return row.indices[at] < row.number; });
-    if (low < stop && row.indices[low] == row.number) a = a - conjugate(Wide(row.data[low]));
-    return size_of(a) * row.scale(column);
+    const Wide other = mirrored(row, column);
+    const double skew = size_of(a - conjugate(other));
+    return (allows_symmetric ? smaller(skew, size_of(a - other)) : skew) * row.scale(column);
   });
 }
 
-KERNEL(i64 job, const Value* __restrict__ data, const Index* __restrict__ indices,
-       const Index* __restrict__ indptr, i64 rows, i64 lane_bits, double factor,
-       const Value* __restrict__ scales, const Value* __restrict__ mode,
-       const bool* __restrict__ is_strong, const Real* __restrict__ sizes, void* __restrict__ out) {
-  const int lanes = 1 << lane_bits, lane = threadIdx.x & (lanes - 1);
-  const i64 wanted = grid_thread(THREADS) >> lane_bits, number = smaller(wanted, rows - 1);
-  const i64 first = indptr[smaller(wanted, rows)], end = indptr[number + 1];
-  const Row row = {data, indices, indptr, scales, number, first, end, lane, lanes, wanted < rows};
+// A NaN or an infinity fails the comparison.
+DEVICE bool is_dominant(const Row& row, double sign, double noise) {
+  return 0 >= row.total<double>([&](i64, i64 column, Wide a) {
+    const double own = column == row.number ? -sign * real_part(a) * (1 + noise) : size_of(a);
+    const double skew = size_of(a - conjugate(column == row.number ? a : mirrored(row, column)));
+    return own + (skew <= noise * size_of(a) ? 0 : __builtin_huge_val());
+  });
+}
+
+DEVICE void run(i64 job, const Row& row, const Given& given) {
+  const double factor = given.factor;
   switch (job) {
     case SCALES:
-      return row.store(out, Value(scale_of(row, sizes ? factor * sizes[number] : 0)));
+      return row.store(Value(scale_of(row, given.sizes ? factor * given.sizes[row.number] : 0)));
     case WEIGHTS:
-      return row.store(out, Value(l1_weight(row, [](i64, i64, Wide a) { return a; })));
+      return row.store(Value(l1_weight(row, [](i64, i64, Wide a) { return a; })));
     case STRENGTH:
-      return find_strong(row, mode, factor, static_cast<bool*>(out));
-    case JACOBI_STEP:
-      return jacobi_step(row, mode, is_strong, factor, static_cast<Value*>(out));
+      return find_strong(row, given.mode, factor);
+    case FILTERED_STEP:
+      return filtered_step(row, given.mode, given.flags, factor);
     case COARSE_SIZES:
-      return row.store(out, Real(row.total<double>([&](i64, i64 column, Wide a) {
-        return size_of(a) * size_of(a) * sizes[column];
+      return row.store(Real(row.total<double>([&](i64, i64 column, Wide a) {
+        return size_of(a) * size_of(a) * given.sizes[column];
       })));
     case ASYMMETRY:
-      return row.store(out, asymmetry(row) > factor);
+      return row.store(asymmetry(row, given.count) > factor);
     case DIAGONAL_SIZES:
-      return row.store(out, Real(size_of(diagonal_of(row))));
+      return row.store(Real(size_of(diagonal_of(row))));
+    case LACKS_DOMINANCE:
+      return row.store(!is_dominant(row, given.count, factor));
     case IS_SUSPECT: {
       const Wide diagonal = diagonal_of(row);
-      return row.store(out, !is_finite(diagonal) || diagonal == Wide(0));
+      return row.store(!is_finite(diagonal) || diagonal == Wide(0));
     }
   }
 }
