@@ -9,7 +9,8 @@ import scipy.sparse.linalg
 
 from rocmini import sparse
 
-from .harness import ON_GPU, peer_module, peer_sparse, random, xp
+from . import meshes
+from .harness import ON_GPU, on_host, peer_module, peer_sparse, random, xp
 
 STEPS, RESTART = 200, 20
 pytestmark = pytest.mark.no_cub
@@ -104,23 +105,66 @@ def test_triangle(compare, repeats):
     )
 
 
-@pytest.mark.parametrize("against", ["the peer", "SciPy"])
-def test_factors(compare, against):
-    matrix, b, label = stencil(384)
-    ours, on_host = sparse.linalg.splu(sparse.csr_array(matrix)), against == "SciPy" and ON_GPU
-    given = b.get() if on_host else b
+def shifted(matrix, shift):
+    return matrix - shift * scipy.sparse.eye_array(matrix.shape[0])
 
-    @functools.cache
-    def theirs():
-        if on_host:
-            return scipy.sparse.linalg.splu(matrix.tocsc())
-        return peer().splu(peer_sparse.csc_matrix(matrix.tocsc()))
 
+SIDE, CUBE = (300, (28,) * 3) if ON_GPU else (30, (8,) * 3)
+SYSTEMS = {
+    "5-point on 384²": lambda: stencil(384)[0],
+    "5-point on 300², float32": lambda: meshes.diffusion((SIDE, SIDE)).astype("f"),
+    "Schrödinger on 300², complex128": lambda: shifted(5j * meshes.diffusion((SIDE, SIDE)), -1),
+    "Helmholtz on 300², pivoted": lambda: shifted(meshes.diffusion((SIDE, SIDE)), 0.4),
+    "convection on 300²": lambda: meshes.convection(SIDE),
+    "7-point on 28³": lambda: meshes.diffusion(CUBE),
+}
+
+
+@functools.lru_cache(1)
+def factors_of(system):
+    """rocmini's, after enough solves to move them to the GPU, and SciPy's."""
+    matrix = scipy.sparse.csc_matrix(SYSTEMS[system]())
+    ours = sparse.linalg.splu(sparse.csc_array(matrix))
+    b = random(matrix.shape[:1], matrix.dtype)
+    for _ in range(40):
+        ours.solve(b)
+    return matrix, ours, scipy.sparse.linalg.splu(matrix)
+
+
+def test_factors(compare):
+    matrix, ours, _ = factors_of(system := next(iter(SYSTEMS)))
+    b = random(matrix.shape[:1], matrix.dtype)
+    theirs = functools.cache(lambda: peer().splu(peer_sparse.csc_matrix(matrix)))
     compare(
         "direct solvers",
-        f"splu(A).solve(b), {label}" + ", against SciPy on the host" * (against == "SciPy"),
+        f"splu(A).solve(b), {system}",
         lambda: ours.solve(b),
-        lambda: theirs().solve(given),
+        lambda: theirs().solve(b),
         tolerance=1e-9,
         calls=1,
+    )
+
+
+@pytest.mark.parametrize(
+    ("system", "columns", "trans"),
+    [
+        (system, columns, trans)
+        for system in SYSTEMS
+        for columns, trans in [(1, "N"), (1, "T"), (32, "N")][: 3 if "convection" in system else 1]
+    ],
+)
+def test_factors_against_the_host(compare, system, columns, trans):
+    matrix, ours, theirs = factors_of(system)
+    b = random((matrix.shape[0], columns), matrix.dtype).squeeze()
+    given = on_host(b)
+    for _ in range(40 * (trans != "N")):  # the transpose has an analysis of its own
+        ours.solve(b, trans)
+    variant = ', trans="T"' * (trans != "N") + f", {columns} columns" * (columns > 1)
+    compare(
+        "direct solvers",
+        f"splu(A).solve(b), {system}{variant}, against SciPy on the host",
+        lambda: ours.solve(b, trans),
+        lambda: theirs.solve(given, trans),
+        tolerance=1e-2 if matrix.dtype == "f" else 1e-9,
+        calls=1 if columns > 1 else 4,
     )

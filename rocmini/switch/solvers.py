@@ -24,6 +24,7 @@ from rocmini.sparse.linalg.engine import (
     Method,
     Status,
     checked_lobpcg,
+    factorise,
     tolerance,
     warn_if_singular,
 )
@@ -236,9 +237,11 @@ def solve_with_factors(self: Any, rhs: Array, trans: str = "N") -> Array:
 
 
 def splu(original: Any, A: Any, *arguments: Any, **options: Any) -> Any:
-    found = original(A, *arguments, **options)
-    warn_if_singular(A.get(), _factors[found]._factors, stacklevel=3)
-    return found
+    if not is_cupy_sparse(A) or A.shape[0] != A.shape[-1] or A.dtype.char not in "fdFD":
+        return original(A, *arguments, **options)  # which raises
+    factors = factorise(matrix := A.get().tocsc(), *arguments, **options)
+    warn_if_singular(matrix, factors, stacklevel=3)
+    return _peer().SuperLU(factors)
 
 
 def spilu(

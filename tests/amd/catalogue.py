@@ -49,7 +49,9 @@ from rocmini.sparse.linalg._krylov import bicgstab, cg, cgs, golub_kahan, minres
 from rocmini.sparse.linalg._krylov.stages import Preconditioner, SumStage, plan_stage
 from rocmini.sparse.linalg._multigrid.cycle import plan_relaxing
 from rocmini.sparse.linalg._multigrid.rows import plan_set_up
+from rocmini.sparse.linalg._triangular.band_products import plan_band_product
 from rocmini.sparse.linalg._triangular.incomplete import plan_factoring
+from rocmini.sparse.linalg._triangular.inversion import plan_inverting
 from rocmini.sparse.linalg._triangular.levels import plan_finding
 from rocmini.sparse.linalg._triangular.triangles import plan_solving
 from rocmini.transposes.planner import Problem, plan_transpose
@@ -380,6 +382,11 @@ CATALOGUE = {
             for t in (F32, F64, C128)
         ),
         *(plan_combine(*shape) for shape in ((F64, 32), (C128, 16), (C128, 1))),
+    ],
+    "staged solves": lambda target: [
+        plan(value, target.wave)
+        for plan in (plan_inverting, plan_band_product)
+        for value in (F32, F64, C64, C128)
     ],
     "triangles": lambda target: [
         plan_finding(I32),

@@ -9,7 +9,8 @@ import scipy.sparse.linalg
 
 import rocmini
 from rocmini.runtime.replacing import Group, Patch, new_body
-from tests.sparse.linalg.problems import diagonal, laplacian, mode, neumann, residual, ring
+from tests.sparse.linalg.problems import diagonal, laplacian, mode, neumann, poisson, residual, ring
+from tests.sparse.linalg.test_factors import set_costs, solving_by
 from tests.support import assert_close
 
 MATRIX = scipy.sparse.diags([-1.0, np.linspace(3, 9, 20), -1], [-1, 0, 1], (20, 20), "csr")
@@ -36,6 +37,21 @@ def test_each_way_to_solve(cupy, switched):
     assert seen.launches
     for x in solutions:
         assert_close(x.get(), np.linalg.solve(MATRIX.toarray(), B), 1e4)
+
+
+def test_factors_get_the_symmetric_ordering_and_the_staged_solve(cupy, switched, monkeypatch):
+    set_costs(monkeypatch, host_call=1e3, level_call=1e2)
+    matrix, b = poisson(12).tocsc(), np.cos(np.arange(432)).reshape(144, 3)
+    A, linalg = switched.csc_matrix(matrix), switched.linalg
+    assert linalg.splu(A).nnz < linalg.splu(A, "COLAMD").nnz == scipy.sparse.linalg.splu(matrix).nnz
+    for solve in (linalg.splu(A).solve, linalg.factorized(A), linalg.spilu(A, 0).solve):
+        with solving_by("stages"):
+            x = solve(cupy.asarray(b))
+        assert x.flags.f_contiguous
+        assert_close(matrix @ x.get(), b, 100)
+    for bad, error in [(matrix, TypeError), (A[:5], ValueError), (A.astype(bool), TypeError)]:
+        with pytest.raises(error):
+            linalg.splu(bad)
 
 
 def test_gmres_counts_steps_as_cupy_does(cupy, switched):

@@ -25,11 +25,10 @@ from ._problem.operands import (
     to_host_csc,
 )
 from ._triangular.incomplete import IncompleteLU, factor_in_place
+from ._triangular.ordering import factorise
 from ._triangular.singularity import warn_if_singular
 from ._triangular.superlu import SuperLU, check_rhs
 from ._triangular.triangles import Substitutions, substitution
-
-_MIN_COLUMNS_FOR_LEVELS = 32  # with fewer, the level analysis costs more than one solve saves
 
 
 def splu(
@@ -47,14 +46,17 @@ def splu(
     A : sparse matrix or array_like
         Square, in any format.
     permc_spec : {"COLAMD", "NATURAL", "MMD_ATA", "MMD_AT_PLUS_A"}, optional
-        How to order the columns.
+        How to order the columns. By default, a matrix with a symmetric pattern gets a symmetric
+        ordering and diagonal pivots, if a trial solve shows that to be stable. Any other gets
+        "COLAMD" and partial pivoting, as in SciPy.
     diag_pivot_thresh, relax, panel_size, options
-        As for ``scipy.sparse.linalg.splu``.
+        As for ``scipy.sparse.linalg.splu``. With a positive threshold or any `options`, the default
+        ordering is SciPy's.
 
     Returns
     -------
     SuperLU
-        Its ``solve`` takes arrays on the GPU or on the host.
+        Its ``solve`` takes arrays on the GPU or on the host. Repeated solves run on the GPU.
 
     Raises
     ------
@@ -117,7 +119,7 @@ def _factorise(routine: Callable[..., Any], A: Any, *arguments: Any) -> tuple[Su
 
 
 def _complete_factors(A: Any, *arguments: Any) -> SuperLU:
-    factors, matrix = _factorise(scipy.sparse.linalg.splu, checked_matrix(A), *arguments)
+    factors, matrix = _factorise(factorise, checked_matrix(A), *arguments)
     warn_if_singular(matrix, factors._factors, stacklevel=3)
     return factors
 
@@ -185,14 +187,14 @@ def spsolve(
     b = b[:, 0] if b.shape[1:] == (1,) else b
     dtype = _direct_dtype(A.dtype, b.dtype)
     try:
-        factors, matrix = _factorise(scipy.sparse.linalg.splu, A.astype(dtype), permc_spec)
+        factors, matrix = _factorise(factorise, A.astype(dtype), permc_spec)
     except RuntimeError as error:
         if "singular" not in str(error):
             raise
         warnings.warn("Matrix is exactly singular", scipy.sparse.linalg.MatrixRankWarning, 2)
         with backend.scope():
             return backend.xp.full(b.shape, np.nan, dtype)
-    x = factors._solve(backend, b, "N", b.size >= _MIN_COLUMNS_FOR_LEVELS * len(b))
+    x = factors._solve(backend, b, "N")
     with backend.scope():
         solved = backend.download(b), backend.download(x)
     warn_if_singular(matrix, factors._factors, 2, solved)
@@ -212,7 +214,7 @@ def _sparse_solution(given: Any, A: Any, b: Any, permc_spec: Any) -> Any:
     x = scipy.sparse.linalg.spsolve(A, b, permc_spec, use_umfpack=False)
     if x.nnz and norm2((A @ x - b).data) > np.finfo(x.dtype).eps ** 0.5 * norm2(b.data):
         A = A.astype(x.dtype)
-        warn_if_singular(A, scipy.sparse.linalg.splu(A, permc_spec), stacklevel=3)
+        warn_if_singular(A, factorise(A, permc_spec), stacklevel=3)
     with backend.scope():
         return kind(x, device=device_of(backend))
 

@@ -7,4 +7,5 @@ from ._krylov.methods import Method, Status
 from ._krylov.minres import MINRES
 from ._problem.tolerances import tolerance
 from ._spectra.lobpcg_checks import LobpcgProblem, checked_lobpcg
+from ._triangular.ordering import factorise
 from ._triangular.singularity import warn_if_singular

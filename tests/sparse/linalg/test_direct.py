@@ -13,7 +13,7 @@ from rocmini import sparse
 from rocmini.runtime.cards.target import Target
 from rocmini.sparse import linalg
 from rocmini.sparse.linalg._krylov.stages import Stages
-from rocmini.sparse.linalg._triangular import superlu
+from rocmini.sparse.linalg._triangular import costs
 from tests.support import assert_close, assert_same_bits, random, random_view
 
 from .problems import poisson
@@ -144,7 +144,9 @@ def test_ilu0_adds_no_synchronization(kernels, monkeypatch):
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("host_cost", [0, 1])
 def test_factors_solve_on_either_backend(where, rng, monkeypatch, dtype, host_cost):
-    monkeypatch.setattr(superlu, "_HOST_ROW", host_cost)
+    """By levels, if not on the host. `test_factors.py` has the staged solves."""
+    changed = {"host_row": host_cost, "staged_launch": 0.1 * host_cost or 1}
+    monkeypatch.setattr(costs, "FITTED", costs.FITTED._replace(**changed))
     dense = rng.permutation(dominant(rng, 30, dtype))
     factors = linalg.splu(sparse.coo_array(dense, device=where.device))
     product = where.get(factors.L.toarray()) @ where.get(factors.U.toarray())

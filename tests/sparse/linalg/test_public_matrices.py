@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 import scipy.io
 import scipy.sparse
+import scipy.sparse.csgraph
 import scipy.sparse.linalg
 
 from rocmini import sparse
 from rocmini.sparse import linalg
 from tests.support import random, relative_error
 
+from .test_factors import assert_as_accurate_as_scipy, set_costs, solving_by
 from .test_krylov import counted, residual
 
 MAX_ITERATIONS = 2000
@@ -118,3 +120,15 @@ def test_single_precision_on_a_stiff_matrix(kernels, matrix_file, matrix):
     matrix, b = matrix.astype("f"), np.ones(matrix.shape[0], "f")
     x, info = linalg.cg(sparse.csr_array(matrix), kernels.put(b), rtol=1e-9, maxiter=3000)
     assert (info == 0) == (residual(matrix, kernels.get(x), b) <= 1e-9)
+
+
+@pytest.mark.parametrize("trans", "NH")
+def test_staged_solves(kernels, rng, matrix, monkeypatch, trans):
+    """SuperLU takes minutes over a graph's matrix, and can crash if it has an empty row."""
+    need(is_square(matrix) and not np.array_equal(matrix.data, matrix.data.real.round()))
+    need(scipy.sparse.csgraph.structural_rank(matrix != 0) == matrix.shape[0])
+    need(matrix.shape[0] % 2 == 0 or (matrix + matrix.T).count_nonzero())  # or it is singular
+    set_costs(monkeypatch, host_call=1e3, level_call=1e2)
+    factors = linalg.splu(sparse.csr_array(matrix))
+    with solving_by("stages"):
+        assert_as_accurate_as_scipy(kernels, rng, matrix, factors, trans)

@@ -14,6 +14,7 @@ from rocmini.sparse.linalg._krylov.gmres import GmresOptions, restarted_gmres
 from rocmini.sparse.linalg._problem.actions import Action
 from rocmini.sparse.linalg._problem.operands import is_stored, to_host_csc
 from rocmini.sparse.linalg._problem.systems import System
+from rocmini.sparse.linalg._triangular.ordering import factorise
 from rocmini.sparse.linalg._triangular.superlu import SuperLU
 
 from .lanczos import Apply
@@ -46,7 +47,7 @@ def _inverse(name: str, A: Action, M: Action | None, sigma: float, dtype: np.dty
         mass = scipy.sparse.eye_array(n, dtype=dtype) if M is None else to_host_csc(M.operator)
         wide = wide_dtype(dtype)  # single factors would move the values by eps times A's norm
         shifted = (to_host_csc(A.operator).astype(wide) - sigma * mass.astype(wide)).tocsc()
-        return _hermitian_solve(SuperLU(scipy.sparse.linalg.splu(shifted), wide, backend), wide)
+        return _hermitian_solve(SuperLU(factorise(shifted), wide, backend), wide)
 
     action = A.with_products(name, matvec=lambda x: A(x) - sigma * (M(x) if M else x))
     cycles = GmresOptions(min(_RESTART, n), 10 * n, math.inf, None, None)

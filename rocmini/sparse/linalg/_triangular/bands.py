@@ -1,0 +1,66 @@
+"""Cuts an elimination tree into bands of heights, whose diagonal blocks are then inverted.
+
+In the inverse of a band's block, a node is coupled only to its ancestors within the band. So a band
+near the leaves, which has many nodes, must be thin, and one near the root can be thick.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from rocmini.runtime.declarations import I32
+
+from .tree import Tree
+
+_MAX_THICKNESS = 1024  # the work of inverting grows with its square
+_MAX_BANDS = 1024
+
+
+class Bands(NamedTuple):
+    thicknesses: list[int]
+    entries: int  # a bound on those of one factor's inverted blocks
+
+
+def _bands(counts: np.ndarray, allowance: int, max_entries: int) -> Bands | None:
+    """Each band is as thick as the allowance of entries permits. `counts` are nodes by height."""
+    thicknesses, bottom, entries = [], 0, 0
+    while bottom < counts.size:
+        sizes = counts[bottom : bottom + _MAX_THICKNESS].cumsum().cumsum()
+        thicknesses.append(thickness := max(1, int(sizes.searchsorted(allowance, "right"))))
+        bottom, entries = bottom + thickness, entries + int(sizes[thickness - 1])
+        if entries > max_entries or len(thicknesses) > _MAX_BANDS:
+            return None
+    return Bands(thicknesses, entries)
+
+
+def best_bands(tree: Tree, max_entries: int, seconds: Callable[[Bands], float]) -> Bands | None:
+    """The fastest that fit. None if the tree is too tall, like that of a tridiagonal matrix."""
+    counts, max_entries = np.bincount(tree.heights), min(max_entries, 2**31 - 1)
+    allowances = (max_entries >> shift for shift in range(_MAX_BANDS.bit_length()))
+    found = (_bands(counts, allowance, max_entries) for allowance in allowances)
+    return min(filter(None, found), key=seconds, default=None)
+
+
+def inverted(permutation: np.ndarray) -> np.ndarray:
+    inverse = np.empty(permutation.size, I32)
+    inverse[permutation] = np.arange(permutation.size, dtype=I32)
+    return inverse
+
+
+class Numbering(NamedTuple):
+    """New numbers for the nodes, which make each band contiguous. The arrays are on the host."""
+
+    edges: np.ndarray  # the first position of each band, and then n
+    positions: np.ndarray  # of each node
+    parents: np.ndarray  # from position to position, or -1 for one outside the band
+
+    @classmethod
+    def of(cls, tree: Tree, bands: Bands) -> "Numbering":
+        n, count = tree.parents.size, len(bands.thicknesses)
+        band = np.repeat(np.arange(count, dtype=np.uint16), bands.thicknesses)[tree.heights]
+        positions = inverted(order := np.argsort(band, kind="stable"))
+        above = np.minimum(tree.parents, n - 1)
+        is_inside = (tree.parents < n) & (band[above] == band)
+        parents = np.where(is_inside, positions[above], I32.type(-1))[order]
+        return cls(np.append(0, np.bincount(band).cumsum()), positions, parents)
