@@ -22,7 +22,6 @@ from rocmini.sparse.linalg._triangular.ordering import factorise
 from rocmini.sparse.linalg._triangular.superlu import solve_on_host
 
 from . import meshes
-from .harness import random
 
 COLUMNS = 1, 4, 16
 
@@ -39,6 +38,9 @@ def problems():
     yield "elasticity", meshes.elasticity(140)[0], factorise
     yield "convection, COLAMD", meshes.convection(250), splu
     yield "Helmholtz", meshes.diffusion((250, 250)) - scipy.sparse.eye_array(250**2) / 3, splu
+    for count in (300, 3000):
+        blocks = scipy.sparse.kron(scipy.sparse.eye_array(count), meshes.diffusion((3, 3)), "csc")
+        yield f"{count} separate blocks", blocks, factorise
     yield "incomplete", meshes.diffusion((250, 250)), spilu
     yield "incomplete, in natural order", meshes.diffusion((200, 200)), natural
     yield "incomplete, in natural order", meshes.diffusion((25,) * 3), natural
@@ -62,13 +64,13 @@ def measure(gpu, matrix, routine):
     factors, factorising = timed(gpu, lambda: routine(matrix))
     choice, dtype = Choice(gpu, factors, matrix.dtype), matrix.dtype
     size, units = choice.size, gpu.target.compute_units
-    staged, analysing = timed(gpu, lambda: choice.staged_solver(False))
+    staged, analysing = timed(gpu, lambda: choice.stage(False))
     if staged:
         yield "analysis", (size,), analysing
         yield "factorisation", (size,), factorising
     by_levels = choice.level_solver("N", dtype)
     for columns in COLUMNS:
-        b = random((size.rows, columns), dtype)
+        b = gpu.upload(np.random.default_rng(0).random((size.rows, columns)).astype(dtype))
         seconds = typical(gpu, lambda b: gpu.upload(solve_on_host(factors, dtype, b.get())), b)
         yield "on_host", (size, columns), seconds
         if staged:

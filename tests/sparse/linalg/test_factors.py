@@ -11,10 +11,12 @@ import scipy.sparse.linalg
 import rocmini
 from bench import meshes
 from rocmini.runtime.dispatch import default_backend
+from rocmini.runtime.executor import HOST
 from rocmini.sparse import linalg
 from rocmini.sparse.linalg._triangular import costs, ordering
 from rocmini.sparse.linalg._triangular.bands import best_bands
 from rocmini.sparse.linalg._triangular.tree import Tree, elimination_tree
+from tests.runtime.test_kernel_lists import named_and_used
 from tests.support import assert_close, assert_same_bits, random, random_view
 
 from .problems import diagonal, laplacian, mode, neumann, poisson, to_device
@@ -142,13 +144,13 @@ def test_a_diagonal_matrix(kernels, staged, n):
     assert kernels.get(factors.solve(kernels.put(np.ones(n)))).tolist() == [0.25] * n
 
 
-def test_a_block_with_a_huge_inverse_is_substituted(kernels, rng, monkeypatch):
-    set_costs(monkeypatch, host_call=1e3, level_call=1e2, staged_launch=1)
-    lower = np.eye(n := 90) - np.tril(rng.uniform(0.8, 1, (n, n)), -1)
-    matrix = scipy.sparse.csc_array(lower @ (np.eye(n) + np.triu(rng.random((n, n)), 1) / n))
-    with pytest.warns(linalg.MatrixRankWarning):
-        factors = linalg.splu(to_device(kernels, matrix), "NATURAL")
-    with solving_by("levels"):
+@pytest.mark.parametrize(("level_call", "method"), [(10, "levels"), (200, "stages")])
+def test_a_block_with_a_huge_inverse_is_given_up(kernels, rng, monkeypatch, level_call, method):
+    """For thinner bands or for substitution, whichever is faster."""
+    set_costs(monkeypatch, host_call=1e3, level_call=level_call, staged_launch=1)
+    matrix = scipy.sparse.csc_array(np.eye(n := 90) - np.tril(rng.uniform(0.8, 1, (n, n)), -1))
+    factors = linalg.SuperLU(scipy.sparse.linalg.splu(matrix, "NATURAL"), matrix.dtype, HOST)
+    with solving_by(method):
         x = kernels.get(factors.solve(kernels.put(b := matrix @ rng.random(n))))
     assert (abs(b - matrix @ x) <= 1e-14 * (abs(matrix) @ abs(x))).all()
 
@@ -186,8 +188,15 @@ def test_the_analysis_waits_until_it_would_have_paid(kernels, rng, monkeypatch):
     factors.solve(b)
 
 
+def test_the_kernels_are_named_beforehand(monkeypatch, staged):
+    with rocmini.emulate("gfx1100"):
+        solve = linalg.splu(poisson(10)).solve
+        unnamed, unused = named_and_used(monkeypatch, lambda _, b: solve(b[:100]))
+    assert set(unnamed) <= {"survey_rows"} and set(unused) <= {"keep_entries", "radix_count_4b"}
+
+
 def test_a_chain_stays_on_the_host(kernels, monkeypatch):
-    set_costs(monkeypatch, host_call=2e-4, analysis_call=0, analysis_row=0, analysis_byte=0)
+    set_costs(monkeypatch, host_call=3e-4, analysis_call=0, analysis_row=0, analysis_byte=0)
     with solving_by("host"):
         linalg.splu(to_device(kernels, laplacian(2000))).solve(kernels.put(np.ones(2000)))
 
@@ -197,10 +206,10 @@ def test_bands_keep_to_their_memory(rng):
         counts = np.sort(rng.geometric(rng.uniform(0.01, 1), rng.integers(1, 3000)))[::-1]
         heights = np.repeat(np.arange(counts.size), counts)
         limit = heights.size * int(rng.integers(4, 99))
-        bands = best_bands(Tree(None, heights, 0), limit, lambda bands: len(bands.thicknesses))
+        bands = best_bands(Tree(None, heights, 0), limit, 99, lambda bands: len(bands[0]))
         tops = np.repeat(np.cumsum(bands.thicknesses), bands.thicknesses)
-        assert (tops[heights] - heights).sum() == bands.entries <= limit
-    assert best_bands(Tree(None, np.arange(10**6), 0), 4 * 10**6, len) is None
+        assert (tops[heights] - heights).sum() == bands.entries <= 2 * limit
+    assert best_bands(Tree(None, np.arange(10**6), 0), 4 * 10**6, 99, len) is None
 
 
 def saddle(penalty):
@@ -211,7 +220,8 @@ def saddle(penalty):
 
 def with_a_small_pivot():
     """Only a factorisation shows it."""
-    block = np.eye(3) + np.array([[0, 1, -1.3], [1, 0, 0.7], [-1 / 1.3, 1 / 0.7, 0]]) * (1 - 1e-9)
+    rng, ring = np.random.default_rng(0), np.subtract.outer(range(7), range(7)) % 7
+    block = np.where(ring > 3, 1e4, 1e-9) * rng.uniform(1, 2, (7, 7)) + np.eye(7)
     return scipy.sparse.block_diag([poisson(20), block])
 
 
@@ -238,7 +248,10 @@ def test_a_symmetric_pattern_gets_less_fill(rng, matrix):
         (saddle(0), {}, 1),
         (saddle(1e-8), {}, 1),
         (shifted(poisson(20), 2), {}, 1),
+        (shifted(poisson(20), 2 + 1e-3j), {}, 1),
+        (diagonal(np.linspace(1, 2, 400)) @ shifted(poisson(20), 2), {}, 1),
         (scipy.sparse.triu(poisson(20)), {}, 1),
+        (laplacian(400), {}, 1),
         (poisson(20), {"permc_spec": "COLAMD"}, 1),
         (poisson(20), {"diag_pivot_thresh": 1}, 1),
         (poisson(20), {"options": {"ColPerm": "NATURAL"}}, 1),

@@ -13,8 +13,10 @@ from rocmini.runtime.declarations import I32
 
 from .tree import Tree
 
-_MAX_THICKNESS = 1024  # the work of inverting grows with its square
+MAX_THICKNESS = 1024  # the work of inverting grows with its square
 _MAX_BANDS = 1024
+_MAX_ENTRIES = 2**31 - 1
+_MANY_BANDS = 16  # with more, their launches are worth twice the memory
 
 
 class Bands(NamedTuple):
@@ -22,11 +24,13 @@ class Bands(NamedTuple):
     entries: int  # a bound on those of one factor's inverted blocks
 
 
-def _bands(counts: np.ndarray, allowance: int, max_entries: int) -> Bands | None:
+def _bands(
+    counts: np.ndarray, allowance: int, max_entries: int, max_thickness: int
+) -> Bands | None:
     """Each band is as thick as the allowance of entries permits. `counts` are nodes by height."""
     thicknesses, bottom, entries = [], 0, 0
     while bottom < counts.size:
-        sizes = counts[bottom : bottom + _MAX_THICKNESS].cumsum().cumsum()
+        sizes = counts[bottom : bottom + max_thickness].cumsum().cumsum()
         thicknesses.append(thickness := max(1, int(sizes.searchsorted(allowance, "right"))))
         bottom, entries = bottom + thickness, entries + int(sizes[thickness - 1])
         if entries > max_entries or len(thicknesses) > _MAX_BANDS:
@@ -34,12 +38,21 @@ def _bands(counts: np.ndarray, allowance: int, max_entries: int) -> Bands | None
     return Bands(thicknesses, entries)
 
 
-def best_bands(tree: Tree, max_entries: int, seconds: Callable[[Bands], float]) -> Bands | None:
-    """The fastest that fit. None if the tree is too tall, like that of a tridiagonal matrix."""
-    counts, max_entries = np.bincount(tree.heights), min(max_entries, 2**31 - 1)
-    allowances = (max_entries >> shift for shift in range(_MAX_BANDS.bit_length()))
-    found = (_bands(counts, allowance, max_entries) for allowance in allowances)
-    return min(filter(None, found), key=seconds, default=None)
+def best_bands(
+    tree: Tree, entries: int, max_thickness: int, seconds: Callable[[Bands], float]
+) -> Bands | None:
+    """The fastest whose inverses have this many entries at most, or twice as many in a tall tree.
+
+    None if the tree is too tall even for that, like that of a long tridiagonal matrix.
+    """
+    counts = np.bincount(tree.heights)
+    for limit in (min(entries, _MAX_ENTRIES), min(2 * entries, _MAX_ENTRIES)):
+        allowances = (limit >> shift for shift in range(_MAX_BANDS.bit_length()))
+        found = (_bands(counts, allowance, limit, max_thickness) for allowance in allowances)
+        best = min(filter(None, found), key=seconds, default=None)
+        if best and len(best.thicknesses) <= _MANY_BANDS:
+            break
+    return best
 
 
 def inverted(permutation: np.ndarray) -> np.ndarray:

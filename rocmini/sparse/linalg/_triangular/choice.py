@@ -16,7 +16,7 @@ from rocmini.sparse._spmv.update import View
 from rocmini.sparse._storage.entries import Csr
 
 from . import costs
-from .bands import Bands, best_bands
+from .bands import MAX_THICKNESS, Bands, best_bands
 from .costs import Size, Work
 from .kernel_list import analysis_kernels
 from .staged import StagedSolver, expected_work
@@ -24,6 +24,8 @@ from .tree import Tree, elimination_tree
 from .triangles import Substitutions, substitution
 
 _MARGIN = 1.5  # other machines have other costs, so the GPU must win by this factor
+_THINNING = 8  # of bands whose inverses were too inaccurate
+_LEAST_LAUNCHES = 8
 _PEAK_MEMORY = 8  # of an analysis, as a multiple of the size of the factors
 
 Solver = Callable[[Array], Array]
@@ -36,7 +38,8 @@ class Choice:
         self._executor, self._factors, self._dtype = executor, factors, dtype
         self.size = Size(factors.shape[0], factors.nnz, dtype.itemsize)
         self._spent = {False: 0.0, True: 0.0}  # on the host, without and with transposing
-        self._staged: dict[bool, StagedSolver | None] = {}
+        self._bands: dict[bool, Bands | None] = {}
+        self._staged: dict[bool, StagedSolver] = {}
         self._by_levels: dict[tuple[str, np.dtype], Substitutions] = {}
         self._trips: dict[bool, int] = {}
         self._chosen: dict[tuple[str, np.dtype, int], Solver | None] = {}
@@ -48,7 +51,7 @@ class Choice:
         fitted, size, is_transposed = costs.FITTED, self.size, trans != "N"
         columns *= 1 + (dtype.kind != self._dtype.kind)
         allowed = (on_host := fitted.on_host(size, columns)) / _MARGIN
-        if allowed < fitted.staged(size, Work(4, size.entries), columns):
+        if allowed < fitted.staged(size, Work(_LEAST_LAUNCHES, size.entries), columns):
             return None
         self._spent[is_transposed] += on_host
         if self._spent[is_transposed] > on_host:  # so it is being repeated
@@ -56,7 +59,7 @@ class Choice:
         if self._spent[is_transposed] < fitted.analysis(size):
             return None
         needed = _PEAK_MEMORY * size.entries * size.entry_bytes
-        if is_transposed not in self._staged and not self._executor.has_room_for(needed):
+        if is_transposed not in self._bands and not self._executor.has_room_for(needed):
             return None
         return self._chosen.setdefault(key, self._fastest(trans, dtype, columns, allowed))
 
@@ -73,7 +76,7 @@ class Choice:
             if staged <= by_levels:
                 if solver := self._staged.get(is_transposed):
                     return functools.partial(solver, conjugates=trans == "H")
-                self._staged[is_transposed] = self.staged_solver(is_transposed)
+                self.stage(is_transposed)
             elif found := self._by_levels.get((trans, dtype)):
                 return functools.partial(found, self._executor)
             else:
@@ -85,25 +88,34 @@ class Choice:
         self._executor.compile_ahead(analysis_kernels, self._dtype)
         return elimination_tree(self._executor, self._factors)
 
-    @functools.cached_property
-    def _bands(self) -> Bands | None:
-        """The inverted blocks of each factor may have as many entries as both factors have."""
-        return best_bands(self._tree, self.size.entries, self._expected_seconds)
+    def _cut(self, max_thickness: int) -> Bands | None:
+        return best_bands(self._tree, self.size.entries, max_thickness, self._expected_seconds)
+
+    def _next_bands(self, is_transposed: bool) -> Bands | None:
+        if is_transposed not in self._bands:
+            self._bands[is_transposed] = self._cut(MAX_THICKNESS)
+        return self._bands[is_transposed]
 
     def _expected_seconds(self, bands: Bands, columns: int = 1) -> float:
         work = expected_work(bands, self.size.entries, self._dtype)
         return costs.FITTED.staged(self.size, work, columns)
 
     def _staged_seconds(self, is_transposed: bool, columns: int) -> float:
-        if is_transposed not in self._staged:
-            return self._expected_seconds(self._bands, columns) if self._bands else math.inf
-        solver = self._staged[is_transposed]
-        return costs.FITTED.staged(self.size, solver.work, columns) if solver else math.inf
+        if solver := self._staged.get(is_transposed):
+            return costs.FITTED.staged(self.size, solver.work, columns)
+        bands = self._next_bands(is_transposed)
+        return self._expected_seconds(bands, columns) if bands else math.inf
 
-    def staged_solver(self, is_transposed: bool) -> StagedSolver | None:
-        """A new one. None if the inverted blocks would be too large, or too inaccurate."""
-        given = self._executor, self._factors, self._tree
-        return self._bands and StagedSolver.of(*given, self._bands, is_transposed)
+    def stage(self, is_transposed: bool) -> StagedSolver | None:
+        """Builds a staged solver. If that would be inaccurate, the next try has thinner bands."""
+        if (bands := self._next_bands(is_transposed)) is None:
+            return None
+        solver = StagedSolver.of(self._executor, self._factors, self._tree, bands, is_transposed)
+        if solver:
+            return self._staged.setdefault(is_transposed, solver)
+        thinner = max(bands.thicknesses) // _THINNING
+        self._bands[is_transposed] = self._cut(thinner) if thinner > 1 else None
+        return None
 
     def level_solver(self, trans: str, dtype: np.dtype) -> Substitutions:
         """A new one, which substitutes level by level."""

@@ -34,7 +34,6 @@ class Costs(NamedTuple):
     host_byte: float
     host_column_byte: float
     staged_launch: float
-    staged_byte: float
     staged_column_byte: float
     level_call: float
     level_trip: float
@@ -50,9 +49,9 @@ class Costs(NamedTuple):
         return self.host_call + columns * size.rows * self.host_row + values * a_byte
 
     def staged(self, size: Size, work: Work, columns: int) -> float:
-        read = work.entries * size.entry_bytes
-        a_group = work.launches * self.staged_launch + read * self.staged_byte
-        return ceil_div(columns, MAX_COLUMNS) * a_group + columns * read * self.staged_column_byte
+        launches = ceil_div(columns, MAX_COLUMNS) * work.launches
+        read = columns * work.entries * size.entry_bytes
+        return launches * self.staged_launch + read * self.staged_column_byte
 
     def by_levels(self, size: Size, trips: int, columns: int, compute_units: int) -> float:
         """Each column takes a block of its own."""
@@ -65,18 +64,18 @@ class Costs(NamedTuple):
         return self.analysis_call + size.rows * self.analysis_row + read * self.analysis_byte
 
 
+# By `python -m bench.factor_costs`, on an H200 with a Xeon.
 FITTED = Costs(
-    host_call=5e-5,
-    host_row=2e-8,
-    host_byte=8e-11,
-    host_column_byte=8e-11,
-    staged_launch=5e-6,
-    staged_byte=4e-13,
-    staged_column_byte=1e-13,
-    level_call=2e-4,
-    level_trip=1.5e-6,
-    level_column_byte=4e-12,
-    analysis_call=5e-3,
-    analysis_row=2e-7,
-    analysis_byte=8e-10,
+    host_call=1.4e-4,
+    host_row=3.4e-8,
+    host_byte=2.6e-10,
+    host_column_byte=1.5e-10,
+    staged_launch=1.3e-5,
+    staged_column_byte=2.3e-13,
+    level_call=0,
+    level_trip=1.1e-6,
+    level_column_byte=7.3e-12,
+    analysis_call=8.9e-3,
+    analysis_row=4.7e-7,
+    analysis_byte=1.2e-9,
 )

@@ -5,13 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from rocmini.runtime.arrays import wide_dtype
 from rocmini.runtime.importing import scipy
 
 _MIN_ROWS = 128  # a smaller matrix has too little fill to pay for the checks
 _MIN_MIRRORED = 0.9  # the share of the entries whose transposed position is stored too
+_CHAIN_ROW_LENGTH = 3  # with no longer rows, there is no fill to save
 _MAX_ROW_LENGTH = 2**15  # minimum degree takes time in proportion to n times the longest row
 _NODE_SIZES = range(2, 7)
 _MAX_PADDING = 1.5  # padding the stencil of a scalar problem about doubles it
+_MIN_HERMITIAN = 0.9  # a smaller Hermitian part says little about the pivots
 _CURVATURE_STEPS = 16
 _MAX_ERROR = 16  # in rounding errors; partial pivoting has 2 to 10
 
@@ -40,31 +43,36 @@ def factorise(
 
 def _suits_diagonal_pivots(matrix: Any) -> bool:
     """Cheap tests, which save a factorisation that `_is_stable` would probably reject."""
-    matrix.sum_duplicates()
-    n, diagonal = matrix.shape[0], abs(matrix.diagonal())
-    if n < _MIN_ROWS or not diagonal.all() or np.diff(matrix.indptr).max() > _MAX_ROW_LENGTH:
+    if (n := matrix.shape[0]) < _MIN_ROWS:
         return False
-    scales = diagonal**-0.5
-    scaled = matrix.copy()
-    scaled.data *= scales[matrix.indices] * np.repeat(scales, np.diff(matrix.indptr))
-    mirror = scaled.T.tocsc()
-    pairs = scaled.multiply(mirror)
-    if pairs.nnz - n < _MIN_MIRRORED * (np.count_nonzero(matrix.data) - n):
+    matrix.sum_duplicates()
+    diagonal, longest = matrix.diagonal(), np.diff(matrix.indptr).max()
+    if not diagonal.all() or not _CHAIN_ROW_LENGTH < longest <= _MAX_ROW_LENGTH:
+        return False
+    scaled = matrix.astype(wide_dtype(matrix.dtype))
+    scaled.data /= diagonal[scaled.indices]
+    # Each entry keeps its sign, and gets the geometric mean of its size and its mirror image's.
+    # This undoes any scaling of the rows or columns of a symmetric matrix.
+    roots = abs(scaled).sqrt()
+    scaled.data /= np.maximum(roots.data, np.finfo(float).tiny)
+    balanced = scaled.multiply(roots.T)
+    if balanced.nnz - n < _MIN_MIRRORED * (np.count_nonzero(matrix.data) - n):
         return False
     # No definite or diagonally dominant matrix has |a_ij a_ji| > |a_ii a_jj|.
-    rounding = np.finfo(matrix.dtype).eps ** 0.5
-    if not abs(pairs.data).max() <= 1 + rounding:
+    rounding = float(np.finfo(matrix.dtype).eps) ** 0.5
+    if not abs(balanced.data).max() <= 1 + rounding:
         return False
-    is_hermitian = abs((scaled - mirror.conj()).data).max(initial=0) <= rounding
-    return not (is_hermitian and _is_indefinite(scaled * scaled[0, 0].real, rounding))
+    hermitian = (balanced + balanced.T.conj(copy=False)) / 2
+    part, whole = (np.vdot(m.data, m.data).real - n for m in (hermitian, balanced))
+    return part < _MIN_HERMITIAN * whole or not _is_indefinite(hermitian, rounding)
 
 
-def _is_indefinite(matrix: Any, rounding: float) -> bool:
+def _is_indefinite(hermitian: Any, rounding: float) -> bool:
     """Whether a few steps of conjugate gradients meet a direction of negative curvature."""
-    residual = np.random.default_rng(0).random(matrix.shape[0]).astype(matrix.dtype)
+    residual = np.random.default_rng(0).random(hermitian.shape[0]).astype(hermitian.dtype)
     direction, size = residual, np.vdot(residual, residual).real
     for _ in range(_CURVATURE_STEPS):
-        product = matrix @ direction + rounding * direction
+        product = hermitian @ direction + rounding * direction
         if (curvature := np.vdot(direction, product).real) < 0:
             return True
         residual = residual - size / curvature * product
@@ -97,5 +105,5 @@ def _is_stable(matrix: Any, factors: Any) -> bool:
     b = matrix @ (signed + np.sign(signed)).astype(matrix.dtype)
     x = factors.solve(b)
     errors = abs(b - matrix @ x) / (abs(matrix) @ abs(x) + abs(b))
-    allowed = _MAX_ERROR + (factors.nnz / n) ** 0.5  # longer rows gather more rounding errors
-    return bool(errors.max() <= allowed * np.finfo(matrix.dtype).eps)
+    terms = factors.nnz / n + np.diff(matrix.indptr)  # long rows gather more rounding errors
+    return bool((errors <= (_MAX_ERROR + terms**0.5) * np.finfo(matrix.dtype).eps).all())

@@ -89,7 +89,7 @@ class StagedSolver:
 
     def _program(self, columns: int) -> Program:
         if columns not in self._programs:
-            steps = [rows.step(self._executor, columns, *rest) for rows, *rest in self._products]
+            steps = [p[0].step(self._executor, columns, *p[1:]) for p in self._products]
             self._programs[columns] = self._executor.bind(steps)
         return self._programs[columns]
 
