@@ -117,8 +117,20 @@ HARD = {
 @pytest.mark.parametrize("name", HARD)
 def test_the_residual_of_a_hard_problem(kernels, rng, staged, name):
     factors = linalg.splu(to_device(kernels, matrix := HARD[name](rng)))
-    with solving_by("stages"):
-        assert_as_accurate_as_scipy(kernels, rng, matrix, factors, "NT"[len(name) % 2])
+    for trans in "NT":
+        with solving_by("stages"):
+            assert_as_accurate_as_scipy(kernels, rng, matrix, factors, trans)
+
+
+def test_a_tiny_pivot_does_not_stop_the_inversion(kernels, rng, staged):
+    """Shift-invert solves with the adjoint just when the shift is an eigenvalue."""
+    matrix = scipy.sparse.csc_array(np.triu(rng.uniform(1, 2, (9, 9))))
+    matrix[8, 8], b = 1e-30, rng.random(9)
+    factors = linalg.SuperLU(reference := scipy.sparse.linalg.splu(matrix), matrix.dtype, HOST)
+    for trans in "NH":
+        with solving_by("stages"):
+            x = kernels.get(factors.solve(kernels.put(b), trans))
+        assert_close(x, reference.solve(b, trans), 100)
 
 
 def test_a_block_that_is_longer_than_two_waves(kernels, rng, monkeypatch):

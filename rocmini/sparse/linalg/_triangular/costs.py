@@ -64,18 +64,18 @@ class Costs(NamedTuple):
         return self.analysis_call + size.rows * self.analysis_row + read * self.analysis_byte
 
 
-# By `python -m bench.factor_costs`, on an H200 with a Xeon.
+# By `python -m bench.factor_costs`, on an H200.
 FITTED = Costs(
-    host_call=1.4e-4,
-    host_row=3.4e-8,
-    host_byte=2.6e-10,
-    host_column_byte=1.5e-10,
-    staged_launch=1.3e-5,
-    staged_column_byte=2.3e-13,
-    level_call=0,
-    level_trip=1.1e-6,
-    level_column_byte=7.3e-12,
-    analysis_call=8.9e-3,
-    analysis_row=4.7e-7,
-    analysis_byte=1.2e-9,
+    host_call=6.2e-5,
+    host_row=2.6e-8,
+    host_byte=1.4e-10,
+    host_column_byte=8.7e-11,
+    staged_launch=9.4e-6,
+    staged_column_byte=2.6e-13,
+    level_call=8.2e-5,
+    level_trip=1e-6,
+    level_column_byte=4.9e-12,
+    analysis_call=6.7e-3,
+    analysis_row=2.9e-7,
+    analysis_byte=7e-10,
 )

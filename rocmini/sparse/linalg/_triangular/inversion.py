@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rocmini.primitives.map import Map
-from rocmini.primitives.reductions import norm2
 from rocmini.primitives.scan import exclusive_scan
 from rocmini.primitives.sort import group_by_key
+from rocmini.primitives.vectors import take
 from rocmini.runtime.arrays import wide_dtype
 from rocmini.runtime.declarations import I32
 from rocmini.runtime.executor import Array, Executor
@@ -22,7 +22,8 @@ from .tree import Links
 
 _THREADS = 128
 _MAX_REFINEMENTS = 2
-_MAX_ERROR = 2.0**-8  # of a probe, in rounding errors; the margin is for other right-hand sides
+_MAX_FIRST_ERROR = 0.1  # beyond it, the rounding errors of each residual would outgrow x
+_MAX_ERROR = 2.0**-10  # of a probe, in rounding errors; the margin is for other right-hand sides
 
 PATH_LENGTHS = Map(
     "path_lengths",
@@ -102,8 +103,14 @@ def invert_bands(
         (inverse.data, *inverse.pattern.arrays),
     )
     lengths = [np.diff(executor.download(arrays[2])) for arrays in matrices]
-    whole = (Rows.between(matrices[i], lengths[i], edges[[0, -1]])[0] for i in (1, 2))
-    if (refinements := _refinements_needed(executor, *whole)) is None:
+    block, inverse_block = (
+        Rows.between(matrices[i], lengths[i], edges[[0, -1]])[0] for i in (1, 2)
+    )
+    # Small pivots act on U's columns as a scaling would, and a scaling does a solve no harm.
+    pivots = abs(executor.download(take(executor, on_paths, paths.starts[:-1]))).astype(float)
+    weights = [np.ones(n)] if is_l else [np.ones(n), pivots]
+    refinements = min(_refinements_needed(executor, block, inverse_block, w) for w in weights)
+    if refinements > _MAX_REFINEMENTS:
         return None
     outside, blocks, inverses = (
         Rows.between(*matrix, edges)[:: 1 if is_lower else -1] for matrix in zip(matrices, lengths)
@@ -135,24 +142,29 @@ def _inverse(executor: Executor, paths: Paths, on_paths: Array) -> Csr:
     return Csr.of(executor, inverse, paths.paths, paths.starts, n, True).where(is_nonzero)
 
 
-def _refinements_needed(executor: Executor, blocks: Rows, inverses: Rows) -> int | None:
+def _refinements_needed(
+    executor: Executor, blocks: Rows, inverses: Rows, weights: np.ndarray
+) -> int:
     """Each pass of a solve multiplies its error by `I - inverses @ blocks`, and so does this.
 
-    Unlike a residual, the result is not masked by the rounding of the solution itself.
+    Unlike a residual, the result is not masked by the rounding of the solution itself. The error
+    is measured with these weights.
     """
-    dtype = blocks.arrays[0].dtype
-    probe = np.random.default_rng(0).uniform(-1, 1, blocks.size).astype(wide_dtype(dtype))
-    slots = {"error": executor.upload(probe), "product": executor.empty(probe.size, probe.dtype)}
+    dtype, n = blocks.arrays[0].dtype, weights.size
     one_pass = executor.bind(
         [
             blocks.step(executor, 1, "error", None, "product"),
             inverses.step(executor, 1, "product", "error", "error", -1),
         ]
     )
-    for refinements in range(_MAX_REFINEMENTS + 1):
-        one_pass(slots)
-        if (error := norm2(slots["error"])) <= _MAX_ERROR * np.finfo(dtype).eps:
-            return refinements
-        if not error < 1:  # the rounding errors of each residual would then outgrow x
-            break
-    return None
+    with np.errstate(all="ignore"):
+        probe = (np.random.default_rng(0).uniform(-1, 1, n) / weights).astype(wide_dtype(dtype))
+        slots = {"error": executor.upload(probe), "product": executor.empty(n, probe.dtype)}
+        for refinements in range(_MAX_REFINEMENTS + 1):
+            one_pass(slots)
+            error = abs(executor.download(slots["error"]) * weights).max()
+            if error <= _MAX_ERROR * np.finfo(dtype).eps:
+                return refinements
+            if not error < _MAX_FIRST_ERROR:
+                break
+    return _MAX_REFINEMENTS + 1

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rocmini.primitives import compressed, reductions, vectors
+from rocmini.primitives import compressed, vectors
 from rocmini.primitives.scan import plan_scan
 from rocmini.primitives.sort import plan_sort
 from rocmini.runtime.arrays import wide_dtype
@@ -36,7 +36,7 @@ def analysis_kernels(dtype: np.dtype, target: Target) -> Iterator[Kernel | Step]
     yield inversion.plan_inverting(dtype, target.wave)
     yield KEEP_ENTRIES.kernel(T=wide, I=I32)
     yield from plan_sort(_MANY, 1, (I32, I32, wide), target)
+    yield vectors.TAKE.kernel(T=dtype, J=I32)
     yield from (plan_band_product(value, target.wave) for value in (dtype, wide))
-    yield reductions.SUM_OF_SQUARES.kernel(np.dtype(float), "scale", R=np.dtype(float))
     yield staged.LOAD_COLUMNS.kernel(layout, T=dtype, S=wide)
     yield staged.STORE_COLUMNS.kernel(layout, T=wide, S=dtype)
