@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from rocmini.runtime.arrays import wide_dtype
+from rocmini.runtime.cards.target import Target
 from rocmini.runtime.declarations import I32, I64, Pointer, Struct
 from rocmini.runtime.executor import Array, Executor
-from rocmini.runtime.integers import ceil_div, ceil_power_of_two
+from rocmini.runtime.integers import ceil_div, ceil_power_of_two, floor_power_of_two
 from rocmini.runtime.spec import Kernel, Step
 
 MAX_COLUMNS = 16  # of a group; it is no more than a wave
@@ -57,19 +58,21 @@ class Rows(NamedTuple):
         fields = np.array([edges[:-1], np.diff(edges), entries, longest])
         return [cls(arrays, *numbers) for numbers in fields.T.tolist()]
 
-    def _lanes(self, columns: int, resident_threads: int) -> int:
+    def _lanes(self, columns: int, target: Target) -> int:
         """More lanes shorten the longest row, and take more rounds of the GPU's threads."""
-        balanced = (self.longest * resident_threads / (2 * _BATCH * self.size * columns)) ** 0.5
-        coalesced = self.entries / (2 * _BATCH * self.size * columns)
+        items, resident = self.size * columns, target.compute_units * _THREADS_PER_UNIT
+        balanced = (self.longest * resident / (2 * _BATCH * items)) ** 0.5
+        coalesced = self.entries / (2 * _BATCH * items)
         wanted = min(max(balanced, coalesced), self.longest / _BATCH, _THREADS // columns)
-        return ceil_power_of_two(int(wanted))
+        fitting = target.max_blocks(_THREADS) * _THREADS // items
+        return min(ceil_power_of_two(int(wanted)), floor_power_of_two(fitting))
 
     def step(
         self, executor: Executor, columns: int, x: str, base: str | None, y: str, sign: int = 1
     ) -> Step:
         """`y = base + sign * (rows @ x)`, between slots. `columns` is a power of two."""
         (data, indices, indptr), target = self.arrays, executor.target
-        lanes = self._lanes(columns, target.compute_units * _THREADS_PER_UNIT)
+        lanes = self._lanes(columns, target)
         band = executor.packed(
             _band(data.dtype),
             data=data,
