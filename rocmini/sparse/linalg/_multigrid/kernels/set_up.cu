@@ -67,13 +67,15 @@ DEVICE double asymmetry(const Row& row, bool allows_symmetric) {
   });
 }
 
-// A NaN or an infinity fails the comparison.
+// A NaN or an infinity fails a comparison.
 DEVICE bool is_dominant(const Row& row, double sign, double noise) {
-  return 0 >= row.total<double>([&](i64, i64 column, Wide a) {
-    const double own = column == row.number ? -sign * real_part(a) * (1 + noise) : size_of(a);
-    const double skew = size_of(a - conjugate(column == row.number ? a : mirrored(row, column)));
-    return own + (skew <= noise * size_of(a) ? 0 : __builtin_huge_val());
+  int skewed = 0;
+  const double excess = row.total<double>([&](i64, i64 column, Wide a) {
+    const bool is_own = column == row.number;
+    skewed += !(size_of(a - conjugate(is_own ? a : mirrored(row, column))) <= noise * size_of(a));
+    return is_own ? -sign * real_part(a) * (1 + noise) : size_of(a);
   });
+  return sum_lanes(skewed, row.lanes) == 0 && excess <= 0;
 }
 
 DEVICE void run(i64 job, const Row& row, const Given& given) {
