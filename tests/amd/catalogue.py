@@ -47,8 +47,9 @@ from rocmini.sparse._spmv.update import Variant
 from rocmini.sparse.linalg._basis.basis import plan_combine, plan_gram, plan_project, plan_subtract
 from rocmini.sparse.linalg._krylov import bicgstab, cg, cgs, golub_kahan, minres
 from rocmini.sparse.linalg._krylov.stages import Preconditioner, SumStage, plan_stage
-from rocmini.sparse.linalg._multigrid.cycle import plan_relaxing
-from rocmini.sparse.linalg._multigrid.rows import plan_set_up
+from rocmini.sparse.linalg._multigrid.cycle import BLOCK_COLUMNS, plan_relaxing
+from rocmini.sparse.linalg._multigrid.prolongation import plan_orthonormalizing
+from rocmini.sparse.linalg._multigrid.rows import Job, ReductionJob, SystemJob, plan_set_up
 from rocmini.sparse.linalg._triangular.band_products import plan_band_product
 from rocmini.sparse.linalg._triangular.incomplete import plan_factoring
 from rocmini.sparse.linalg._triangular.inversion import plan_inverting
@@ -400,8 +401,16 @@ CATALOGUE = {
     "multigrid": lambda target: [
         plan_relaxing(*types) for types in ((F64, F64, I32), (F32, C128, I32), (C64, C128, I64))
     ],
+    "multigrid blocks": lambda target: [
+        plan_relaxing(*types, BLOCK_COLUMNS) for types in ((F64, F64, I32), (C128, C128, I64))
+    ],
     "multigrid set-up": lambda target: [
-        plan_set_up(*types, target.wave) for types in ((F32, I32), (C128, I64))
+        plan_set_up(jobs, *types, target.wave)
+        for jobs in (Job, SystemJob, ReductionJob)
+        for types in ((F32, I32), (C128, I64))
+    ],
+    "multigrid modes": lambda target: [
+        plan_orthonormalizing(*types, target.wave) for types in ((F32, I32), (C128, I64))
     ],
     "non-uniform FFT": lambda target: [
         kernel

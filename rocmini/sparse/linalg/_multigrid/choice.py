@@ -23,7 +23,7 @@ from .survey import check_entries, is_convective, is_dominant_and_hermitian, is_
 _CYCLES, _RATED_CYCLES = 12, 3
 _VANISHED = 1e-5  # relative to the first correction. Later ones may be mere rounding
 # The rates that are good enough to end the search.
-_QUICK, _STEADY, STABLE = 0.7, 0.75, 1.01
+_STEADY, STABLE = 0.75, 1.01
 # On closed streamlines with hardly any diffusion, AIR overshoots unless it is very accurate.
 # Without lumping its coarse matrices are too stiff, which is slower but safer.
 _ATTEMPTS = [
@@ -72,7 +72,7 @@ def _best(candidates: Iterator[tuple[Hierarchy, float]]) -> tuple[Hierarchy, flo
     for hierarchy, enough in candidates:
         tried.append((hierarchy, _rate(hierarchy.levels)))
         tried = [
-            min(tried, key=lambda t: (t[1] > STABLE, t[0].has_stalled and t[1] > _QUICK, t[1]))
+            min(tried, key=lambda t: (t[1] > STABLE, t[0].has_stalled and t[1] > _STEADY, t[1]))
         ]
         del hierarchy  # before the next is built
         if tried[0][1] <= enough:
@@ -87,12 +87,7 @@ def _candidates(
     is_system = space.nodes is not None
     is_deferred = has_flow and not is_system
     for reused in [] if is_deferred else [None] if known is None else [known, None]:
-        if is_system:
-            yield (hierarchy := by_aggregation(A, space, reused)), _QUICK
-            yield hierarchy.as_w_cycle(), STABLE
-            del hierarchy
-        else:
-            yield by_aggregation(A, space, reused), STABLE if is_symmetric else _STEADY
+        yield by_aggregation(A, space, reused), STABLE if is_symmetric or is_system else _STEADY
     if is_system:
         yield by_aggregation(A, space, is_cautious=True), STABLE
     if not is_symmetric:

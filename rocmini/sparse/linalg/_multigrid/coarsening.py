@@ -51,14 +51,15 @@ class Space(NamedTuple):
 
     modes: Array
     nodes: Nodes | None
+    is_coarse: bool = False
 
 
 def coarsening_of(A: Csr, scales: Array, space: Space) -> tuple[Coarsening, Space] | None:
     """Also returns the coarse level's space. It is None if coarsening stalls."""
-    backend, (modes, nodes) = A.backend, space
+    backend, (modes, nodes, is_coarse) = A.backend, space
     if nodes:
         graph, filter = A, None
-        group, count = aggregates_of(strong_nodes(A, scales, nodes))
+        group, count = aggregates_of(strong_nodes(A, scales, nodes, is_coarse))
         group = aggregates_of_rows(backend, group, nodes.of_rows, scales)
     else:
         filter = Filter(is_strong := strong_entries(A, scales, modes[0]), modes[0])
@@ -66,7 +67,8 @@ def coarsening_of(A: Csr, scales: Array, space: Space) -> tuple[Coarsening, Spac
     T, coarse_modes, columns = tentative_prolongator(backend, group, count, modes)
     if not 0 < T.shape[1] <= _STALLED * A.shape[0]:
         return None
-    space = Space(coarse_modes, nodes and Nodes.numbered(backend, columns, len(modes), count + 1))
+    coarse_nodes = nodes and Nodes.numbered(backend, columns, len(modes), count + 1)
+    space = Space(coarse_modes, coarse_nodes, is_coarse=True)
     smoothed = product_pattern(backend, graph.pattern, T.pattern)
     del graph, group  # the products that follow are the peak of memory
     budget = _PRODUCTS_PER_ENTRY * len(modes) * A.data.size + _SMALL_PRODUCT

@@ -15,7 +15,7 @@ from .rows import lanes_for
 
 _THREADS = 256
 _MAX_ENTRIES_PER_LANE = 256  # with longer rows, the load-balanced product is used
-_COLUMNS = 2  # of a block, for each lane
+BLOCK_COLUMNS = 2  # of a block, for each lane
 
 
 @functools.cache
@@ -60,7 +60,7 @@ class Relaxer:
         if like.ndim == 1:
             y, width, columns, shares = backend.empty(rows, dtype), 1, 1, 1
         else:
-            y, columns = backend.empty((rows, width := like.shape[1]), dtype), _COLUMNS
+            y, columns = backend.empty((rows, width := like.shape[1]), dtype), BLOCK_COLUMNS
             shares = ceil_div(width, columns)
             lane_bits = max(0, lane_bits + 1 - shares.bit_length())
         if x is None or self._balanced is not None:

@@ -1,5 +1,6 @@
 """Builds the levels by either method, down to one that is small enough to invert."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,8 @@ DENSE_ROWS = 128
 _MAX_LEVELS = 40
 _ROUNDING = 16  # in eps: the error of a coarse entry, relative to the terms that it sums
 _SCALAR_DEGREE, _SYSTEM_DEGREE = 2, 4
-_SHRINKAGE = 3  # in rows. A level that shrinks less is too costly to visit twice
+# A system's cycle visits a level twice if it has this much fewer rows, up to a total of visits.
+_SHRINKAGE, _MAX_VISITS = 3, 4
 # Limits on AIR, for each entry of A, with an allowance for small matrices.
 _PRODUCTS_PER_ENTRY, _MAX_COMPLEXITY, _FEW_ENTRIES = 512, 48, 2**15
 
@@ -32,15 +34,6 @@ class Hierarchy(NamedTuple):
     @property
     def has_stalled(self) -> bool:
         return self.levels[-1].inverse is None
-
-    def as_w_cycle(self) -> "Hierarchy":
-        def visited(level: Level, following: Level) -> Level:
-            shrinks = level.A.matrix.shape[0] >= _SHRINKAGE * following.A.matrix.shape[0]
-            return level._replace(visits=2 if shrinks and not following.inverse else 1)
-
-        levels = [*map(visited, self.levels, self.levels[1:]), self.levels[-1]]
-        is_new = any(level.visits > 1 for level in levels)
-        return self._replace(method=self.method + ", in a W-cycle" * is_new, levels=levels)
 
 
 def by_aggregation(
@@ -71,7 +64,10 @@ def by_aggregation(
             levels.append(level)
             return built
         P, R, A = coarsening.galerkin(A, scales, weights)
-        levels.append(level._replace(P=Relaxer(P), R=Relaxer(R)))
+        is_cheap = DENSE_ROWS < A.shape[0] <= P.shape[0] / _SHRINKAGE
+        may_repeat = is_system and math.prod(above.visits for above in levels) < _MAX_VISITS
+        visits = 2 if is_cheap and may_repeat else 1
+        levels.append(level._replace(P=Relaxer(P), R=Relaxer(R), visits=visits))
         coarsenings.append(coarsening)
         sizes = _coarse_sizes(R, sizes)
     levels.append(_coarsest(A, sizes, noise))

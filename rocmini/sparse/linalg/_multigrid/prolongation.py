@@ -30,6 +30,8 @@ from .rows import (
 from .smoothing import l1_weights
 
 DAMPING = 1.5  # on a spectrum that the weights keep within 1
+# In eps. What cancels to noise is set to zero, or it would take up entries of the prolongator.
+_NOISE, _DEPENDENT = 32, 1000
 
 ENTRIES = Map(
     "multigrid_entries",
@@ -85,13 +87,13 @@ def _orthonormalize(members: Csr, basis: Array) -> tuple[Array, Array]:
     (backend, group, pattern), groups, (width, rows) = members, members.shape[0], basis.shape
     factors = backend.xp.zeros((width, groups, width), basis.dtype)
     is_kept = backend.empty((groups, width), bool)
-    limit = np.float64(1000 * np.finfo(basis.dtype).eps) ** 2
+    noise, limit = (np.array([_NOISE, _DEPENDENT], float) * np.finfo(basis.dtype).eps) ** 2
     if isinstance(backend, Executor):
         lanes = lanes_with_hubs(members)
         backend.launch(
             plan_orthonormalizing(basis.dtype, pattern.indices.dtype, backend.target.wave),
             ceil_div(groups * lanes, THREADS),
-            *(*pattern.arrays, groups, lanes.bit_length() - 1, width, rows, limit),
+            *(*pattern.arrays, groups, lanes.bit_length() - 1, width, rows, noise, limit),
             *(basis, factors, is_kept),
         )
         return factors, is_kept
@@ -99,12 +101,15 @@ def _orthonormalize(members: Csr, basis: Array) -> tuple[Array, Array]:
     def dot(x: Array, y: Array) -> Array:
         return reduce_rows(members, (x.conj() * y.astype(wide_dtype(y.dtype)))[pattern.indices])
 
+    def unless_noise(x: Array, scale: Array) -> Array:
+        return x * (abs(x) ** 2 > noise * scale)
+
     basis *= group > 0
     for j, mode in enumerate(basis):
         before = dot(mode, mode).real
-        for i in [*range(j)] * 2:  # twice makes them orthogonal to rounding
-            mode -= (overlap := dot(basis[i], mode))[group] * basis[i]
-            factors[j, :, i] += overlap
+        for i, earlier in enumerate(basis[:j]):
+            factors[j, :, i] = overlap = unless_noise(dot(earlier, mode), before)
+            mode[...] = unless_noise(mode - overlap[group] * earlier, abs(mode) ** 2)
         factors[j, :, j] = length = np.sqrt(square := dot(mode, mode).real)
         is_kept[:, j] = square > limit * before
         mode *= reciprocals(np, length, is_kept[:, j])[group]

@@ -38,12 +38,12 @@ def coupled_scales(A: Csr, scales: Array) -> Array:
     return scales * (reduce_rows(A, _scaled(A, scales)) > 1 + _LOOSE)
 
 
-def strong_nodes(A: Csr, scales: Array, nodes: Nodes) -> Csr:
+def strong_nodes(A: Csr, scales: Array, nodes: Nodes, is_coarse: bool) -> Csr:
     """The graph of the nodes' strong connections, with its diagonal.
 
-    A coupling is the Frobenius norm of a block, relative to the two diagonal blocks. The threshold
-    is the node's strongest coupling: about 1/4 on a regular mesh, and 1/2 across thin elements,
-    whose false couplings are the larger.
+    A coupling is the Frobenius norm of a block, relative to the two diagonal blocks. On the mesh,
+    the threshold is the node's strongest coupling: about 1/4 among regular elements, and 1/2 across
+    thin ones, whose false couplings are larger. Coarse levels have wide stencils, and take 1/2.
     """
     backend, limit = A.backend, _MAX_NODE_THRESHOLD**2  # since the couplings stay squared
     if isinstance(backend, Executor):
@@ -55,11 +55,12 @@ def strong_nodes(A: Csr, scales: Array, nodes: Nodes) -> Csr:
     del data, row, column
     scales = scales_of(blocks)
     if isinstance(backend, Executor):
-        graph = run_on_entries(SystemJob.NODE_STRENGTH, blocks, bool, limit, scales=scales)
+        job = SystemJob.NODE_STRENGTH
+        graph = run_on_entries(job, blocks, bool, limit, count=int(is_coarse), scales=scales)
         return graph.where(graph.data)
     is_diagonal = (row := rows_of(blocks)) == blocks.pattern.indices
     strongest = reduce_rows(blocks, sizes := _scaled(blocks, scales) * ~is_diagonal, np.maximum)
-    cutoff = strongest * np.minimum(strongest, limit)
+    cutoff = strongest * (limit if is_coarse else np.minimum(strongest, limit))
     return blocks.where(is_diagonal | ((sizes > 0) & (sizes >= cutoff[row])))
 
 

@@ -1,9 +1,11 @@
-// Gram-Schmidt on the modes of each aggregate, in place. A group of 2^lane_bits lanes shares an
+// Modified Gram-Schmidt on each aggregate's modes, in place. A group of 2^lane_bits lanes shares an
 // aggregate, and each lane keeps to its own rows. Aggregate 0, the rows left over, is skipped.
 #include "sparse/linalg/_problem/kernels/scalars.cuh"
 
+DEVICE double squared(Wide x) { return real_part(conjugate(x) * x); }
+
 KERNEL(const Index* __restrict__ order, const Index* __restrict__ edges, i64 groups, i64 lane_bits,
-       i64 width, i64 rows, double limit, Value* basis, Value* factors,
+       i64 width, i64 rows, double noise, double limit, Value* basis, Value* __restrict__ factors,
        bool* __restrict__ is_kept) {
   const int lanes = 1 << lane_bits, lane = threadIdx.x & (lanes - 1);
   const i64 group = grid_thread(THREADS) >> lane_bits;
@@ -15,17 +17,21 @@ KERNEL(const Index* __restrict__ order, const Index* __restrict__ edges, i64 gro
       sum = sum + conjugate(Wide(x[order[at]])) * Wide(y[order[at]]);
     return shuffle_from(sum_lanes(sum, lanes), threadIdx.x % WAVE - lane);
   };
+  const auto unless_noise = [&](Wide x, double scale) {
+    return x * double(squared(x) > noise * scale);
+  };
   for (i64 j = 0; j < width; j++) {
     Value *mode = basis + j * rows, *factor = factors + (j * groups + group) * width;
     const double before = real_part(dot(mode, mode));
-    for (int pass = 0; pass < 2; pass++)  // twice makes them orthogonal to rounding
-      for (i64 i = 0; i < j; i++) {
-        const Value* earlier = basis + i * rows;
-        const Wide overlap = dot(earlier, mode);
-        for (i64 at = first; at < end; at += lanes)
-          mode[order[at]] = Value(Wide(mode[order[at]]) - overlap * Wide(earlier[order[at]]));
-        if (writes) factor[i] = Value(Wide(factor[i]) + overlap);
+    for (i64 i = 0; i < j; i++) {
+      const Value* earlier = basis + i * rows;
+      const Wide overlap = unless_noise(dot(earlier, mode), before);
+      for (i64 at = first; at < end; at += lanes) {
+        const Wide item = Wide(mode[order[at]]), rest = item - overlap * Wide(earlier[order[at]]);
+        mode[order[at]] = Value(unless_noise(rest, squared(item)));
       }
+      if (writes) factor[i] = Value(overlap);
+    }
     const double square = j ? real_part(dot(mode, mode)) : before, length = square_root(square);
     const double inverse = square > limit * before ? 1 / length : 0;
     for (i64 at = first; at < end; at += lanes)

@@ -1,4 +1,4 @@
-// The steps of smoothed aggregation for a system of equations, which has several unknowns at a node.
+// The steps of smoothed aggregation for a system, which has several unknowns at a node.
 #include "sparse/linalg/_multigrid/kernels/row.cuh"
 
 DEVICE bool ignores_translations(const Row& row, u32 count, u32 stride, double tolerance) {
@@ -19,11 +19,12 @@ DEVICE double scaled(const Row& row, i64 column, Wide a) {
   return size_of(a) * row.scale(row.number) * row.scale(column);
 }
 
-DEVICE void find_strong(const Row& row, double limit) {
+DEVICE void find_strong(const Row& row, double limit, bool is_coarse) {
   const auto coupling = [&](i64, i64 column, Wide a) {
     return column == row.number ? 0.0 : scaled(row, column, a);
   };
-  const double strongest = row.largest(coupling), cutoff = strongest * smaller(strongest, limit);
+  const double strongest = row.largest(coupling);
+  const double cutoff = strongest * (is_coarse ? limit : smaller(strongest, limit));
   row.for_entries([&](i64 at, i64 column, Wide a) {
     const double size = coupling(at, column, a);
     static_cast<bool*>(row.out)[at] = column == row.number || (size > 0 && size >= cutoff);
@@ -45,7 +46,7 @@ DEVICE void run(i64 job, const Row& row, const Given& given) {
         return scaled(row, column, a) * scaled(row, column, a);
       });
     case NODE_STRENGTH:
-      return find_strong(row, factor);
+      return find_strong(row, factor, given.count);
     case JACOBI_WEIGHTS:
       return row.store(Value(row.inverse_diagonal(row.number) * factor));
     case JACOBI_STEP: {
