@@ -230,6 +230,11 @@ def saddle(penalty):
     return scipy.sparse.block_array([[poisson(12), difference.T], [difference, corner]])
 
 
+def with_a_rail(n=3000):
+    spokes = np.full((1, n), -0.5)
+    return scipy.sparse.block_array([[shifted(laplacian(n), -1), spokes.T], [spokes, [[n]]]])
+
+
 def with_a_small_pivot():
     """Only a factorisation shows it."""
     rng, ring = np.random.default_rng(0), np.subtract.outer(range(7), range(7)) % 7
@@ -264,6 +269,7 @@ def test_a_symmetric_pattern_gets_less_fill(rng, matrix):
         (diagonal(np.linspace(1, 2, 400)) @ shifted(poisson(20), 2), {}, 1),
         (scipy.sparse.triu(poisson(20)), {}, 1),
         (laplacian(400), {}, 1),
+        (with_a_rail(), {}, 1),
         (poisson(20), {"permc_spec": "COLAMD"}, 1),
         (poisson(20), {"diag_pivot_thresh": 1}, 1),
         (poisson(20), {"options": {"ColPerm": "NATURAL"}}, 1),

@@ -37,8 +37,8 @@ PROBLEMS = {
     "Neumann": (lambda rng: (meshes.diffusion((36, 36), is_grounded=False), None), 14),
     "graph": (lambda rng: (graph(rng, 1500), None), 30),
     "Dirichlet rows": (lambda rng: (meshes.with_fixed_rows(36), None), 10),
-    "a breeze": (lambda rng: (meshes.convection(36, 2), None), 12),
-    "convection": (lambda rng: (meshes.convection(36), None), 6),
+    "convection": (lambda rng: (meshes.convection(36), None), 12),
+    "a gale": (lambda rng: twisted(meshes.convection(30, 3000)), 6),
     "elasticity": (lambda rng: meshes.elasticity(20), 15),
     "complex": (lambda rng: twisted(meshes.diffusion((30, 30))), 14),
 }
@@ -51,11 +51,11 @@ def test_few_iterations(where, rng, name):
     M = amg(to_device(where, A), near_nullspace=modes)
     x, info = M.solve(where.put(b), rtol=1e-8, maxiter=limit)
     assert info == 0 and np.linalg.norm(A @ where.get(x) - b) <= 1e-8 * np.linalg.norm(b)
-    assert ("AIR" in str(M)) == (name == "convection") and "stalled" not in str(M)
+    assert ("AIR" in str(M)) == (name == "a gale") and "stalled" not in str(M)
     assert 1 < M.operator_complexity < (4 if "AIR" in str(M) else 2.2)
 
 
-@pytest.fixture(scope="module", params=["graph", "convection", "elasticity", "complex"])
+@pytest.fixture(scope="module", params=["graph", "convection", "a gale", "elasticity", "complex"])
 def on_the_host(request):
     """Of module scope, so that it is built before any emulator is on."""
     A, modes = PROBLEMS[request.param][0](rng := np.random.default_rng(0))
@@ -97,9 +97,8 @@ def test_the_scale_of_a_mode_does_not_matter(where):
     assert tiny == plain
 
 
-@pytest.mark.parametrize("peclet", [1, 20])
-def test_the_adjoint(where, rng, peclet):
-    A, modes = twisted(meshes.convection(15, peclet))
+def test_the_adjoint(where, rng):
+    A, modes = twisted(meshes.convection(15))
     M, (x, y) = amg(to_device(where, A), near_nullspace=modes), random(rng, (2, 225), "D")
     image = where.get(M @ where.put(x))
     assert_close(np.vdot(where.get(M.rmatvec(where.put(y))), x), np.vdot(y, image), 1000)

@@ -11,6 +11,8 @@ from bench import elements, meshes
 from rocmini import sparse
 from rocmini.sparse.linalg import amg
 from rocmini.sparse.linalg._multigrid import smoothing
+from rocmini.sparse.linalg._multigrid.convergence import rate_of
+from rocmini.sparse.linalg._multigrid.cycle import Level, Relaxer
 from tests.support import assert_close, assert_same_bits, random, random_view
 
 from .problems import to_device
@@ -81,11 +83,11 @@ def test_a_solid_with_dirichlet_rows(where, rng):
 
 
 FLOWS = {
-    "upwinding": lambda: meshes.convection(20, 1e4),
+    "upwinding": lambda: meshes.convection(26, 1e4),
     "a vortex": lambda: elements.streamline_diffusion(22, jitter=0.25),
     "along the grid": lambda: elements.streamline_diffusion(22, 1e-6, lambda x, y: (0, 1)),
-    "three dimensions": lambda: elements.streamline_diffusion(9, dimensions=3),
-    "complex": lambda: meshes.convection(20, 300) * (1 - 2j),
+    "three dimensions": lambda: elements.streamline_diffusion(10, 1e-5, lambda x, y, z: (y, -x, 0.1), 3),
+    "complex": lambda: meshes.convection(26, 3000) * (1 - 2j),
 }
 
 
@@ -120,7 +122,7 @@ def test_iterations_do_not_grow(rng):
 
 
 def test_air_is_tightened_on_closed_streamlines(where, rng):
-    M = amg(to_device(where, A := elements.streamline_diffusion(40, 1e-9)))
+    M = amg(to_device(where, A := elements.streamline_diffusion(34, 1e-9)))
     assert "tolerance of 0.01\n" not in str(M) and "diverges" not in str(M)
     assert_solves(where, rng, A, M, 12)
 
@@ -142,11 +144,43 @@ def test_an_indefinite_matrix_is_reported(where):
     assert [warning.filename for warning in seen] == [__file__] * 2 and "diverges" in str(M)
 
 
+def test_a_barely_indefinite_solid_is_reported(where):
+    A, modes = beam(poisson_ratio=0.49)
+    shift = 3 * np.linalg.eigvalsh(A.toarray())[0] * scipy.sparse.eye_array(len(modes))
+    with pytest.warns(RuntimeWarning, match="no cycle that converges"):
+        amg(to_device(where, A - shift), near_nullspace=modes)
+
+
+def test_an_oscillating_error_is_not_taken_for_a_falling_one(where, rng):
+    """One pair of eigenvalues, of size 1.2, turns the error through a long and thin ellipse."""
+    for angle in rng.uniform(0.1, 1, 4):
+        c, s = 1.2 * np.cos(angle), 1.2 * np.sin(angle)
+        dense = np.eye(2) - [[c, -30 * s], [s / 30, c]]
+        A, one = (Relaxer(to_device(where, m)._stored()) for m in (dense, np.eye(2)))
+        assert rate_of([Level(A, [], [], inverse=one)], False) > 1.05
+
+
+@pytest.mark.parametrize("up", [0.51, 0.52])
+def test_the_rounding_of_a_singular_flow_is_not_inverted(rng, up):
+    """On the host, since it takes many levels."""
+    rates = scipy.sparse.diags_array([1 - up, up], offsets=[-1, 1], shape=(30000, 30000))
+    A = sparse.csr_array(scipy.sparse.diags_array(rates.sum(1)) - rates, device="cpu")
+    assert amg(A).solve(A @ random(rng, 30000, "d"), rtol=1e-7, maxiter=20)[1] == 0
+
+
+def test_a_random_graph_keeps_to_aggregation(where, rng):
+    links = np.arange(600).repeat(5), rng.integers(0, 600, 3000)
+    A = scipy.sparse.eye_array(600) - 0.17 * scipy.sparse.coo_array((np.ones(3000), links)).T
+    assert str(M := amg(to_device(where, A))).startswith("smoothed aggregation\n")
+    assert_solves(where, rng, A, M, 8)
+
+
 def test_an_update_follows_the_wind(where, rng):
-    M = amg(to_device(where, meshes.diffusion((20, 20))))
-    flow = meshes.convection(20, 900)
-    for A in (flow, flow.T, meshes.diffusion((20, 20))):
+    M = amg(to_device(where, meshes.diffusion((26, 26))))
+    flow = meshes.convection(26, 9000)
+    for A in (flow, flow.T, meshes.diffusion((26, 26))):
         M.update(A)
+        assert ("AIR" in str(M)) == (abs(A - A.T).max() > 0)
         assert_solves(where, rng, A, M, 12)
 
 
@@ -159,12 +193,12 @@ def test_an_update_keeps_a_solids_aggregates(where, rng):
 
 
 def test_a_hub_in_a_flow(where, rng):
-    A, spokes = meshes.convection(30, 300), np.full((1, 900), -0.5)
+    A, spokes = meshes.convection(30, 9000), np.full((1, 900), -0.5)
     A = scipy.sparse.block_array(
         [[A + scipy.sparse.eye_array(900) / 2, spokes.T], [spokes, [[451]]]]
     )
     M = amg(to_device(where, A))
-    assert M.operator_complexity < 4
+    assert "AIR" in str(M) and M.operator_complexity < 4
     assert_solves(where, rng, A, M, 12)
 
 
@@ -172,6 +206,7 @@ def test_a_hub_in_a_flow(where, rng):
 @pytest.mark.parametrize("dtype", ["f", "D"])
 def test_blocks_adjoints_and_pickles(where, rng, make, dtype):
     M = amg(to_device(where, make().astype(dtype)))
+    assert ("AIR" in str(M)) == (make is FLOWS["a vortex"])
     X, y = random_view(rng, (M.shape[0], 7), dtype), random(rng, M.shape[0], dtype)
     M @ where.put(y)
     with rocmini.profile() as one:

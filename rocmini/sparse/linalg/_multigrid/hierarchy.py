@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rocmini.primitives.vectors import ramp
 from rocmini.runtime.executor import Array, Executor
 from rocmini.sparse._storage.entries import Csr
 
 from .coarsening import Coarsening, Space, coarsening_of
 from .cycle import Level, Relaxer
-from .reduction import Accuracy, reduced_level
+from .reduction import Accuracy, inherited_sizes, reduced_level
 from .rows import Job, reduce_rows, run_on_rows
 from .smoothing import chebyshev, jacobi_weights, l1_weights, scales_of
 from .strength import coupled_scales
@@ -23,7 +22,7 @@ _SCALAR_DEGREE, _SYSTEM_DEGREE = 2, 4
 # A system's cycle visits a level twice if it has this much fewer rows, up to a total of visits.
 _SHRINKAGE, _MAX_VISITS = 3, 4
 # Limits on AIR, for each entry of A, with an allowance for small matrices.
-_PRODUCTS_PER_ENTRY, _MAX_COMPLEXITY, _FEW_ENTRIES = 512, 48, 2**15
+_PRODUCTS_PER_ENTRY, _MAX_COMPLEXITY, _FEW_ENTRIES = 512, 40, 2**15
 
 
 class Hierarchy(NamedTuple):
@@ -78,16 +77,16 @@ def by_reduction(A: Csr, mode: Array | None, accuracy: Accuracy) -> Hierarchy:
     method = f"approximate ideal restriction (AIR), to a tolerance of {accuracy.tolerance:g}"
     built = Hierarchy(method + ", without lumping" * (not accuracy.lumps), [])
     levels, info, entries = built.levels, np.finfo(A.data.dtype), A.data.size + _FEW_ENTRIES
-    # A coarse equation is a sum of equations whose diagonal is 1, and carries their rounding.
-    sizes, noise, room = _diagonal_sizes(A), float(info.eps) ** 0.6, _MAX_COMPLEXITY * entries
+    # The noise allows for the rounding of many levels.
+    sizes, noise, room = _diagonal_sizes(A), float(info.eps) ** 0.5, _MAX_COMPLEXITY * entries
     while A.shape[0] > DENSE_ROWS:
         room -= A.data.size
         budget = _PRODUCTS_PER_ENTRY * entries if room > 0 and len(levels) + 1 < _MAX_LEVELS else 0
         level, coarse = reduced_level(A, scales_of(A, sizes, noise), mode, accuracy, budget)
         levels.append(level)
-        if coarse is None:
+        if coarse is None or level.R is None:
             return built
-        A, mode, sizes = coarse, None, ramp(A.backend, coarse.shape[0], info.dtype, 1, 0)
+        A, mode, sizes = coarse, None, inherited_sizes(level.R.matrix, sizes)
     levels.append(_coarsest(A, sizes, noise))
     return built
 

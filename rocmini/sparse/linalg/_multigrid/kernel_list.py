@@ -61,14 +61,13 @@ def trial_kernels(dtype: np.dtype, index: np.dtype, target: Target) -> Iterator[
     """What a matrix adds that is not plainly semidefinite."""
     yield plan_set_up(SystemJob, dtype, index, target.wave)
     yield aggregation.NOISE.kernel("unit", T=dtype)
+    yield reductions.SUM_OF_PRODUCTS.kernel(np.dtype(float), R=np.finfo(dtype).dtype)
 
 
 def system_kernels(dtype: np.dtype, index: np.dtype, target: Target) -> Iterator[Kernel | Step]:
     """What aggregation by nodes adds."""
-    real = np.finfo(dtype).dtype
     yield nodes.TRANSLATIONS.kernel("rows stride count", T=dtype)
     yield nodes.DIGITS.kernel("stride count", I=I32)
-    yield reductions.SUM_OF_PRODUCTS.kernel(np.dtype(float), R=real)
     yield from plan_sort(_MANY, 1, (I32, I32, index), target)
     yield MARK_LEADERS.kernel(I=I32, J=I32)
     yield KEEP_LEADERS.kernel("entries", I=I32, J=I32, W=index)

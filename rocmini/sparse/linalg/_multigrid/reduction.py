@@ -27,6 +27,7 @@ _DECAY = 0.4  # of the entries that each sweep adds to the restriction, as a rul
 _THINNING = 0.3  # times the tolerance, relative to a row's strongest coupling
 _INTERPOLATED = 0.205  # relative to a row's strongest coarse neighbour
 _DAMPING = 0.6  # keeps the spectrum of a sweep over all points within 1 / 0.6
+_USUAL_CANCELLATION = 8  # in a coarse diagonal entry
 
 
 class Accuracy(NamedTuple):
@@ -67,6 +68,18 @@ def reduced_level(
     if (coarse := product(R, product(A, P))) is None:
         return level, None
     return level._replace(P=Relaxer(P), R=Relaxer(R)), _thinned(coarse, accuracy)
+
+
+def inherited_sizes(R: Csr, sizes: Array) -> Array:
+    """The size of the terms whose rounding a coarse equation carries.
+
+    It sums equations whose diagonal is 1. One that had nearly cancelled was scaled up for that.
+    """
+    factor = 1 / _USUAL_CANCELLATION
+    if isinstance(R.backend, Executor):
+        return run_on_rows(ReductionJob.INHERITED_SIZES, R, sizes.dtype, factor, sizes=sizes)
+    largest = reduce_rows(R, abs(R.data) * sizes[R.pattern.indices], np.maximum)
+    return np.maximum(1, factor * largest)
 
 
 def _mode_or_ones(scales: Array, mode: Array | None) -> Array:

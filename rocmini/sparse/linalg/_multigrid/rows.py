@@ -50,6 +50,7 @@ class ReductionJob(IntEnum):
     THINNED = 7
     FINE_WEIGHTS = 8
     DAMPED_WEIGHTS = 9
+    INHERITED_SIZES = 10
 
 
 _FILES = {Job: "set_up", SystemJob: "system_set_up", ReductionJob: "reduction_set_up"}

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from rocmini.primitives.reductions import real_dot
 from rocmini.runtime.executor import Array, Executor
 from rocmini.sparse._storage.entries import Csr
 
 from .aggregation import noise_vector
+from .convergence import ritz_values
 from .cycle import Relaxer, Sweeps
 from .rows import Job, SystemJob, reciprocals, reduce_rows, run_on_rows
 
@@ -44,7 +44,9 @@ def jacobi_weights(A: Relaxer, scales: Array, coupled: Array) -> Array:
     The estimate leaves out the rows whose `coupled` scale is 0, since they need not be symmetric.
     """
     start = A(1, None, noise_vector(A.matrix.backend, scales.size, scales.dtype), coupled)
-    radius = _spectral_radius(A, _inverse_diagonal(A.matrix, coupled, 1), A(1, start))
+    inverse = _inverse_diagonal(A.matrix, coupled, 1)
+    values = ritz_values(A, lambda b: A(1, None, b, inverse), start, _LANCZOS_STEPS)
+    radius = max(1.0, float(values.real.max()))
     return _inverse_diagonal(A.matrix, scales, 1 / (_MARGIN * radius))
 
 
@@ -52,25 +54,3 @@ def _inverse_diagonal(A: Csr, scales: Array, factor: float) -> Array:
     if isinstance(A.backend, Executor):
         return run_on_rows(SystemJob.JACOBI_WEIGHTS, A, scales.dtype, factor, scales=scales)
     return scales * abs(scales) * factor
-
-
-def _spectral_radius(A: Relaxer, weights: Array, residual: Array) -> float:
-    """That of `weights * A`, from the Lanczos matrix that some steps of `cg` give."""
-    backend, direction = A.matrix.backend, None
-    lanczos = np.zeros((_LANCZOS_STEPS, _LANCZOS_STEPS))
-    previous = length = 0.0
-    for k in range(_LANCZOS_STEPS):
-        weighted = A(1, None, residual, weights)
-        product = real_dot(backend, residual, weighted)
-        ratio = product / previous if k else 0
-        if not math.isfinite(product) or not (ratio > 1e-6 if k else product):  # it has converged
-            break
-        direction = A(ratio, None, direction, base=weighted) if k else weighted
-        image = A(-1, direction)
-        if not 0 < (inverse_length := real_dot(backend, direction, image) / product) < math.inf:
-            break
-        lanczos[k, k] = inverse_length + (ratio / length if k else 0)
-        lanczos[k, k - 1] = math.sqrt(ratio) / length if k else 0
-        previous, length = product, 1 / inverse_length
-        residual = A(-length, None, image, base=residual)
-    return max(1.0, float(np.linalg.eigvalsh(lanczos)[-1]))

@@ -11,7 +11,8 @@ from rocmini.runtime.importing import scipy
 _MIN_ROWS = 128  # a smaller matrix has too little fill to pay for the checks
 _MIN_MIRRORED = 0.9  # the share of the entries whose transposed position is stored too
 _CHAIN_ROW_LENGTH = 3  # with no longer rows, there is no fill to save
-_MAX_ROW_LENGTH = 2**15  # minimum degree takes time in proportion to n times the longest row
+# Minimum degree takes time for the square of a hub's length. A hub has this many times the mean.
+_HUB, _HUB_WORK_PER_ENTRY = 10, 256
 _NODE_SIZES = range(2, 7)
 _MAX_PADDING = 1.5  # padding the stencil of a scalar problem about doubles it
 _MIN_HERMITIAN = 0.9  # a smaller Hermitian part says little about the pivots
@@ -46,8 +47,10 @@ def _suits_diagonal_pivots(matrix: Any) -> bool:
     if (n := matrix.shape[0]) < _MIN_ROWS:
         return False
     matrix.sum_duplicates()
-    diagonal, longest = matrix.diagonal(), np.diff(matrix.indptr).max()
-    if not diagonal.all() or not _CHAIN_ROW_LENGTH < longest <= _MAX_ROW_LENGTH:
+    diagonal, lengths = matrix.diagonal(), np.diff(matrix.indptr).astype(float)
+    if not diagonal.all() or lengths.max() <= _CHAIN_ROW_LENGTH:
+        return False
+    if (lengths[lengths > _HUB * lengths.mean()] ** 2).sum() > _HUB_WORK_PER_ENTRY * matrix.nnz:
         return False
     scaled = matrix.astype(wide_dtype(matrix.dtype))
     scaled.data /= diagonal[scaled.indices]

@@ -81,6 +81,10 @@ DEVICE void run(i64 job, const Row& row, const Given& given) {
       return interpolate(row, given);
     case THINNED:
       return thin(row, given.factor, given.count);
+    case INHERITED_SIZES:
+      return row.store(Real(larger(1.0, given.factor * row.largest([&](i64, i64 column, Wide a) {
+        return size_of(a) * given.sizes[column];
+      }))));
     case FINE_WEIGHTS:
       return row.store(Value(row.inverse_diagonal(own) * double(!given.flags[own])));
     case DAMPED_WEIGHTS: {
