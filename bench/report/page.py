@@ -203,7 +203,7 @@ def write_page(results, folder):
         solvers=cases("solvers", "spectra", "direct solvers"),
         multigrid=cases("multigrid"),
         beside_jacobi=cases("multigrid beside Jacobi", peer="Jacobi"),
-        blocks=cases("multigrid block", peer="10 cycles"),
+        block_cycles=cases("multigrid block", peer="10 cycles"),
         updating=cases("multigrid update", peer="the setup"),
         structure=_cases(results, _titled(results, "structure:")),
         level1=cases("level 1 and ell_width"),

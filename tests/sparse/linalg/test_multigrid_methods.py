@@ -86,7 +86,9 @@ FLOWS = {
     "upwinding": lambda: meshes.convection(26, 1e4),
     "a vortex": lambda: elements.streamline_diffusion(22, jitter=0.25),
     "along the grid": lambda: elements.streamline_diffusion(22, 1e-6, lambda x, y: (0, 1)),
-    "three dimensions": lambda: elements.streamline_diffusion(10, 1e-5, lambda x, y, z: (y, -x, 0.1), 3),
+    "three dimensions": lambda: elements.streamline_diffusion(
+        10, 1e-5, lambda x, y, z: (y, -x, 0.1), 3
+    ),
     "complex": lambda: meshes.convection(26, 3000) * (1 - 2j),
 }
 
@@ -171,7 +173,8 @@ def test_the_rounding_of_a_singular_flow_is_not_inverted(rng, up):
 def test_a_random_graph_keeps_to_aggregation(where, rng):
     links = np.arange(600).repeat(5), rng.integers(0, 600, 3000)
     A = scipy.sparse.eye_array(600) - 0.17 * scipy.sparse.coo_array((np.ones(3000), links)).T
-    assert str(M := amg(to_device(where, A))).startswith("smoothed aggregation\n")
+    M = amg(to_device(where, A))
+    assert str(M).startswith("smoothed aggregation\n")
     assert_solves(where, rng, A, M, 8)
 
 
@@ -199,6 +202,8 @@ def test_a_hub_in_a_flow(where, rng):
     )
     M = amg(to_device(where, A))
     assert "AIR" in str(M) and M.operator_complexity < 4
+    X = random(rng, (901, 3), "d")
+    assert_close(where.get(M @ where.put(X))[:, 2], where.get(M @ where.put(X[:, 2])), 1e3)
     assert_solves(where, rng, A, M, 12)
 
 

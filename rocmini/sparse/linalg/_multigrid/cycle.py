@@ -1,13 +1,14 @@
 """The levels of a hierarchy, and the cycle through them."""
 
 import functools
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from rocmini.runtime.executor import Array, Executor
+from rocmini.runtime.executor import Array, Executor, Program
 from rocmini.runtime.integers import ceil_div
-from rocmini.runtime.spec import Kernel
+from rocmini.runtime.spec import Kernel, Scratch, Step
 from rocmini.sparse._matrix.matrix import from_csr
 from rocmini.sparse._storage.entries import Csr
 
@@ -38,12 +39,13 @@ class Relaxer:
     """A matrix, prepared for computing `base + step * weights * (b - A @ x)`."""
 
     def __init__(self, A: Csr) -> None:
-        self.matrix, (backend, _, pattern), self._rows = A, A, A.shape[0]
+        self.matrix, (backend, _, pattern) = A, A
         if isinstance(backend, Executor):
             lanes = lanes_for(A, backend.target.wave)
             has_hubs = pattern.longest(backend) > _MAX_ENTRIES_PER_LANE * lanes
             self._lane_bits = lanes.bit_length() - 1
             self._balanced = from_csr(A, False, False) if has_hubs else None
+            self._programs: dict[tuple[np.dtype, tuple[int, ...], bool], Program] = {}
         else:
             self._on_host = A.to_scipy()
 
@@ -51,27 +53,35 @@ class Relaxer:
         self, step: float, x: Array, b: Array = None, weights: Array = None, base: Array = None
     ) -> Array:
         """A new vector or block. None is zero for x, b and `base`, and one for `weights`."""
-        (backend, data, pattern), like = self.matrix, b if x is None else x
+        backend, like = self.matrix.backend, b if x is None else x
         if not isinstance(backend, Executor):
             y = (0 if b is None else b) - (0 if x is None else self._on_host @ x)
             y = step * (y if weights is None else (weights * np.transpose(y)).T)
             return y if base is None else base + y
-        rows, indptr, lane_bits, dtype = self._rows, pattern.indptr, self._lane_bits, like.dtype
-        if like.ndim == 1:
-            y, width, columns, shares = backend.empty(rows, dtype), 1, 1, 1
-        else:
-            y, columns = backend.empty((rows, width := like.shape[1]), dtype), BLOCK_COLUMNS
-            shares = ceil_div(width, columns)
-            lane_bits = max(0, lane_bits + 1 - shares.bit_length())
-        if x is None or self._balanced is not None:
-            x, indptr, lane_bits = None if x is None else self._balanced @ x, None, 0
-        backend.launch(
+        multiplies = x is not None and self._balanced is None
+        if x is not None and self._balanced is not None:
+            x = self._balanced @ x
+        if (program := self._programs.get(key := (like.dtype, like.shape[1:], multiplies))) is None:
+            program = self._programs[key] = self._bound(backend, *key)
+        slots = {"x": x, "b": b, "weights": weights, "base": base, "step": np.float64(step)}
+        program(slots)
+        return slots["y"]
+
+    def _bound(
+        self, executor: Executor, dtype: np.dtype, widths: tuple[int, ...], multiplies: bool
+    ) -> Program:
+        """A cycle on small levels is bound by Python's time, so each form is planned once."""
+        (_, data, pattern), rows, width = self.matrix, self.matrix.shape[0], math.prod(widths)
+        shares = ceil_div(width, columns := BLOCK_COLUMNS if widths else 1)
+        lane_bits = max(0, self._lane_bits + 1 - shares.bit_length()) * multiplies
+        step = Step(
             plan_relaxing(data.dtype, dtype, pattern.indices.dtype, columns),
             ceil_div(rows * shares << lane_bits, _THREADS),
-            *(data, pattern.indices, indptr, rows, width, lane_bits),
-            *(x, b, weights, base, y, np.float64(step)),
+            ("x", "b", "weights", "base", "y", "step"),
+            (data, pattern.indices, pattern.indptr if multiplies else None, rows, width, lane_bits),
+            (Scratch("y", (rows, *widths), dtype),),
         )
-        return y
+        return executor.bind([step])
 
     def adjoint(self) -> "Relaxer":
         transposed = self.matrix.transposed()
