@@ -42,12 +42,26 @@ def compare(request, benchmark):
 
     `floor` is a copy that moves the least possible bytes. `vkfft` makes a third contender's job.
     `view` turns a result into an array. A peer that raises loses its own cell, and nothing else.
+    A peer that takes seconds on the host is timed once.
     """
     who = request.param
 
     def run(
-        family, case, ours, peer, *, tolerance=0, floor=None, calls=20, vkfft=None, view=xp.asarray
+        family,
+        case,
+        ours,
+        peer,
+        *,
+        tolerance=0,
+        floor=None,
+        calls=20,
+        vkfft=None,
+        view=xp.asarray,
+        is_peer_slow=False,
     ):
+        if who == "peer" and is_peer_slow:
+            benchmark.extra_info.update(family=family, case=case, who=who)
+            return benchmark.pedantic(peer)
         job, expected = peer if who == "peer" else vkfft() if who == "vkfft" else ours, None
         try:
             if who == "peer":

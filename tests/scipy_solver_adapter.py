@@ -1,16 +1,19 @@
 """A pytest plugin that runs SciPy's own tests of its solvers on rocmini's kernels.
 
-    pytest -p tests.scipy_solver_adapter --pyargs scipy.sparse.linalg [--emulate gfx942]
+    pytest -p tests.scipy_solver_adapter --pyargs scipy.sparse.linalg scipy.sparse.csgraph
 
-On a GPU, a matrix goes to the device and results come back. Tests of other functions are left out.
+On a GPU, a matrix goes to the device and results come back. `--emulate gfx942` needs no GPU. Tests
+of other functions are left out.
 """
 
 import functools
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import scipy.sparse
+import scipy.sparse.csgraph
 import scipy.sparse.linalg
 from scipy._lib._array_api import xp_capabilities_table
 
@@ -23,11 +26,16 @@ pytest_plugins = ["tests.adapters"]
 
 REPLACED = [
     "cg", "bicgstab", "cgs", "gmres", "minres", "lsqr", "lsmr", "eigsh", "svds", "spsolve",
-    "spsolve_triangular", "splu", "spilu", "factorized",
+    "spsolve_triangular", "splu", "spilu", "factorized", "eigs", "lobpcg", "expm_multiply",
+    "connected_components", "laplacian",
 ]  # fmt: skip
-PACKAGES = r"scipy\.sparse\.linalg(\._isolve|\._dsolve|\._eigen\.arpack)?"
-FILES = r"test_(iterative|lsmr|lsqr|minres|arpack|svds|linsolve)\.py"
-OTHER_FUNCTIONS = r"bicg\b|gcrotmk|lgmres|qmr|nonsymmetric|test_eigs_|Gstrs|gssv|triangular\[|Sptri"
+PACKAGES = r"scipy\.sparse\.linalg(\._isolve|\._dsolve|\._eigen\.(arpack|lobpcg)|\._expm_multiply)?"
+FILES = (
+    r"test_(iterative|lsmr|lsqr|minres|arpack|svds|linsolve|lobpcg|expm_multiply"
+    r"|connected_components|graph_laplacian)\.py"
+)
+GRAPH_FILES = "test_connected_components.py", "test_graph_laplacian.py"  # they call csgraph.<name>
+OTHER_FUNCTIONS = r"bicg\b|gcrotmk|lgmres|qmr|Gstrs|gssv|triangular\[|Sptri|b_orthon"
 # Where rocmini differs on purpose.
 DIFFERENCES = {
     "svds has one method for every solver=": r"LOBPCG|PROPACK::test_svd_maxiter",
@@ -56,17 +64,19 @@ def _on_host(result):
 
 
 def _adapted(name, target):
-    @functools.wraps(function := getattr(sparse.linalg, name))
+    package = "linalg" if hasattr(sparse.linalg, name) else "csgraph"
+
+    @functools.wraps(function := getattr(getattr(sparse, package), name))
     def adapted(A, *arguments, **options):
         if not target:
             A = _on_device(A)
-            if name == "eigsh" and sparse.issparse(A):  # M must be on the same device
+            if name in ("eigs", "eigsh") and sparse.issparse(A):  # M must be on the same device
                 arguments = tuple(map(_on_device, arguments))
                 options = {key: _on_device(value) for key, value in options.items()}
         with on_kernels(target):
             return _on_host(function(A, *arguments, **options))
 
-    if (original := getattr(scipy.sparse.linalg, name)) in xp_capabilities_table:
+    if (original := getattr(getattr(scipy.sparse, package), name)) in xp_capabilities_table:
         xp_capabilities_table[adapted] = xp_capabilities_table[original]
     return adapted
 
@@ -80,7 +90,10 @@ def pytest_make_collect_report(collector):
     target = collector.config.getoption("--emulate")
     functions = {name: _adapted(name, target) for name in REPLACED}
     with importing(PACKAGES, functions if isinstance(collector, pytest.Module) else {}):
-        return (yield)
+        report = yield
+    if collector.path.name in GRAPH_FILES and isinstance(collector, pytest.Module):
+        collector.module.csgraph = SimpleNamespace(**vars(scipy.sparse.csgraph) | functions)
+    return report
 
 
 def pytest_collection_modifyitems(config, items):

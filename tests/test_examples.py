@@ -6,7 +6,15 @@ import pytest
 import scipy.fft
 import scipy.sparse.linalg
 
-from docs.examples import beam_propagation, mri, pagerank, poisson, radial_mri, swift_hohenberg
+from docs.examples import (
+    beam_propagation,
+    drum,
+    mri,
+    pagerank,
+    poisson,
+    radial_mri,
+    swift_hohenberg,
+)
 
 from .support import assert_close, relative_error
 
@@ -67,6 +75,13 @@ def test_poisson(by_default):
     assert info == 0
     np.testing.assert_allclose(u.ravel(), scipy.sparse.linalg.spsolve(A.get(), np.ones(400)), 1e-6)
     np.testing.assert_allclose(square := u.reshape(20, 20), square.T, 1e-6)
+
+
+def test_drum(by_default):
+    A = drum.assemble(6)[1]
+    values = drum.modes(A, 3)[0]
+    np.testing.assert_allclose(values, np.linalg.eigvalsh(A.get().toarray())[:3])
+    np.testing.assert_allclose(values[2], 2 * np.pi**2, 0.03)  # that of a unit square
 
 
 def test_pagerank(by_default, rng):

@@ -201,6 +201,8 @@ def write_page(results, folder):
         ell=cases("ELL A @ x"),
         optimizing=cases("cost of optimize()", peer="50 products"),
         solvers=cases("solvers", "spectra", "direct solvers"),
+        lobpcg=cases("lobpcg"),
+        beside_the_host=cases("beside the host", peer="SciPy"),
         multigrid=cases("multigrid"),
         beside_jacobi=cases("multigrid beside Jacobi", peer="Jacobi"),
         block_cycles=cases("multigrid block", peer="10 cycles"),

@@ -2,6 +2,7 @@
 
 from typing import TypeGuard
 
+from ._matrix.host_formats import HostFormat
 from ._matrix.matrix import SparseMatrix
 from ._matrix.snapshot import Snapshot
 from .base import Sparse, spmatrix
@@ -20,7 +21,7 @@ def issparse(x: object) -> TypeGuard[Sparse]:
     bool
         As with CuPy's test, SciPy's matrices do not count.
     """
-    return isinstance(x, SparseMatrix | Snapshot)
+    return isinstance(x, SparseMatrix | Snapshot | HostFormat)
 
 
 def isspmatrix(x: object) -> TypeGuard[spmatrix]:
@@ -36,7 +37,7 @@ def isspmatrix(x: object) -> TypeGuard[spmatrix]:
     bool
         False for a ``*_array``.
     """
-    return isinstance(x, spmatrix)
+    return isinstance(x, spmatrix) or (isinstance(x, HostFormat) and x._is_matrix)
 
 
 def isspmatrix_csr(x: object) -> bool:
@@ -136,7 +137,7 @@ def isspmatrix_dia(x: object) -> bool:
 
 
 def isspmatrix_dok(x: object) -> bool:
-    """Whether x is a DOK matrix of rocmini.
+    """Whether x is rocmini's `dok_matrix`.
 
     Parameters
     ----------
@@ -146,13 +147,13 @@ def isspmatrix_dok(x: object) -> bool:
     Returns
     -------
     bool
-        Always false: rocmini has no such format.
+        False for a `dok_array`.
     """
-    return False
+    return isspmatrix(x) and x.format == "dok"
 
 
 def isspmatrix_lil(x: object) -> bool:
-    """Whether x is a LIL matrix of rocmini.
+    """Whether x is rocmini's `lil_matrix`.
 
     Parameters
     ----------
@@ -162,6 +163,6 @@ def isspmatrix_lil(x: object) -> bool:
     Returns
     -------
     bool
-        Always false: rocmini has no such format.
+        False for a `lil_array`.
     """
-    return False
+    return isspmatrix(x) and x.format == "lil"

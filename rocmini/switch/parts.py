@@ -103,12 +103,13 @@ SPARSE = {
     "cupyx.scipy.sparse.linalg": [
         _around("cg cgs bicgstab", "solvers.like_cg"),
         *(Row(name, f"solvers.{name}") for name in ("gmres", "minres", "lsmr", "lsqr")),
-        *(Row(name, f"solvers.{name}") for name in ("eigsh", "svds")),
+        *(Row(name, f"solvers.{name}") for name in ("eigsh", "svds", "lobpcg")),
         *(Row(name, f"solvers.{name}") for name in ("spsolve", "spsolve_triangular")),
-        *(_around(name, f"solvers.{name}") for name in ("splu", "spilu", "lobpcg")),
+        *(_around(name, f"solvers.{name}") for name in ("splu", "spilu")),
         _around("SuperLU.__init__", "solvers.keep_factors"),
         Row("SuperLU.solve", "solvers.solve_with_factors"),
     ],
+    "cupyx.scipy.sparse.csgraph": [Row("connected_components", "solvers.connected_components")],
 }
 
 SIGNAL = {

@@ -13,6 +13,7 @@ from rocmini.runtime.dispatch import gpu_module
 from rocmini.runtime.executor import Array
 from rocmini.runtime.integers import ceil_div
 from rocmini.runtime.locating import is_cupy, locate
+from rocmini.sparse import csgraph as graphs
 from rocmini.sparse import linalg
 from rocmini.sparse.engine import is_cupy_sparse
 from rocmini.sparse.linalg.engine import (
@@ -20,10 +21,8 @@ from rocmini.sparse.linalg.engine import (
     CG,
     CGS,
     MINRES,
-    LobpcgProblem,
     Method,
     Status,
-    checked_lobpcg,
     factorise,
     tolerance,
     warn_if_singular,
@@ -271,8 +270,8 @@ def eigsh(a: Any, k: int = 6, *, which: str = "LM", maxiter: Any = None, **optio
         raise ValueError(f"a must be a square matrix; got shape {a.shape}")
     if k >= (a := _operator("A", a)).shape[0]:
         raise ValueError(f"k must be less than the {a.shape[0]} rows of a; got {k}")
-    if which not in ("LM", "LA", "SA"):
-        raise ValueError(f"which must be 'LM', 'LA' or 'SA'; got {which!r}")
+    if which not in ("LM", "SM", "LA", "SA"):
+        raise ValueError(f"which must be 'LM', 'SM', 'LA' or 'SA'; got {which!r}")
     return _with_maxiter(maxiter, functools.partial(linalg.eigsh, a, k, which=which, **options))
 
 
@@ -285,7 +284,6 @@ def svds(a: Any, k: int = 6, *, which: str = "LM", maxiter: Any = None, **option
 
 
 def lobpcg(
-    original: Any,
     A: Any,
     X: Array,
     B: Any = None,
@@ -294,14 +292,25 @@ def lobpcg(
     tol: float | None = None,
     maxiter: int | None = None,
     largest: bool = True,
-    *rest: Any,
-    **reports: Any,
+    verbosityLevel: int = 0,
+    retLambdaHistory: bool = False,
+    retResidualNormsHistory: bool = False,
 ) -> Any:
-    reports |= zip(("verbosityLevel", "retLambdaHistory", "retResidualNormsHistory"), rest)
-    A, B = (given if given is None else _peer().aslinearoperator(given) for given in (A, B))
-    result, doubt = checked_lobpcg(
-        LobpcgProblem(original, A, B, M, Y, largest), X, tol, maxiter, **reports
+    """CuPy's histories lack the last entries of SciPy's, which come from fresh products."""
+    A, B, M = (for_solver(given) if is_cupy_sparse(given) else given for given in (A, B, M))
+    w, v, values, norms = linalg.lobpcg(
+        A, X, B, M, Y, tol, maxiter, largest, verbosityLevel, True, True
     )
-    if doubt:
-        warnings.warn(doubt, UserWarning, 3)
-    return result
+    limit = (20 if maxiter is None else maxiter) + 1
+    histories = [[*values[: min(limit, len(values) - 1)], w]] * bool(retLambdaHistory)
+    return w, v, *histories, *[norms[:limit]] * bool(retResidualNormsHistory)
+
+
+def connected_components(
+    csgraph: Any, directed: bool = True, connection: str = "weak", return_labels: bool = True
+) -> Any:
+    """In CuPy, every nonzero of a dense array is an edge, and labels have the indices' type."""
+    edges = for_solver(csgraph) if is_cupy_sparse(csgraph) else csgraph != 0
+    count, labels = graphs.connected_components(edges, directed, connection)
+    index = getattr(csgraph, "indices", labels).dtype
+    return (count, labels.astype(index, copy=False)) if return_labels else count

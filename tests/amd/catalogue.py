@@ -44,12 +44,14 @@ from rocmini.sparse._spmv.live_products import ScatterFormat
 from rocmini.sparse._spmv.narrowing import plan_spans
 from rocmini.sparse._spmv.transposed_products import plan_staging
 from rocmini.sparse._spmv.update import Variant
-from rocmini.sparse.linalg._basis.basis import plan_combine, plan_gram, plan_project, plan_subtract
+from rocmini.sparse.linalg._basis.basis import plan_project, plan_subtract
+from rocmini.sparse.linalg._basis.blocks import plan_combine, plan_gram
 from rocmini.sparse.linalg._krylov import bicgstab, cg, cgs, golub_kahan, minres
 from rocmini.sparse.linalg._krylov.stages import Preconditioner, SumStage, plan_stage
 from rocmini.sparse.linalg._multigrid.cycle import BLOCK_COLUMNS, plan_relaxing
 from rocmini.sparse.linalg._multigrid.prolongation import plan_orthonormalizing
 from rocmini.sparse.linalg._multigrid.rows import Job, ReductionJob, SystemJob, plan_set_up
+from rocmini.sparse.linalg._taylor.terms import plan_term
 from rocmini.sparse.linalg._triangular.band_products import plan_band_product
 from rocmini.sparse.linalg._triangular.incomplete import plan_factoring
 from rocmini.sparse.linalg._triangular.inversion import plan_inverting
@@ -322,6 +324,8 @@ def _map(found):
 REDUCTIONS = {
     "integer_summary": [(reductions.SUMMARIES[False], {"N": dtype}) for dtype in (BOOL, I64)],
     "sum_of_squares": [(F64, {"R": F32})],
+    "sum_of_products": [(F64, {"R": F32})],
+    "column_peaks": [(F64, {}), (F32, {"R": F32})],
     "sum_of_rows": [(F64, {"N": F32, "S": F64}), (BOOL, {"N": BOOL, "S": BOOL})],
     "count_differences": [(I64, {})],
     "sum_of_differences": [(F64, {"S": F32})],
@@ -403,6 +407,13 @@ CATALOGUE = {
     ],
     "multigrid blocks": lambda target: [
         plan_relaxing(*types, BLOCK_COLUMNS) for types in ((F64, F64, I32), (C128, C128, I64))
+    ],
+    "Taylor terms": lambda target: [
+        plan_term(*types)
+        for types in ((F64, F64, I32), (F32, C64, I32), (C128, C128, I64, BLOCK_COLUMNS))
+    ],
+    "dot products of blocks": lambda target: [
+        plan_gram(t, target.wave, "cross") for t in (F32, F64, C128)
     ],
     "multigrid set-up": lambda target: [
         plan_set_up(jobs, *types, target.wave)

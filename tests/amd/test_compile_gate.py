@@ -88,6 +88,7 @@ KERNEL(float* x, double* y, u32* words, u64* wide) {
   MATH
   __syncthreads();
   atomicAdd(x, x[i]), atomicAdd(y, y[i]), atomicCAS(words, 1u, atomicAdd(words + 1, 2u));
+  atomicMin((int*)words + 2, int(i));
   __threadfence();
   wide[i] = __ballot(x[i] > 0);
 }

@@ -276,14 +276,14 @@ def test_cupy_gets_the_same_format(cupy, format):
 def test_unsupported_features_name_an_alternative(where):
     A = made(where, "csr")
     for attempt, alternative in [
-        (lambda: A.tolil(), "coo_array"),
+        (lambda: A.tobsr(), "optimize"),
         (lambda: A.asformat("dia"), "diags_array"),
-        (lambda: sparse.dok_matrix, "triplets"),
+        (lambda: sparse.dia_matrix, "spdiags"),
         (lambda: A + 1, "toarray"),
     ]:
         with pytest.raises(NotImplementedError, match=alternative):
             attempt()
-    assert not hasattr(A, "todok") and not hasattr(sparse, "lil_array") and not hasattr(sparse, "x")
+    assert not hasattr(A, "todia") and not hasattr(sparse, "bsr_array") and not hasattr(sparse, "x")
     with pytest.raises(ValueError, match="reshape"):
         A[0].tocsr()
     with pytest.warns(sparse.SparseEfficiencyWarning, match="dense") as caught:

@@ -121,7 +121,35 @@ def test_a_warm_start_and_a_singular_matrix(cupy, switched):
     assert caught[0].filename == __file__
 
 
-@pytest.mark.real_gpu
+def test_eigsh_takes_scipys_other_arguments(cupy, switched):
+    A, M = switched.csr_matrix(MATRIX), switched.csr_matrix(2 * scipy.sparse.eye(20))
+    every, inverse = np.linalg.eigvalsh(MATRIX.toarray()), np.linalg.inv(MATRIX.toarray())
+    for options, expected in [
+        ({"which": "SM"}, every[:2]),
+        ({"sigma": 0.0, "M": M}, every[:2] / 2),
+        ({"sigma": 0.0, "OPinv": switched.csr_matrix(cupy.asarray(inverse))}, every[:2]),
+    ]:
+        np.testing.assert_allclose(switched.linalg.eigsh(A, 2, **options)[0].get(), expected)
+
+
+def test_connected_components(cupy, switched):
+    from cupyx.scipy.sparse.csgraph import connected_components
+
+    graph = switched.csr_matrix(scipy.sparse.eye(6, k=2))
+    for given in graph, graph.tocoo(), graph.toarray():
+        count, labels = connected_components(given)
+        assert (count, labels.tolist()) == (2, [0, 1] * 3)
+    assert connected_components(graph, connection="strong", return_labels=False) == 6
+
+
+def test_lobpcg(cupy, switched, rng):
+    A, X = switched.csr_matrix(MATRIX), cupy.asarray(rng.random((20, 2)))
+    w, _ = switched.linalg.lobpcg(
+        A, X, M=switched.diags(1 / A.diagonal()), maxiter=99, largest=False
+    )
+    np.testing.assert_allclose(w.get(), np.linalg.eigvalsh(MATRIX.toarray())[:2])
+
+
 def test_lobpcg_warns_of_estimates(cupy, switched, rng):
     A, X = switched.csr_matrix(laplacian(200)), cupy.asarray(rng.random((200, 2)))
     with pytest.warns(UserWarning, match="lobpcg has not converged"):

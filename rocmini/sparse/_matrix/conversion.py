@@ -25,6 +25,7 @@ from .assembly import (
     destination,
     stored_dtype,
 )
+from .host_formats import HOST_FORMATS, HostFormat, adopted
 from .matrix import SparseMatrix, capturable, class_for, from_coo, on_its_device
 from .pickling import Pickling
 from .snapshot import Snapshot
@@ -54,6 +55,7 @@ class Conversions(Pickling):
         if shape is not None:
             options = options._replace(shape=checked_shape(shape, options.allows_vector))
         arg1 = arg1.tocsr() if isinstance(arg1, Snapshot) else arg1
+        arg1 = arg1._held if isinstance(arg1, HostFormat) else arg1
         if isinstance(arg1, SparseMatrix):
             options.check_shape(found := arg1.shape)
             source = _from_matrix(arg1, options)
@@ -78,8 +80,8 @@ class Conversions(Pickling):
 
         Parameters
         ----------
-        format : {"csr", "csc", "coo", "ell"} or None
-            None keeps this one.
+        format : {"csr", "csc", "coo", "ell", "lil", "dok"} or None
+            None keeps this one. LIL and DOK are copies on the host.
         copy : bool
             If true, the result shares no values with this matrix.
 
@@ -89,6 +91,8 @@ class Conversions(Pickling):
             This matrix itself if it has that format, unless `copy` is true. COO from CSR or CSC
             shares the values.
         """
+        if format in HOST_FORMATS:
+            return adopted(self.get().asformat(format))
         result = self if format is None else self._in_format(format)
         return result.copy() if copy and (result is self or format == "coo") else result
 
@@ -120,7 +124,15 @@ class Conversions(Pickling):
         """
         return self.asformat("ell", copy)
 
-    tolil, todok, todia, tobsr = map(unsupported.conversion, ("lil", "dok", "dia", "bsr"))
+    def tolil(self, copy: bool = False) -> Any:
+        """``asformat("lil")``, which is a copy on the host."""
+        return self.asformat("lil")
+
+    def todok(self, copy: bool = False) -> Any:
+        """``asformat("dok")``, which is a copy on the host."""
+        return self.asformat("dok")
+
+    todia, tobsr = map(unsupported.conversion, ("dia", "bsr"))
 
     @on_its_device
     def optimize(self) -> Snapshot:

@@ -257,10 +257,7 @@ class SparseMatrix(NativeOperator):
     def _in_format(self, format: str) -> Any:
         if format == self.format and not (format == "ell" and self._flipped):
             return self
-        if format not in FORMATS:
-            if format in unsupported.FORMATS:
-                unsupported.refuse_format(format)
-            raise ValueError(f"format must be one of {', '.join(FORMATS)}; got {format!r}")
+        unsupported.check_format(format, FORMATS)
         if self._is_vector:
             raise ValueError(f"a 1-D array is always COO; for {format}, use A.reshape(1, -1) first")
         if format == "coo":

@@ -11,6 +11,7 @@ from rocmini.runtime.locating import is_gpu_array, is_scipy_sparse, locate, requ
 from rocmini.sparse._storage.ownership import Indices
 
 from .assembly import destination, is_cupy_sparse, to_backend
+from .host_formats import HostFormat
 from .matrix import SparseMatrix, class_for
 from .snapshot import Snapshot
 
@@ -18,12 +19,13 @@ _INDEX_TYPES = {np.dtype(np.int32): 2**31, np.dtype(np.int64): 2**63}  # with th
 
 
 def is_any_sparse(value: Any) -> bool:
-    return isinstance(value, SparseMatrix) or is_scipy_sparse(value) or is_cupy_sparse(value)
+    is_ours = isinstance(value, SparseMatrix | HostFormat)
+    return is_ours or is_scipy_sparse(value) or is_cupy_sparse(value)
 
 
 def is_array_class(value: Any) -> bool:
     """Whether it is a sparse `*_array` of rocmini, SciPy or CuPy."""
-    if isinstance(value, SparseMatrix):
+    if isinstance(value, SparseMatrix | HostFormat):
         return not value._is_matrix
     return any(kind.__name__ == "sparray" for kind in type(value).__mro__)
 
@@ -75,7 +77,9 @@ def for_products(value: Any, device: str) -> Any:
 
 
 def _resident(value: Any) -> Any:
-    """An array on `value`'s device. None for numbers and lists, which suit any device."""
+    """An array on `value`'s device. None for numbers, lists, LIL and DOK, which suit any."""
+    if isinstance(value, HostFormat):
+        return None
     if isinstance(value, SparseMatrix) or is_cupy_sparse(value):
         return value.data
     if is_scipy_sparse(value):

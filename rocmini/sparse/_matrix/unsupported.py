@@ -7,16 +7,12 @@ class UnsupportedError(NotImplementedError, AttributeError):
     """Also an AttributeError, so that `hasattr` is false."""
 
 
-_TRIPLETS = "collect triplets and call coo_array((data, (row, col)))"
 FORMATS = {
-    "lil": _TRIPLETS,
-    "dok": _TRIPLETS,
     "dia": "diags_array and spdiags build CSR matrices from diagonals, and diagonal(k) reads one",
     "bsr": "csr_array takes a SciPy BSR matrix, and optimize() picks a fast layout",
 }
 FUNCTIONS = {
     **{f"{name}_{kind}": FORMATS[name] for name in FORMATS for kind in ("array", "matrix")},
-    "csgraph": "call scipy.sparse.csgraph on A.get()",
     "expand_dims": "use A.reshape, for up to two dimensions",
     "get_index_dtype": "indices are int32 where that fits, else int64",
     "safely_cast_index_arrays": "assign A.indices and A.indptr after astype",
@@ -28,6 +24,13 @@ def refuse_format(name: str) -> NoReturn:
         f"rocmini has no {name.upper()} format: {FORMATS[name]}. "
         f"A.get().to{name}() gives SciPy's, on the host"
     )
+
+
+def check_format(name: str, supported: tuple[str, ...]) -> None:
+    if name in FORMATS:
+        refuse_format(name)
+    if name not in supported:
+        raise ValueError(f"format must be one of {', '.join(supported)}, lil, dok; got {name!r}")
 
 
 def refuse_function(name: str) -> NoReturn:

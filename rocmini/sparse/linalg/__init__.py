@@ -8,20 +8,23 @@ from rocmini.runtime.importing import lazy_names, scipy
 from ._problem.operands import Operator
 from ._triangular.incomplete import IncompleteLU
 from ._triangular.superlu import SuperLU
+from .arnoldi import eigs
+from .block_spectra import lobpcg
 from .direct import factorized, ilu0, spilu, splu, spsolve, spsolve_triangular
+from .exponential import expm_multiply
 from .interface import aslinearoperator, linalg_module
 from .krylov import bicgstab, cg, cgs, gmres, minres
 from .least_squares import lsmr, lsqr
 from .multigrid import Multigrid, amg
 from .norms import norm
 from .powers import matrix_power
-from .spectra import eigsh, lobpcg, svds
+from .spectra import eigsh, svds
 
 __all__ = [
     "ArpackError", "ArpackNoConvergence", "IncompleteLU", "LinearOperator", "MatrixRankWarning",
-    "Multigrid", "Operator", "SuperLU", "amg", "aslinearoperator", "bicgstab", "cg", "cgs", "eigsh",
-    "factorized", "gmres", "ilu0", "lobpcg", "lsmr", "lsqr", "matrix_power", "minres", "norm",
-    "spilu", "splu", "spsolve", "spsolve_triangular", "svds",
+    "Multigrid", "Operator", "SuperLU", "amg", "aslinearoperator", "bicgstab", "cg", "cgs", "eigs",
+    "eigsh", "expm_multiply", "factorized", "gmres", "ilu0", "lobpcg", "lsmr", "lsqr",
+    "matrix_power", "minres", "norm", "spilu", "splu", "spsolve", "spsolve_triangular", "svds",
 ]  # fmt: skip
 
 

@@ -5,7 +5,8 @@ from ._krylov.cg import CG
 from ._krylov.cgs import CGS
 from ._krylov.methods import Method, Status
 from ._krylov.minres import MINRES
+from ._problem.actions import backend_of
+from ._problem.operands import checked_operator, is_stored
 from ._problem.tolerances import tolerance
-from ._spectra.lobpcg_checks import LobpcgProblem, checked_lobpcg
 from ._triangular.ordering import factorise
 from ._triangular.singularity import warn_if_singular

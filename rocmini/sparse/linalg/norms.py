@@ -11,6 +11,7 @@ from rocmini.runtime.executor import Array
 from rocmini.runtime.integers import Integers, as_integers, as_real
 from rocmini.sparse._algorithms.squeezing import squeeze
 from rocmini.sparse._common.division import divide
+from rocmini.sparse._matrix.host_formats import HostFormat
 from rocmini.sparse._matrix.matrix import from_coo
 from rocmini.sparse._matrix.snapshot import Snapshot
 from rocmini.sparse.base import Sparse
@@ -47,7 +48,7 @@ def norm(
     >>> print(sparse.linalg.norm(sparse.csr_array([[3.0, 0.0], [0.0, 4.0]])))
     5.0
     """
-    x = x.tocsr() if isinstance(x, Snapshot) else x
+    x = x.tocsr() if isinstance(x, Snapshot | HostFormat) else x
     if not issparse(x):
         raise TypeError(f"x must be a rocmini.sparse matrix; got {type(x).__name__}")
     ord = as_real("ord", ord) if getattr(ord, "shape", None) == () else ord

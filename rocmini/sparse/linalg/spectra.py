@@ -1,43 +1,28 @@
-"""Eigenvalues and singular values."""
+"""Eigenvalues of Hermitian operators, and singular values."""
 
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from rocmini.primitives.reductions import norm2
-from rocmini.runtime.arrays import readable
-from rocmini.runtime.executor import HOST, Array, ArrayLike
-from rocmini.runtime.importing import scipy
-from rocmini.runtime.integers import as_integer, as_real
-from rocmini.runtime.locating import is_scipy_sparse, locate, require_same_device
-from rocmini.runtime.replacing import original_of
-from rocmini.sparse._matrix.matrix import SparseMatrix
-from rocmini.sparse._spmv.operator import NativeOperator
+from rocmini.runtime.executor import Array, ArrayLike
+from rocmini.runtime.integers import as_real
 
-from ._problem.actions import Action, SolveContext
-from ._problem.operands import (
-    OperatorLike,
-    check_device_of,
-    check_square,
-    checked_operator,
-    complex_if_needed,
-    solver_dtype,
+from ._problem.actions import SolveContext
+from ._problem.operands import OperatorLike, checked_operator
+from ._spectra.arguments import (
+    all_eigenvalues,
+    as_columns,
+    check_choice,
+    checked_companions,
+    eigen_settings,
+    no_convergence,
+    positive_count,
+    problem_dtype,
+    wanted_values,
 )
-from ._problem.tolerances import max_iterations, tolerance
-from ._spectra.drivers import (
-    EigenResult,
-    EigenSettings,
-    eigenpairs,
-    singular_triplets,
-    solve_accurately,
-)
-from ._spectra.lanczos import arpack_error
-from ._spectra.lobpcg_checks import LobpcgProblem, checked_lobpcg
-from ._spectra.thick_restart import Wanted
+from ._spectra.drivers import EigenResult, eigenpairs, singular_triplets, solve_accurately
 from ._spectra.transforms import MODES
-from .interface import linalg_module, to_library_operator
 
 
 def eigsh(
@@ -123,30 +108,21 @@ def eigsh(
     >>> print(sparse.linalg.eigsh(A, k=3, sigma=20.2)[0].round(6))
     [19. 20. 21.]
     """
-    A, k = checked_operator("A", A), _count("k", k)
-    named = {"M": M, "Minv": Minv, "OPinv": OPinv}
-    others = {name: checked_operator(name, B) for name, B in named.items() if B is not None}
-    check_square(A)
-    for name, other in others.items():
-        if tuple(other.shape) != tuple(A.shape):
-            raise ValueError(f"wrong {name} dimensions {other.shape}, should be {A.shape}")
-    _check_choice("which", which, ("LM", "SM", "LA", "SA", "BE"))
-    _check_choice("mode", mode, MODES)
-    if OPinv is not None and sigma is None:
-        raise ValueError("OPinv should not be specified with sigma = None.")
-    if Minv is not None and (M is None or sigma is not None):
-        raise ValueError("Minv should not be specified with M = None, or with a sigma.")
+    A, k = checked_operator("A", A), positive_count("k", k)
+    others = checked_companions(A, M, Minv, OPinv, sigma)
+    check_choice("which", which, ("LM", "SM", "LA", "SA", "BE"))
+    check_choice("mode", mode, MODES)
     context, n = SolveContext.of(A, "v0", v0), A.shape[0]
     sigma = None if sigma is None else as_real("sigma", sigma)
     if sigma == 0 and mode != "normal":
         raise ValueError(f"sigma must not be 0 in the {mode} mode")
     with context.backend.scope():
         if k >= n:
-            return _all_eigenvalues(context, A, others.get("M"), return_eigenvectors)
+            return all_eigenvalues(context, "eigsh", A, others.get("M"), return_eigenvectors)
         action, given = context.action("A", A), {x: context.action(x, B) for x, B in others.items()}
-        dtype = _dtype(v0, A, others.get("M"))
-        wanted = _wanted(which, k, tol, maxiter, n)._replace(is_graded=sigma is not None)
-        settings = _settings(context, action, dtype, k, ncv, wanted, v0, rng)
+        dtype = problem_dtype(v0, A, others.get("M"))
+        wanted = wanted_values(which, k, tol, maxiter, n)._replace(is_graded=sigma is not None)
+        settings = eigen_settings(context, action, dtype, k, ncv, wanted, v0, rng)
         inverse = given.get("Minv") or given.get("OPinv")
         problem = action, given.get("M"), inverse, sigma, mode
         actions = action, *given.values()
@@ -154,10 +130,10 @@ def eigsh(
         values = _real(context, found.values, dtype)
         if found.is_complete and not return_eigenvectors:
             return _warn_and_return(found, values)
-        vectors = _columns(context, found.vectors[0](), dtype)
+        vectors = as_columns(context, found.vectors[0](), dtype)
         if not found.is_complete:
             estimates = (values, vectors) if return_eigenvectors else values
-            raise _no_convergence(context, settings, found, values, vectors, estimates)
+            raise no_convergence(context, settings, found, values, vectors, estimates)
         return _warn_and_return(found, (values, vectors))
 
 
@@ -229,137 +205,39 @@ def svds(
     """
     A, sides = checked_operator("A", A), return_singular_vectors
     context = SolveContext.of(A, "v0", v0)
-    which, solver, k = str(which).upper(), str(solver).lower(), _count("k", k)
-    _check_choice("which", which, ("LM", "SM"))
-    _check_choice("solver", solver, ("arpack", "propack", "lobpcg"))
-    _check_choice("return_singular_vectors", sides, (True, False, "u", "vh"))
+    which, solver, k = str(which).upper(), str(solver).lower(), positive_count("k", k)
+    check_choice("which", which, ("LM", "SM"))
+    check_choice("solver", solver, ("arpack", "propack", "lobpcg"))
+    check_choice("return_singular_vectors", sides, (True, False, "u", "vh"))
     if rng is not None and random_state is not None:
         raise TypeError("random_state is the older name of rng; got both")
     if k >= min(A.shape) + (solver == "propack"):
         raise ValueError(f"k must be less than min(A.shape), for A of shape {A.shape}; got {k}")
     with context.backend.scope():
-        action, is_wide, dtype = context.action("A", A), A.shape[0] < A.shape[1], _dtype(v0, A)
+        action, is_wide, dtype = (
+            context.action("A", A),
+            A.shape[0] < A.shape[1],
+            problem_dtype(v0, A),
+        )
         action = action.adjoint() if is_wide else action
         if solver == "propack" and v0 is not None and A.shape[0] > A.shape[1]:
             left = context.vector("v0", v0, dtype, action, A.shape[0])
             v0 = context.to_caller(action.adjoint()(left))
-        wanted = _wanted("LA" if which == "LM" else "SA", k, tol, maxiter, min(A.shape))
+        wanted = wanted_values("LA" if which == "LM" else "SA", k, tol, maxiter, min(A.shape))
         seed = rng if random_state is None else random_state
-        settings = _settings(context, action, dtype, k, ncv, wanted, v0, seed)
+        settings = eigen_settings(context, action, dtype, k, ncv, wanted, v0, seed)
         is_sm = which == "SM"
         found = solve_accurately(lambda s: singular_triplets(s, action, is_sm), settings, action)
         result = values = _real(context, found.values, dtype)
         if sides:
             right, left = found.vectors[:: -1 if is_wide else 1]
-            u = None if sides == "vh" else _columns(context, left(), dtype)
-            vh = None if sides == "u" else _columns(context, right().conj(), dtype).T
+            u = None if sides == "vh" else as_columns(context, left(), dtype)
+            vh = None if sides == "u" else as_columns(context, right().conj(), dtype).T
             result = u, values, vh
         if not found.is_complete:
-            vectors = _columns(context, found.vectors[0](), dtype)
-            raise _no_convergence(context, settings, found, values**2, vectors, result)
+            vectors = as_columns(context, found.vectors[0](), dtype)
+            raise no_convergence(context, settings, found, values**2, vectors, result)
         return _warn_and_return(found, result)
-
-
-def lobpcg(
-    A: OperatorLike | Callable[[Array], Array],
-    X: ArrayLike,
-    B: OperatorLike | Callable[[Array], Array] | None = None,
-    M: OperatorLike | Callable[[Array], Array] | None = None,
-    Y: ArrayLike | None = None,
-    tol: float | None = None,
-    maxiter: int | None = None,
-    largest: bool = True,
-    verbosityLevel: int = 0,
-    retLambdaHistory: bool = False,
-    retResidualNormsHistory: bool = False,
-    restartControl: int = 20,
-) -> Any:
-    """Extreme eigenvalues of a Hermitian A by LOBPCG, as ``scipy.sparse.linalg.lobpcg``.
-
-    CuPy's routine runs on the GPU, with the vendor's libraries, and SciPy's on the host. After
-    convergence, a run from a random vector checks for eigenvectors that X is orthogonal to. It
-    synchronizes at every iteration.
-
-    Parameters
-    ----------
-    A : Operator, sparse matrix, array_like or function of a block
-        Square.
-    X : array_like
-        The initial guess for each eigenvector, as columns.
-    B, M : like A, optional
-        The mass matrix of a generalised problem, and a preconditioner.
-    Y : array_like, optional
-        Constraints: columns that the eigenvectors are kept orthogonal to.
-    tol : float, optional
-        The tolerance on each residual's norm.
-    maxiter : int, optional
-        The default is 20.
-    largest : bool
-        Whether to find the largest, or the smallest.
-    verbosityLevel : int
-        How much to print.
-    retLambdaHistory, retResidualNormsHistory : bool
-        Whether to return these too.
-    restartControl : int
-        As in SciPy, on the host only.
-
-    Returns
-    -------
-    w : array
-        The eigenvalues, on X's device.
-    v : array
-        The eigenvectors, as columns. Any histories follow.
-
-    Warns
-    -----
-    UserWarning
-        If the eigenvalues have not converged, or more extreme ones could not be ruled out.
-
-    References
-    ----------
-    Knyazev, "Toward the optimal preconditioned eigensolver: locally optimal block preconditioned
-    conjugate gradient method", SIAM J. Sci. Comput., 2001.
-    """
-    backend, X = locate("X", X)
-    if backend.on_gpu and restartControl != 20:
-        raise NotImplementedError(
-            "CuPy's lobpcg does not support this value of restartControl; for SciPy's, pass a "
-            "NumPy X"
-        )
-
-    def check(name: str, given: Any) -> Any:
-        if callable(given) and not hasattr(given, "shape"):
-            kind, shape = linalg_module(backend.on_gpu).LinearOperator, (len(X), len(X))
-            return kind(shape, lambda x: given(x.reshape(-1, 1)), matmat=given, dtype=X.dtype)
-        check_device_of(name, operator := checked_operator(name, given), "X", backend.on_gpu)
-        if isinstance(operator, NativeOperator) and operator._backend() is HOST:
-            stored = operator._on_host()  # which SciPy can factorise
-            return stored if is_scipy_sparse(stored) else operator
-        return operator._frozen() if isinstance(operator, SparseMatrix) else operator
-
-    operators = {k: check(k, v) for k, v in {"A": A, "B": B, "M": M}.items() if v is not None}
-    blocks = {"X": X} | ({} if Y is None else {"Y": require_same_device(backend, "X", "Y", Y)})
-    # CuPy casts the blocks to A's dtype, even if that loses precision. Both libraries modify them.
-    dtypes = [block.dtype for block in blocks.values()]
-    dtype = solver_dtype(getattr(operators["A"], "dtype", None), *dtypes)
-    with backend.scope():
-        for name, block in blocks.items():
-            blocks[name] = readable(backend, block).astype(dtype if backend.on_gpu else block.dtype)
-        ops = {k: to_library_operator(v, backend.on_gpu, dtype) for k, v in operators.items()}
-        routine = original_of(linalg_module(backend.on_gpu).lobpcg)
-        result, warning = checked_lobpcg(
-            LobpcgProblem(routine, ops["A"], ops.get("B"), ops.get("M"), blocks.get("Y"), largest),
-            blocks["X"],
-            tol,
-            maxiter,
-            verbosityLevel=verbosityLevel,
-            retLambdaHistory=retLambdaHistory,
-            retResidualNormsHistory=retResidualNormsHistory,
-            **({} if backend.on_gpu else {"restartControl": restartControl}),
-        )
-    if warning:
-        warnings.warn(warning, UserWarning, 2)
-    return result
 
 
 def _warn_and_return(found: EigenResult, result: Any) -> Any:
@@ -368,78 +246,5 @@ def _warn_and_return(found: EigenResult, result: Any) -> Any:
     return result
 
 
-def _no_convergence(
-    context: SolveContext,
-    settings: EigenSettings,
-    found: EigenResult,
-    values: Array,
-    vectors: Array,
-    estimates: Any,
-) -> Exception:
-    kept = np.flatnonzero(found.has_converged)
-    message = (
-        f"No convergence ({settings.wanted.max_restarts} iterations, {len(kept)}/{settings.k} "
-        f"eigenvectors converged{', but better ones may be left' * (len(kept) == settings.k)})"
-    )
-    kept = context.caller.upload(kept)
-    error = scipy.sparse.linalg.ArpackNoConvergence(message, values[kept], vectors[:, kept])
-    error.estimates = estimates
-    return error
-
-
-def _check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
-    if value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}")
-
-
-def _count(name: str, value: Any) -> int:
-    """A positive integer. SciPy also accepts a float with an integer value."""
-    is_whole = isinstance(value, float) and value.is_integer()
-    if (count := int(value) if is_whole else as_integer(name, value)) <= 0:
-        raise ValueError(f"{name} must be greater than 0; got {value}")
-    return count
-
-
-def _dtype(v0: Any, *operators: Any) -> np.dtype:
-    dtype = solver_dtype(*(getattr(A, "dtype", None) for A in operators))
-    return complex_if_needed(dtype, "v0", v0)
-
-
-def _wanted(which: str, k: int, tol: Any, maxiter: Any, n: int) -> Wanted:
-    restarts = _count("maxiter", max_iterations("maxiter", maxiter, 10 * n))
-    return Wanted.of(which, k, tolerance("tol", tol), restarts)
-
-
-def _settings(
-    context: SolveContext,
-    A: Action,
-    dtype: np.dtype,
-    k: int,
-    ncv: Any,
-    wanted: Wanted,
-    v0: Any,
-    rng: Any,
-) -> EigenSettings:
-    start = None if v0 is None else context.vector("v0", v0, dtype, A, A.shape[1])
-    if start is not None and not 0 < norm2(start) < np.inf:
-        raise arpack_error("the starting vector v0 is zero, or is not finite")
-    ncv, rng = None if ncv is None else _count("ncv", ncv), np.random.default_rng(rng or 0)
-    return EigenSettings(context.backend, dtype, k, ncv, wanted, start, rng)
-
-
 def _real(context: SolveContext, values: np.ndarray, dtype: np.dtype) -> Array:
     return context.caller.upload(values.astype(np.finfo(dtype).dtype))
-
-
-def _columns(context: SolveContext, rows: Array, dtype: np.dtype) -> Array:
-    return context.to_caller(rows.astype(dtype, copy=False)).T
-
-
-def _all_eigenvalues(context: SolveContext, A: Any, M: Any, with_vectors: bool) -> Any:
-    """The fallback for k >= n. As in SciPy, it accepts only dense arrays."""
-    warnings.warn("k >= N for an N * N matrix, so eigsh tries a dense solver", RuntimeWarning, 3)
-    if any(hasattr(given, "matvec") or hasattr(given, "tocsr") for given in (A, M)):
-        raise TypeError(f"k must be less than {A.shape[0]}, unless A and M are dense arrays")
-    dense = (B if B is None else locate("A", B)[0].download(B) for B in (A, M))
-    values, vectors = map(context.caller.upload, scipy.linalg.eigh(*dense))
-    return (values, vectors) if with_vectors else values

@@ -3,7 +3,7 @@ import pytest
 
 from rocmini.primitives.random import uniform_random
 from rocmini.runtime.dispatch import default_backend
-from rocmini.sparse.linalg._basis import basis
+from rocmini.sparse.linalg._basis import basis, blocks
 from tests.support import random
 
 
@@ -36,7 +36,7 @@ def test_the_state_describes_vectors_that_are_only_locally_orthogonal(
 @pytest.mark.parametrize("dtype", ["f", "D"])
 @pytest.mark.parametrize("results", [0, 1, 16, 35])
 def test_rotations_in_place_and_in_slabs(kernels, rng, monkeypatch, dtype, results):
-    monkeypatch.setattr(basis, "_MIN_SLAB", 256)
+    monkeypatch.setattr(blocks, "_MIN_SLAB", 256)
     built, vectors = fill_basis(kernels, rng, 300, 37, dtype)
     factors = random(rng, (37, results), dtype)
     built.rotate(factors, 2)

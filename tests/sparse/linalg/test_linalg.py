@@ -57,21 +57,9 @@ def test_eigenvalues_and_singular_values_follow_the_matrix(where, A, rng):
     assert u.shape == (60, 2) and vh is None
 
 
-@pytest.mark.real_gpu  # it calls the vendor's BLAS
-def test_lobpcg(where, A, rng):
-    start = where.put(random(rng, (60, 2), "d"))
-    values = linalg.lobpcg(lambda X: A @ X, start, tol=1e-6, maxiter=300)[0]
-    np.testing.assert_allclose(np.sort(where.get(values)), VALUES[-2:])
-
-
 def test_a_host_vector_gives_host_results(A):
     values = linalg.eigsh(A, 1, sigma=0, v0=np.ones(60), return_eigenvectors=False, tol=1e-6)
     np.testing.assert_allclose(values, VALUES[:1], 1e-5)
-
-
-def test_what_cupy_lacks_is_refused_by_name(cupy):
-    with pytest.raises(NotImplementedError, match="value of restartControl;"):
-        linalg.lobpcg(sparse.csr_array(MATRIX), cupy.ones((60, 1)), restartControl=3)
 
 
 def test_scipys_solvers_take_the_matrix_directly(A, rng):

@@ -1,6 +1,5 @@
 """An eigenvalue solver returns the wanted values, or says that it could not."""
 
-import warnings
 from types import SimpleNamespace
 
 import numpy as np
@@ -153,32 +152,3 @@ def test_the_callers_inverse(where):
 def test_a_shift_in_single_precision(where):
     found = values_of(where, "eigsh", laplacian(2000).astype("F"), 1, sigma=0, ncv=7)
     np.testing.assert_allclose(found, [mode(2000, 1)[1]], 1e-5)
-
-
-@pytest.mark.real_gpu  # it calls the vendor's BLAS
-def test_lobpcg_leaves_the_wrong_eigenvector(where, request):
-    slow_on_the_emulator(where, request)
-    A, X = to_device(where, laplacian(30)), where.put(mode(30, 2)[0][:, None])
-    with warnings.catch_warnings(action="error", category=UserWarning):
-        found = linalg.lobpcg(A, X, largest=False, maxiter=300)[0]
-    np.testing.assert_allclose(where.get(found), [mode(30, 1)[1]], 1e-6)
-
-
-@pytest.mark.filterwarnings("ignore:Exited")  # SciPy's own
-@pytest.mark.parametrize("scale", [1, 1e-9])
-@pytest.mark.real_gpu  # it calls the vendor's BLAS
-def test_lobpcg_warns_of_estimates(where, rng, scale):
-    A, X = to_device(where, laplacian(200) * scale), where.put(rng.random((200, 2)))
-    with pytest.warns(UserWarning, match="lobpcg has not converged"):
-        linalg.lobpcg(A, X, largest=False)
-
-
-@pytest.mark.parametrize(("dtype", "scale"), [("f", 1), ("d", 1e-6)])
-@pytest.mark.real_gpu  # it calls the vendor's BLAS
-def test_lobpcg_goes_on_past_a_loose_default(where, request, rng, dtype, scale):
-    slow_on_the_emulator(where, request)
-    A = to_device(where, (laplacian(40) * scale).astype(dtype))
-    with warnings.catch_warnings(action="error", category=UserWarning):
-        X = where.put(random(rng, (40, 1), dtype))
-        found = linalg.lobpcg(A, X, largest=False, maxiter=500)[0]
-    np.testing.assert_allclose(where.get(found), [mode(40, 1)[1] * scale], 1e-3)

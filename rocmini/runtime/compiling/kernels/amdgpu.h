@@ -72,6 +72,10 @@ template <class T> __device__ inline T atomicAdd(T* to, decltype(T()) more) {
   { return __hip_atomic_fetch_add(to, more, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT); }
 }
 
+__device__ inline int atomicMin(int* to, int value) {
+  return __hip_atomic_fetch_min(to, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+}
+
 __device__ inline unsigned atomicCAS(unsigned* to, unsigned expected, unsigned value) {
   __hip_atomic_compare_exchange_strong(to, &expected, value, __ATOMIC_RELAXED, __ATOMIC_RELAXED,
                                        __HIP_MEMORY_SCOPE_AGENT);

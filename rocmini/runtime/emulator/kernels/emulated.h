@@ -74,6 +74,12 @@ template <class T> T atomicAdd(T* to, decltype(T()) more) {
   return found;
 }
 
+inline int atomicMin(int* to, int value) {
+  const int found = *to;
+  if (value < found) *to = value;
+  return found;
+}
+
 inline unsigned atomicCAS(unsigned* to, unsigned expected, unsigned value) {
   const unsigned found = *to;
   if (found == expected) *to = value;

@@ -11,7 +11,7 @@ For related methods see "Low synchronization GMRES algorithms", arXiv:1809.05805
 
 import functools
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,53 +24,36 @@ from rocmini.runtime.integers import ceil_div
 from rocmini.runtime.spec import Kernel
 from rocmini.sparse.linalg._problem.actions import Action
 
-_THREADS, _SUBTRACTING_THREADS, _GRAM_THREADS = 256, 512, 512
+from .blocks import (
+    GRAM_THREADS,
+    THREADS,
+    TILE_COLUMNS,
+    basis_kernel,
+    combine_rows,
+    gram_parts,
+    plan_combine,
+    plan_gram,
+    tile_rows,
+)
+
+_SUBTRACTING_THREADS = 512
 _NEIGHBOURS = 2  # as in Lanczos's recurrence
 _MIN_LOCAL_BYTES = 2**23  # a smaller basis is read in about the time of a launch
-_TILE_COLUMNS, _IN_FLIGHT = 4, 8
 MAX_OVERLAP = 0.1  # a vector with a larger part along the others has lost orthogonality
-_MIN_SLAB = 2**16  # entries of each vector that a rotation moves at once
-
-
-def _kernel(name: str, dtype: np.dtype, threads: int = _THREADS, **rest: Any) -> Kernel:
-    file = f"sparse/linalg/_basis/kernels/{name}.cu"
-    return Kernel.of(f"basis_{name}_{dtype.name}", file, threads=threads, T=dtype, **rest)
-
-
-def _rows(dtype: np.dtype) -> int:
-    """The number of vectors whose sums one thread holds."""
-    return 4 if dtype.kind == "c" else 8
 
 
 @functools.cache
 def plan_project(dtype: np.dtype, wave: int) -> Kernel:
-    wide, rows = wide_dtype(dtype), _rows(dtype)
-    lds = Struct.of("Sums", by_wave=Repeated(Repeated(wide, _THREADS // wave), 2 * rows))
-    return _kernel("project", dtype, lds=lds, WAVE=wave, ROWS=rows, Wide=wide)
+    wide, rows = wide_dtype(dtype), tile_rows(dtype)
+    lds = Struct.of("Sums", by_wave=Repeated(Repeated(wide, THREADS // wave), 2 * rows))
+    return basis_kernel("project", dtype, lds=lds, WAVE=wave, ROWS=rows, Wide=wide)
 
 
 @functools.cache
 def plan_subtract(dtype: np.dtype, wave: int) -> Kernel:
     threads, wide, real = _SUBTRACTING_THREADS, wide_dtype(dtype), np.finfo(dtype).dtype
     lds = Struct.of("Sums", by_wave=Repeated(np.dtype(float), threads // wave))
-    return _kernel("subtract", dtype, threads, lds=lds, WAVE=wave, Wide=wide, Real=real)
-
-
-@functools.cache
-def plan_gram(dtype: np.dtype, wave: int) -> Kernel:
-    tile = {"ROWS": _rows(dtype), "COLUMNS": _TILE_COLUMNS}
-    return _kernel("gram", dtype, _GRAM_THREADS, WAVE=wave, Wide=wide_dtype(dtype), **tile)
-
-
-def _group(dtype: np.dtype, results: int) -> int:
-    """The number of linear combinations that one thread computes."""
-    return 1 if results == 1 else 4 * _rows(dtype)
-
-
-@functools.cache
-def plan_combine(dtype: np.dtype, rows: int) -> Kernel:
-    lds_bytes = _IN_FLIGHT * rows * dtype.itemsize
-    return _kernel("combine", dtype, lds_bytes=lds_bytes, ROWS=rows, IN_FLIGHT=_IN_FLIGHT)
+    return basis_kernel("subtract", dtype, threads, lds=lds, WAVE=wave, Wide=wide, Real=real)
 
 
 def basis_kernels(dtype: np.dtype, target: Target) -> list[Kernel]:
@@ -110,7 +93,7 @@ class Basis:
         # Each block of `subtract` adds up the partial sums of all of `project`'s, so both are few.
         units = target.compute_units
         self._blocks = min(ceil_div(n, 2 * _SUBTRACTING_THREADS), 3 * units)
-        self._parts = min(ceil_div(n, 4 * _THREADS), math.isqrt(n) // 4 + 1, 4 * units)
+        self._parts = min(ceil_div(n, 4 * THREADS), math.isqrt(n) // 4 + 1, 4 * units)
         self._partials = executor.empty((2 * size, self._parts), wide)
         self._scratch = executor.empty((self._blocks, 4, self._capacity), wide)
         self._records = executor.xp.zeros((size, 2, self._capacity), wide)
@@ -130,7 +113,7 @@ class Basis:
             pair = self._weighted
         some = self.rows[first], self._pitch, count - first
         partials = self._partials, self._parts
-        blocks = ceil_div(count - first, _rows(self.dtype)) * self._parts
+        blocks = ceil_div(count - first, tile_rows(self.dtype)) * self._parts
         self._project(blocks, (*some, self.n, *pair, factor, *partials))
         blocks, n = (self._blocks, self.n) if last < count else (1, 0)
         records = self._records, self._capacity, self.n_orthonormal, self._scratch
@@ -148,11 +131,11 @@ class Basis:
 
     def _compute_gram(self, count: int) -> None:
         """Records the Gram matrix, except among the vectors known to be orthonormal."""
-        executor, rows, wave = self.backend, _rows(self.dtype), self.backend.target.wave
-        strips = range(self.n_orthonormal, count, _TILE_COLUMNS)
-        tiles = sum(ceil_div(min(column + _TILE_COLUMNS, count), rows) for column in strips)
-        waves, dots = _GRAM_THREADS // wave, tiles * rows * _TILE_COLUMNS
-        parts = max(1, min(self.n // (8 * wave), waves * executor.target.compute_units // tiles))
+        executor, rows, wave = self.backend, tile_rows(self.dtype), self.backend.target.wave
+        strips = range(self.n_orthonormal, count, TILE_COLUMNS)
+        tiles = sum(ceil_div(min(column + TILE_COLUMNS, count), rows) for column in strips)
+        waves, dots = GRAM_THREADS // wave, tiles * rows * TILE_COLUMNS
+        parts = gram_parts(self.n, tiles, executor.target)
         kernel = plan_gram(self.dtype, wave)
         partials = executor.empty(dots * parts, self._partials.dtype)
         vectors = self._vectors, self._pitch, self.n_orthonormal, count, self.n
@@ -181,34 +164,15 @@ class Basis:
         n_valid = [*is_valid[: failed_at - 1 if failed_at else count], False].index(False)
         return BasisState(coefficients, factor[:n_valid, :n_valid])
 
-    def _upload(self, coefs: np.ndarray) -> Array:
-        return self.backend.upload(np.ascontiguousarray(coefs, self.dtype))
-
-    def _combine_into(self, coefs: Array, start: int, out: Array) -> None:
-        """Combines the vectors' entries from `start` on, into the rows of `out`."""
-        (results, n), pitch = out.shape, out.strides[0] // out.itemsize
-        rows = _group(self.dtype, results)
-        blocks = ceil_div(n, _THREADS) * ceil_div(results, rows)
-        arguments = self.rows[0][start:], self._pitch, len(coefs), n, coefs, out, pitch, results
-        self.backend.launch(plan_combine(self.dtype, rows), blocks, *arguments)
-
     def combine(self, coefs: np.ndarray) -> Array:
         """Linear combinations of the vectors: a new array with a row for each column of `coefs`."""
         out = self.backend.empty((coefs.shape[1], self.n), self.dtype)
-        self._combine_into(self._upload(coefs), 0, out)
+        combine_rows(self.backend, self._vectors, coefs, out)
         return out
 
     def rotate(self, coefs: np.ndarray, first: int = 0) -> None:
         """Stores orthonormal combinations in the rows from `first`, after orthonormal ones."""
-        results, coefs = coefs.shape[1], self._upload(coefs)
-        rows = self._vectors[first : first + results, : self.n]
-        if results <= _group(self.dtype, results):
-            self._combine_into(coefs, 0, rows)
-        else:  # in slabs, so that the scratch is that of a few vectors
-            slab = ceil_div(4 * self.n, results * _MIN_SLAB) * _MIN_SLAB
-            for start in range(0, self.n, slab):
-                out = self.backend.empty((results, min(slab, self.n - start)), self.dtype)
-                self._combine_into(coefs, start, out)
-                rows[:, start : start + slab] = out
+        self.n_orthonormal = first + coefs.shape[1]
+        rows = self._vectors[first : self.n_orthonormal, : self.n]
+        combine_rows(self.backend, self._vectors, coefs, rows, in_place=True)
         self._records.fill(0)
-        self.n_orthonormal = first + results

@@ -7,44 +7,31 @@ from typing import NamedTuple
 import numpy as np
 
 from rocmini.runtime.executor import Array, Executor, Program
-from rocmini.runtime.integers import ceil_div
 from rocmini.runtime.spec import Kernel, Scratch, Step
 from rocmini.sparse._matrix.matrix import from_csr
 from rocmini.sparse._storage.entries import Csr
-
-from .rows import lanes_for
-
-_THREADS = 256
-_MAX_ENTRIES_PER_LANE = 256  # with longer rows, the load-balanced product is used
-BLOCK_COLUMNS = 2  # of a block, for each lane
+from rocmini.sparse.linalg._problem.row_products import (
+    BLOCK_COLUMNS,
+    has_hubs,
+    lanes_for,
+    row_grid,
+    row_kernel,
+)
 
 
 @functools.cache
 def plan_relaxing(value: np.dtype, dtype: np.dtype, index: np.dtype, columns: int = 1) -> Kernel:
-    real = np.finfo(dtype).dtype
-    return Kernel.of(
-        f"relax_{'block_' * (columns > 1)}{dtype.name}",
-        "sparse/linalg/_multigrid/kernels/relax.cu",
-        threads=_THREADS,
-        COLUMNS=columns,
-        Value=value,
-        Sum=dtype,
-        Real=real,
-        Coefficient=dtype if value.kind == "c" else real,
-        Index=index,
-    )
+    return row_kernel("relax", "_multigrid/kernels/relax.cu", value, dtype, index, columns)
 
 
 class Relaxer:
     """A matrix, prepared for computing `base + step * weights * (b - A @ x)`."""
 
     def __init__(self, A: Csr) -> None:
-        self.matrix, (backend, _, pattern) = A, A
+        self.matrix, backend = A, A.backend
         if isinstance(backend, Executor):
-            lanes = lanes_for(A, backend.target.wave)
-            has_hubs = pattern.longest(backend) > _MAX_ENTRIES_PER_LANE * lanes
-            self._lane_bits = lanes.bit_length() - 1
-            self._balanced = from_csr(A, False, False) if has_hubs else None
+            self._lanes = lanes_for(A, backend.target.wave)
+            self._balanced = from_csr(A, False, False) if has_hubs(backend, A) else None
             self._programs: dict[tuple[np.dtype, tuple[int, ...], bool], Program] = {}
         else:
             self._on_host = A.to_scipy()
@@ -72,11 +59,11 @@ class Relaxer:
     ) -> Program:
         """A cycle on small levels is bound by Python's time, so each form is planned once."""
         (_, data, pattern), rows, width = self.matrix, self.matrix.shape[0], math.prod(widths)
-        shares = ceil_div(width, columns := BLOCK_COLUMNS if widths else 1)
-        lane_bits = max(0, self._lane_bits + 1 - shares.bit_length()) * multiplies
+        columns = BLOCK_COLUMNS if widths else 1
+        blocks, lane_bits = row_grid(rows, width, columns, self._lanes if multiplies else 1)
         step = Step(
             plan_relaxing(data.dtype, dtype, pattern.indices.dtype, columns),
-            ceil_div(rows * shares << lane_bits, _THREADS),
+            blocks,
             ("x", "b", "weights", "base", "y", "step"),
             (data, pattern.indices, pattern.indptr if multiplies else None, rows, width, lane_bits),
             (Scratch("y", (rows, *widths), dtype),),

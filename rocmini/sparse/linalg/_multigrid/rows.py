@@ -13,6 +13,7 @@ from rocmini.runtime.executor import Array
 from rocmini.runtime.integers import ceil_div, floor_power_of_two
 from rocmini.runtime.spec import Kernel
 from rocmini.sparse._storage.entries import Csr
+from rocmini.sparse.linalg._problem.row_products import lanes_for
 
 THREADS = 256
 _MAX_ENTRIES_PER_LANE = 2048  # in the longest row; more lanes would slow down every other row
@@ -71,11 +72,6 @@ def plan_set_up(jobs: type[IntEnum], value: np.dtype, index: np.dtype, wave: int
         Real=np.finfo(value).dtype,
         Index=index,
     )
-
-
-def lanes_for(A: Csr, wave: int) -> int:
-    """The number of lanes that share a row, chosen by the mean row length."""
-    return min(floor_power_of_two(A.data.size // max(1, 2 * A.shape[0])), wave)
 
 
 def lanes_with_hubs(A: Csr) -> int:

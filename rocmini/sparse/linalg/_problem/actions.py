@@ -13,7 +13,7 @@ from rocmini.runtime.importing import scipy
 from rocmini.runtime.locating import is_scipy_sparse, locate, require_same_device
 from rocmini.sparse._matrix.matrix import SparseMatrix
 from rocmini.sparse._matrix.operands import for_products
-from rocmini.sparse._spmv.operator import NativeOperator
+from rocmini.sparse._spmv.operator import NativeOperator, launch_product
 from rocmini.sparse._spmv.update import AS_STORED, Update, View, one_and_zero
 
 from .operands import check_device_of, is_on_gpu
@@ -69,20 +69,46 @@ class Action(NamedTuple):
             return operator.rmatvec(x) if self.view.transposed else operator.matvec(x)
         return (x.conj() @ operator).conj() if self.view.transposed else operator @ x
 
+    def _checked(self, x: Array, result: Any) -> Array:
+        (found, y), shape = locate(self.name, result), (self.shape[0], *x.shape[1:])
+        fits = y.shape == shape or (x.size == len(x) and y.size == shape[0])
+        if not fits or not np.can_cast(y.dtype, x.dtype, "same_kind"):
+            raise ValueError(
+                f"{self.name} turned a {x.dtype} {'vector' if x.ndim == 1 else 'block'} of shape "
+                f"{x.shape} into {y.dtype} of shape {y.shape}"
+            )
+        y = readable(found, y)
+        return (y if found.on_gpu == self.backend.on_gpu else self.backend.upload(y)).reshape(shape)
+
     def __call__(self, x: Array) -> Array:
         if self.is_native:
             y = self._product(x)
         else:
-            found, y = locate(self.name, self._product(self.to_caller(x)))
-            if y.size != self.shape[0] or not np.can_cast(y.dtype, x.dtype, "same_kind"):
-                raise ValueError(
-                    f"{self.name} turned a {x.dtype} vector of shape {x.shape} into {y.dtype} of "
-                    f"shape {y.shape}"
-                )
-            y = readable(found, y)
-            y = y if found.on_gpu == self.backend.on_gpu else self.backend.upload(y)
-            y = y.reshape(y.size)
+            y = self._checked(x, self._product(self.to_caller(x)))
         return y - self.shift * x if self.shift else y
+
+    def apply_to_block(self, X: Array, out: Array) -> None:
+        """Writes the product of the plain operator with the columns of X. Both have any strides."""
+        operator, backend = self.operator, self.backend
+        if self.is_native and isinstance(backend, Executor):
+            if operator.dtype.kind == "c" and X.dtype.kind != "c":
+                raise ValueError(f"{self.name} is complex, but the problem is real")
+            launch_product(operator, backend, Update(X, out, *one_and_zero(X.dtype)))
+        elif self.is_matrix or hasattr(operator, "matmat"):
+            multiply = getattr(operator, "matmat", None) or operator.__matmul__
+            out[...] = self._checked(X, multiply(self.to_caller(X)))
+        else:
+            for column, target in zip(X.T, out.T):
+                target[...] = self(backend.xp.ascontiguousarray(column))
+
+    def on_complex(self) -> "Action":
+        """The same product, for complex vectors. A real operator may take only real ones."""
+        dtype = np.dtype(getattr(self.operator, "dtype", None))
+        if self.is_matrix or dtype.kind == "c":
+            return self
+        return self.with_products(
+            self.name, matvec=lambda x: self(x.real.copy()) + 1j * self(x.imag.copy())
+        )
 
     def apply(self, x: Array, out: Array, with_dot: bool = False) -> Array | None:
         """Writes `out`. Returns any partial sums of vdot(x, out), valid until the next call."""

@@ -10,6 +10,7 @@ from rocmini.runtime.executor import Array, ArrayLike, Backend
 from rocmini.runtime.importing import scipy
 from rocmini.runtime.locating import is_gpu_array, is_scipy_sparse, locate
 from rocmini.sparse._matrix.assembly import SparseLike, is_cupy_sparse
+from rocmini.sparse._matrix.host_formats import HostFormat
 from rocmini.sparse._matrix.matrix import SparseMatrix, from_csr
 from rocmini.sparse._matrix.operands import as_matrix, for_products
 from rocmini.sparse._matrix.snapshot import Snapshot
@@ -41,6 +42,8 @@ def checked_operator(name: str, A: Any) -> Any:
     """A 2-D operator. CuPy's matrices are wrapped, since they would call the vendor's library."""
     if is_cupy_sparse(A):
         A = for_products(A, "gpu")
+    elif isinstance(A, HostFormat):
+        A = A.tocsr()
     elif not hasattr(A, "matvec") and not is_scipy_sparse(A):
         backend, dense = locate(name, A)
         if dense.dtype.kind not in "biufc":

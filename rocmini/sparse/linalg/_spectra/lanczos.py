@@ -36,7 +36,7 @@ class Ritz(NamedTuple):
     vectors: tuple[np.ndarray, ...]  # for each basis, the Ritz vectors' coordinates as columns
 
 
-class KrylovProcess(ABC):
+class KrylovProcess:
     """Extends its bases in turn: each new vector is an operator's image of the one before.
 
     `operators[b]` maps into basis b, and `projections[b]` is its matrix in the bases. The first
@@ -59,9 +59,6 @@ class KrylovProcess(ABC):
         first.rows[0][...] = self._random_vector(first)
         operators[-1](first.rows[0], image)
         self.scale = 1 / power_of_two_near(norm2(image) / norm2(first.rows[0]))
-
-    @abstractmethod
-    def ritz(self) -> Ritz: ...
 
     def _random_vector(self, basis: AnyBasis) -> Array:
         return uniform_random(basis.backend, self._rng, basis.n, basis.dtype)
@@ -131,6 +128,13 @@ class KrylovProcess(ABC):
             block = self.projections[b][: len(factor), :sources]
             block[...] = factor @ block @ self._to_orthonormal[b - 1][:sources, :sources]
 
+
+class RitzProcess(KrylovProcess, ABC):
+    """A process whose projected matrices become diagonal in its Ritz vectors."""
+
+    @abstractmethod
+    def ritz(self) -> Ritz: ...
+
     def coefs(self, ritz: Ritz, chosen: np.ndarray, b: int) -> np.ndarray:
         """The chosen Ritz vectors' coefficients in basis b as stored, which is not orthonormal."""
         return self._to_orthonormal[b][:, self.n_locked : self.size] @ ritz.vectors[b][:, chosen]
@@ -156,7 +160,7 @@ class KrylovProcess(ABC):
         self.n_locked = len(chosen)
 
 
-class Lanczos(KrylovProcess):
+class Lanczos(RitzProcess):
     """For one basis, and an operator that is Hermitian in that basis's inner product."""
 
     asymmetry: float | None = None  # of the first projected matrix, relative to its largest entry
@@ -177,7 +181,7 @@ class Lanczos(KrylovProcess):
         return Ritz(values, self.projections[0][-1, active] @ vectors, (vectors,))
 
 
-class Bidiagonalisation(KrylovProcess):
+class Bidiagonalisation(RitzProcess):
     """For the right vectors and the left ones, and the operators `A.H` and `A`."""
 
     def ritz(self) -> Ritz:

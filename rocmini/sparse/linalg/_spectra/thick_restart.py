@@ -11,14 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .lanczos import ROUNDING, KrylovProcess, Ritz
+from .lanczos import ROUNDING, Ritz, RitzProcess
 
 _MAX_TOL = 0.01  # a looser tolerance would make all values tie
-_GAP_RATIO = 0.01  # the next value is ruled out once its residual is this fraction of its gap
-_WARM_GAP_RATIO = 1e-4  # the same after the caller's v0, which may have missed any eigenvector
+GAP_RATIO = 0.01  # the next value is ruled out once its residual is this fraction of its gap
+WARM_GAP_RATIO = 1e-4  # the same after the caller's v0, which may have missed any eigenvector
 _GRADE = 1e-3  # in a graded spectrum, a value this far below the largest waits until that is locked
 _SLOWDOWN, _EXTRA_RESTARTS = 3, 300  # what double precision may take, relative to single
-_KEPT_FRACTIONS = 0.3, 0.5, 0.7, 0.4, 0.6  # of the spare vectors; a fixed one can stagnate
+KEPT_FRACTIONS = 0.3, 0.5, 0.7, 0.4, 0.6  # of the spare vectors; a fixed one can stagnate
 
 Score = Callable[[np.ndarray], np.ndarray]
 
@@ -39,6 +39,7 @@ class Wanted(NamedTuple):
     @classmethod
     def of(cls, which: str, k: int, tol: float, max_restarts: int) -> "Wanted":
         scores = {"LM": np.abs, "SM": lambda v: -np.abs(v), "LA": np.positive, "SA": np.negative}
+        scores |= {"LR": np.real, "SR": lambda v: -v.real, "LI": np.imag, "SI": lambda v: -v.imag}
         both = [(np.positive, k - k // 2), (np.negative, k // 2)]
         ends = both if which == "BE" else [(scores[which], k)]
         ends = [end for end in ends if end[1]]
@@ -102,10 +103,10 @@ def _test_convergence(
     return _Convergence(new, np.array(monitored), errors <= bounds, is_decided)
 
 
-def restart_until_converged(process: KrylovProcess, wanted: Wanted, start: object) -> LockedPairs:
+def restart_until_converged(process: RitzProcess, wanted: Wanted, start: object) -> LockedPairs:
     """Each check for a missed value may take as many restarts as all the wanted ones together."""
     eps, locked, spent = float(np.finfo(process.bases[0].dtype).eps), np.zeros(0), 0
-    gap_ratio, restarts = _GAP_RATIO if start is None else _WARM_GAP_RATIO, 0
+    gap_ratio, restarts = GAP_RATIO if start is None else WARM_GAP_RATIO, 0
     has_converged, is_decided, others = np.zeros(0, bool), True, np.zeros(0)
     while is_decided and process.n_locked < process.size:
         process.begin(start)
@@ -127,7 +128,7 @@ def restart_until_converged(process: KrylovProcess, wanted: Wanted, start: objec
             if is_decided or (spent if new.size else checks) >= wanted.max_restarts:
                 break
             needed = max(monitored.size, len(wanted.ends))
-            fraction = _KEPT_FRACTIONS[restarts % len(_KEPT_FRACTIONS)]
+            fraction = KEPT_FRACTIONS[restarts % len(KEPT_FRACTIONS)]
             count = needed + int(fraction * (free - 1 - needed))
             order = wanted.ranked(ritz.values)
             process.restart(ritz, np.append(monitored, order[~np.isin(order, monitored)])[:count])

@@ -40,14 +40,22 @@ class Transformed(NamedTuple):
         return self.product.apply if isinstance(self.product, Action) else write
 
 
-def _inverse(name: str, A: Action, M: Action | None, sigma: float, dtype: np.dtype) -> Product:
+def shifted_inverse(
+    name: str,
+    A: Action,
+    M: Action | None,
+    sigma: complex,
+    dtype: np.dtype,
+    is_hermitian: bool = True,
+) -> Product:
     """The inverse of `A - sigma * M`: by LU factors, or for an operator by GMRES."""
     n, backend = A.shape[0], A.backend
     if is_stored(A.operator) and (M is None or is_stored(M.operator)):
         mass = scipy.sparse.eye_array(n, dtype=dtype) if M is None else to_host_csc(M.operator)
         wide = wide_dtype(dtype)  # single factors would move the values by eps times A's norm
         shifted = (to_host_csc(A.operator).astype(wide) - sigma * mass.astype(wide)).tocsc()
-        return _hermitian_solve(SuperLU(factorise(shifted), wide, backend), wide)
+        factors = SuperLU(factorise(shifted), wide, backend)
+        return _hermitian_solve(factors, wide) if is_hermitian else factors.solve
 
     action = A.with_products(name, matvec=lambda x: A(x) - sigma * (M(x) if M else x))
     cycles = GmresOptions(min(_RESTART, n), 10 * n, math.inf, None, None)
@@ -84,9 +92,9 @@ def transform(
     if sigma is None:
         if M is None:
             return Transformed(A)
-        solve = inverse.__call__ if inverse else _inverse("M", M, None, 0, dtype)
+        solve = inverse.__call__ if inverse else shifted_inverse("M", M, None, 0, dtype)
         return Transformed(lambda x: solve(A(x)), M)
-    solve = inverse.__call__ if inverse else _inverse("A - sigma * M", A, M, sigma, dtype)
+    solve = inverse.__call__ if inverse else shifted_inverse("A - sigma * M", A, M, sigma, dtype)
     mass = M or (lambda x: x)
     if mode == "buckling":
         found = Transformed(lambda x: solve(A(x)), A, lambda t: sigma * t / (t - 1), True)

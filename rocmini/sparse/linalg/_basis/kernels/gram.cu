@@ -2,10 +2,7 @@
 //
 // In the first, each wave stores partial sums for a tile of ROWS × COLUMNS dot products. Neighbouring
 // waves read the same entries. In the second, each wave adds up the partial sums of one dot product.
-
-struct Corner {
-  i64 row, column;
-};
+#include "sparse/linalg/_basis/kernels/tiles.cuh"
 
 // Tiles run down each strip of columns, as far as the diagonal.
 DEVICE Corner corner_of(u32 tile, i64 first, i64 count) {
@@ -38,16 +35,7 @@ KERNEL(const T* __restrict__ vectors, i64 pitch, i64 first, i64 count, i64 n, i6
   if (part >= parts) return;
   const Corner corner = corner_of(tile, first, count);
   Wide sum[ROWS][COLUMNS] = {};
-  for (i64 at = i64(part) * WAVE + lane; at < n; at += parts * WAVE) {
-    T left[ROWS], right[COLUMNS];
-    UNROLL for (int i = 0; i < ROWS; i++)
-      left[i] = vectors[smaller(corner.row + i, count - 1) * pitch + at];
-    UNROLL for (int j = 0; j < COLUMNS; j++)
-      right[j] = vectors[smaller(corner.column + j, count - 1) * pitch + at];
-    UNROLL for (int i = 0; i < ROWS; i++)
-      UNROLL for (int j = 0; j < COLUMNS; j++)
-        sum[i][j] = sum[i][j] + conjugate(Wide(left[i])) * Wide(right[j]);
-  }
+  add_dots({vectors, pitch, count}, {vectors, pitch, count}, corner, n, part, parts, sum);
   UNROLL for (int i = 0; i < ROWS; i++)
     UNROLL for (int j = 0; j < COLUMNS; j++) {
       const Wide partial = sum_lanes(sum[i][j], WAVE);

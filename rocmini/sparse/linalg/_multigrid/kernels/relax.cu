@@ -1,8 +1,7 @@
 // y = base + step * weights * (b - A @ x), which is every stage of a cycle. Any of base, weights, b
 // and the matrix may be null; x is then null too, or is the product already. A group of 2^lane_bits
 // lanes shares a row, and takes COLUMNS of its `width` columns. With COLUMNS = 1 they are vectors.
-
-constexpr int BATCH = COLUMNS > 1 ? 1 : 4;  // entries that a lane has in flight
+#include "sparse/linalg/_problem/kernels/row_product.cuh"
 
 KERNEL(const Sum* __restrict__ x, const Sum* __restrict__ b, const Value* __restrict__ weights,
        const Sum* base, Sum* __restrict__ y, double step, const Value* __restrict__ data,
@@ -21,21 +20,7 @@ KERNEL(const Sum* __restrict__ x, const Sum* __restrict__ b, const Value* __rest
     given[c] = b ? b[at] : Sum(0), start[c] = base ? base[at] : Sum(0);
     sum[c] = x && !indptr ? x[at] : Sum(0);
   }
-  if (indptr && wanted < rows) {
-    const i64 end = indptr[row + 1];
-    for (i64 first = indptr[row] + lane; first < end; first += BATCH * lanes) {
-      Sum terms[BATCH][COLUMNS];
-      UNROLL for (int j = 0; j < BATCH; j++) {
-        const i64 at = smaller(first + j * lanes, end - 1);
-        UNROLL for (int c = 0; c < COLUMNS; c++)
-          terms[j][c] = Coefficient(data[at]) * x[indices[at] * width + column[c]];
-      }
-      UNROLL for (int j = 0; j < BATCH; j++) UNROLL for (int c = 0; c < COLUMNS; c++) {
-        compute_now(terms[j][c]);
-        if (first + j * lanes < end) sum[c] = sum[c] + terms[j][c];
-      }
-    }
-  }
+  if (indptr && wanted < rows) add_row_product(data, indices, indptr, row, lane, lanes, x, width, column, sum);
   UNROLL for (int c = 0; c < COLUMNS; c++) {
     sum[c] = sum_lanes(sum[c], lanes);
     if (lane == 0 && wanted < rows && share * COLUMNS + c < width)

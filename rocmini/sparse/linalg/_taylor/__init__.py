@@ -1,0 +1,1 @@
+"""The action of a matrix exponential, by steps of a Taylor series."""
