@@ -70,23 +70,24 @@ def _unpatched(function: Any) -> Any:
     return copy
 
 
-def original_of(function: Any) -> Any:
-    """The function with its library's own body, whether or not that is replaced now."""
-    return (getattr(function, "__kwdefaults__", None) or {}).get("_original", function)
-
-
-def new_body(function: Any, build: Callable[[Any], Callable[..., Any]]) -> Iterator[Change]:
+def new_body(
+    function: Any, build: Callable[[Any], Callable[..., Any]], keywords: Sequence[str] = ()
+) -> Iterator[Change]:
     """For a Python function whose closure has one variable at most.
 
-    Its first call gets the body from `build`, which is given a copy of the original function.
+    Its first call gets the body from `build`, which is given a copy of the original function. It
+    also takes these `keywords`.
     """
 
     def load() -> Callable[..., Any]:
         defaults["_rocmini"] = body = build(original)
         return body
 
-    original = _unpatched(function)
-    hidden = {"_rocmini": None, "_load": load, "_binds": _stub(function), "_original": original}
+    def binds(*arguments: Any, **options: Any) -> None:
+        stub(*arguments, **{name: options[name] for name in options.keys() - keywords})
+
+    original, stub = _unpatched(function), _stub(function)
+    hidden = {"_rocmini": None, "_load": load, "_binds": binds if keywords else stub}
     defaults = (function.__kwdefaults__ or {}) | hidden
     forward = (_forward, _forward_in_closure())[len(function.__closure__ or ())]
     yield from new_attributes(function, __signature__=inspect.signature(function))

@@ -16,6 +16,7 @@ class Row(NamedTuple):
     functions: str  # their paths from CuPy's package, with spaces between them
     body: str  # in a module of this package
     call: Call = Call.INSTEAD
+    keywords: str = ""  # that the body takes and CuPy's function does not
 
 
 def _on(owners: str, names: str) -> str:
@@ -103,7 +104,8 @@ SPARSE = {
     "cupyx.scipy.sparse.linalg": [
         _around("cg cgs bicgstab", "solvers.like_cg"),
         *(Row(name, f"solvers.{name}") for name in ("gmres", "minres", "lsmr", "lsqr")),
-        *(Row(name, f"solvers.{name}") for name in ("eigsh", "svds", "lobpcg")),
+        Row("eigsh", "solvers.eigsh", keywords="M sigma Minv OPinv mode"),
+        *(Row(name, f"solvers.{name}") for name in ("svds", "lobpcg")),
         *(Row(name, f"solvers.{name}") for name in ("spsolve", "spsolve_triangular")),
         *(_around(name, f"solvers.{name}") for name in ("splu", "spilu")),
         _around("SuperLU.__init__", "solvers.keep_factors"),

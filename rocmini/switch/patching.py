@@ -40,7 +40,7 @@ def _changes(rows: list[Row], package: ModuleType) -> list[Change]:
             if path == "fft._fft._fft":
                 function = inspect.unwrap(function)  # a fused call may have wrapped it
             if _is_cupys(package, path, function):
-                changes += new_body(function, functools.partial(_load, row))
+                changes += new_body(function, functools.partial(_load, row), row.keywords.split())
     return changes
 
 

@@ -272,6 +272,8 @@ def eigsh(a: Any, k: int = 6, *, which: str = "LM", maxiter: Any = None, **optio
         raise ValueError(f"k must be less than the {a.shape[0]} rows of a; got {k}")
     if which not in ("LM", "SM", "LA", "SA"):
         raise ValueError(f"which must be 'LM', 'SM', 'LA' or 'SA'; got {which!r}")
+    for name in options.keys() & {"M", "Minv", "OPinv"}:
+        options[name] = None if options[name] is None else _operator(name, options[name])
     return _with_maxiter(maxiter, functools.partial(linalg.eigsh, a, k, which=which, **options))
 
 

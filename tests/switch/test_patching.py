@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import rocmini
-from rocmini.runtime.replacing import Group, Patch, new_attributes, new_body, original_of
+from rocmini.runtime.replacing import Group, Patch, new_attributes, new_body
 from rocmini.sparse.engine import ZERO_PRESERVING
 from rocmini.switch import parts
 from tests.fft.vendor import numpy_as_vendor
@@ -64,7 +64,6 @@ def test_a_group_stays_until_its_last_user_leaves():
     first, second = Patch(group), Patch(group)
     first.undo(), first.undo()
     assert (module.name, Derived.inherited, Derived.own, function()) == ("ours", 2, 3, "ours")
-    assert original_of(function)() == "theirs"
     second.undo()
     assert (module.name, vars(Derived), function()) == ("theirs", before, "theirs")
     assert original_of(function) is function and not vars(function) and not function.__kwdefaults__

@@ -75,7 +75,8 @@ def laplacian(
         if dtype is None:
             dtype = given.dtype if L.data.dtype == I64 and _fits(L, given.dtype) else L.data.dtype
         is_matrix = is_any_sparse(csgraph) and not is_array_class(csgraph)
-        result = from_csr(L.astype(dtype), False, is_matrix)
+        keeps_fractions = form != "array" and normed and dtype.kind in "biu"
+        result = from_csr(L if keeps_fractions else L.astype(dtype), False, is_matrix)
         if form == "array":
             result = result.tocoo() if is_any_sparse(graph) else result.toarray()
         else:

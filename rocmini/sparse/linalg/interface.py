@@ -4,8 +4,6 @@ import functools
 import sys
 from typing import Any, cast
 
-import numpy as np
-
 from rocmini.runtime.dispatch import default_backend, gpu_module
 from rocmini.runtime.importing import scipy
 from rocmini.sparse._matrix.assembly import is_cupy_sparse
@@ -20,15 +18,15 @@ def linalg_module(on_gpu: bool) -> Any:
     return gpu_module().peer("sparse.linalg") if on_gpu else scipy.sparse.linalg
 
 
-def to_library_operator(A: Any, on_gpu: bool, dtype: np.dtype | None = None) -> Any:
-    """Wraps A for CuPy's or SciPy's routines. `dtype` is the type that they should compute in."""
+def _to_library_operator(A: Any, on_gpu: bool) -> Any:
+    """Wraps A for CuPy's or SciPy's routines."""
     library = linalg_module(on_gpu)
     if not hasattr(A, "matvec"):
         if not on_gpu:
             return A
         A = library.aslinearoperator(A)
     products = {name: getattr(A, name, None) for name in _PRODUCTS}
-    return library.LinearOperator(A.shape, dtype=dtype or getattr(A, "dtype", None), **products)
+    return library.LinearOperator(A.shape, dtype=getattr(A, "dtype", None), **products)
 
 
 def _wrap_cupy_matrix(A: Any) -> Any:
@@ -61,4 +59,4 @@ def aslinearoperator(A: OperatorLike) -> Any:
         return _wrap_cupy_matrix(A)
     A = checked_operator("A", A)
     on_gpu = default_backend().on_gpu if (found := is_on_gpu(A)) is None else found
-    return linalg_module(on_gpu).aslinearoperator(to_library_operator(A, on_gpu))
+    return linalg_module(on_gpu).aslinearoperator(_to_library_operator(A, on_gpu))

@@ -77,7 +77,7 @@ class Action(NamedTuple):
                 f"{self.name} turned a {x.dtype} {'vector' if x.ndim == 1 else 'block'} of shape "
                 f"{x.shape} into {y.dtype} of shape {y.shape}"
             )
-        y = readable(found, y)
+        y = readable(found, y.astype(x.dtype) if y.dtype.char in "gG" else y)
         return (y if found.on_gpu == self.backend.on_gpu else self.backend.upload(y)).reshape(shape)
 
     def __call__(self, x: Array) -> Array:
