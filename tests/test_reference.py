@@ -20,6 +20,7 @@ MODULES = [
     "rocmini.nufft",
     "rocmini.signal",
     "rocmini.sparse",
+    "rocmini.sparse.csgraph",
     "rocmini.sparse.linalg",
 ]
 MODULES += ["rocmini.dask"] * bool(importlib.util.find_spec("dask"))

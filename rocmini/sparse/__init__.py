@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from rocmini.runtime.importing import lazy_names
 
 from . import _numpy_functions  # noqa: F401
-from ._matrix import unsupported
+from ._common import unsupported
 from ._matrix.snapshot import Snapshot
 from .axes import matrix_transpose, permute_dims, swapaxes
 from .base import sparray, spmatrix

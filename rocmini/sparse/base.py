@@ -1,6 +1,7 @@
 """The base class with every format's methods, and its array and matrix subclasses."""
 
 import operator
+from abc import ABC
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 import numpy as np
@@ -10,7 +11,7 @@ from rocmini.runtime.executor import Array
 from rocmini.runtime.integers import Integers, as_integer
 from rocmini.runtime.locating import is_cupy
 
-from ._matrix import unsupported
+from ._common import unsupported
 from ._matrix.assignment import Assignment
 from ._matrix.entrywise import Entrywise
 from ._matrix.matrix import from_csr, on_its_device
@@ -83,7 +84,7 @@ class Format(Entrywise, Reductions, Assignment):
     getmaxprint = unsupported.member("getmaxprint", "print A.get() to see the entries")
 
 
-class sparray(Format):
+class sparray(Format, ABC):
     """The base of the ``*_array`` classes, for which ``*`` and ``**`` are elementwise."""
 
     if TYPE_CHECKING:
@@ -94,7 +95,7 @@ class sparray(Format):
         def toell(self, copy: bool = False) -> ell_array: ...
 
 
-class spmatrix(Format):
+class spmatrix(Format, ABC):
     """The base of the ``*_matrix`` classes, for which ``*`` and ``**`` are the matrix product."""
 
     _is_matrix = True

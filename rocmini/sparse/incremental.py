@@ -1,8 +1,10 @@
 """The formats for assembling a matrix entry by entry."""
 
 from ._matrix.host_formats import HostFormat
+from .base import sparray, spmatrix
 
 
+@sparray.register
 class lil_array(HostFormat):
     """SciPy's list of lists, on the host. Its ``tocsr`` gives rocmini's matrix.
 
@@ -31,6 +33,7 @@ class lil_array(HostFormat):
     format = "lil"
 
 
+@sparray.register
 class dok_array(HostFormat):
     """SciPy's dictionary of keys, on the host. Its ``tocsr`` gives rocmini's matrix.
 
@@ -52,6 +55,7 @@ class dok_array(HostFormat):
     format = "dok"
 
 
+@spmatrix.register
 class lil_matrix(HostFormat):
     """As `lil_array`, but ``*`` is the matrix product.
 
@@ -73,6 +77,7 @@ class lil_matrix(HostFormat):
     format, _is_matrix = "lil", True
 
 
+@spmatrix.register
 class dok_matrix(HostFormat):
     """As `dok_array`, but ``*`` is the matrix product.
 

@@ -37,7 +37,7 @@ def isspmatrix(x: object) -> TypeGuard[spmatrix]:
     bool
         False for a ``*_array``.
     """
-    return isinstance(x, spmatrix) or (isinstance(x, HostFormat) and x._is_matrix)
+    return isinstance(x, spmatrix)
 
 
 def isspmatrix_csr(x: object) -> bool:

@@ -303,7 +303,7 @@ def lobpcg(
     w, v, values, norms = linalg.lobpcg(
         A, X, B, M, Y, tol, maxiter, largest, verbosityLevel, True, True
     )
-    limit = (20 if maxiter is None else maxiter) + 1
+    limit = _max_steps(maxiter, 20) + 1
     histories = [[*values[: min(limit, len(values) - 1)], w]] * bool(retLambdaHistory)
     return w, v, *histories, *[norms[:limit]] * bool(retResidualNormsHistory)
 

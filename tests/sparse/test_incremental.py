@@ -44,6 +44,7 @@ EXPRESSIONS = [
     "A.copy()", "A > 1", "A.multiply(A)", "A.reshape(4, 9)", "A.nnz", "A.todok().tolil()",
     "S.kron(A, A)", "S.vstack([A, A])", "S.triu(A)", "S.csc_array(A)", "S.eye_array(6) + A",
     "A @ S.eye_array(6)", "S.linalg.spsolve(A, x)", "S.linalg.norm(A)", "S.issparse(A)",
+    "isinstance(A, S.sparray)", "isinstance(A, S.spmatrix)",
     "S.isspmatrix(A)", "S.isspmatrix_lil(A)", "S.isspmatrix_dok(A)", "S.eye(3, format='lil')",
     "type(A)(S.eye(3))", "type(A)([[1, 2]])", "S.bmat([[A, None], [None, A]], format='dok')",
 ]  # fmt: skip
@@ -70,6 +71,7 @@ def test_expressions_match_scipys(where, name):
 def test_operands_on_the_device(where, name):
     A, x = assembled(sparse, name), where.put(np.arange(6.0))
     A[3, 4], A[2, :] = x[5], x
+    A[0, [0, 1]] = [x[2], x[0]]
     dense = A.toarray()
     assert (dense[3, 4], *dense[2]) == (5, *range(6))
     np.testing.assert_allclose(where.get(A @ x), dense @ np.arange(6))

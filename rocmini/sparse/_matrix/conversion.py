@@ -12,10 +12,10 @@ from rocmini.runtime.dispatch import default_backend, gpu_module
 from rocmini.runtime.executor import Array, ArrayLike
 from rocmini.runtime.importing import scipy
 from rocmini.runtime.integers import Integers, as_integers
+from rocmini.sparse._common import unsupported
 from rocmini.sparse._storage.entries import Coo
 from rocmini.sparse._storage.ownership import ONE_CALL
 
-from . import unsupported
 from .assembly import (
     BuildOptions,
     SparseLike,

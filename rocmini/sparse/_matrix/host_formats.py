@@ -15,9 +15,9 @@ from rocmini.runtime.importing import scipy
 from rocmini.runtime.integers import Integers
 from rocmini.runtime.locating import is_gpu_array, is_scipy_sparse, locate
 from rocmini.runtime.versions import PICKLE_VERSION, check_version
+from rocmini.sparse._common import unsupported
 from rocmini.sparse._common.protocols import NotAnArray
 
-from . import unsupported
 from .assembly import SparseLike, is_cupy_sparse
 from .matrix import FORMATS, SparseMatrix, class_for
 from .snapshot import Snapshot
@@ -38,8 +38,8 @@ def _is_on_a_device(value: Any) -> bool:
 def _for_scipy(value: Any) -> Any:
     if isinstance(value, _PLAIN):  # first, since assembly sets one entry at a time
         return value
-    if isinstance(value, tuple):
-        return tuple(map(_for_scipy, value))
+    if type(value) in (tuple, list):
+        return type(value)(map(_for_scipy, value))
     if isinstance(value, HostFormat):
         return value._held
     if isinstance(value, SparseMatrix | Snapshot) or is_cupy_sparse(value):

@@ -15,6 +15,7 @@ from rocmini.runtime.arrays import overlap, readable
 from rocmini.runtime.executor import Array, Backend, Executor
 from rocmini.runtime.locating import is_gpu_array, locate
 from rocmini.sparse._algorithms.squeezing import on_used_rows
+from rocmini.sparse._common import unsupported
 from rocmini.sparse._common.arguments import check_values
 from rocmini.sparse._common.ell_tables import to_ell
 from rocmini.sparse._common.row_lengths import RowStats
@@ -24,7 +25,6 @@ from rocmini.sparse._storage.entries import Coo, Csr
 from rocmini.sparse._storage.ownership import ONE_CALL, Indices
 from rocmini.sparse._storage.structures import CooPattern, EllPattern
 
-from . import unsupported
 from .assembly import RawArrays, as_2d, locate_writable, to_backend
 
 FORMATS = ("csr", "csc", "coo", "ell")

@@ -7,7 +7,7 @@ import numpy as np
 
 from rocmini.runtime.executor import ArrayLike
 from rocmini.runtime.integers import as_integer
-from rocmini.sparse._matrix import unsupported
+from rocmini.sparse._common import unsupported
 from rocmini.sparse._matrix.assembly import SparseLike
 from rocmini.sparse._matrix.operands import is_array_class
 from rocmini.sparse._storage.entries import Coo

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, NoReturn
 
 from rocmini.runtime.importing import scipy
-from rocmini.sparse._matrix.unsupported import UnsupportedError
+from rocmini.sparse._common.unsupported import UnsupportedError
 
 from .components import connected_components
 from .laplacians import laplacian

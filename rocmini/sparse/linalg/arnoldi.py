@@ -61,7 +61,8 @@ def eigs(
     v0 : array_like, optional
         The starting vector. A random one then checks for eigenvectors that it lacks.
     ncv : int, optional
-        The size of the basis. The default is ``max(2 * k, k + 32)``, and the minimum ``k + 20``.
+        The size of the basis. The default is ``max(2 * k, k + 32)``, or all the rows if there
+        are at most 200. The minimum is ``k + 20``.
     maxiter, tol, return_eigenvectors, Minv, OPinv, rng
         As for `eigsh`.
     OPpart : {"r", "i"}, optional
@@ -110,6 +111,7 @@ def eigs(
         if dtype.kind == "f" and which[1] == "I":
             ((signed, _),) = wanted.ends
             wanted = wanted._replace(ends=[(lambda values: signed(1j * abs(values.imag)), k)])
+        wanted = wanted._replace(is_interior=which == "SM" or (which, dtype.kind) == ("SI", "f"))
         if complex_if_needed(dtype, "v0", v0) != dtype:  # such as an eigenvector of an earlier call
             start = context.vector("v0", v0, np.dtype(complex), action, n)
             v0 = context.to_caller((start * cmath.exp(-1j)).real)

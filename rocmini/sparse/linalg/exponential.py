@@ -93,12 +93,16 @@ def expm_multiply(
         result = context.backend.empty(shape, dtype) if is_grid else state[None]
         if state.size:
             shift, rate = shift_and_rate(action, _trace(action, traceA, dtype), dtype)
-            check_reach(abs(np.diff(times, prepend=0)).sum(), rate)
-            stepper = Stepper(action, shift, rate, state.reshape(n, -1))
-            for at, interval in enumerate(np.diff(times, prepend=0).tolist()):
-                stepper.advance(interval)
-                if is_grid:
-                    result[at] = state
+            check_reach(abs(times).max(), rate)
+            # Steps lead away from 0, since a step back would magnify what has decayed.
+            order = np.argsort(abs(times), kind="stable")
+            for side in filter(len, (order[times[order] < 0], order[times[order] >= 0])):
+                moving = state.copy() if is_grid else state
+                stepper = Stepper(action, shift, rate, moving.reshape(n, -1))
+                for at, interval in zip(side.tolist(), np.diff(times[side], prepend=0).tolist()):
+                    stepper.advance(interval)
+                    if is_grid:
+                        result[at] = moving
         result = context.to_caller(result if is_grid else state)
         if is_sparse and not is_grid:
             kind = class_for("csr" if block.ndim == 2 else "coo", not is_array_class(given))

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import scipy.linalg
 import scipy.sparse
+import scipy.sparse.linalg
 
 from rocmini.sparse import linalg
 from tests.support import random
@@ -14,6 +15,11 @@ from .problems import diagonal, laplacian, to_device
 
 SCORES = {"LM": abs, "SM": lambda w: -abs(w), "LR": np.real, "SR": lambda w: -w.real}
 SCORES |= {"LI": np.imag, "SI": lambda w: -w.imag}
+
+
+@pytest.fixture(autouse=True)
+def small_problems_restart_too(monkeypatch):
+    monkeypatch.setattr("rocmini.sparse.linalg._spectra.nonsymmetric._MAX_WHOLE", 0)
 
 
 def scattered(rng, n, dtype="d", outliers=(4, -3.5, 3)):
@@ -148,6 +154,12 @@ def test_no_false_value_at_any_wind(wind, sigma):
         np.testing.assert_allclose(w, every[abs(w[:, None] - every).argmin(axis=1)], 1e-5)
 
 
+@pytest.mark.parametrize("matrix", [scipy.sparse.eye_array(200, k=1), convection(1000, 0.05)[0]])
+def test_sigma_is_not_mistaken_for_an_eigenvalue(matrix):
+    with pytest.raises(linalg.ArpackNoConvergence):
+        linalg.eigs(matrix, 1, sigma=0.3137, maxiter=50)
+
+
 def test_out_of_restarts_it_holds_the_converged_pairs(where):
     matrix = laplacian(300) + diagonal([50] + [0] * 299)
     with pytest.raises(linalg.ArpackNoConvergence) as caught:
@@ -178,3 +190,41 @@ def test_a_wrong_inverse_raises(where, rng):
 def test_errors(options, cause):
     with pytest.raises(ValueError, match=cause):
         linalg.eigs(laplacian(20), **options)
+
+
+def test_a_far_value_does_not_spoil_the_near_ones(where):
+    masses = np.where(np.arange(30) % 10 == 5, 1, 1e-20)
+    A, M = to_device(where, laplacian(30)), to_device(where, diagonal(masses))
+    root = np.sqrt(masses)
+    inverses = np.linalg.eigvalsh(root[:, None] * np.linalg.inv(laplacian(30).toarray()) * root)
+    w = where.get(linalg.eigs(A, 4, M, 0, return_eigenvectors=False))
+    np.testing.assert_allclose(w[:3], 1 / inverses[:-4:-1], 1e-12)
+    assert abs(w[3]) > 1e18
+    with pytest.raises(linalg.ArpackNoConvergence, match="3/4 .* too few finite"):
+        linalg.eigs(A, 4, to_device(where, diagonal(masses == 1)), 0)
+
+
+def test_penalties_with_a_complex_sigma(where):
+    A = to_device(where, laplacian(22) + diagonal([1e30, *[0] * 20, 1e30]))
+    w = where.get(linalg.eigs(A, 2, sigma=0.2 + 0.05j, return_eigenvectors=False))
+    every = np.linalg.eigvalsh(laplacian(20).toarray())
+    np.testing.assert_allclose(abs(w[:, None] - every).min(axis=1), 0, atol=1e-12)
+
+
+def test_the_rest_of_the_spectrum_on_a_ring(where):
+    cycle = scipy.sparse.eye_array(300, k=1) + scipy.sparse.eye_array(300, k=-299)
+    check(where, (cycle + diagonal([1.5] + [0] * 299)).tocsr(), 1, maxiter=20)
+
+
+def test_a_loose_tolerance_and_an_inexact_operator(rng):
+    for _ in range(10):
+        matrix = scattered(rng, 150, outliers=[2])
+        w, v = linalg.eigs(matrix, 6, tol=1e-2)
+        assert np.linalg.norm(matrix @ v - v * w, axis=0).max() < 0.1
+    rounded = scipy.sparse.linalg.LinearOperator(matrix.shape, lambda x: matrix @ x.astype("f"))
+    np.testing.assert_allclose(linalg.eigs(rounded, 2)[0], linalg.eigs(matrix, 2)[0], 1e-6)
+
+
+def test_a_small_problem_needs_no_restart(monkeypatch, where, rng):
+    monkeypatch.undo()
+    check(where, scattered(rng, 50), 3, SCORES["SM"], which="SM", maxiter=1)

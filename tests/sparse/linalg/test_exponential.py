@@ -113,3 +113,10 @@ def test_errors(where):
             linalg.expm_multiply(*arguments)
     with pytest.raises(OverflowError, match="overflows"):
         linalg.expm_multiply(to_device(where, LINE + diagonal([800] * 24)), b)
+
+
+def test_times_that_run_backwards(where, rng):
+    b = rng.standard_normal(24)
+    found = where.get(linalg.expm_multiply(to_device(where, -LINE), where.put(b), 20, 0, 3))
+    for state, t in zip(found, (20, 10, 0)):
+        assert_close(state, exact(-LINE, b, t), 200)

@@ -125,3 +125,14 @@ def test_it_goes_on_past_a_loose_default(where, rng, dtype, scale):
 def test_errors(options, cause):
     with pytest.raises(ValueError, match=cause):
         linalg.lobpcg(GRADED, **{"X": np.ones((50, 1))} | options)
+
+
+def test_constraints_hold_at_the_rounding_floor(where, rng):
+    for _ in range(8 if where.name == "host" else 1):
+        half, Y = 30 * rng.standard_normal((12, 12)), rng.standard_normal((12, 2))
+        dense, free = half + half.T, scipy.linalg.null_space(Y.T)
+        X = where.put(rng.random((12, 1)))
+        with pytest.warns(UserWarning, match="not converged"):
+            w, v = linalg.lobpcg(to_device(where, dense), X, Y=where.put(Y), tol=1e-16, maxiter=80)
+        np.testing.assert_allclose(where.get(w), np.linalg.eigvalsh(free.T @ dense @ free)[-1:])
+        np.testing.assert_allclose(Y.T @ where.get(v), 0, atol=1e-13)

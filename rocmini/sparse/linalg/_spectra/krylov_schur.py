@@ -16,6 +16,9 @@ from .lanczos import ROUNDING, KrylovProcess
 from .schur import Schur, conditions
 from .thick_restart import GAP_RATIO, KEPT_FRACTIONS, WARM_GAP_RATIO, Score, Wanted
 
+# Values on a ring hardly converge, so they cannot be ruled out one by one. But a better one would
+# have shown once the products could have magnified it by e to this power.
+_EXPOSURE = 40
 _SPARE = 6  # vectors that a search needs besides those that it is converging
 
 
@@ -105,6 +108,7 @@ def search(process: Arnoldi, wanted: Wanted, start: Array | None, checks: bool =
     while True:
         process.begin(start)
         start, idle, free = None, 0, process.size - process.n_locked
+        exposure, steps = 0.0, free
         while True:
             process.expand()
             form = process.schur()
@@ -122,7 +126,8 @@ def search(process: Arnoldi, wanted: Wanted, start: Array | None, checks: bool =
             if not new.size:
                 gaps = score(locked).min() - score(values)
                 is_decided = (errors <= np.maximum(max(asked, floor), gap_ratio * gaps)).all()
-                if is_decided:
+                exposure += steps * np.log1p(max(0, gaps.min()) / (abs(form.values).max() or 1))
+                if is_decided or (exposure >= _EXPOSURE and not wanted.is_interior):
                     return Search(True, radius, error, condition, form.values)
             elif errors.max() <= max(asked, floor):
                 found = _worst_condition(form, count)
@@ -136,7 +141,9 @@ def search(process: Arnoldi, wanted: Wanted, start: Array | None, checks: bool =
                 return Search(False, radius, max(error, floor), condition, form.values)
             fraction = KEPT_FRACTIONS[(spent + idle) % len(KEPT_FRACTIONS)]
             extra = count + ranked(form.values[count:], score)[: int(fraction * (free - 3 - count))]
-            process.truncate(*form.led_by(np.append(np.arange(count), extra)))
+            form, count = form.led_by(np.append(np.arange(count), extra))
+            process.truncate(form, count)
+            exposure, steps = 0 if new.size else exposure, free - count
         locked = process.lock_best(form, count, locked, score, k)
         if process.is_full_space or (not checks and len(locked) >= k):
             return Search(True, radius, error, condition, form.values[count:])

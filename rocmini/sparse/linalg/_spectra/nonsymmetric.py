@@ -7,6 +7,7 @@ import numpy as np
 
 from rocmini.primitives.reductions import norm2, vdot
 from rocmini.runtime.executor import Array
+from rocmini.runtime.importing import scipy
 from rocmini.sparse.linalg._basis.on_host import make_basis
 from rocmini.sparse.linalg._problem.actions import Action
 from rocmini.sparse.linalg._problem.operands import is_stored
@@ -17,13 +18,21 @@ from .drivers import EigenResult, EigenSettings
 from .krylov_schur import Arnoldi, Search, ranked, search
 from .schur import eigenvectors
 from .thick_restart import LockedPairs
-from .transforms import Product, Transformed, shifted_inverse
+from .transforms import Transformed, shifted_inverse
 
 _DEFAULT_SPARE, _MIN_SPARE = 32, 20  # the size of the basis, beyond k
+_MAX_WHOLE = 200  # rows, for which the basis is the whole space
+_VERIFIED = 0.3  # the share of the digits that a residual must have; operators may be inexact
 _SUSPECT = 1e3  # a condition number, in the projected matrix, above which a second run must agree
 _AGREEMENT = 0.4  # the share of the digits to which it must
-# A sigma that is far closer to one value than to the rest leaves them no digits, so it is moved.
-_MAX_RANGE, _NUDGE, _MAX_NUDGES = 1e7, 1e-6, 3
+_MAX_LOST = 1e3
+# A sigma that is far closer to one value than to the rest leaves them no digits, so they are found
+# again with a sigma that is moved by a fraction of their distance.
+_MAX_RANGE, _NUDGE, _MAX_NUDGES = 1e7, 1e-6, 2
+
+_INEXACT = "some residuals are large, so an operator or inverse is inexact, and needs a larger tol"
+_UNREACHABLE = "; or sigma is an eigenvalue, or there are too few finite ones"
+_SENSITIVE = "A is so far from normal that rounding errors move them; a larger tol may do"
 
 
 class Problem(NamedTuple):
@@ -33,26 +42,23 @@ class Problem(NamedTuple):
     sigma: complex | None
     part: str | None  # "real" or "imag", for a real problem with a complex sigma
 
-    def operator(self, dtype: np.dtype) -> Action:
+    def operators(self, dtype: np.dtype) -> tuple[Action, Action]:
+        """The one to iterate with, and the whole transformed operator for complex vectors."""
         A, M, inverse, sigma, part = self
-        if sigma is None and M is None:
-            return A
-        inner: Product
-        if sigma is None:
-            assert M
-            solve, inner = inverse or shifted_inverse("M", M, None, 0, dtype, False), A.__call__
-        else:
-            wide = np.promote_types(dtype, np.complex64) if part else dtype
-            pencil = (A.on_complex(), M and M.on_complex()) if part else (A, M)
-            solve = inverse or shifted_inverse("A - sigma * M", *pencil, sigma, wide, False)
-
-            def inner(x: Array) -> Array:
-                return (M(x) if M else x).astype(wide, copy=False)
-
-        def product(x: Array) -> Array:
-            return getattr(solve(inner(x)), part) if part else solve(inner(x))
-
-        return A.with_products(A.name, matvec=product)
+        if part:
+            A, M, dtype = A.on_complex(), M and M.on_complex(), np.promote_types(dtype, "F")
+        whole = A
+        if sigma is not None:
+            solve = inverse or shifted_inverse("A - sigma * M", A, M, sigma, dtype, False)
+            whole = A.with_products(A.name, matvec=lambda x: solve(M(x) if M else x))
+        elif M:
+            solve = inverse or shifted_inverse("M", M, None, 0, dtype, False)
+            whole = A.with_products(A.name, matvec=lambda x: solve(A(x)))
+        if part:
+            return A.with_products(
+                A.name, matvec=lambda x: getattr(whole(x.astype(dtype)), part)
+            ), whole
+        return whole, whole if dtype.kind == "c" else whole.on_complex()
 
 
 class _Run(NamedTuple):
@@ -65,6 +71,7 @@ class _Run(NamedTuple):
 def _run(settings: EigenSettings, operator: Action, checks: bool = True) -> _Run:
     k, n, ncv = settings.k, operator.shape[0], settings.ncv
     size = min(n, max(2 * k, k + _DEFAULT_SPARE) if ncv is None else max(ncv, k + _MIN_SPARE))
+    size = n if ncv is None and n <= _MAX_WHOLE else size
     basis = make_basis(settings.backend, n, size + 1, settings.dtype)
     process = Arnoldi([basis], [Transformed(operator).apply], settings.rng)
     found = search(process, settings.wanted, settings.start, checks)
@@ -90,43 +97,63 @@ def _are_reproduced(
     others = again.values * (run.process.scale / again.process.scale)
     others = np.append(others, others.conj()) if settings.dtype.kind == "f" else others
     eps = float(np.finfo(settings.dtype).eps)
-    sizes = abs(run.values) * np.maximum(1, abs(1 + sigma * run.values / run.process.scale))
+    # The digits that count are the eigenvalue's. But any huge value gives sigma, so it needs some.
+    sizes = abs(run.values) * abs(1 + sigma * run.values / run.process.scale).clip(1, _MAX_LOST)
     allowed = max(settings.wanted.tol, eps**_AGREEMENT) * sizes + eps ** (2 / 3) * run.search.radius
     return abs(run.values[:, None] - others).min(axis=1) <= allowed
 
 
-def _may_move(settings: EigenSettings, problem: Problem, run: _Run) -> bool:
-    A, M, inverse, sigma, _ = problem
-    is_ours = inverse is None and all(is_stored(B.operator) for B in (A, M) if B)
-    is_graded = run.search.radius > _MAX_RANGE * abs(run.values).min()
-    return sigma is not None and is_ours and is_graded and settings.wanted.is_by_magnitude
-
-
 def nonsymmetric_pairs(settings: EigenSettings, problem: Problem) -> EigenResult:
     """The values are in the order of `which`. The result's warning says why it is incomplete."""
-    for _ in range(_MAX_NUDGES + 1):
-        run = _run(settings, operator := problem.operator(settings.dtype))
-        sigma, scale = problem.sigma, run.process.scale
-        if sigma is None or not _may_move(settings, problem, run):
+    A, M, inverse, sigma, _ = problem
+    run, found = _solve(settings, problem)
+    is_ours = inverse is None and all(is_stored(B.operator) for B in (A, M) if B)
+    if (
+        sigma is None
+        or not is_ours
+        or settings.wanted.is_interior
+        or not settings.wanted.is_by_magnitude
+    ):
+        return found
+    for _ in range(_MAX_NUDGES):
+        sizes, radius = abs(run.values), run.search.radius
+        if (known := int(np.sum(_MAX_RANGE * sizes >= radius))) == len(sizes):
             break
-        least = max(abs(run.values).min(), np.finfo(settings.dtype).eps * run.search.radius)
-        problem = problem._replace(sigma=sigma + _NUDGE * scale / least)
-    with np.errstate(all="ignore"):
-        values = run.values / scale if sigma is None else sigma + scale / run.values
-    vectors, eps = _vectors(run), float(np.finfo(settings.dtype).eps)
-    values, is_right = _verified(settings, problem, values, vectors)
+        distance = run.process.scale / max(sizes[-1], found.eps * radius)
+        run, again = _solve(settings, problem._replace(sigma=sigma + _NUDGE * distance))
+        found = _spliced(found, again, known)
+    return found
+
+
+def _spliced(near: EigenResult, far: EigenResult, count: int) -> EigenResult:
+    """The first `count` pairs of one result, and then those of another that are not among them."""
+    distances = np.nan_to_num(abs(near.values[:count, None] - far.values), nan=1e300, posinf=1e300)
+    twins = scipy.optimize.linear_sum_assignment(distances)[1]
+    (kept,), (others,) = near.vectors, far.vectors
+    for at, source in enumerate(np.delete(np.arange(len(far.values)), twins).tolist(), count):
+        near.values[at], near.has_converged[at] = far.values[source], far.has_converged[source]
+        kept()[at] = others()[source]
+    has_searched = far.is_complete or far.warning is not None
+    is_complete = has_searched and bool(near.has_converged.all())
+    doubt = None if is_complete else far.warning or near.warning
+    return near._replace(is_complete=is_complete, warning=doubt)
+
+
+def _solve(settings: EigenSettings, problem: Problem) -> tuple[_Run, EigenResult]:
+    operator, whole = problem.operators(settings.dtype)
+    run, eps = _run(settings, operator), float(np.finfo(settings.dtype).eps)
+    vectors, doubt = _vectors(run), None
+    values, is_right = _verified(settings, problem, whole, run.values / run.process.scale, vectors)
     if not run.search.is_complete:
-        return EigenResult(values, is_right, False, [lambda: vectors], None, eps)
-    doubt = None
+        return run, EigenResult(values, is_right, False, [lambda: vectors], None, eps)
     if not is_right.all():
-        doubt = "some residuals are large, so an inverse is inexact, or sigma is an eigenvalue"
-    elif sigma is None and (doubt := _check_rounding(run, operator, eps)):
+        doubt = _INEXACT + _UNREACHABLE * (problem.sigma is not None)
+    elif problem.sigma is None and (doubt := _check_rounding(run, operator, eps)):
         is_right[:] = False
-    elif run.search.condition > _SUSPECT:
-        is_right &= _are_reproduced(settings, operator, run, sigma or 0)
-        if not is_right.all():
-            doubt = "A is so far from normal that rounding errors move them; a larger tol may do"
-    return EigenResult(values, is_right, not doubt, [lambda: vectors], doubt, eps)
+    if run.search.condition > _SUSPECT and is_right.any():
+        is_right &= _are_reproduced(settings, operator, run, problem.sigma or 0)
+        doubt = doubt or (None if is_right.all() else _SENSITIVE)
+    return run, EigenResult(values, is_right, not doubt, [lambda: vectors], doubt, eps)
 
 
 def _check_rounding(run: _Run, operator: Action, eps: float) -> str | None:
@@ -136,22 +163,31 @@ def _check_rounding(run: _Run, operator: Action, eps: float) -> str | None:
 
 
 def _verified(
-    settings: EigenSettings, problem: Problem, values: np.ndarray, vectors: Array
+    settings: EigenSettings, problem: Problem, whole: Action, found: np.ndarray, vectors: Array
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The values, and which have a small residual in the given problem. It M-normalises vectors."""
-    a_norm, m_norm = (1 / operator_scale(B, settings.dtype) for B in problem[:2])
-    A, M = problem.A, problem.M
+    """The eigenvalues, and which have small residuals. It M-normalises the vectors.
+
+    A residual of the given problem shows a wrong inverse, but A's large entries can hide a wrong
+    value in it. A residual of the transformed problem does the opposite.
+    """
+    (A, M, _, sigma, part), backend = problem, settings.backend
+    a_norm, m_norm = (1 / operator_scale(B, settings.dtype) for B in (A, M))
     if settings.dtype.kind == "f":
         A, M = A.on_complex(), M and M.on_complex()
-    eps, backend = float(np.finfo(settings.dtype).eps), settings.backend
-    allowed, is_right = max(10 * settings.wanted.tol, eps**0.5), np.zeros(len(values), bool)
+    eps, values = float(np.finfo(settings.dtype).eps), found.copy()
+    allowed, is_right = max(10 * settings.wanted.tol, eps**_VERIFIED), np.ones(len(found), bool)
     for i, vector in enumerate(vectors):
-        image, weighted = A(vector), M(vector) if M else vector
+        weighted = M(vector) if M else vector
         with np.errstate(all="ignore"):
-            if problem.part:  # two eigenvalues give each value of such an operator
-                values[i] = np.divide(vdot(backend, weighted, image), norm2(weighted) ** 2)
-            size = a_norm + max(abs(values[i]), abs(problem.sigma or 0)) * m_norm
-            is_right[i] = norm2(image - complex(values[i]) * weighted) <= allowed * size < math.inf
+            if sigma is not None:
+                image = whole(vector)
+                # Two eigenvalues give each value of a real or imaginary part.
+                theta = np.complex128(vdot(backend, vector, image) if part else found[i])
+                is_right[i] = norm2(image - complex(theta) * vector) < allowed * abs(theta)
+                values[i] = sigma + 1 / theta
+            size = a_norm + max(abs(values[i]), abs(sigma or 0)) * m_norm
+            error = norm2(A(vector) - complex(values[i]) * weighted)
+            is_right[i] &= error <= allowed * size < math.inf
         if M and (square := abs(vdot(backend, vector, weighted))) > eps * m_norm:
             vector *= square**-0.5
     return values, is_right

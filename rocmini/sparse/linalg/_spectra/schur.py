@@ -8,7 +8,8 @@ from rocmini.runtime.importing import scipy
 
 from .lanczos import arpack_error
 
-_NEGLIGIBLE = 100  # times the error of T: a coupling between equal values that is only noise
+# A coupling between equal values is noise up to these multiples of T's error, and of its rounding.
+_ERRORS, _ROUNDINGS = 2, 400
 
 
 class Schur(NamedTuple):
@@ -59,14 +60,14 @@ def eigenvectors(T: np.ndarray, error: float) -> tuple[np.ndarray, np.ndarray]:
     LAPACK would divide the noise that couples them by the noise between the values.
     """
     size, is_real, T = len(T), T.dtype.kind == "f", T.copy()
-    noise, rotation = _NEGLIGIBLE * error, np.eye(size)
+    tiny = np.finfo(float).eps * (abs(T).max() or 1)
+    noise, rotation = max(_ERRORS * error, _ROUNDINGS * tiny), np.eye(size)
     for i in np.flatnonzero(T.diagonal(-1)).tolist():  # noise can make a double value a pair
         T[i + 1, i] *= max(abs(T[i + 1, i]), abs(T[i, i + 1])) > noise
     pairs = np.flatnonzero(T.diagonal(-1))
     if is_real:
         T, rotation = scipy.linalg.rsf2csf(T, rotation, check_finite=False)
     values, vectors = T.diagonal().copy(), np.eye(size, dtype=complex)
-    tiny = np.finfo(float).eps * (abs(T).max() or 1)
     for i in reversed(range(size - 1)):
         later = vectors[i + 1 :, i + 1 :]
         later /= np.linalg.norm(later, axis=0)

@@ -133,9 +133,13 @@ class Subspace:
         coefs = np.hstack([ritz[:, :k], ritz[:, k:] @ steps])
         self.values, self._size = sign * values[:k], coefs.shape[1]
         self._projected = coefs.conj().T @ stiffness @ coefs
-        blocks = self._images, self._basis[self._first :], self._weighted[self._first :]
-        for block in blocks[: 3 if self.pencil.B else 2]:
-            combine_rows(self._backend, block, coefs, block[: self._size], in_place=True)
+        backend, first = self._backend, self._first
+        combine_rows(backend, self._images, coefs, self._images[: self._size], in_place=True)
+        if first:  # rounding errors along Y would grow, since they improve the values
+            drift = dot_rows(backend, self._weighted[:first], self._basis[first:][:size])[0]
+            coefs = np.vstack([-drift @ coefs, coefs])
+        for block in (self._basis, self._weighted)[: 2 if self.pencil.B else 1]:
+            combine_rows(backend, block, coefs, block[first:][: self._size], in_place=True)
 
     def refresh(self) -> None:
         """Recomputes the products, whose updates gather rounding errors."""

@@ -33,6 +33,7 @@ class Wanted(NamedTuple):
     max_restarts: int
     is_graded: bool = False  # small values are as accurate as large ones, as with shift-invert
     is_by_magnitude: bool = False
+    is_interior: bool = False  # the wanted values may be surrounded by others
     min_digits: float = 0  # `PrecisionTooLow` is raised if rounding leaves a value fewer
     coarse_eps: float = 0  # a lower precision's eps, which is accepted if convergence is far slower
 
