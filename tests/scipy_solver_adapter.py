@@ -52,7 +52,8 @@ DIFFERENCES = {
 }
 ON_A_GPU = {
     "the factors' arrays are on the GPU": r"test_lu_attr|test_splu_perm|test_natural_permc",
-    "the adapter makes a dense matrix sparse": r"test_eigsh_for_k_greater",
+    "the adapter makes a dense matrix sparse": r"test_eigsh?_for_k_greater",
+    "the adapter turns the zeros of a block into edges": r"test_bsr_blocksize",
     "an operator goes to SciPy, whose PROPACK finds a false 0": r"PROPACK::test_svd_linop",
 }
 

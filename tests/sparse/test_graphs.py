@@ -60,6 +60,7 @@ def test_what_counts_as_an_edge(where):
     assert (count, where.get(labels).tolist()) == (4, [0, 1, 2, 0, 3])
     masked = np.ma.masked_equal([[9, 0, 9], [9, 9, 9], [9, 9, 9]], 9)
     assert csgraph.connected_components(masked, return_labels=False) == 2
+    assert csgraph.connected_components(scipy.sparse.bsr_array(np.eye(4), blocksize=(2, 2)))[0] == 4
     assert csgraph.connected_components(sparse.csr_array((0, 0), device=where.device))[0] == 0
 
 

@@ -66,6 +66,8 @@ def connected_components(
         if not is_any_sparse(graph):
             graph = (graph != 0) & backend.xp.isfinite(graph)
         edges = as_matrix(backend, graph)._coo()
+        if getattr(graph, "format", None) == "bsr":  # whose zeros only fill up its blocks
+            edges = edges.where(edges.data != 0)
         if not n:
             count, labels = 0, backend.empty(0, np.int32)
         elif isinstance(backend, Executor) and connection == "weak":
