@@ -120,3 +120,10 @@ def test_times_that_run_backwards(where, rng):
     found = where.get(linalg.expm_multiply(to_device(where, -LINE), where.put(b), 20, 0, 3))
     for state, t in zip(found, (20, 10, 0)):
         assert_close(state, exact(-LINE, b, t), 200)
+
+
+@pytest.mark.parametrize(("rate", "size"), [(-800, 1e200), (800, 1e-200), (-1e12, 1)])
+def test_a_factor_that_is_out_of_range_by_itself(where, rate, size):
+    A, b = to_device(where, diagonal([rate] * 4)), where.put(np.full(4, float(size)))
+    found = where.get(linalg.expm_multiply(A, b))
+    np.testing.assert_allclose(found, np.exp(rate + np.log(size)), 1e-11)

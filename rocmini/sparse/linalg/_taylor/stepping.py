@@ -19,6 +19,7 @@ from .terms import Series, column_peaks
 _POWERS = 8  # of the operator, that are applied to a random vector to find its rate
 _MAX_REACH = 10.0  # beyond which the products for each unit of time hardly fall
 _MAX_LOSS = {4: 3.5, 8: 7.5}  # by the size of a float: the log of the cancellation in one step
+_MAX_EXPONENT = 40  # of the factor that undoes the shift in one step, which must stay in range
 _LEEWAY = 1.25  # a step that passes either limit by more is taken again
 _MAX_DEGREE, _MAX_OVERFLOWS = 100, 20
 _MAX_TOTAL_REACH = 1e8
@@ -70,8 +71,9 @@ class Stepper:
 
     def advance(self, time: float) -> None:
         max_loss = _MAX_LOSS[self._info.dtype.itemsize]
-        while time:
+        while time and self._sizes.any():
             speed = max(self._rate / _MAX_REACH, (self._rate + self._decay) / max_loss)
+            speed = max(speed, abs(self._series.shift.real) / _MAX_EXPONENT)
             check_reach(time, self._rate)
             steps = max(1, math.ceil(abs(time) * speed))
             if self._try(h := time / steps, max_loss):
