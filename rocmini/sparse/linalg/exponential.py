@@ -18,6 +18,7 @@ from rocmini.sparse._matrix.snapshot import Snapshot
 from ._problem.actions import Action, SolveContext, backend_of
 from ._problem.operands import OperatorLike, check_square, checked_operator, is_stored, solver_dtype
 from ._taylor.stepping import Stepper, check_reach, shift_and_rate
+from ._taylor.terms import Generator
 
 _DEFAULT_TIMES = 50  # as in `numpy.linspace`
 
@@ -84,26 +85,25 @@ def expm_multiply(
     if block.ndim not in (1, 2) or len(block) != n:
         raise ValueError(f"shapes of A {tuple(A.shape)} and B {block.shape} are incompatible")
     dtype = solver_dtype(getattr(A, "dtype", None), block.dtype, *"d" * is_grid)
-    context = SolveContext.of(A, "B", block)
-    if is_sparse:  # it was put on A's device
-        context = SolveContext.of(A, "B", None)
+    context = SolveContext.of(A, "B", None if is_sparse else block)  # a sparse B follows A
     check_size("the result", shape := (len(times), *block.shape))
     with context.backend.scope(), np.errstate(all="ignore"):
         action, state = context.action("A", A), context.copy_in("B", block, dtype)
-        result = context.backend.empty(shape, dtype) if is_grid else state[None]
+        result = context.backend.empty(shape, dtype) if is_grid else state
         if state.size:
-            shift, rate = shift_and_rate(action, _trace(action, traceA, dtype), dtype)
+            generator = Generator.of(action)
+            shift, rate = shift_and_rate(generator, _trace(action, traceA, dtype), dtype)
             check_reach(abs(times).max(), rate)
             # Steps lead away from 0, since a step back would magnify what has decayed.
             order = np.argsort(abs(times), kind="stable")
             for side in filter(len, (order[times[order] < 0], order[times[order] >= 0])):
                 moving = state.copy() if is_grid else state
-                stepper = Stepper(action, shift, rate, moving.reshape(n, -1))
+                stepper = Stepper(generator, shift, rate, moving.reshape(n, -1))
                 for at, interval in zip(side.tolist(), np.diff(times[side], prepend=0).tolist()):
                     stepper.advance(interval)
                     if is_grid:
                         result[at] = moving
-        result = context.to_caller(result if is_grid else state)
+        result = context.to_caller(result)
         if is_sparse and not is_grid:
             kind = class_for("csr" if block.ndim == 2 else "coo", not is_array_class(given))
             return kind(result, device=device_of(context.backend))

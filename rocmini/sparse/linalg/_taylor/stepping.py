@@ -11,10 +11,9 @@ from rocmini.primitives.map import Map
 from rocmini.primitives.random import uniform_random
 from rocmini.primitives.reductions import norm2, vdot
 from rocmini.runtime.executor import Array, Executor
-from rocmini.sparse.linalg._problem.actions import Action
 from rocmini.sparse.linalg._problem.scaling import power_of_two_near
 
-from .terms import Series, column_peaks
+from .terms import Generator, Series, column_peaks
 
 _POWERS = 8  # of the operator, that are applied to a random vector to find its rate
 _MAX_REACH = 10.0  # beyond which the products for each unit of time hardly fall
@@ -27,16 +26,21 @@ _MAX_TOTAL_REACH = 1e8
 RESCALE = Map("rescale", "T item, raw T factor", "T scaled", "scaled = item * factor[0]")
 
 
-def shift_and_rate(A: Action, trace: complex | None, dtype: np.dtype) -> tuple[complex, float]:
+def shift_and_rate(
+    generator: Generator, trace: complex | None, dtype: np.dtype
+) -> tuple[complex, float]:
     """The mean eigenvalue as a shift. Without the trace it is estimated, and used if it helps."""
-    n = A.shape[0]
+    A, n = generator.action, generator.action.shape[0]
     probe = uniform_random(A.backend, np.random.default_rng(0), n, dtype)
     if not math.isfinite(size := norm2(image := A(probe).astype(dtype)) / (length := norm2(probe))):
         raise ValueError("a product with A has NaN or infinity")
     shifts = [0, vdot(A.backend, probe, image) / length**2] if trace is None else [trace / n]
     start, rates = column_peaks(A.backend, probe.reshape(1, n, 1)).item(), []
     for shift in shifts:
-        series, h = Series(A, shift, (n, 1), dtype), 1 / power_of_two_near(max(size, abs(shift)))
+        series, h = (
+            Series(generator, shift, (n, 1), dtype),
+            1 / power_of_two_near(max(size, abs(shift))),
+        )
         series.begin(probe[:, None], h)
         rates.append(_reach(series.extend(_POWERS)[1].item() / start, _POWERS) / h)
     best = int(np.argmin(rates))
@@ -59,10 +63,10 @@ def _degree(reach: float, tolerance: float) -> int:
 class Stepper:
     """Moves B through time, in place."""
 
-    def __init__(self, A: Action, shift: complex, rate: float, B: Array) -> None:
-        self.B, self._backend, self._info = B, A.backend, np.finfo(B.dtype)
-        self._series = Series(A, shift, B.shape, B.dtype)
-        self._sizes = column_peaks(A.backend, B[None])[0]
+    def __init__(self, generator: Generator, shift: complex, rate: float, B: Array) -> None:
+        self.B, self._backend, self._info = B, generator.action.backend, np.finfo(B.dtype)
+        self._series = Series(generator, shift, B.shape, B.dtype)
+        self._sizes = column_peaks(self._backend, B[None])[0]
         if not np.isfinite(self._sizes).all():
             raise ValueError("B has NaN or infinity")
         self._least_rate = self._rate = rate

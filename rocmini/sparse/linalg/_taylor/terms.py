@@ -1,6 +1,7 @@
 """The terms of the Taylor series of `exp(h * (A - shift)) @ B`, and their sizes."""
 
 import functools
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from rocmini.runtime.declarations import I32
 from rocmini.runtime.executor import Array, Backend, Executor
 from rocmini.runtime.spec import Kernel
 from rocmini.sparse._matrix.matrix import SparseMatrix
+from rocmini.sparse._storage.entries import Csr
 from rocmini.sparse.linalg._problem.actions import Action
 from rocmini.sparse.linalg._problem.row_products import (
     BLOCK_COLUMNS,
@@ -50,25 +52,44 @@ def column_peaks(backend: Backend, blocks: Array) -> np.ndarray:
     return peaks.reshape(count, columns, -1).max(axis=2).astype(float)
 
 
+class Generator(NamedTuple):
+    """The operator, and its entries if a term's kernel can multiply by them itself."""
+
+    action: Action
+    matrix: Csr | None = None
+
+    @classmethod
+    def of(cls, A: Action) -> "Generator":
+        """It may sort the entries, so every series of a call shares the result."""
+        backend = A.backend
+        if not (
+            isinstance(backend, Executor) and A.is_native and isinstance(A.operator, SparseMatrix)
+        ):
+            return cls(A)
+        data = (matrix := A.operator._csr()).data
+        if not data.size or has_hubs(backend, matrix):
+            return cls(A)
+        data = backend.xp.ascontiguousarray(data, data.dtype if data.dtype.kind in "fc" else float)
+        return cls(A, matrix._replace(data=data))
+
+
 class Series:
     """Holds the partial sum and the last two terms, for blocks of one shape."""
 
-    def __init__(self, A: Action, shift: complex, shape: tuple[int, int], dtype: np.dtype) -> None:
-        self._A, self.shift, backend = A, shift, A.backend
+    def __init__(
+        self, generator: Generator, shift: complex, shape: tuple[int, int], dtype: np.dtype
+    ) -> None:
+        (self._A, matrix), self.shift, backend = generator, shift, generator.action.backend
         self._blocks = backend.empty((3, *shape), dtype)
         *self._terms, self.total = self._blocks
-        self._product = None
+        self._product = backend.empty(shape, dtype) if matrix is None else None
         if not isinstance(backend, Executor):
-            self._product = backend.empty(shape, dtype)
             return
-        matrix = A.operator._csr() if A.is_native and isinstance(A.operator, SparseMatrix) else None
-        if matrix is None or not matrix.data.size or has_hubs(backend, matrix):
-            self._product, arrays, lanes = backend.empty(shape, dtype), (None,) * 3, 1
-            value, index = dtype, I32
+        if matrix is None:
+            value, index, arrays, lanes = dtype, I32, (None,) * 3, 1
         else:
             value, index = matrix.data.dtype, matrix.pattern.indices.dtype
-            data = backend.xp.ascontiguousarray(matrix.data, value if value.kind in "fc" else float)
-            value, arrays = data.dtype, (data, *matrix.pattern.arrays)
+            arrays = matrix.data, *matrix.pattern.arrays
             lanes = lanes_for(matrix, backend.target.wave)
         columns = BLOCK_COLUMNS if shape[1] > 1 else 1
         self._grid, lane_bits = row_grid(*shape, columns, lanes)
