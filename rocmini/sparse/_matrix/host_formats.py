@@ -154,7 +154,7 @@ class HostFormat(NotAnArray):
         if name.startswith("_"):
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         if name.startswith("to") and name[2:] in unsupported.FORMATS:
-            unsupported.check_format(name[2:], FORMATS)
+            unsupported.refuse_format(name[2:])
         if callable(member := getattr(self._held, name)):
             return functools.partial(self._method, name)
         return self if member is self._held else adopted(member)

@@ -13,9 +13,10 @@ from rocmini.runtime.integers import as_real
 from rocmini.runtime.locating import locate
 
 from ._problem.actions import SolveContext
-from ._problem.operands import OperatorLike, checked_operator, solver_dtype
+from ._problem.operands import OperatorLike, checked_operator
 from ._problem.scaling import operator_scale
 from ._problem.tolerances import max_iterations
+from ._spectra.arguments import problem_dtype
 from ._spectra.block_search import extreme_pairs
 from ._spectra.subspace import Pencil
 
@@ -100,8 +101,7 @@ def lobpcg(
     if tol is not None and math.isnan(tol):
         raise ValueError("tol must be a number; got nan")
     steps = max_iterations("maxiter", maxiter, _DEFAULT_ITERATIONS) + 1
-    typed = operators["A"], operators.get("B"), *blocks.values()
-    dtype = solver_dtype(*(getattr(given, "dtype", None) for given in typed))
+    dtype = problem_dtype(None, operators["A"], operators.get("B"), *blocks.values())
     context = SolveContext.of(operators["A"], "X", blocks["X"])
     history: list[tuple[np.ndarray, np.ndarray]] = []
 

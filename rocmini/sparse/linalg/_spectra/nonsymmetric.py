@@ -18,14 +18,14 @@ from .drivers import EigenResult, EigenSettings
 from .krylov_schur import Arnoldi, Search, ranked, search
 from .schur import eigenvectors
 from .thick_restart import LockedPairs
-from .transforms import Transformed, shifted_inverse
+from .transforms import Transformed, transform
 
 _DEFAULT_SPARE, _MIN_SPARE = 32, 20  # the size of the basis, beyond k
 _MAX_WHOLE = 200  # rows, for which the basis is the whole space
 _VERIFIED = 0.3  # the share of the digits that a residual must have; operators may be inexact
 _SUSPECT = 1e3  # a condition number, in the projected matrix, above which a second run must agree
 _AGREEMENT = 0.4  # the share of the digits to which it must
-_MAX_LOST = 1e3
+_MAX_LOST = 1e3  # the most by which a transformed value may agree worse, if it is close to sigma
 # A sigma that is far closer to one value than to the rest leaves them no digits, so they are found
 # again with a sigma that is moved by a fraction of their distance.
 _MAX_RANGE, _NUDGE, _MAX_NUDGES = 1e7, 1e-6, 2
@@ -47,17 +47,11 @@ class Problem(NamedTuple):
         A, M, inverse, sigma, part = self
         if part:
             A, M, dtype = A.on_complex(), M and M.on_complex(), np.promote_types(dtype, "F")
-        whole = A
-        if sigma is not None:
-            solve = inverse or shifted_inverse("A - sigma * M", A, M, sigma, dtype, False)
-            whole = A.with_products(A.name, matvec=lambda x: solve(M(x) if M else x))
-        elif M:
-            solve = inverse or shifted_inverse("M", M, None, 0, dtype, False)
-            whole = A.with_products(A.name, matvec=lambda x: solve(A(x)))
+        product = transform(A, M, inverse, sigma, "normal", dtype, is_hermitian=False).product
+        whole = product if isinstance(product, Action) else A.with_products(A.name, matvec=product)
         if part:
-            return A.with_products(
-                A.name, matvec=lambda x: getattr(whole(x.astype(dtype)), part)
-            ), whole
+            taken = A.with_products(A.name, matvec=lambda x: getattr(whole(x.astype(dtype)), part))
+            return taken, whole
         return whole, whole if dtype.kind == "c" else whole.on_complex()
 
 

@@ -1,4 +1,4 @@
-"""Spectral transformations, which turn a generalised or shifted problem into one for Lanczos."""
+"""Spectral transformations, which turn a generalised or shifted problem into a standard one."""
 
 import math
 from collections.abc import Callable
@@ -26,7 +26,7 @@ Product = Callable[[Array], Array]
 
 
 class Transformed(NamedTuple):
-    product: Action | Product  # Hermitian in the inner product that `weight` defines
+    product: Action | Product  # if A is Hermitian, so is this, with `weight` in the inner product
     weight: Action | None = None
     untransform: Callable[[np.ndarray], np.ndarray] = np.positive  # maps its eigenvalues back
     may_be_singular: bool = False  # the weight may be only semidefinite
@@ -40,13 +40,8 @@ class Transformed(NamedTuple):
         return self.product.apply if isinstance(self.product, Action) else write
 
 
-def shifted_inverse(
-    name: str,
-    A: Action,
-    M: Action | None,
-    sigma: complex,
-    dtype: np.dtype,
-    is_hermitian: bool = True,
+def _inverse(
+    name: str, A: Action, M: Action | None, sigma: complex, dtype: np.dtype, is_hermitian: bool
 ) -> Product:
     """The inverse of `A - sigma * M`: by LU factors, or for an operator by GMRES."""
     n, backend = A.shape[0], A.backend
@@ -84,17 +79,20 @@ def transform(
     A: Action,
     M: Action | None,
     inverse: Action | None,
-    sigma: float | None,
+    sigma: complex | None,
     mode: str,
     dtype: np.dtype,
+    is_hermitian: bool = True,
 ) -> Transformed:
     """`inverse` is the caller's inverse of M, or with a sigma of `A - sigma * M`, or None."""
     if sigma is None:
         if M is None:
             return Transformed(A)
-        solve = inverse.__call__ if inverse else shifted_inverse("M", M, None, 0, dtype)
+        solve = inverse.__call__ if inverse else _inverse("M", M, None, 0, dtype, is_hermitian)
         return Transformed(lambda x: solve(A(x)), M)
-    solve = inverse.__call__ if inverse else shifted_inverse("A - sigma * M", A, M, sigma, dtype)
+    solve = (
+        inverse.__call__ if inverse else _inverse("A - sigma * M", A, M, sigma, dtype, is_hermitian)
+    )
     mass = M or (lambda x: x)
     if mode == "buckling":
         found = Transformed(lambda x: solve(A(x)), A, lambda t: sigma * t / (t - 1), True)
