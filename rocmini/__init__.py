@@ -24,6 +24,7 @@ __all__ = [
 if TYPE_CHECKING:
     from . import dask as dask
     from . import fft, nufft, signal, sparse
+    from . import torch as torch
     from .fusion import fuse
     from .runtime.dispatch import emulate, limit_lds, release_captures
     from .runtime.profiling import profile
@@ -33,7 +34,7 @@ else:
     __getattr__, __dir__ = lazy_names(
         __name__,
         {
-            ".": "dask fft nufft signal sparse",
+            ".": "dask fft nufft signal sparse torch",
             ".fusion": "fuse",
             ".runtime.dispatch": "emulate limit_lds release_captures",
             ".runtime.profiling": "profile",

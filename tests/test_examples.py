@@ -99,6 +99,8 @@ def test_pagerank(by_default, rng):
 @pytest.mark.parametrize("script", EXAMPLES, ids=lambda path: path.stem)
 def test_scripts_run_as_they_stand(script, tmp_path, monkeypatch, capsys):
     pytest.importorskip("matplotlib")
+    if "import torch" in script.read_text("utf-8"):
+        pytest.importorskip("torch")
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(script), run_name="__main__")
     assert capsys.readouterr().out or (tmp_path / f"{script.stem}.png").stat().st_size

@@ -23,7 +23,7 @@ MODULES = [
     "rocmini.sparse.csgraph",
     "rocmini.sparse.linalg",
 ]
-MODULES += ["rocmini.dask"] * bool(importlib.util.find_spec("dask"))
+MODULES += [f"rocmini.{extra}" for extra in ("dask", "torch") if importlib.util.find_spec(extra)]
 PUBLIC = {
     f"{module.__name__}.{name}": getattr(module, name)
     for module in map(importlib.import_module, MODULES)

@@ -149,6 +149,8 @@ def write_page(results, folder):
                 **_each(results, "structure:"),
                 **plain("solvers", "spectra", "multigrid"),
                 "non-uniform FFTs, over sigpy": ["nufft"],
+                "gradient of a radial loss, over torchkbnufft": ["PyTorch, radial loss"],
+                "matmul with both gradients, over PyTorch": ["PyTorch, matmul"],
             },
         ),
         length_plot=picture(
@@ -188,6 +190,8 @@ def write_page(results, folder):
         cucim=cases("cuCIM"),
         nufft=cases("nufft", peer="sigpy"),
         nufft_alone=cases("against the padded FFT", peer="the FFT"),
+        torch_nufft=cases("PyTorch, radial loss", peer="torchkbnufft"),
+        torch_matmul=cases("PyTorch, matmul", peer="PyTorch"),
         loops=_loops(results, loops),
         examples=cases("examples"),
         recording=cases("recording"),

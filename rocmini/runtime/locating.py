@@ -62,7 +62,7 @@ def _locate_tensor(name: str, tensor: Any) -> tuple[Backend, Array]:
     """PyTorch keeps negation and conjugation as flags, and DLPack drops the first in silence."""
     if tensor.requires_grad:
         raise TypeError(
-            f"{name} requires a gradient, which rocmini cannot give; pass {name}.detach()"
+            f"{name} requires a gradient, which only rocmini.torch gives; pass {name}.detach()"
         )
     if tensor.layout != sys.modules["torch"].strided:
         raise TypeError(

@@ -42,6 +42,7 @@ from rocmini.sparse._spmv.diagonal_products import plan_diagonals
 from rocmini.sparse._spmv.layouts import plan_slice_entries
 from rocmini.sparse._spmv.live_products import ScatterFormat
 from rocmini.sparse._spmv.narrowing import plan_spans
+from rocmini.sparse._spmv.sampled_products import plan_sampling
 from rocmini.sparse._spmv.transposed_products import plan_staging
 from rocmini.sparse._spmv.update import Variant
 from rocmini.sparse.linalg._basis.basis import plan_project, plan_subtract
@@ -361,6 +362,9 @@ CATALOGUE = {
     "products float64": _products(Variant(F64, F64, plain=True, dots=True), I32),
     "products complex128": _products(Variant(C128, C128, conjugated=True), I64),
     "products bool": _products(Variant(BOOL, BOOL), I64),
+    "sampled products": lambda target: [
+        plan_sampling(*case) for case in ((F32, I32, 4, 8), (F64, I32, 1, 1), (C128, I64, 1, 8))
+    ],
     "optimize": lambda target: [
         plan_spans(target.wave),
         *(plan_slice_entries(16, packs, target.wave) for packs in (True, False)),

@@ -25,6 +25,7 @@ from rocmini.runtime.waiting import FIRST_CALL, READS_BACK, before_waiting
 
 from . import graphs
 from .graphs import OPEN, is_capturing
+from .guests import as_guest as as_guest
 from .toolchain import compiler_for
 
 ndarray = cupy.ndarray
