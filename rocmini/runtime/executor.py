@@ -80,6 +80,10 @@ class Backend:
     def upload(self, array: np.ndarray) -> Array:
         return array
 
+    def upload_small(self, array: np.ndarray) -> Array:
+        """Quicker for a few thousand bytes, but it may wait for the stream."""
+        return array
+
     def download(self, array: Array) -> np.ndarray:
         return array
 

@@ -154,6 +154,13 @@ class Gpu(Executor):
         before_waiting("it copies an array from the host")
         return cupy.asarray(array)
 
+    def upload_small(self, array: np.ndarray) -> Array:
+        before_waiting("it copies an array from the host")
+        # The runtime has read memory that is not pinned by the time the call returns.
+        unpinned, result = array.copy(), self.empty(array.shape, array.dtype)
+        pointer_of(result).copy_from_host_async(unpinned.ctypes.data, array.nbytes)
+        return result
+
     def download(self, array: Array) -> np.ndarray:
         before_waiting()
         return array.get()

@@ -80,7 +80,7 @@ def combine_rows(
         with np.errstate(all="ignore"):
             out[...] = coefs.T @ vectors[: len(coefs), :n]
         return
-    group, on_device = _group(out.dtype, results), backend.upload(coefs)
+    group, on_device = _group(out.dtype, results), backend.upload_small(coefs)
 
     def launch(source: Array, target: Array) -> None:
         blocks = ceil_div(length := target.shape[1], THREADS) * ceil_div(results, group)

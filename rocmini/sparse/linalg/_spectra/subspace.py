@@ -74,19 +74,24 @@ class Subspace:
     def _norms(self, rows: Array) -> np.ndarray:
         return np.sqrt(dot_rows(self._backend, rows, rows)[0].diagonal().real)
 
+    def _dots(self, rows: slice) -> np.ndarray:
+        """Of these rows with themselves and with all before them, in B's inner product."""
+        return dot_rows(self._backend, self._basis[: rows.stop], self._weighted[rows])[0]
+
     def _weigh(self, rows: slice) -> None:
         if self.pencil.B:
             self.pencil.B.apply_to_block(self._basis[rows].T, self._weighted[rows].T)
 
-    def _orthonormalise(self, start: int, count: int) -> int:
+    def _orthonormalise(self, start: int, count: int, known: np.ndarray | None = None) -> int:
         """Makes `count` rows nearly orthonormal, also to those before. Returns how many are left.
 
-        One pass magnifies a nearly dependent direction, so that the next can resolve it.
+        One pass magnifies a nearly dependent direction, so that the next can resolve it. The first
+        pass's dot products may be `known`.
         """
         floor = 100 * np.finfo(self._dtype).eps
         for turn in range(_PASSES) if count else ():
             self._weigh(rows := slice(start, start + count))
-            dots = dot_rows(self._backend, self._basis[: rows.stop], self._weighted[rows])[0]
+            dots = self._dots(rows) if turn or known is None else known
             _check_finite(dots, "X, Y, or a product with B or M")
             overlaps, gram = dots[:start], dots[start:]
             squares = abs(gram.diagonal())
@@ -125,10 +130,10 @@ class Subspace:
     def _rayleigh_ritz(self, known: int, size: int, moved: np.ndarray) -> None:
         """The new P spans what the new X lacks of the vectors that have `moved`."""
         (stiffness, mass), k, sign = self._project(known, size), self.k, self.pencil.sign
-        try:
-            values, ritz = scipy.linalg.eigh(sign * stiffness, mass, check_finite=False)
-        except np.linalg.LinAlgError:
-            raise ValueError("B must be Hermitian and positive definite") from None
+        eigh = scipy.linalg.get_lapack_funcs("hegvd" if mass.dtype.kind == "c" else "sygvd", [mass])
+        values, ritz, info = eigh(sign * stiffness, mass)
+        if info:
+            raise ValueError("B must be Hermitian and positive definite")
         steps = np.linalg.qr(ritz[:, k:].conj().T @ mass[:, moved])[0]
         coefs = np.hstack([ritz[:, :k], ritz[:, k:] @ steps])
         self.values, self._size = sign * values[:k], coefs.shape[1]
@@ -159,26 +164,36 @@ class Subspace:
         if isinstance(backend, Executor):
             images, weighted, residuals = map(real_parts, (images, weighted, out))
             sizes = np.int64(residuals.size // k), np.float64(scale)
-            RESIDUALS(backend, images, weighted, backend.upload(self.values), *sizes, residuals)
+            RESIDUALS(
+                backend, images, weighted, backend.upload_small(self.values), *sizes, residuals
+            )
         else:
             out[...] = (images - self.values[:, None] * weighted) * scale
         if first:
             forces = dot_rows(backend, self._basis[:first], out)[0]
             coefs = np.vstack([-forces, np.zeros((self._size, k)), np.eye(k)])
             combine_rows(backend, self._weighted, coefs, out, in_place=True)
-        return self._norms(out) / scale
+        if self.pencil.M or self.pencil.B:
+            return self._norms(out) / scale
+        # The residuals are W itself, so one wait serves their orthogonalisation too.
+        self._residual_dots = self._dots(slice(first + self._size, first + self._size + k))
+        return np.sqrt(self._residual_dots[-k:].diagonal().real) / scale
 
     def step(self, active: np.ndarray) -> bool:
         """Follows `residual_norms`. Returns false if those residuals give no new direction."""
         start, (_, B, M, *_) = self._first + self._size, self.pencil
         residuals, W = self._weighted[start:][: self.k], self._basis[start:][: len(active)]
-        if M or B or len(active) < self.k:
+        chosen, dots = residuals, None
+        # They lie in W itself unless there is a B, and M needs them anywhere else.
+        if len(active) < self.k or bool(B) != bool(M):
             chosen = self._backend.empty(W.shape, W.dtype) if M else W
             selection = np.eye(self.k)[:, active]
             combine_rows(self._backend, residuals, selection, chosen, in_place=not (M or B))
-            if M:
-                M.apply_to_block(chosen.T, W.T)
-        if count := self._orthonormalise(start, len(active)):
+        if M:
+            M.apply_to_block(chosen.T, W.T)
+        elif not B:
+            dots = self._residual_dots[np.append(np.arange(start), start + active)[:, None], active]
+        if count := self._orthonormalise(start, len(active), dots):
             self._rayleigh_ritz(self._size, self._size + count, active)
             self.is_fresh = False
         return count > 0
