@@ -15,7 +15,6 @@ default_role = "autolink"  # a link if the name is known, and else the name in i
 myst_heading_anchors = 3
 smartquotes = False  # the docstrings quote Python strings
 autodoc_typehints = "none"  # the docstrings give types in words; mypy reads the annotations
-autodoc_mock_imports = ["torch"]  # which is a large download, and an optional extra
 numpydoc_show_class_members = False
 
 html_theme = "pydata_sphinx_theme"

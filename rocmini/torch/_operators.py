@@ -5,6 +5,7 @@ silently gives zeros.
 """
 
 import functools
+import inspect
 import itertools
 import weakref
 from collections.abc import Callable
@@ -15,15 +16,14 @@ from torch import Tensor
 
 from rocmini.runtime.dispatch import gpu_module
 
+_NOT_IN_GRAPHS = "a graph cannot hold a nufft.Plan or a sparse matrix"
 _numbers = itertools.count(1)
 OPERANDS: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
 custom_op = functools.partial(
     torch.library.custom_op, mutates_args=(), tags=(torch.Tag.cudagraph_unsafe,)
 )
-eagerly = functools.partial(
-    torch.compiler.disable, reason="a graph cannot hold a nufft.Plan or a sparse matrix"
-)
+eagerly = functools.partial(torch.compiler.disable, reason=_NOT_IN_GRAPHS)
 
 
 class Operand:
@@ -31,6 +31,8 @@ class Operand:
 
     def __init__(self, value: Any, beside: Tensor | None = None) -> None:
         """If the caller made any of it with CuPy, `beside` is a tensor on the same device."""
+        if torch.compiler.is_exporting():
+            raise RuntimeError(_NOT_IN_GRAPHS)
         self.value, self.number, self.home = value, next(_numbers), None
         if beside is not None and beside.is_cuda:
             self.home = gpu_module().cupy.cuda.get_current_stream(beside.device.index)
@@ -39,6 +41,10 @@ class Operand:
 
 class Function(torch.autograd.Function):
     generate_vmap_rule = True
+
+    def __init_subclass__(cls) -> None:
+        """`apply` would inspect `forward` for defaults in each call, at a fifth of the cost."""
+        cls.forward.__signature__ = inspect.signature(lambda *arguments: None)
 
     @staticmethod
     def jvp(*_: Any) -> NoReturn:

@@ -11,9 +11,13 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from rocmini.runtime.cache import DEFAULT_LIMIT, Cache
 from rocmini.runtime.executor import Backend
 
 from ._tensors import stream_of, view
+
+# Learned points get a new plan in each step, but its FFTs are those of the last.
+FFT_PROGRAMS = Cache(DEFAULT_LIMIT)
 
 _MAX_PLANS = 16
 # So many of the latest plans outlive their tensors, which a loop may compute again in each step.
@@ -74,3 +78,4 @@ def cache_clear() -> None:
     """
     global _entries
     _entries = []
+    FFT_PROGRAMS.clear()

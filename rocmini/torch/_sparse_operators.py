@@ -12,9 +12,19 @@ import torch
 from torch import Tensor
 
 from rocmini.primitives.compressed import row_indices
-from rocmini.runtime.executor import Backend
+from rocmini.runtime.executor import Array, Backend, Executor
 from rocmini.sparse import linalg
-from rocmini.sparse.engine import Csr, SparseMatrix, View, from_csr, product, sampled_product
+from rocmini.sparse.engine import (
+    Csr,
+    SparseMatrix,
+    Update,
+    View,
+    from_csr,
+    launch_product,
+    one_and_zero,
+    product,
+    sampled_product,
+)
 
 from ._operators import OPERANDS, Function, Operand, custom_op, one_by_one, take_operand
 from ._tensors import view, working_on
@@ -46,15 +56,19 @@ class Matrix(Operand):
 def _product(values: Tensor | None, x: Tensor, number: int, adjoint: bool) -> Tensor:
     matrix, result = OPERANDS[number], _empty_product(values, x, number, adjoint)
     with working_on(x, matrix.home) as backend:
-        A = matrix.operator(backend, values)
-        product(A, view(backend, x), view(backend, result), view=View(adjoint, adjoint))
+        A, arrays = matrix.operator(backend, values), (view(backend, x), view(backend, result))
+        if isinstance(backend, Executor):  # `product` would spend most of its time on checks
+            scalars = one_and_zero(arrays[0].dtype)
+            launch_product(A, backend, Update(*arrays, *scalars, View(adjoint, adjoint)))
+        else:
+            product(A, *arrays, view=View(adjoint, adjoint))
     return result
 
 
 @custom_op("rocmini::sampled_product")
 def _sampled(u: Tensor, v: Tensor, number: int) -> Tensor:
     pattern, result = OPERANDS[number].value, _empty_sampled(u, v, number)
-    with working_on(u) as backend:
+    with working_on(u, OPERANDS[number].home) as backend:
         rows = row_indices(backend, pattern.indptr, pattern.entries)
         arrays = [view(backend, tensor.contiguous()) for tensor in (u, v, result)]
         sampled_product(backend, rows, pattern.indices, *arrays)
@@ -70,10 +84,14 @@ def _solve(
     with working_on(b, matrix.home) as backend:
         A, M = matrix.operator(backend, values), options.pop("M")
         if adjoint:
-            A, M = A.T.conj(), _adjoint_of(M) if matrix.method not in ("cg", "minres") else M
+            A = A.T.conj()
+        if adjoint and M is not None and matrix.method not in ("cg", "minres"):
+            M = _adjoint_of(M)
         starts = [None] * b.shape[1] if x0 is None else view(backend, x0).T
         for given, start, x in zip(view(backend, b).T, starts, view(backend, result).T):
             x[...], info = getattr(linalg, matrix.method)(A, given, start, M=M, **options)
+            if info == -1 and not is_first and not b.isfinite().all():
+                return result.fill_(torch.nan)  # by which `GradScaler` knows to skip the step
             if info:
                 why = _FAILURES.get(info, "stopped short of the tolerance; check rtol and maxiter")
                 raise torch.linalg.LinAlgError(
@@ -87,9 +105,14 @@ def _adjoint_of(M: Any) -> Any:
     """Any preconditioner gives the right answer or an error, so one with no adjoint is tried."""
     if isinstance(M, SparseMatrix) or (hasattr(M, "T") and not hasattr(M, "matvec")):
         return M.T.conj()
-    if hasattr(M, "rmatvec"):
-        return SimpleNamespace(shape=M.shape, matvec=M.rmatvec)
-    return M
+
+    def apply(x: Array) -> Array:
+        try:
+            return getattr(M, "rmatvec", M.matvec)(x)
+        except NotImplementedError:  # from a LinearOperator that was given none
+            return M.matvec(x)
+
+    return SimpleNamespace(shape=M.shape, matvec=apply)
 
 
 @_product.register_fake

@@ -8,7 +8,7 @@ from torch._functorch.pyfunctorch import temporarily_clear_interpreter_stack
 
 from rocmini.sparse.engine import Csr, Snapshot, SparseMatrix, from_csr
 
-from ._csr_tensors import taken_apart
+from ._csr_tensors import pattern_of, values_of
 from ._operators import eagerly
 from ._sparse_operators import Matrix, Product, Solve
 from ._tensors import check_tensor, device_of, view, working_on
@@ -28,7 +28,6 @@ def matmul(
     ----------
     A : sparse CSR Tensor, or a sparse matrix of rocmini's
         A tensor's indices are compared with those that were last planned, which synchronizes.
-        They may be unsorted or repeated.
     X : Tensor
         A vector, or a block of them as columns.
     values : Tensor, optional
@@ -98,7 +97,7 @@ def solve(
     if A.shape[0] != A.shape[1]:
         raise ValueError(f"A must be square; got shape {tuple(A.shape)}")
     is_learned = b.requires_grad or (values is not None and values.requires_grad)
-    if is_learned and torch.is_grad_enabled() and options.get("rtol") == 0:
+    if is_learned and torch.is_grad_enabled() and 0 in (options.get("rtol"), options.get("tol")):
         raise ValueError("rtol must be positive, since atol does not apply to the backward solve")
     dtype = dtype if dtype.is_floating_point or dtype.is_complex else torch.get_default_dtype()
     if (x0 := options.pop("x0", None)) is not None:
@@ -106,6 +105,9 @@ def solve(
         if x0.shape != b.shape:
             raise ValueError(f"x0 has shape {tuple(x0.shape)}, but b has {tuple(b.shape)}")
         x0 = _columns(x0.detach(), dtype)
+    for name, option in options.items():
+        if getattr(option, "requires_grad", False):
+            raise TypeError(f"{name} gets no gradient; pass {name}.detach()")
     matrix.method, matrix.options = method, {**options, "M": _preconditioner(M, b)}
     return _shaped(Solve.apply(values, _columns(b, dtype), matrix, False, x0, True), b).to(dtype)
 
@@ -116,7 +118,8 @@ def _operands(
     """A's values and the rest of it, and the dtype of the result."""
     if not isinstance(A, Tensor | SparseMatrix | Snapshot):
         raise TypeError(
-            f"A must be a sparse CSR tensor or a matrix of rocmini's; got {type(A).__name__}"
+            "A must be a sparse CSR tensor, or a matrix of rocmini's other than LIL and DOK; "
+            f"got {type(A).__name__}"
         )
     check_tensor(name, x, "A", A.device if isinstance(A, Tensor) else device_of(A._backend()))
     if A.ndim != 2 or x.ndim not in (1, 2) or x.shape[0] != A.shape[1]:
@@ -126,10 +129,9 @@ def _operands(
         )
     if isinstance(A, Tensor):
         with temporarily_clear_interpreter_stack():  # `torch.func` cannot wrap a sparse tensor
-            pattern, stored, watched = taken_apart("A", A)
-        matrix = Matrix(pattern, None if M is None or isinstance(M, Tensor) else x)
-        if values is None:
-            values, matrix.watched = stored, watched
+            matrix = Matrix(pattern_of("A", A), None if M is None or isinstance(M, Tensor) else x)
+            if values is None:
+                values, matrix.watched = values_of(A, matrix.value.canonical)
     elif values is None:
         return None, Matrix(A, x), torch.promote_types(getattr(torch, A.dtype.name), x.dtype)
     elif isinstance(A, SparseMatrix) and A.format == "csr":
@@ -161,7 +163,8 @@ def _preconditioner(M: Any, b: Tensor) -> Any:
         return M
     if M.device != b.device:
         raise ValueError(f"b is on {b.device} but M is on {M.device}")
-    with temporarily_clear_interpreter_stack(), torch.no_grad(), working_on(b) as backend:
-        pattern, values, _ = (None, M, ()) if M.layout == torch.strided else taken_apart("M", M)
+    with temporarily_clear_interpreter_stack(), working_on(b) as backend:
+        pattern = None if M.layout == torch.strided else pattern_of("M", M)
+        values = M.detach() if pattern is None else M.detach().values()
         array = view(backend, values.resolve_conj().resolve_neg().to(_computed(M.dtype)))
         return array if pattern is None else from_csr(Csr(backend, array, pattern), False, False)

@@ -11,7 +11,7 @@ from rocmini.runtime.executor import Array, Backend
 from rocmini.runtime.integers import Integers, as_integers, as_real
 
 from ._operators import OPERANDS, Function, Operand, custom_op, eagerly, one_by_one, take_operand
-from ._plans import planned
+from ._plans import FFT_PROGRAMS, planned
 from ._tensors import check_tensor, device_of, view, working_on
 
 
@@ -75,6 +75,8 @@ def nufft_adjoint(
     """
     if not isinstance(shape, tuple | list) or not all(isinstance(n, int) for n in shape):
         shape = (shape,) if isinstance(shape, int) else as_integers("shape", shape)
+    if getattr(c, "ndim", 1) == 0:
+        raise ValueError("c must have an axis for the points, but is a scalar")
     if isinstance(points, Plan):
         return _with_plan("c", c, points, tuple(shape), True)
     points = _checked_points("c", c, points)
@@ -109,6 +111,8 @@ def _with_points(
 @eagerly
 def _with_plan(name: str, x: Any, plan: Plan, shape: tuple[int, ...], is_adjoint: bool) -> Tensor:
     check_tensor(name, x, "the plan", device_of(plan._backend))
+    if not is_adjoint and x.ndim < len(shape):
+        raise ValueError(f"f has shape {tuple(x.shape)}, which must end in {shape}")
     if shape != plan.shape:
         raise ValueError(f"shape is {shape}, but the plan's is {plan.shape}")
     x = x.to(getattr(torch, plan.dtype.name))
@@ -116,7 +120,9 @@ def _with_plan(name: str, x: Any, plan: Plan, shape: tuple[int, ...], is_adjoint
 
 
 def _plan(backend: Backend, points: Array, shape: tuple[int, ...], eps: float, size: int) -> Plan:
-    return Plan(points, shape, eps=eps, dtype=f"c{size}")
+    plan = Plan(points, shape, eps=eps, dtype=f"c{size}")
+    plan._cache = FFT_PROGRAMS
+    return plan
 
 
 def _result(x: Tensor, count: int, shape: Sequence[int], is_adjoint: bool) -> Tensor:

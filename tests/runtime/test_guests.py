@@ -6,7 +6,7 @@ import weakref
 import numpy as np
 
 import rocmini
-from rocmini.runtime.dispatch import gpu_module
+from rocmini.runtime.dispatch import default_backend, gpu_module
 
 
 def test_work_uses_the_given_stream_and_memory(cupy):
@@ -22,7 +22,7 @@ def test_work_uses_the_given_stream_and_memory(cupy):
     blocks, home = weakref.WeakSet(), cupy.cuda.get_current_stream()
     x, allocator = cupy.ones(8, "F"), cupy.cuda.get_allocator()
     stream = cupy.cuda.Stream(non_blocking=True)
-    with gpu_module().as_guest(0, stream.ptr, allocate, home):
+    with gpu_module().as_guest(default_backend(), stream.ptr, allocate, home):
         assert cupy.cuda.get_current_stream().ptr == stream.ptr
         y = rocmini.fft.fft(x)
     assert cupy.cuda.get_current_stream() is home and cupy.cuda.get_allocator() == allocator

@@ -1,4 +1,5 @@
 import pytest
+import scipy.sparse.linalg
 import torch
 from torch.autograd import gradcheck, gradgradcheck
 from torch.utils.checkpoint import checkpoint
@@ -99,6 +100,63 @@ def test_the_gradient_of_a_sparse_tensor_itself(draw, square, ours, dense):
     close(values.grad, 2 * leaf.grad.values())
 
 
+def test_every_way_to_the_values(draw, square):
+    """Each loss uses A twice, and once more in one of PyTorch's own operators."""
+    X, whole = draw(6, 2), square.dense(draw(square.entries)).detach()
+    pattern, values = whole.to_sparse_csr(), whole[whole != 0].requires_grad_()
+    parts = pattern.crow_indices(), pattern.col_indices()
+
+    def dense(values):
+        return whole.index_put(tuple(whole.nonzero().T), values)
+
+    def loss(product, A):
+        return product(A, product(A, X)).square().sum() + A.to_dense().sin().sum()
+
+    def second(product, build):
+        return lambda values: product(build(values), X)
+
+    same_gradients(
+        second(matmul, lambda v: dense(v).to_sparse_csr()), second(torch.mm, dense), (values,)
+    )
+    A, D = torch.sparse_csr_tensor(*parts, 1 * values, (6, 6)), dense(values)
+    A.retain_grad()
+    expected = torch.autograd.grad(loss(torch.mm, D), (D, values))
+    loss(matmul, A).backward()
+    close(A.grad.to_dense()[whole != 0], expected[1]), close(values.grad, expected[1])
+    A = torch.sparse_csr_tensor(*parts, values, (6, 6))
+    of_A, of_values = torch.autograd.grad(loss(matmul, A), (A, values))
+    close(of_A.to_dense()[whole != 0], expected[1]), close(of_values, expected[1])
+    constructed = second(matmul, lambda v: torch.sparse_csr_tensor(*parts, v, (6, 6)))
+    assert gradcheck(constructed, values, check_batched_grad=True, fast_mode=True)
+    assert gradgradcheck(constructed, values, fast_mode=True)
+    leaf = pattern.requires_grad_()
+    first = torch.autograd.grad(matmul(leaf, X).square().sum(), leaf, create_graph=True)[0]
+    found = torch.autograd.grad(first.values().square().sum(), X)[0]
+    first = torch.autograd.grad((dense(values) @ X).square().sum(), values, create_graph=True)[0]
+    close(found, torch.autograd.grad(first.square().sum(), X)[0])
+
+
+def test_disordered_indices_never_take_pytorchs_way(draw, square):
+    values, x = draw(square.entries), draw(6)
+    expected = torch.autograd.grad((square.dense(values).matrix_power(2) @ x).sum(), values)[0]
+    A = square.sparse(values)
+    close(torch.autograd.grad(matmul(A, matmul(A, x)).sum(), values)[0], expected)
+    for A in square.sparse(values).clone(), square.sparse(values.detach()).requires_grad_():
+        with pytest.raises(ValueError, match="unsorted or repeated"):
+            matmul(A, x)
+
+
+def test_a_checkpoint_is_not_rerun_in_the_forward_pass(draw, device):
+    def layer(values):
+        calls.append(None)
+        return matmul(torch.sparse_csr_tensor(steps, steps[:-1], 2 * values, (5, 5)), x)
+
+    values, x, steps, calls = draw(5), draw(5), torch.arange(6, device=device), []
+    y = checkpoint(layer, values, use_reentrant=False)
+    assert len(calls) == 1
+    close(torch.autograd.grad(y.sum(), values)[0], 2 * x)
+
+
 @OPERATORS
 def test_complex_stored_values(draw, square, ours, dense):
     whole = square.dense(square.shifted(draw(square.entries, dtype=torch.cdouble)))
@@ -113,6 +171,8 @@ def test_no_gradient_is_dense(draw, device):
     values, x, steps = draw(n), draw(n), torch.arange(n + 1, device=device)
     matmul(torch.sparse_csr_tensor(steps, steps[:-1], 2 * values, (n, n)), x).sum().backward()
     close(values.grad, 2 * x)
+    A = torch.sparse_csr_tensor(steps, steps[:-1], values, (n, n))
+    close(torch.autograd.grad(matmul(A, matmul(A, x)).sum(), values)[0], 2 * values * x)
 
 
 @pytest.mark.parametrize("form", ["csr", "csc", "coo", "snapshot", "shared"])
@@ -142,7 +202,7 @@ def test_function_transforms(draw, square, ours, dense):
         A = build(values)
         yield torch.vmap(lambda x: operator(A, x), 1)(X[..., 0].T)
         yield from torch.autograd.grad(torch.vmap(loss)(X).sum(), (values, X))
-        y = checkpoint(lambda v, X: operator(build(2 * v), X), values, X[0], use_reentrant=False)
+        y = checkpoint(lambda v, X: operator(build(v), 2 * X), values, X[0], use_reentrant=False)
         yield from torch.autograd.grad(y.square().sum(), (values, X))
         A = build(values)
         torch.compiler.reset()
@@ -175,7 +235,7 @@ def test_patterns_are_planned_when_they_change(draw, rng, device, plans):
     for _ in range(3):
         values = draw(pattern.entries)
         matmul(pattern.sparse(values), X).sum().backward()
-        matmul(pattern.sparse(values).clone(), X)
+        matmul(pattern.sparse(values.detach()).clone(), X)
     assert len(plans) == 1
     A = pattern.sparse(values)
     pattern.indices[2] = (pattern.indices[2] + 1) % 5  # which leaves A's version as it was
@@ -233,6 +293,27 @@ def test_a_solve_that_does_not_converge_raises(device):
     x = solve(A, b, maxiter=2)
     with pytest.raises(torch.linalg.LinAlgError, match="backward solve did not converge"):
         x.sum().backward()
+    solve(A, b).backward(b.detach() / 0)  # as from a loss whose scale is too large
+    assert b.grad.isnan().all()
+
+
+def test_a_preconditioner_without_an_adjoint():
+    M = scipy.sparse.linalg.LinearOperator((3, 3), lambda x: x / 2)
+    A, b = (2 * torch.eye(3)).to_sparse_csr(), torch.ones(3, requires_grad=True)
+    solve(A, b, method="gmres", M=M).sum().backward()
+    close(b.grad, b / 2, 1e-6)
+
+
+def test_graphs_that_outlive_the_matrix_are_refused():
+    class Layer(torch.nn.Module):
+        def forward(self, x):
+            return matmul(A, x)
+
+    A = own_matrix(torch.eye(3))
+    with pytest.raises(RuntimeError, match="cannot hold"):
+        torch.export.export(Layer(), (torch.ones(3),))
+    with pytest.raises(RuntimeError, match="torch.jit"):
+        torch.jit.trace(Layer(), torch.ones(3))
 
 
 def test_bad_input():
@@ -258,6 +339,7 @@ def test_bad_input():
         (ValueError, "rows hold 2", lambda: matmul(broken([0, 1, 2, 2], [0, 1, 2]), x)),
         (ValueError, "A has 3 entries", lambda: matmul(A, x, values=x[:2])),
         (TypeError, "A.tocsr", lambda: matmul(own_matrix(dense).T, x, values=x)),
+        (TypeError, "shift gets no", lambda: solve(A, x, shift=x[0].clone().requires_grad_())),
         (ValueError, "square", lambda: solve(dense[:2].to_sparse_csr(), x)),
         (ValueError, "method must be", lambda: solve(A, x, method="amg")),
         (ValueError, "x0 has shape", lambda: solve(A, x, x0=dense)),

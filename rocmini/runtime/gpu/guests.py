@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import cupy
-from cupy.cuda import MemoryPointer, Stream, UnownedMemory
+from cupy.cuda import Device, Event, MemoryPointer, Stream, UnownedMemory
 
 Allocator = Callable[[int], tuple[int, Any]]  # gives an address, and the object that owns it
 
@@ -19,20 +19,18 @@ def _stream_at(address: int) -> Any:
 
 
 @contextlib.contextmanager
-def as_guest(device: int, address: int, allocate: Allocator, home: Any = None) -> Iterator[None]:
-    """`home` is the stream of any CuPy arrays that the work uses. It waits, and is waited for."""
+def as_guest(gpu: Any, address: int, allocate: Allocator, home: Any = None) -> Iterator[Any]:
+    """`home` is another stream, of CuPy arrays that the work uses. It waits, and is waited for."""
 
     def allocated(size: int) -> Any:
         start, owner = allocate(size)
-        return MemoryPointer(UnownedMemory(start, size, owner, device), 0)
+        return MemoryPointer(UnownedMemory(start, size, owner, gpu.device), 0)
 
-    with cupy.cuda.Device(device), cupy.cuda.using_allocator(allocated):
-        is_away = home is not None and home.ptr != address
-        with _stream_at(address) as stream:
-            if is_away:
-                stream.wait_event(home.record(cupy.cuda.Event(disable_timing=True)))
-            try:
-                yield
-            finally:
-                if is_away:
-                    home.wait_event(stream.record(cupy.cuda.Event(disable_timing=True)))
+    with Device(gpu.device), cupy.cuda.using_allocator(allocated), _stream_at(address) as stream:
+        if home is not None:
+            stream.wait_event(home.record(Event(disable_timing=True)))
+        try:
+            yield gpu
+        finally:
+            if home is not None:
+                home.wait_event(stream.record(Event(disable_timing=True)))
