@@ -23,19 +23,24 @@ def main():
     parser.add_argument("--output", type=Path, default=ROOT / "docs", help="the folder to write to")
     source = parser.add_mutually_exclusive_group()
     source.add_argument("--save", type=Path, metavar="JSON", help="keep the measurements")
-    source.add_argument("--load", type=Path, metavar="JSON", help="use these, and run nothing")
+    source.add_argument(
+        "--load", type=Path, nargs="+", metavar="JSON", help="use these parts, and run nothing"
+    )
     options, for_pytest = parser.parse_known_args()
     status = 0
     with tempfile.TemporaryDirectory() as folder:
-        path = options.load or options.save or Path(folder, "benchmarks.json")
+        paths = options.load or [options.save or Path(folder, "benchmarks.json")]
         if not options.load:
             command = [sys.executable, "-m", "pytest", ROOT / "bench", "--benchmark-quiet"]
-            status = subprocess.call([*command, f"--benchmark-json={path}", *for_pytest])
+            status = subprocess.call([*command, f"--benchmark-json={paths[0]}", *for_pytest])
         if status > pytest.ExitCode.TESTS_FAILED:
             sys.exit(f"pytest ended with status {status}, so no report was written")
-        if not path.is_file():
-            parser.error(f"--load: there is no file {path}")
-        results = Results(json.loads(path.read_text()))
+        for path in paths:
+            if not path.is_file():
+                parser.error(f"--load: there is no file {path}")
+        parts = [json.loads(path.read_text()) for path in paths]
+    benchmarks = [benchmark for part in parts for benchmark in part["benchmarks"]]
+    results = Results(parts[0] | {"benchmarks": benchmarks})
     page = write_page(results, options.output)
     print(f"Wrote {page}")
     if page.resolve() == PAGE:  # a trial that is written elsewhere leaves the README alone

@@ -19,7 +19,7 @@ from rocmini.runtime.declarations import I32
 from rocmini.runtime.executor import Array, Executor
 from rocmini.runtime.spec import Kernel, Step
 
-_HOPS = 32  # that a thread takes towards its root; each launch divides the depth by this
+_MAX_HOPS = 24  # that a thread takes towards its root; each launch divides the depth by its hops
 
 # A hook that a lesser one replaces is not lost, since its edge stays open for the next round.
 HOOK = Map(
@@ -56,22 +56,22 @@ def _kernels(row: np.dtype, column: np.dtype, target: Target) -> Iterator[Kernel
     yield TAKE.kernel(J=I32, T=I32)
 
 
-def _plan_jumps(n: int, target: Target) -> list[Step]:
-    """Enough launches to flatten any tree."""
-    step = map_step(JUMP.kernel("hops"), n, ("hops", "parents", "parents"), (), target)
-    return [step] * math.ceil(math.log(n, _HOPS) + 1e-9)
+def _plan_jumps(n: int, launches: int, target: Target) -> list[Step]:
+    return [map_step(JUMP.kernel("hops"), n, ("hops", "parents", "parents"), (), target)] * launches
 
 
 def weak_components(executor: Executor, n: int, row: Array, column: Array) -> tuple[int, Array]:
     """Their number, and labels in the order of their first nodes. It waits once in each round."""
     executor.compile_ahead(_kernels, row.dtype, column.dtype)
     parents, last_turn = ramp(executor, n, I32, 0, 1), ramp(executor, 1, I32, 0, 0)
-    is_open, flatten = executor.empty(row.size, bool), executor.bound(_plan_jumps, n)
+    launches = int(math.log(n, _MAX_HOPS)) + 1
+    hops = np.int32(int(n ** (1 / launches)) + 1)  # the fewest that flatten any tree
+    is_open, flatten = executor.empty(row.size, bool), executor.bound(_plan_jumps, n, launches)
     for turn in itertools.count(1) if row.size else ():
         HOOK(executor, row, column, np.int32(turn), is_open, parents, last_turn)
         if turn > 1 and executor.download(last_turn)[0] != turn:  # the first is seldom the last
             break
-        flatten({"hops": np.int32(_HOPS), "parents": parents})
+        flatten({"hops": hops, "parents": parents})
     MARK_ROOTS(executor, parents, is_root := executor.empty(n, bool))
     ranks = exclusive_scan(executor, is_root, I32)
     labels = take(executor, ranks, parents)
