@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 from bench.report import readme
-from bench.report.programs import MEASURES
 from rocmini.runtime.dispatch import why_no_gpu
 
 PLUGIN = """
@@ -42,7 +41,7 @@ def test_a_peer_that_fails_or_differs_never_stops_a_row(tmp_path, monkeypatch):
 def test_the_readme_has_the_figures_of_the_benchmark_page():
     text, page = readme.README.read_text("utf-8"), readme.PAGE.read_text("utf-8")
     assert text == readme.refreshed(text, page), "run `python -m bench.report.readme`"
-    for name in [*readme.FAMILIES.values(), *MEASURES]:
+    for name in [*readme.FAMILIES.values(), *readme.PROGRAMS.values()]:
         assert name in text, "its row of docs/benchmarks.md is missing, or has another name"
 
 
@@ -50,8 +49,8 @@ def test_the_readme_follows_the_page_and_shows_every_loss():
     text, page = readme.README.read_text("utf-8"), readme.PAGE.read_text("utf-8")
     page = re.sub(r"(?m)^\| (signals|kron) \|.*", r"| \1 | 3 | 0.77 | 0.55 |  |  |", page, count=2)
     changed = readme.refreshed(text, page)
-    assert "| signal processing | 3 | 0.77× | 0.55× |" in changed
-    assert "| `kron` | 3 | 0.77× | 0.55× |" in changed
+    assert "| signal processing | 0.77× | 0.55× |" in changed
+    assert "| `kron` | 0.77× | 0.55× |" in changed
     assert changed.partition(readme.END)[2] == text.partition(readme.END)[2]
     with pytest.raises(ValueError, match="one block"):
         readme.refreshed(text.replace(readme.END, ""), page)

@@ -133,7 +133,7 @@ def write_page(results, folder):
     transposes = "transpose", "transpose, other shapes"
     text = Template(Path(__file__).with_suffix(".md").read_text("utf-8")).substitute(
         peer=results.peer,
-        hardware="The figures were measured on {device}, with {versions}.".format(
+        hardware="The figures were measured on one {device}, with {versions}.".format(
             **results.machine
         ),
         summary=_summary(
@@ -149,8 +149,8 @@ def write_page(results, folder):
                 **_each(results, "structure:"),
                 **plain("solvers", "spectra", "multigrid"),
                 "non-uniform FFTs, over sigpy": ["nufft"],
-                "gradient of a radial loss, over torchkbnufft": ["PyTorch, radial loss"],
-                "matmul with both gradients, over PyTorch": ["PyTorch, matmul"],
+                "a radial loss, over torchkbnufft": ["PyTorch, radial loss"],
+                "matmul with gradients, over PyTorch": ["PyTorch, matmul"],
             },
         ),
         length_plot=picture(

@@ -17,27 +17,27 @@ END = "<!-- End of the generated figures. -->\n"
 FAMILIES = {
     "FFT": "FFTs of all kinds",
     "… forward, powers of two": "… forward FFTs of power-of-two lengths alone",
-    "FFT over length": "1-D FFTs over a range of lengths",
     "fused pipelines": "fused filters, convolutions and centred FFTs",
     "fused loops": "loop bodies under `@rocmini.fuse`",
     "signals": "signal processing",
-    "signals, other shapes": "… on other shapes",
-    "filters": "time-domain and image filters, under the switch",
-    "filters, other shapes": "… on other shapes and short filters",
-    "non-uniform FFTs, over sigpy": "2-D non-uniform FFTs, compared with sigpy",
-    "transpose": "transposes",
+    "filters": "time-domain and image filters",
     "A @ x, float64": "sparse matrix times vector",
-    "A.optimize() @ x, float64": "… after `A.optimize()`",
-    "shared: A @ x, float64": "… with [shared indices](docs/sparse.md#shared-indices)",
-    "shared: A.T @ x, float64": "… transposed, with shared indices",
     "A @ X, 16 columns, float64": "sparse matrix times 16 vectors",
     "A @ B": "sparse matrix times sparse matrix",
+    "constructor, then sum(axis=0)": "column sums of a new sparse matrix with short rows",
     "solvers": "Krylov solvers",
     "spectra": "`eigsh` and `svds`",
-    "multigrid": "Poisson's equation by `amg` with its setup, compared with plain `cg`",
-    "tocsc": "conversion from CSR to CSC",
-    "A[rows]": "selecting rows of a sparse matrix",
-    "constructor, then sum(axis=0)": "column sums of a new sparse matrix with short rows",
+    "multigrid": "`amg` with its setup, over plain `cg`",
+    "a radial loss, over torchkbnufft": "a non-uniform FFT with its gradient, over torchkbnufft",
+    "matmul with gradients, over PyTorch": "a sparse product with its gradients, over PyTorch",
+}
+# Rows of the page's table of whole programs.
+PROGRAMS = {
+    "later solves": "eight unedited programs under the switch, once they are warm",
+    "later solves, at large sizes": "… at large sizes",
+    "first solve, kernels on disk": "… their first solve, with kernels on disk",
+    "all 24 solves, caches empty": "… their first 24 solves, with empty caches",
+    "whole process, caches empty": "… a whole process with one solve, with empty caches",
 }
 
 
@@ -56,26 +56,17 @@ def _rows(section):
 
 
 def _families(page):
-    header, rows = _rows(_section(page, "Summary"))
-    timed = {name: cells[:3] for name, cells in rows.items() if cells[1:] and cells[1]}
+    _, rows = _rows(_section(page, "Summary"))
+    timed = {name: cells[1:3] for name, cells in rows.items() if cells[1:] and cells[1]}
     shown = {name: title for name, title in FAMILIES.items() if name in timed}
-    losses = [name for name, (_, mean, _) in timed.items() if float(mean) < 1]
+    losses = [name for name, (mean, _) in timed.items() if float(mean) < 1]
     shown |= {name: f"`{name}`" for name in losses if name not in shown}
-    if not shown:
-        return []
-    lines = [f"| operation | cases | speed-up {header[1]} | worst case |", "|---|--:|--:|--:|"]
-    lines += ["| {} | {} | {}× | {}× |".format(title, *timed[n]) for n, title in shown.items()]
-    return ["\n".join(lines)]
+    return [(title, *timed[name]) for name, title in shown.items()]
 
 
 def _programs(page):
     _, rows = _rows(_section(page, "Whole programs"))
-    if not rows:
-        return []
-    text = "Eight unedited programs from other projects get these speed-ups under the switch:"
-    lines = ["| time of | mean | worst |", "|---|--:|--:|"]
-    lines += [f"| {name} | {mean}× | {worst}× |" for name, (mean, worst, _) in rows.items()]
-    return [text, "\n".join(lines)]
+    return [(title, *rows[name][:2]) for name, title in PROGRAMS.items() if name in rows]
 
 
 def _calls(page):
@@ -85,15 +76,18 @@ def _calls(page):
     ratios = {name: cells[header.index("speed-up")] for name, cells in rows.items()}
     worst = min((name for name in ratios if ratios[name]), key=lambda name: float(ratios[name]))
     call = worst.partition(", ")[0]  # without its size
-    return [f"The switch's worst single call is `{call}`, at {ratios[worst]}×."]
+    return [(f"the switch's worst single call, `{call}`", ratios[worst], ratios[worst])]
 
 
 def headlines(page):
     """The README's figures, from the text of the benchmark page. What it lacks is left out."""
     hardware = _section(page, "Hardware").partition("\n\n")[0]
-    meaning = "Each speed-up is a geometric mean, and a value below 1 is a loss."
-    introduction = _wrapped(f"{hardware} {meaning}")
-    return "\n\n".join([introduction, *_families(page), *_programs(page), *_calls(page)])
+    meaning = "Each speed-up is a geometric mean, over CuPy unless the row says otherwise."
+    parts = [_wrapped(f"{hardware} {meaning} A value below 1 is a loss.")]
+    if rows := [*_families(page), *_programs(page), *_calls(page)]:
+        lines = ["| {} | {}× | {}× |".format(*row) for row in rows]
+        parts.append("\n".join(["| operation | speed-up | worst case |", "|---|--:|--:|", *lines]))
+    return "\n\n".join(parts)
 
 
 def refreshed(readme, page):
