@@ -11,7 +11,7 @@ from rocmini.runtime.executor import Array, Backend
 from rocmini.sparse import csr_array
 from rocmini.sparse.engine import Csr, CsrPattern
 
-from ._operators import Function
+from ._operators import Function, take_operand
 from ._plans import planned
 from ._tensors import working_on
 
@@ -73,11 +73,13 @@ class _Values(Function):
     def setup_context(ctx: Any, inputs: Any, output: Tensor) -> None:
         A, source, ctx.is_canonical = inputs
         ctx.save_for_backward(A)
-        ctx.source_node = None if source is None else source.grad_fn
+        # A itself, since what a checkpoint unpacks does not show A's hooks.
+        ctx.operand = None if source is None else (A, source.grad_fn)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        (A,), node = ctx.saved_tensors, ctx.source_node
+        (A,) = ctx.saved_tensors
+        A, node = take_operand(ctx) or (A, None)
         if node is None or not torch._C._will_engine_execute_node(node):
             return _as_sparse(gradient, A), None, None
         if (is_watched := A.retains_grad or A._backward_hooks) and not ctx.is_canonical:

@@ -57,9 +57,9 @@ def _product(values: Tensor | None, x: Tensor, number: int, adjoint: bool) -> Te
     matrix, result = OPERANDS[number], _empty_product(values, x, number, adjoint)
     with working_on(x, matrix.home) as backend:
         A, arrays = matrix.operator(backend, values), (view(backend, x), view(backend, result))
-        if isinstance(backend, Executor):  # `product` would spend most of its time on checks
+        if isinstance(owner := A._backend(), Executor):  # `product` would spend long on checks
             scalars = one_and_zero(arrays[0].dtype)
-            launch_product(A, backend, Update(*arrays, *scalars, View(adjoint, adjoint)))
+            launch_product(A, owner, Update(*arrays, *scalars, View(adjoint, adjoint)))
         else:
             product(A, *arrays, view=View(adjoint, adjoint))
     return result

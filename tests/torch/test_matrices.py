@@ -1,3 +1,5 @@
+import functools
+
 import pytest
 import scipy.sparse.linalg
 import torch
@@ -5,6 +7,8 @@ from torch.autograd import gradcheck, gradgradcheck
 from torch.utils.checkpoint import checkpoint
 
 from rocmini import sparse
+from rocmini.runtime import dispatch
+from rocmini.runtime.executor import HOST
 from rocmini.torch import matmul, solve
 
 from .references import DOUBLES, Pattern, close, own_matrix, same_gradients
@@ -83,6 +87,15 @@ def test_tensors_as_users_have_them(draw, square):
     assert empty.grad.values().shape == (0,)
 
 
+def test_integers_and_snapshots_of_the_host(draw, device):
+    whole, X = torch.arange(12, device=device).view(3, 4) % 5, draw(4, 2, dtype=torch.float32)
+    with dispatch._numpy_runs_on(HOST):
+        snapshot = own_matrix(whole).optimize()
+    for A in whole.to_sparse_csr(), own_matrix(whole), snapshot:
+        same_gradients(functools.partial(matmul, A), whole.float().matmul, (X,), 1e-6)
+        assert matmul(A, whole[0]).tolist() == (whole * whole[0]).sum(1).tolist()
+
+
 @OPERATORS
 def test_the_gradient_of_a_sparse_tensor_itself(draw, square, ours, dense):
     X, whole = draw(6, 2), square.dense(square.shifted(draw(square.entries)))
@@ -155,6 +168,10 @@ def test_a_checkpoint_is_not_rerun_in_the_forward_pass(draw, device):
     y = checkpoint(layer, values, use_reentrant=False)
     assert len(calls) == 1
     close(torch.autograd.grad(y.sum(), values)[0], 2 * x)
+    A = torch.sparse_csr_tensor(steps, steps[:-1], values, (5, 5))
+    A.register_hook(lambda gradient: 3 * gradient)
+    checkpoint(functools.partial(matmul, A), x, use_reentrant=False).sum().backward()
+    close(values.grad, 3 * x)
 
 
 @OPERATORS
@@ -172,7 +189,8 @@ def test_no_gradient_is_dense(draw, device):
     matmul(torch.sparse_csr_tensor(steps, steps[:-1], 2 * values, (n, n)), x).sum().backward()
     close(values.grad, 2 * x)
     A = torch.sparse_csr_tensor(steps, steps[:-1], values, (n, n))
-    close(torch.autograd.grad(matmul(A, matmul(A, x)).sum(), values)[0], 2 * values * x)
+    y = functools.reduce(lambda y, _: matmul(A, y), range(5), x)
+    close(torch.autograd.grad(y.sum(), values)[0], 5 * values**4 * x)
 
 
 @pytest.mark.parametrize("form", ["csr", "csc", "coo", "snapshot", "shared"])
