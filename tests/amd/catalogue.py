@@ -347,7 +347,7 @@ def _reduction(found):
 def defined(*kinds):
     """Found by searching the package, so that none can be left out."""
     names = [module.name for module in pkgutil.walk_packages(rocmini.__path__, "rocmini.")]
-    optional = "rocmini.runtime.gpu", "rocmini.switch.fusing", "rocmini.dask"
+    optional = "rocmini.runtime.gpu", "rocmini.switch.fusing", "rocmini.dask", "rocmini.torch"
     optional += tuple(f"rocmini.switch.filtering.{n}" for n in ("covering", "images", "signals"))
     modules = [importlib.import_module(name) for name in names if not name.startswith(optional)]
     return {v.name: v for module in modules for v in vars(module).values() if isinstance(v, kinds)}
