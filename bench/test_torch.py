@@ -1,6 +1,6 @@
 """Losses with their gradients, beside torchkbnufft and `torch.sparse.mm`."""
 
-import importlib
+import importlib.util
 
 import numpy as np
 import pytest

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rocmini.runtime.executor import Array, Backend, Executor
+from rocmini.runtime.executor import Array, Backend
 from rocmini.sparse import csr_array
-from rocmini.sparse.engine import Csr, Update, from_csr, launch_product, one_and_zero, product
+from rocmini.sparse.engine import Csr, from_csr, multiply_into
 
 from ._gridding import Gridding
 
@@ -29,14 +29,6 @@ def _weights(backend: Backend, gridding: Gridding, points: Array, real: np.dtype
     return Csr.of(backend, data.ravel(), columns.ravel(), indptr, math.prod(cells), None)
 
 
-def _multiply(matrix: csr_array, x: Array, y: Array) -> None:
-    """The plan has checked x and y, and checking them again would take as long as the kernel."""
-    if isinstance(backend := matrix._backend(), Executor):
-        launch_product(matrix, backend, Update(x, y, *one_and_zero(x.dtype)))
-    else:
-        product(matrix, x, y)
-
-
 class StoredMatrix:
     """Holds the matrix and its transpose. Grids and samples have a row for each transform."""
 
@@ -49,10 +41,10 @@ class StoredMatrix:
         ]
 
     def interpolate(self, grids: Array, samples: Array) -> None:
-        _multiply(self._matrices[0], grids.T, samples.T)
+        multiply_into(self._matrices[0], grids.T, samples.T)
 
     def spread(self, samples: Array, grids: Array) -> None:
-        _multiply(self._matrices[1], samples.T, grids.T)
+        multiply_into(self._matrices[1], samples.T, grids.T)
 
 
 class BlockwiseMatrix:

@@ -11,9 +11,9 @@ from ._matrix.snapshot import Snapshot
 from ._matrix.ufuncs import ZERO_PRESERVING
 from ._numpy_functions import concatenate, take, tensordot
 from ._spmv.diagonal_products import multiply_diagonals
-from ._spmv.operator import launch_product, product
+from ._spmv.operator import multiply_into
 from ._spmv.sampled_products import sampled_product
-from ._spmv.update import Update, View, one_and_zero
+from ._spmv.update import View
 from ._storage.entries import Coo, Csr
 from ._storage.ownership import Indices
 from ._storage.structures import CsrPattern

@@ -39,16 +39,8 @@ class dok_array(HostFormat):
 
     Parameters
     ----------
-    arg1 : tuple of int, sparse matrix or array_like
-        A shape, or a matrix of any library to copy to the host.
-    shape : tuple of int, optional
-        The rows and the columns, if `arg1` is a matrix.
-    dtype : dtype, optional
-        The default is that of `arg1`, or float64.
-    copy : bool
-        If true, nothing is shared with an `arg1` of the same format.
-    maxprint : int, optional
-        The number of entries that ``print`` shows.
+    arg1, shape, dtype, copy, maxprint
+        As for `lil_array`.
     """
 
     __module__ = "rocmini.sparse"
@@ -61,16 +53,8 @@ class lil_matrix(HostFormat):
 
     Parameters
     ----------
-    arg1 : tuple of int, sparse matrix or array_like
-        A shape, or a matrix of any library to copy to the host.
-    shape : tuple of int, optional
-        The rows and the columns, if `arg1` is a matrix.
-    dtype : dtype, optional
-        The default is that of `arg1`, or float64.
-    copy : bool
-        If true, nothing is shared with an `arg1` of the same format.
-    maxprint : int, optional
-        The number of entries that ``print`` shows.
+    arg1, shape, dtype, copy, maxprint
+        As for `lil_array`.
     """
 
     __module__ = "rocmini.sparse"
@@ -83,16 +67,8 @@ class dok_matrix(HostFormat):
 
     Parameters
     ----------
-    arg1 : tuple of int, sparse matrix or array_like
-        A shape, or a matrix of any library to copy to the host.
-    shape : tuple of int, optional
-        The rows and the columns, if `arg1` is a matrix.
-    dtype : dtype, optional
-        The default is that of `arg1`, or float64.
-    copy : bool
-        If true, nothing is shared with an `arg1` of the same format.
-    maxprint : int, optional
-        The number of entries that ``print`` shows.
+    arg1, shape, dtype, copy, maxprint
+        As for `lil_array`.
     """
 
     __module__ = "rocmini.sparse"

@@ -12,19 +12,9 @@ import torch
 from torch import Tensor
 
 from rocmini.primitives.compressed import row_indices
-from rocmini.runtime.executor import Array, Backend, Executor
+from rocmini.runtime.executor import Array, Backend
 from rocmini.sparse import linalg
-from rocmini.sparse.engine import (
-    Csr,
-    SparseMatrix,
-    Update,
-    View,
-    from_csr,
-    launch_product,
-    one_and_zero,
-    product,
-    sampled_product,
-)
+from rocmini.sparse.engine import Csr, SparseMatrix, View, from_csr, multiply_into, sampled_product
 
 from ._operators import OPERANDS, Function, Operand, custom_op, one_by_one, take_operand
 from ._tensors import view, working_on
@@ -56,12 +46,8 @@ class Matrix(Operand):
 def _product(values: Tensor | None, x: Tensor, number: int, adjoint: bool) -> Tensor:
     matrix, result = OPERANDS[number], _empty_product(values, x, number, adjoint)
     with working_on(x, matrix.home) as backend:
-        A, arrays = matrix.operator(backend, values), (view(backend, x), view(backend, result))
-        if isinstance(owner := A._backend(), Executor):  # `product` would spend long on checks
-            scalars = one_and_zero(arrays[0].dtype)
-            launch_product(A, owner, Update(*arrays, *scalars, View(adjoint, adjoint)))
-        else:
-            product(A, *arrays, view=View(adjoint, adjoint))
+        arrays = view(backend, x), view(backend, result)
+        multiply_into(matrix.operator(backend, values), *arrays, View(adjoint, adjoint))
     return result
 
 

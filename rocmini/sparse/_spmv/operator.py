@@ -200,6 +200,14 @@ def product(
     return y
 
 
+def multiply_into(A: NativeOperator, x: Array, y: Array, view: View = AS_STORED) -> None:
+    """`y = A @ x`, for checked arrays. Checking them again would take as long as the kernel."""
+    if isinstance(backend := A._backend(), Executor):
+        launch_product(A, backend, Update(x, y, *one_and_zero(x.dtype), view))
+    else:
+        product(A, x, y, view=view)
+
+
 def launch_product(A: NativeOperator, executor: Executor, update: Update) -> None:
     """For checked arrays of any strides."""
     x, y = update.x, update.y
