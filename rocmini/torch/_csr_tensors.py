@@ -103,7 +103,7 @@ def _withdraw(shown: dict[int, list[Tensor]], gradients: Any) -> Any:
     if not (parts := shown.pop(torch._C._current_graph_task_id(), None)):
         return None
     (total,), ours = gradients, functools.reduce(torch.add, parts)
-    if _is_like(total, ours) and torch.equal(total.values(), ours.values()):
+    if _is_like(total, ours) and total.values().allclose(ours.values(), 0, 0, equal_nan=True):
         return (None,)
     rest = total.to_dense() - ours.to_dense()
     return (rest if total.layout == torch.strided else rest.to_sparse_csr(),)

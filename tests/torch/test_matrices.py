@@ -191,6 +191,11 @@ def test_no_gradient_is_dense(draw, device):
     A = torch.sparse_csr_tensor(steps, steps[:-1], values, (n, n))
     y = functools.reduce(lambda y, _: matmul(A, y), range(5), x)
     close(torch.autograd.grad(y.sum(), values)[0], 5 * values**4 * x)
+    A, spoilt = torch.sparse_csr_tensor(steps, steps[:-1], values, (n, n)), x.detach().clone()
+    spoilt[0] = torch.nan  # as after an overflow in mixed precision
+    found = torch.autograd.grad(matmul(A, matmul(A, spoilt)).sum(), values)[0]
+    assert found[0].isnan()
+    close(found[1:], (2 * values * x)[1:])
 
 
 @pytest.mark.parametrize("form", ["csr", "csc", "coo", "snapshot", "shared"])
